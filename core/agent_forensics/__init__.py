@@ -1,0 +1,1 @@
+"""Record what AI agents do, and find out what went wrong."""

@@ -1,0 +1,1 @@
+"""What the events mean. Pure: nothing here reads or writes the store."""

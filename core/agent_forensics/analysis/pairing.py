@@ -1,0 +1,97 @@
+"""Pairs events into operations and nests them. Every view of a session rests on this."""
+
+from collections import defaultdict
+
+from agent_forensics.analysis.outcome import judge
+from agent_forensics.model.events import Event
+from agent_forensics.model.operations import Kind, Operation
+
+_STARTS: dict[str, Kind] = {
+    "llm_call_start": "llm", "tool_call_start": "tool", "agent_start": "agent", "span_start": "span",
+}  # fmt: skip
+_ENDS: dict[str, Kind] = {
+    "llm_call_end": "llm", "tool_call_end": "tool", "agent_end": "agent", "span_end": "span",
+}  # fmt: skip
+_SINGLES: dict[str, Kind] = {
+    "user_message": "user", "decision": "decision", "guardrail_pass": "guardrail",
+    "guardrail_block": "guardrail", "approval_request": "approval", "context_injection": "context",
+    "prompt_state": "prompt", "prompt_drift": "prompt", "handoff": "handoff", "error": "error",
+    "final_decision": "final", "gap": "gap",
+}  # fmt: skip
+
+
+class Pairing:
+    """Takes a session's events one at a time, in recorded order."""
+
+    def __init__(self) -> None:
+        self.operations: list[Operation] = []
+        self.by_step: list[Operation] = []
+        self.running: dict[Operation, None] = {}  # an ordered set
+        self._by_span: dict[str | None, Operation] = {}
+        self._orphans: defaultdict[str, list[Operation]] = defaultdict(list)
+
+    def add(self, event: Event) -> Operation:
+        """Returns the operation that the event starts, ends or is."""
+        step = len(self.by_step) + 1
+        event_type = event.event_type
+        if kind := _STARTS.get(event_type):
+            operation = self._open(kind, event, step)
+            self.running[operation] = None
+        else:
+            if kind := _ENDS.get(event_type):
+                operation = self._claim(kind, event) or self._open(kind, event, step)
+            else:
+                operation = self._open(_SINGLES.get(event_type, "other"), event, step)
+            operation.end, operation.end_step = event, step
+            operation.status, operation.failure = judge(operation)
+        self.by_step.append(operation)
+        return operation
+
+    def _claim(self, kind: Kind, end: Event) -> Operation | None:
+        """The running call that `end` finishes: by span, or else the agent's oldest that has none."""
+        operation = self._by_span.get(end.span_id)
+        if operation is None and end.span_id in (None, end.event_id):
+            operation = next((op for op in self.running if _may_end(op, kind, end)), None)
+        if operation is None or operation.kind != kind or operation.end:
+            return None
+        del self.running[operation]
+        return operation
+
+    def _open(self, kind: Kind, event: Event, step: int) -> Operation:
+        operation = Operation(len(self.operations), kind, _name(kind, event), step, event)
+        self.operations.append(operation)
+        if parent_id := event.parent_span_id:
+            operation.parent = self._by_span.get(parent_id)
+            if operation.parent is None:
+                self._orphans[parent_id].append(operation)
+        if event.span_id:
+            self._by_span[event.span_id] = operation
+            if self._orphans:
+                self._adopt(operation, self._orphans.pop(event.span_id, []))
+        return operation
+
+    @staticmethod
+    def _adopt(parent: Operation, children: list[Operation]) -> None:
+        if children:
+            root = parent
+            while root.parent:
+                root = root.parent
+            for child in children:
+                if child is not root:  # spans that name each other as parent must not form a ring
+                    child.parent = parent
+
+
+def _may_end(operation: Operation, kind: Kind, end: Event) -> bool:
+    start = operation.start
+    return (
+        operation.kind == kind
+        and start.span_id in (None, start.event_id)
+        and (start.agent_id, start.call_id) == (end.agent_id, end.call_id)
+    )
+
+
+def _name(kind: Kind, event: Event) -> str:
+    if kind != "llm":
+        return event.action.removeprefix(f"{kind}:")
+    settings = event.input_data.get("_model_config") if isinstance(event.input_data, dict) else None
+    return event.model or (str(settings.get("model") or "") if isinstance(settings, dict) else "")

@@ -1,0 +1,1 @@
+"""From Python values to safe, redacted records."""

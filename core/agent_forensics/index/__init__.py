@@ -1,0 +1,1 @@
+"""Derived, disposable data that makes questions across sessions fast."""

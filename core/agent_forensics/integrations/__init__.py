@@ -1,0 +1,1 @@
+"""Hooks for agent frameworks, each imported only when asked for."""

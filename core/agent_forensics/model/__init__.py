@@ -1,0 +1,1 @@
+"""Events, operations and findings: plain data, no I/O."""

@@ -1,0 +1,75 @@
+"""The event: the one shape that every source is turned into."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+Status = Literal["running", "success", "error", "timeout", "cancelled", "blocked", "paused"]
+Level = Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"]
+Omission = Literal["sampled", "truncated", "pruned", "erased"]
+
+DEFAULT_SESSION = "default"
+DEFAULT_AGENT = "default-agent"
+
+
+@dataclass
+class Event:
+    """One thing that happened. `None` always means unknown, never zero.
+
+    docs/storage-format.md lists the event types and the data that each carries.
+    """
+
+    timestamp: str  # ISO 8601 in UTC; empty when the source has no times
+    event_type: str
+    agent_id: str
+    action: str
+    input_data: Any
+    output_data: Any
+    reasoning: str
+    session_id: str = ""
+    event_id: str = ""
+
+    trace_id: str | None = None
+    span_id: str | None = None  # shared by the start and the end of one call
+    parent_span_id: str | None = None
+    call_id: str | None = None  # the model's id for a tool call
+    status: Status | None = None  # as the source reported it; `Operation.status` is the judgement
+    level: Level | None = None
+    duration_ms: float | None = None
+    model: str | None = None
+    model_version: str | None = None
+    provider: str | None = None
+    finish_reason: str | None = None
+    input_tokens: int | None = None  # includes the two cache counts below
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cost_usd: float | None = None
+    user_id: str | None = None
+    retry_attempt: int | None = None  # 1 is the first retry
+    cached: bool | None = None
+    source_index: int | None = None  # position of the imported chat message behind this event
+    omitted: Omission | None = None  # why content is missing, if any is
+    error: dict[str, Any] | None = None  # type, message and traceback
+
+    seq: int | None = None  # position in the evidence file; set by the store
+    stored_at: float | None = None  # epoch seconds; set by the store
+
+
+def now_iso() -> str:
+    """The current time, as events spell it."""
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def to_iso(epoch_seconds: float) -> str:
+    """A moment, as events spell it."""
+    return datetime.fromtimestamp(epoch_seconds, UTC).isoformat(timespec="microseconds")
+
+
+def to_epoch(timestamp: str) -> float | None:
+    """Epoch seconds for an ISO timestamp, read as UTC if it names no zone; None if it is not one."""
+    try:
+        moment = datetime.fromisoformat(timestamp)
+    except ValueError:
+        return None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

@@ -1,0 +1,79 @@
+"""The operation: a call's start and end taken together, or a single event that stands alone."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from agent_forensics.model.events import Event, Level, Omission, Status, to_epoch
+
+Kind = Literal[
+    "llm", "tool", "agent", "span",  # these have a start and an end
+    "user", "decision", "guardrail", "approval", "context", "prompt", "handoff", "error", "final",
+    "gap", "other",
+]  # fmt: skip
+
+FAILED: frozenset[Status] = frozenset({"error", "timeout"})
+
+
+@dataclass(slots=True, eq=False)
+class Operation:
+    """One row of the timeline. For a single event, `start` and `end` are the same object."""
+
+    index: int  # position among the session's operations
+    kind: Kind
+    name: str  # the tool, model, agent, source or action, without its prefix
+    step: int  # 1-based position of `start` among the session's events
+    start: Event
+    end: Event | None = None  # None until the call ends
+    end_step: int | None = None
+    status: Status = "running"
+    failure: str | None = None  # what went wrong, in a few words
+    cost_usd: float | None = None  # the caller's figure, else the list price
+    parent: "Operation | None" = field(default=None, repr=False)
+
+    @property
+    def agent(self) -> str:
+        return self.start.agent_id
+
+    @property
+    def failed(self) -> bool:
+        return self.status in FAILED
+
+    @property
+    def input(self) -> Any:
+        """What went in. A failed call's end repeats an input that sampling left out of its start."""
+        if self.start.omitted and self.end and self.end.input_data:
+            return self.end.input_data
+        return self.start.input_data
+
+    @property
+    def output(self) -> Any:
+        return self.end.output_data if self.end else {}
+
+    @property
+    def started_at(self) -> float | None:
+        return to_epoch(self.start.timestamp)
+
+    @property
+    def duration_ms(self) -> float | None:
+        """Only what the source measured: a call recorded after the fact has no duration."""
+        return self.end.duration_ms if self.end else None
+
+    @property
+    def omitted(self) -> Omission | None:
+        return self.start.omitted or (self.end.omitted if self.end else None)
+
+    @property
+    def level(self) -> Level:
+        """The level that the caller gave, else the one that the outcome calls for."""
+        given: Level | None = self.detail("level")
+        if given:
+            return given
+        if self.failed:
+            return "ERROR"
+        troubled = self.status in ("blocked", "cancelled") or self.kind == "gap"
+        return "WARNING" if troubled or self.detail("retry_attempt") else "INFO"
+
+    def detail(self, name: str) -> Any:
+        """An `Event` field such as `input_tokens`, from the end if it is there, else from the start."""
+        value = getattr(self.end, name) if self.end else None
+        return getattr(self.start, name) if value is None else value

@@ -1,0 +1,1 @@
+"""The evidence file: its format, writer, reader and hash chain."""
