@@ -1,13 +1,43 @@
-"""Settings that change what analysis finds."""
+"""Settings that change what analysis finds, and the forensics.toml that holds them."""
 
+import hashlib
+import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
+
+from agent_forensics.errors import ForensicsError
 from agent_forensics.model.events import Event
+from agent_forensics.model.findings import Finding
 
 CustomDetector = Callable[[list[Event]], list[dict[str, Any]]]
+FILE_NAME = "forensics.toml"
+
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+_Repeats = Annotated[int, msgspec.Meta(ge=2)]
+_Positive = Annotated[float, msgspec.Meta(gt=0)]
+
+
+class Suppression(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Findings to leave out. Each field is a pattern such as `send_*`, and all must match."""
+
+    type: str
+    subject: str = "*"
+    agent: str = "*"
+    session: str = "*"
+
+    def covers(self, finding: Finding, session_id: str) -> bool:
+        return (
+            fnmatchcase(finding.type.upper(), self.type.upper())
+            and fnmatchcase(finding.subject, self.subject)
+            and fnmatchcase(finding.agent, self.agent)
+            and fnmatchcase(session_id, self.session)
+        )
 
 
 @dataclass(frozen=True)
@@ -15,14 +45,91 @@ class Config:
     """The contents of a forensics.toml."""
 
     detectors: tuple[CustomDetector, ...] = ()
-    quiet_seconds: float = 600
+    critical_actions: tuple[str, ...] = ()
+    harmless_actions: tuple[str, ...] = ()
+    primary_models: tuple[str, ...] = ()
+    suppress: tuple[Suppression, ...] = ()
+    min_similarity: _Share = 0.7
+    max_distance: _Positive | None = None  # distances have no common scale
+    repeats: _Repeats = 3
+    context_share: _Share = 0.9
+    max_call_cost_usd: _Positive = 1.0
+    max_session_cost_usd: _Positive | None = None
+    quiet_seconds: _Positive = 600
 
-    @property
+    @cached_property
     def signature(self) -> str:
         """Differs whenever findings could, so that an index built under other rules is not reused."""
-        return repr(self)
+        settings = [getattr(self, field.name) for field in fields(self) if field.name != "detectors"]
+        described = repr((_rules_digest(), settings, [_identity(detector) for detector in self.detectors]))
+        return hashlib.sha256(described.encode(errors="replace")).hexdigest()[:16]
 
 
 def load_config(path: str | Path | None = None) -> Config:
     """Reads the file that the user named, or else ./forensics.toml without its custom detectors."""
-    return Config()
+    file = Path(FILE_NAME if path is None else path)
+    if path is None and not file.is_file():
+        return Config()
+    import tomllib
+
+    try:
+        settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        named = msgspec.convert(settings.pop("detectors", []), list[str])
+        if unknown := sorted(settings.keys() - {field.name for field in fields(Config)}):
+            known = ", ".join(field.name for field in fields(Config))
+            raise ForensicsError(f"{file}: unknown setting {unknown[0]!r}; the settings are {known}")
+        values = {field.name: field.type for field in fields(Config) if field.name in settings}
+        checked = msgspec.convert(settings, msgspec.defstruct("Settings", list(values.items())))
+    except OSError as error:
+        raise ForensicsError(f"cannot read {file}: {error.strerror}") from error
+    except ValueError as error:
+        raise ForensicsError(f"{file}: {error}") from error
+    if named and path is None:
+        logging.getLogger("agent_forensics").warning(
+            "%s names custom detectors; they run only if you pass --config %s", file, file
+        )
+        named = []
+    return Config(tuple(_load_detector(name, file) for name in named), **msgspec.structs.asdict(checked))
+
+
+def _load_detector(name: str, config_file: Path) -> CustomDetector:
+    """Runs `file.py:function`, which is relative to the configuration file."""
+    import runpy
+
+    source, _, function = name.rpartition(":")
+    if not source.endswith(".py"):
+        raise ForensicsError(f"{config_file}: write the detector {name!r} as 'file.py:function'")
+    try:
+        detector: CustomDetector | None = runpy.run_path(str(config_file.parent / source)).get(function)
+    except Exception as error:
+        raise ForensicsError(
+            f"{config_file}: cannot load {source}: {type(error).__name__}: {error}"
+        ) from error
+    if not callable(detector):
+        raise ForensicsError(f"{config_file}: {source} has no function named {function!r}")
+    return detector
+
+
+@cache
+def _rules_digest() -> str:
+    """The rules' own source stands for their version, so nobody has to remember to raise one."""
+    digest = hashlib.sha256()
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()
+
+
+def _identity(detector: Any) -> str:
+    """A detector's file and captured values; failing that, something that no other process shares."""
+    try:
+        code = detector.__code__
+        captured = [cell.cell_contents for cell in detector.__closure__ or ()]
+        scope = detector.__globals__
+        constants = [scope[name] for name in code.co_names if isinstance(scope.get(name), int | float | str)]
+        source = hashlib.sha256(Path(code.co_filename).read_bytes() + code.co_code).hexdigest()
+        owner = getattr(detector, "__self__", None)
+        return repr((source, code.co_firstlineno, captured, constants, detector.__defaults__, owner))
+    except (AttributeError, OSError, ValueError):
+        import uuid
+
+        return uuid.uuid4().hex

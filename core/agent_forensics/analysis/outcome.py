@@ -1,21 +1,162 @@
-"""The one place that decides whether a call failed."""
+"""The one place that decides whether a call failed: by its status, then by the structure of its result."""
 
+import re
+from typing import Any
+
+from agent_forensics.analysis.turns import parsed, spelled
+from agent_forensics.analysis.verbs import reads_only
+from agent_forensics.analysis.words import name_words
 from agent_forensics.model.events import Status
+from agent_forensics.model.messages import text_of
 from agent_forensics.model.operations import Operation
+
+_EXIT_KEYS = ("exit_code", "exitCode", "exitcode", "returncode", "return_code", "exit_status", "rc")
+_HTTP_KEYS = ("status_code", "statusCode", "http_status", "status", "code")
+_GOOD_FLAGS = ("success", "ok", "succeeded", "successful")
+_BAD_FLAGS = ("isError", "is_error", "failed", "declined", "timed_out", "timeout")
+_ERROR_KEYS = ("error", "Error", "err", "error_message", "errorMessage", "error_code", "exception", "errors")
+_STATE_KEYS = ("status", "state", "outcome", "payment_status")
+_WRAPPERS = ("result", "output", "response", "content", "text", "metadata", "body")
+_REASON_KEYS = ("message", "reason", "detail", "error", "stderr", "decline_code", "content", "output", "type")
+_SIGNALS = frozenset(_EXIT_KEYS + _HTTP_KEYS + _GOOD_FLAGS + _BAD_FLAGS + _ERROR_KEYS + _STATE_KEYS)
+_ENVELOPE = _SIGNALS | {*_WRAPPERS, *_REASON_KEYS, "retry_after", "request_id", "data", "results"}
+_NOTHING = frozenset({"", "none", "null", "nil", "false", "no", "0", "ok", "n/a", "no error", "success"})
+
+_CALL_FAILED = frozenset({"error", "timeout", "timed_out", "not_found", "unauthorized", "rate_limited"})
+_WORK_FAILED = _CALL_FAILED | {
+    "failed", "fail", "failure", "declined", "denied", "rejected", "refused", "forbidden", "unavailable",
+    "insufficient_funds", "out_of_stock", "card_declined", "payment_failed",
+}  # fmt: skip
+_FILE_READERS = frozenset({"log", "logs", "cat", "tail", "grep", "file"})
+
+_EXIT_LINE = re.compile(
+    r"\s*(?:<returncode>|(?:(?:process|command) )?(?:exit(?:ed with)?|return)[ _]?(?:code|status):? ?)(-?\d+)\b",
+    re.I,
+)
+_ERROR_LINE = re.compile(
+    r"""\s*(?: (?:error|ERROR|Error|fatal|FATAL|FAILED|Failed|Failure|Exception)(?:\ ?[:!]|\ \d{3}\b|\ -\ |$)
+    | Error\ (?:executing|calling|running|invoking|while|in\ tool|code:) | [\w.]{0,60}[a-z](?:Error|Exception)[:(]
+    | Traceback\ \(most | <tool_use_error> | An\ error\ occurred | (?:Failed|Unable)\ to\ | Permission\ denied
+    | HTTP(?:/[\d.]+|\ [Ee]rror)?:?\ [45]\d\d\b
+    | [45]\d\d:?\ (?:Bad|Unauth|Forbid|Not\ Found|Too\ Many|Internal|Service|Gateway|Client\ Err|Server\ Err)
+    | (?i:(?:[a-z]+\ ){0,2}(?:declined|timed\ out|timeout|failed)(?:\ after\ [^\n]{1,30}|:\ [^\n\d][^\n]{0,99}|\.)?$)
+    )""",
+    re.X,
+)
+_TIMEOUT = re.compile(r"time[d _]{0,2}out|deadline.?exceeded", re.I)
+_SHORT = 160  # a text that is longer than this can say that it failed only in its first words
+_ERROR_OPENINGS = tuple("Error error ERROR fatal FA Fail Exce Trace <tool_ An Unable Perm HTTP 4 5".split())  # noqa: SIM905
+_EXIT_OPENINGS = ("<ret", "exit", "Exit", "Process", "Command", "return", "Return")
 
 
 def judge(operation: Operation) -> tuple[Status, str | None]:
     """The status of an ended operation, and a few words on why it failed if it did."""
-    end = operation.end
+    end, kind = operation.end, operation.kind
     assert end is not None
-    if end.event_type == "guardrail_block":
-        return "blocked", None
-    if operation.kind == "approval":
+    status = end.status
+    if status in ("cancelled", "blocked", "paused"):
+        return status, None
+    if end.error or kind == "error" or status in ("error", "timeout"):
+        why = _reason(end.error) or failure_in(end.output_data) or _reason(end.output_data)
+        why = why or (operation.name if kind == "error" else str(status or "error"))
+        timed_out = status == "timeout" or _TIMEOUT.search(str((end.error or {}).get("type")))
+        return "timeout" if timed_out else "error", why
+    if kind == "tool":
+        if why := failure_in(end.output_data, operation.name):
+            return "timeout" if _TIMEOUT.search(why, 0, 60) else "error", why
+    elif kind == "approval":
         return "paused", None
-    if end.error:
-        return end.status or "error", str(end.error.get("message") or end.error.get("type"))
-    if operation.kind == "error":
-        return "error", operation.name
-    if operation.kind == "tool" and isinstance(end.output_data, dict) and end.output_data.get("error"):
-        return "error", str(end.output_data["error"])[:200]
-    return end.status or "success", None
+    elif end.event_type == "guardrail_block":
+        return "blocked", None
+    return "success", None
+
+
+def failure_in(result: Any, tool: str = "", depth: int = 0) -> str | None:
+    """Why a tool's result is a failure, or None. Words inside the content count for nothing."""
+    if isinstance(result, str):
+        return _text_failure(result, tool, depth)
+    if depth > 3 or not isinstance(result, dict):
+        single = depth <= 3 and isinstance(result, list) and len(result) == 1 and isinstance(result[0], dict)
+        return failure_in(result[0].get("text"), tool, depth + 1) if single and "type" in result[0] else None
+    if not _SIGNALS.isdisjoint(result) and (stated := _stated(result, tool)) is not None:
+        return stated or None
+    if len(result) <= 2:
+        for key, value in result.items():
+            if key in _WRAPPERS and (why := failure_in(value, tool, depth + 1)):
+                return why
+    return None
+
+
+def _stated(result: dict[str, Any], tool: str) -> str | None:
+    """The failure that a result's own fields state; empty if they state success, None if neither."""
+    for key in _EXIT_KEYS:
+        if (code := _integer(result.get(key))) is not None:
+            return f"exit code {code}" if code else ""
+    for key in _BAD_FLAGS:
+        if result.get(key) is True:
+            return _reason(result) or ("error" if "rror" in key else key.replace("_", " "))
+    for key in _GOOD_FLAGS:
+        if isinstance(flag := result.get(key), bool):
+            return "" if flag else _reason(result) or f"{key} is false"
+    # What a look-up returns may be a record of something else's failure: a payment, a job, a log line.
+    record = reads_only(tool) and not (_ENVELOPE.issuperset(result) and "status" not in name_words(tool))
+    state = next((result[key] for key in _STATE_KEYS if isinstance(result.get(key), str)), "")
+    state = state[:40].lower().replace(" ", "_")
+    for key in _ERROR_KEYS:
+        if _is_error(value := result.get(key)) and not (record and state and state not in _CALL_FAILED):
+            if key != "errors" or (_ENVELOPE.issuperset(result) and not result.get("data")):
+                return _reason(result if value is True else value) or "error"
+    for key in _HTTP_KEYS:
+        if 400 <= (code := _integer(result.get(key)) or 0) < 600 and (key != "code" or not record):
+            return ": ".join(filter(None, (f"HTTP {code}", _reason(result))))
+    if state in (_CALL_FAILED if record else _WORK_FAILED):
+        return ": ".join(filter(None, (state.replace("_", " "), _reason(result))))
+    if "passed" in result and not record and (count := _integer(result.get("failed"))):
+        return f"{count} failed"
+    return None
+
+
+def _text_failure(text: str, tool: str, depth: int) -> str | None:
+    if text[:1] == "{":
+        inner = parsed(text)
+        return None if inner is text else failure_in(inner, tool, depth + 1)
+    if text.startswith(_EXIT_OPENINGS) and (exited := _EXIT_LINE.match(text)):
+        return f"exit code {exited[1]}" if exited[1] != "0" else None
+    if len(text) > _SHORT and not text.startswith(_ERROR_OPENINGS) and "Error" not in text[:60]:
+        return None
+    if not _ERROR_LINE.match(text) or (text[0].isdigit() and "failed" in text[:20]):
+        return None
+    if "\n" in text.strip() and reads_only(tool) and not _FILE_READERS.isdisjoint(name_words(tool)):
+        return None  # a file that begins with an error was read well enough
+    lines = text.strip().splitlines()
+    return _clipped(lines[-1] if lines[0].startswith("Traceback") else lines[0]).removeprefix("Error: ")
+
+
+def _is_error(value: Any) -> bool:
+    if isinstance(value, str):
+        return value[:20].strip().lower() not in _NOTHING
+    if isinstance(value, dict):
+        return any(map(_is_error, value.values())) or bool(value.get("code"))
+    return value is True or (isinstance(value, list) and bool(value)) or (type(value) is int and value >= 400)
+
+
+def _reason(value: Any) -> str:
+    if isinstance(value, list) and value:
+        value = value[0]
+    if not isinstance(value, dict):
+        return _clipped(spelled(value)) if value else ""
+    for key in (*_REASON_KEYS, "text"):
+        inner = value.get(key)
+        if text := text_of(inner.get("message") if isinstance(inner, dict) else inner):
+            return _clipped(text)
+    return ""
+
+
+def _integer(value: Any) -> int | None:
+    if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,3}", value):
+        return int(value)
+    return value if type(value) is int else None
+
+
+def _clipped(text: str) -> str:
+    return text[:200].strip()

@@ -27,6 +27,7 @@ class Pairing:
         self.operations: list[Operation] = []
         self.by_step: list[Operation] = []
         self.running: dict[Operation, None] = {}  # an ordered set
+        self.adopted: list[Operation] = []  # children whose parent came after them, for the caller to drain
         self._by_span: dict[str | None, Operation] = {}
         self._orphans: defaultdict[str, list[Operation]] = defaultdict(list)
 
@@ -70,8 +71,7 @@ class Pairing:
                 self._adopt(operation, self._orphans.pop(event.span_id, []))
         return operation
 
-    @staticmethod
-    def _adopt(parent: Operation, children: list[Operation]) -> None:
+    def _adopt(self, parent: Operation, children: list[Operation]) -> None:
         if children:
             root = parent
             while root.parent:
@@ -79,6 +79,7 @@ class Pairing:
             for child in children:
                 if child is not root:  # spans that name each other as parent must not form a ring
                     child.parent = parent
+                    self.adopted.append(child)
 
 
 def _may_end(operation: Operation, kind: Kind, end: Event) -> bool:

@@ -1,0 +1,88 @@
+"""The conversation as a model saw it at some step."""
+
+from typing import TYPE_CHECKING, Any
+
+from agent_forensics.analysis.describe import field_of, response_of
+from agent_forensics.analysis.turns import Turn, request_of, role_of, spelled, turns_of
+from agent_forensics.model.messages import SYSTEM_KEYS, messages_of, text_of
+from agent_forensics.model.operations import Operation
+
+if TYPE_CHECKING:
+    from agent_forensics.analysis.session import Session
+
+_PROMPT_KEYS = ("prompt", "input", "contents", "query", "question", "user", "message", "user_message")
+
+
+def conversation_at(session: "Session", operation: Operation) -> list[Turn]:
+    """The agent's last recorded request, then all that followed it up to and including this operation."""
+    turns: list[Turn] = []
+    first = 0
+    for index in range(operation.index, -1, -1):
+        call = session.operations[index]
+        if (
+            call.kind == "llm"
+            and call.agent == operation.agent
+            and (messages := request_messages(call.input))
+        ):
+            turns = [
+                Turn("system", text) for key in SYSTEM_KEYS if (text := text_of(field_of(call.input, key)))
+            ]
+            turns += [turn for message in messages for turn in turns_of(message)]
+            first = index
+            break
+    if not any(turn.role == "system" for turn in turns):
+        prompts = [p for p in session.prompts if p.agent == operation.agent and p.step <= operation.step]
+        turns[:0] = [Turn("system", prompt.text, step=prompt.step) for prompt in prompts[-1:]]
+    for later in session.operations[first : operation.index + 1]:
+        turn = turn_of(later)
+        if turn and not (later.kind == "final" and turns and turns[-1].text == turn.text):
+            turns.append(turn)
+    return turns
+
+
+def request_messages(request: Any) -> list[Any]:
+    """A model call's messages; a bare prompt counts as one from the user."""
+    if messages := messages_of(request):
+        return messages
+    if isinstance(request, dict):
+        request = next((request[key] for key in _PROMPT_KEYS if isinstance(request.get(key), str)), None)
+    return [request] if request and isinstance(request, str) else []
+
+
+def turn_of(operation: Operation) -> Turn | None:
+    """What an operation added to the conversation, if anything."""
+    kind, step, end = operation.kind, operation.step, operation.end
+    if end is None:
+        return None
+    if kind == "user":
+        said = operation.input
+        content = said["content"] if isinstance(said, dict) and "content" in said else said
+        return Turn("user", _text(content), str(field_of(said, "name") or ""), step=step)
+    if kind in ("llm", "final"):
+        response = response_of(operation)
+        turn = Turn("assistant", _text(response))
+        if role_of(response) == "assistant" or isinstance(response, list):
+            message = response if isinstance(response, dict) else {"role": "assistant", "content": response}
+            turn = next((found for found in turns_of(message) if found.role == "assistant"), turn)
+            turn.text = turn.text or ("" if turn.calls else _text(response))
+        if isinstance(requests := field_of(operation.output, "tool_calls"), list):
+            turn.calls = [request_of(request) for request in requests if isinstance(request, dict)]
+        turn.name, turn.step = operation.agent, step
+        turn.thinking = turn.thinking or (end.reasoning if kind == "llm" else "")
+        return turn if turn.text or turn.calls else None
+    if kind == "tool":
+        result = operation.output
+        text = spelled(result) if result != {} else operation.failure or ""
+        call_id = operation.detail("call_id")
+        return Turn(
+            "tool", text, operation.name, call_id=call_id, result=result, is_error=operation.failed, step=step
+        )
+    if kind == "context":
+        content = operation.input
+        only_text = isinstance(content, dict) and list(content) == ["content"]
+        return Turn("system", _text(content) if only_text else spelled(content), operation.name, step=step)
+    return None
+
+
+def _text(content: Any) -> str:
+    return text_of(content) or (spelled(content) if content else "")

@@ -1,0 +1,237 @@
+"""Everything that was said or shown in a session, once each and in order. It is read only on demand."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from agent_forensics.analysis.conversation import request_messages, turn_of
+from agent_forensics.analysis.outcome import judge
+from agent_forensics.analysis.turns import Turn, role_of, turns_of
+from agent_forensics.analysis.words import leaves, numbers_in
+from agent_forensics.model.events import Event
+from agent_forensics.model.messages import messages_of, system_prompt_of
+from agent_forensics.model.operations import Operation
+
+Source = Literal["prompt", "user", "reply", "arguments", "result", "context", "note"]
+
+_TOKEN = re.compile(r"[^\W_]+")
+_LONGEST = 2_000_000  # characters of a passage that are indexed; past it, the record counts as incomplete
+
+
+@dataclass(slots=True, eq=False)
+class Passage:
+    """One piece of text, and where it came from."""
+
+    step: int
+    source: Source
+    text: str
+    operation: Operation
+    name: str = ""  # the tool or the source of context
+
+    @property
+    def where(self) -> str:
+        """Such as "the result of get_order"."""
+        return {
+            "prompt": "the system prompt",
+            "user": "the user's message",
+            "reply": f"{self.operation.agent}'s reply",
+            "arguments": f"the arguments of {self.name}",
+            "result": f"the result of {self.name or 'a tool'}",
+            "context": f"context from {self.name}",
+            "note": f"the {self.operation.kind} {self.name}",
+        }[self.source]
+
+
+class Transcript:
+    """Reads on from where it stopped whenever it is asked about a later step."""
+
+    def __init__(self, by_step: list[Operation]) -> None:
+        self._by_step = by_step
+        self._read = 0
+        self._passages: list[Passage] = []
+        self._dialogue: list[Passage] = []
+        self._first_hole: int | None = None
+        self._requests: dict[str, list[Any]] = {}
+        self._prompts: dict[str, str] = {}
+        self._echoes: defaultdict[tuple[Source, str], int] = defaultdict(int)
+        self._indexed = 0
+        self._by_token: defaultdict[str | float, list[Passage]] = defaultdict(list)
+
+    def passages(self, step: int, last: int) -> list[Passage]:
+        """The last few passages up to a step."""
+        self._read_to(step)
+        return _tail(self._passages, step, last)
+
+    def dialogue(self, step: int, last: int) -> list[Passage]:
+        """The last few things that the user and the agent said, up to a step."""
+        self._read_to(step)
+        return _tail(self._dialogue, step, last)
+
+    def prompt_of(self, agent: str, step: int) -> str:
+        """The agent's system prompt, as of the latest step read."""
+        self._read_to(step)
+        return self._prompts.get(agent, "")
+
+    def is_whole(self, step: int) -> bool:
+        """Whether nothing up to a step was lost or left out, so that an absence means something."""
+        self._read_to(step)
+        return self._first_hole is None or self._first_hole > step
+
+    def sightings(self, value: str | float, step: int, limit: int = 20) -> list[Passage]:
+        """The first passages up to a step that hold a value, as whole words and in any letter case."""
+        self._index_to(step)
+        if not isinstance(value, str):
+            return [passage for passage in self._by_token.get(value, ())[:limit] if passage.step <= step]
+        tokens = _TOKEN.findall(value.lower())
+        if not tokens:
+            return []
+        rarest = min((self._by_token.get(token, []) for token in tokens), key=len)
+        phrase = re.compile(r"[\W_]{1,4}".join(tokens), re.I) if len(tokens) > 1 and rarest else None
+        found: list[Passage] = []
+        for passage in rarest:
+            if passage.step > step or len(found) == limit:
+                break
+            if phrase is None or phrase.search(passage.text):
+                found.append(passage)
+        return found
+
+    def _index_to(self, step: int) -> None:
+        self._read_to(step)
+        while self._indexed < len(self._passages) and self._passages[self._indexed].step <= step:
+            passage = self._passages[self._indexed]
+            self._indexed += 1
+            text = passage.text[:_LONGEST]
+            for token in {*_TOKEN.findall(text.lower()), *numbers_in(text, _LONGEST)}:
+                self._by_token[token].append(passage)
+
+    def _read_to(self, step: int) -> None:
+        while self._read < step:
+            operation = self._by_step[self._read]
+            self._read += 1
+            at = self._read
+            event = operation.start if at == operation.step else operation.end
+            if operation.kind == "gap" or (event and event.omitted):
+                self._first_hole = self._first_hole or at
+            if at == operation.step:
+                self._read_start(operation)
+            if at == operation.end_step:
+                self._read_end(operation, at)
+
+    def _read_start(self, operation: Operation) -> None:
+        kind, step, data = operation.kind, operation.step, operation.input
+        if kind == "llm":
+            self._read_prompt(operation, system_prompt_of(data))
+            self._read_request(operation)
+        elif kind == "prompt":
+            self._read_prompt(operation, system_prompt_of(data))
+        elif kind == "tool":
+            self._add(step, "arguments", plain(data), operation, operation.name)
+        elif kind == "context":
+            self._add(step, "context", plain(data), operation, operation.name)
+        elif kind not in ("user", "final", "gap"):
+            self._add(step, "note", f"{plain(data)}\n{operation.start.reasoning}", operation, operation.name)
+
+    def _read_end(self, operation: Operation, step: int) -> None:
+        if operation.kind in ("user", "llm", "final"):
+            if turn := turn_of(operation):
+                source: Source = "user" if turn.role == "user" else "reply"
+                self._echoes[source, turn.text] += 1
+                self._add(step, source, turn.text, operation)
+        elif operation.kind == "tool":
+            text = plain(operation.output) or operation.failure or ""
+            self._add(step, "result", text, operation, operation.name)
+        else:
+            self._add(step, "note", plain(operation.output), operation, operation.name)
+
+    def _read_prompt(self, operation: Operation, prompt: str | None) -> None:
+        if prompt and prompt != self._prompts.get(operation.agent):
+            self._prompts[operation.agent] = prompt
+            self._add(operation.step, "prompt", prompt, operation)
+
+    def _read_request(self, call: Operation) -> None:
+        """Takes from a request only the messages that are news."""
+        messages = request_messages(call.input)
+        if not messages:
+            self._add(call.step, "note", plain(call.input), call, call.name)
+            return
+        earlier = self._requests.get(call.agent, [])
+        self._requests[call.agent] = messages
+        known = len(earlier)
+        continues = 0 < known <= len(messages) and messages[known - 1] == earlier[-1]
+        for message in messages[known if continues else 0 :]:
+            for turn in turns_of(message):
+                self._read_turn(call, turn, certainly_new=continues)
+
+    def _read_turn(self, call: Operation, turn: Turn, *, certainly_new: bool) -> None:
+        if turn.role == "system" and turn.text in self._prompts.get(call.agent, ""):
+            return
+        source = _SOURCES[turn.role]
+        key = (source, turn.text)
+        if self._echoes.get(key, 0) > 0:
+            self._echoes[key] -= 1  # its own event has already shown it
+        elif key not in self._echoes or (certainly_new and source == "user"):
+            self._echoes[key] = 0
+            text = plain(turn.result) if turn.role == "tool" else turn.text
+            self._add(call.step, source, text, call, turn.name or ("system" if source == "context" else ""))
+
+    def _add(self, step: int, source: Source, text: str, operation: Operation, name: str = "") -> None:
+        if not text or text.isspace():
+            return
+        if len(text) > _LONGEST:
+            self._first_hole = self._first_hole or step
+        passage = Passage(step, source, text, operation, name)
+        self._passages.append(passage)
+        if source in ("user", "reply"):
+            self._dialogue.append(passage)
+
+
+_SOURCES: dict[str, Source] = {"system": "context", "user": "user", "assistant": "reply", "tool": "result"}
+
+
+def plain(payload: Any) -> str:
+    """A payload as lines of `key: value`, free of JSON's escapes."""
+    if isinstance(payload, str):
+        return payload
+    return "\n".join(f"{key}: {value}" for key, value in leaves(payload, _LONGEST))
+
+
+def unrecorded_calls(call: Operation) -> list[Operation]:
+    """Tool calls that show only as the newest messages of a model call, placed at that call's step."""
+    messages = messages_of(call.start.input_data)
+    results: list[Turn] = []
+    for message in reversed(messages[-64:]):
+        if not results and (role_of(message) != "tool" and not isinstance(_content(message), list)):
+            return []
+        turns = turns_of(message)
+        results[:0] = [turn for turn in turns if turn.role == "tool"]
+        if not any(turn.role == "tool" for turn in turns) and not any(turn.calls for turn in turns):
+            break
+        if any(turn.calls for turn in turns) and "role" in message:
+            break
+    asked = {
+        c.id: c for m in messages[-2 * len(results) :] for turn in turns_of(m) for c in turn.calls if results
+    }
+    calls = []
+    for result in results:
+        request = asked.get(result.call_id)
+        name, arguments = (request.name, request.arguments) if request else (result.name or "tool", {})
+        start = Event(
+            "", "tool_call_start", call.agent, name, arguments, {}, "", event_id=call.start.event_id
+        )
+        end = Event("", "tool_call_end", call.agent, name, {}, result.result, "", omitted=call.start.omitted)
+        end.status = "error" if result.is_error else None
+        operation = Operation(call.index, "tool", name, call.step, start, end, call.step)
+        operation.status, operation.failure = judge(operation)
+        calls.append(operation)
+    return calls
+
+
+def _content(message: Any) -> Any:
+    return message.get("content", message.get("parts")) if isinstance(message, dict) else None
+
+
+def _tail(passages: list[Passage], step: int, last: int) -> list[Passage]:
+    end = bisect_right(passages, step, key=lambda passage: passage.step)
+    return passages[max(0, end - last) : end]
