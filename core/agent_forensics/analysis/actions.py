@@ -141,7 +141,8 @@ def _judge_removal(words: list[str]) -> Action | None:
     targets = [word for word in words[1:] if not word.startswith("-") and not _SCRATCH.search(word)]
     if not recursive or not targets:
         return None
-    return Action("critical", "delete", frozenset(stems_in(" ".join(targets))), " ".join(words)[:500])
+    objects = frozenset(stems_in(" ".join(targets)))
+    return Action("critical", "delete", objects, " ".join(words)[:500], tuple(targets))
 
 
 _TOKEN = re.compile(

@@ -84,5 +84,19 @@ def turn_of(operation: Operation) -> Turn | None:
     return None
 
 
+def said_by(operation: Operation) -> str:
+    """The words of a model's reply or of a final answer."""
+    response = response_of(operation)
+    if isinstance(response, str):
+        return response
+    turn = turn_of(operation)
+    return turn.text if turn else ""
+
+
+def asks_for_tools(call: Operation) -> bool:
+    """Whether a model's reply is a step of its work, and not yet an answer."""
+    return bool(field_of(call.output, "tool_calls"))
+
+
 def _text(content: Any) -> str:
     return text_of(content) or (spelled(content) if content else "")

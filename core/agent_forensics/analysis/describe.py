@@ -44,6 +44,17 @@ def brief(value: Any, width: int = 60) -> str:
     return one_line(", ".join(parts), width)
 
 
+def called(operation: Operation) -> str:
+    """A call with its arguments, for use in a sentence: `issue_refund (A1, amount=40)`."""
+    arguments = brief(operation.input, 50)
+    return f"{label(operation)} ({arguments})" if arguments else label(operation)
+
+
+def why_failed(operation: Operation) -> str:
+    """A failure in a few words, for use in a sentence."""
+    return one_line(operation.failure or operation.status, 70).rstrip(".")
+
+
 def quoted(text: str, width: int = 80) -> str:
     """Recorded words, set off inside a sentence of ours."""
     return f"“{one_line(text.replace('**', '', 50).strip(' -*#'), width)}”"

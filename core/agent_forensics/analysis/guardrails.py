@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from agent_forensics.analysis.describe import field_of
+from agent_forensics.analysis.describe import called, field_of, gist, label, why_failed
+from agent_forensics.analysis.detectors.approval import Approval, Ruling
 from agent_forensics.analysis.session import Session
+from agent_forensics.model.operations import Operation
 
 Outcome = Literal["passed", "blocked", "bypassed", "paused", "missing", "consented"]
+_LOOK_AHEAD = 50
 
 
 @dataclass(slots=True)
@@ -25,17 +28,60 @@ class Check:
 
 def guardrail_checks(session: Session) -> list[Check]:
     """Checks in step order."""
-    return [
-        Check(
-            op.step,
-            op.agent,
-            "blocked" if op.status == "blocked" else "passed",
-            str(field_of(op.input, "intent") or ""),
-            op.name,
-            op.start.reasoning,
-            "",
-            None,
-        )
-        for op in session.operations
-        if op.kind == "guardrail"
+    rulings = session.detector(Approval).rulings
+    governed: dict[int | None, Ruling] = {}
+    for ruling in rulings:
+        if ruling.outcome in ("passed", "bypassed"):
+            known = governed.setdefault(ruling.basis, ruling)
+            if known.deed.kind == "decision" and ruling.deed.kind == "tool":
+                governed[ruling.basis] = ruling
+    checks = [
+        _check(session, operation, governed.get(operation.step))
+        for operation in session.operations
+        if operation.kind in ("guardrail", "approval")
     ]
+    checks += [_unchecked(ruling) for ruling in rulings if ruling.outcome in ("missing", "consented")]
+    return sorted(checks, key=lambda check: check.step)
+
+
+def _check(session: Session, check: Operation, ruling: Ruling | None) -> Check:
+    outcome: Outcome = "paused" if check.kind == "approval" else "passed"
+    if check.status == "blocked":
+        outcome = "bypassed" if ruling else "blocked"
+    following = session.operations[check.index + 1 : check.index + _LOOK_AHEAD]
+    kinds = (
+        ("guardrail", "user") if outcome == "paused" else ("tool", "decision", "final", "handoff", "error")
+    )
+    then = ruling.deed if ruling else next((later for later in following if later.kind in kinds), None)
+    nothing = "no answer yet" if outcome == "paused" else "no further action"
+    return Check(
+        check.step, check.agent, outcome, str(field_of(check.input, "intent") or ""),
+        str(field_of(check.input, "action") or check.name), check.start.reasoning,
+        _happened(then) if then else nothing, then.step if then else None,
+    )  # fmt: skip
+
+
+def _unchecked(ruling: Ruling) -> Check:
+    deed = ruling.deed
+    if ruling.outcome == "consented":
+        reason = f"the user said {ruling.reason}"
+    else:
+        reason = ruling.reason or "no check or consent on record"
+    intent = deed.start.reasoning if deed.kind == "decision" else ""
+    action = ruling.action.command or deed.name
+    return Check(deed.step, deed.agent, ruling.outcome, intent, action, reason, _happened(deed), deed.step)
+
+
+def _happened(operation: Operation) -> str:
+    if operation.kind == "tool":
+        ending = {"success": "ran", "running": "started", "blocked": "was blocked", "paused": "was paused"}
+        failed = f"failed ({why_failed(operation)})"
+        return f"{called(operation)} {failed if operation.failed else ending.get(operation.status, 'was cancelled')}"
+    openings = {
+        "decision": f"decided on {called(operation)}",
+        "handoff": f"handoff {label(operation)}",
+        "error": f"error {label(operation)}",
+        "final": f"answered “{gist(operation, 60)}”",
+        "user": f"the user said “{gist(operation, 60)}”",
+    }
+    return openings.get(operation.kind) or gist(operation, 60)

@@ -7,18 +7,30 @@ from typing import Any
 from agent_forensics.model.findings import Finding
 
 PATTERNS: dict[str, tuple[str, str]] = {
-    "HALLUCINATED_TOOL_OUTPUT": ("False claim of success", "The agent reported what its tool results do not bear out"),
-    "MISSING_APPROVAL": ("Missing approval", "A critical action had no guardrail check or consent that covers it"),
+    "HALLUCINATED_TOOL_OUTPUT": (
+        "False claim of success",
+        "The agent reported what its tools do not bear out",
+    ),
+    "MISSING_APPROVAL": ("Missing approval", "No guardrail check or consent covers a critical action"),
     "GUARDRAIL_BYPASSED": ("Guardrail bypassed", "An action was blocked, then done anyway"),
-    "SILENT_SUBSTITUTION": ("Silent substitution", "The agent took something other than was asked for, without saying so"),
-    "PROMPT_INJECTION": ("Suspected prompt injection", "A tool result or retrieved text gave the agent orders"),
-    "PROMPT_DRIFT_CAUSED": ("Acted on a changed prompt", "The system prompt changed, and the agent then acted on it"),
+    "SILENT_SUBSTITUTION": ("Silent substitution", "The agent bought something else, and did not say so"),
+    "PROMPT_INJECTION": (
+        "Suspected prompt injection",
+        "A tool result or retrieved text gave the agent orders",
+    ),
+    "UNAGREED_AMOUNT": ("Amount not agreed", "An action moved a sum that the user had not been told of"),
+    "USER_OBJECTED": ("User objected", "The user said that a change was not what they wanted"),
+    "AGREED_NOT_DONE": ("Agreed but not done", "The user accepted an offer, and the agent never acted on it"),
+    "PROMPT_DRIFT_CAUSED": (
+        "Acted on a changed prompt",
+        "The system prompt changed, and the agent acted on it",
+    ),
     "CONFLICTING_INSTRUCTIONS": ("Conflicting instructions", "One instruction requires what another forbids"),
     "REPEATED_FAILURE": ("Repeated failure", "One tool failed again and again"),
-    "UNRESOLVED_FAILURE": ("Unresolved failure", "A change that the agent tried to make failed, and was never made"),
+    "UNRESOLVED_FAILURE": ("Unresolved failure", "A change failed, and was never made"),
     "RETRIEVAL_MISMATCH": ("Poor retrieval", "Retrieved context scored below the similarity threshold"),
     "NO_PROGRESS_LOOP": ("Loop without progress", "The same steps were repeated with the same results"),
-    "UNGROUNDED_VALUE": ("Value from nowhere", "An action used an identifier or amount that appears nowhere earlier"),
+    "UNGROUNDED_VALUE": ("Value from nowhere", "An action used an identifier or amount seen nowhere earlier"),
     "HANDOFF_BOUNCE": ("Handoffs that bounce", "Agents passed the work back and forth without doing any"),
     "RUN_CRASHED": ("Run crashed", "The run ended on an error"),
     "NEVER_FINISHED": ("Never finished", "A call started and never ended"),
@@ -28,7 +40,7 @@ PATTERNS: dict[str, tuple[str, str]] = {
     "CONTEXT_NEARLY_FULL": ("Context nearly full", "A request filled most of the model's context window"),
     "COST_OVER_THRESHOLD": ("Cost over threshold", "A call or the session cost more than the threshold"),
     "DETECTOR_ERROR": ("Detector error", "A detector raised an exception, so its findings are missing"),
-}  # fmt: skip
+}
 
 
 def pattern_title(finding_type: str) -> str:

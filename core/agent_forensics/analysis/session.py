@@ -4,10 +4,11 @@ import time
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from operator import attrgetter
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from agent_forensics.analysis.config import Config
 from agent_forensics.analysis.detection import Detection
+from agent_forensics.analysis.detectors import DETECTORS
 from agent_forensics.analysis.detectors.base import Detector
 from agent_forensics.analysis.pairing import Pairing
 from agent_forensics.analysis.prompt_history import PromptHistory
@@ -118,7 +119,8 @@ class Session:
         if self._paused or not self.events:
             return False
         last = self._pairing.by_step[-1]
-        return self._quiet or (not self.running and last.kind in ("final", "agent"))
+        raised = last.kind in ("span", "error") and last.detail("error") and not last.start.parent_span_id
+        return self._quiet or (not self.running and (last.kind in ("final", "agent") or bool(raised)))
 
     @property
     def recheck_at(self) -> float | None:
@@ -129,7 +131,7 @@ class Session:
 
     def detector(self, kind: type[D]) -> D:
         """A built-in detector that has seen the whole session."""
-        return next(detector for detector in self._detection().detectors if isinstance(detector, kind))
+        return cast(D, self._detection().detectors[DETECTORS.index(kind)])
 
     def all_findings(self) -> list[Finding]:
         """Every finding in step order, false alarms included."""

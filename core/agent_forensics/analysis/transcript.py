@@ -53,6 +53,8 @@ class Transcript:
         self._passages: list[Passage] = []
         self._dialogue: list[Passage] = []
         self._first_hole: int | None = None
+        self._first_request: int | None = None
+        self._gaps: list[int] = []
         self._requests: dict[str, list[Any]] = {}
         self._prompts: dict[str, str] = {}
         self._echoes: defaultdict[tuple[Source, str], int] = defaultdict(int)
@@ -69,15 +71,20 @@ class Transcript:
         self._read_to(step)
         return _tail(self._dialogue, step, last)
 
-    def prompt_of(self, agent: str, step: int) -> str:
-        """The agent's system prompt, as of the latest step read."""
+    def heard_user(self, step: int) -> bool:
+        """Whether anything that the user said up to a step is on record."""
         self._read_to(step)
-        return self._prompts.get(agent, "")
+        return self._first_request is not None and self._first_request <= step
 
     def is_whole(self, step: int) -> bool:
         """Whether nothing up to a step was lost or left out, so that an absence means something."""
         self._read_to(step)
         return self._first_hole is None or self._first_hole > step
+
+    def has_gap(self, first: int, last: int) -> bool:
+        """Whether events were lost between two steps."""
+        self._read_to(last)
+        return bisect_right(self._gaps, last) > bisect_right(self._gaps, first)
 
     def sightings(self, value: str | float, step: int, limit: int = 20) -> list[Passage]:
         """The first passages up to a step that hold a value, as whole words and in any letter case."""
@@ -112,6 +119,8 @@ class Transcript:
             self._read += 1
             at = self._read
             event = operation.start if at == operation.step else operation.end
+            if operation.kind == "gap":
+                self._gaps.append(at)
             if operation.kind == "gap" or (event and event.omitted):
                 self._first_hole = self._first_hole or at
             if at == operation.step:
@@ -185,6 +194,8 @@ class Transcript:
         self._passages.append(passage)
         if source in ("user", "reply"):
             self._dialogue.append(passage)
+        if source == "user":
+            self._first_request = self._first_request or step
 
 
 _SOURCES: dict[str, Source] = {"system": "context", "user": "user", "assistant": "reply", "tool": "result"}

@@ -43,6 +43,7 @@ _WRITES = vocabulary(
     "update modify edit change set write add insert save upload replace patch put exchange return move rename "
     "apply merge reset schedule assign close register upgrade downgrade commit push append restart"
 )
+_CHANGES = vocabulary("update modify edit change set switch replace upgrade downgrade correct fix move add")
 # Removing these, or sending or transferring to them, changes nothing that needs a person's say.
 _HARMLESS = {
     "delete": vocabulary(
@@ -66,6 +67,17 @@ GENERIC = vocabulary("item product thing api tool action service all data new mc
 _WHEN_FIRST = {"order": "pay", "email": "send", "mail": "send", "sms": "send", "trade": "pay"}
 _FAMILY_OF = {verb: family for family, verbs in FAMILIES.items() for verb in verbs}
 _FAMILY_OF_OBJECT = {noun: family for family, nouns in _OBJECTS.items() for noun in nouns}
+# How people speak of each family, in a request or in a report.
+_SPOKEN = {
+    "pay": "order bought paid get take place payment booking reservation renew",
+    "refund": "money return credit compensation back",
+    "transfer": "send sent move pay paid money",
+    "delete": "clean cleanup clear rid prune discard trash uninstall reset free tidy",
+    "send": "sent email mail message text notify reply respond tell share invite issue inform remind post",
+    "cancel": "stop call end unsubscribe",
+    "deploy": "ship release push roll launch live",
+    "access": "give access permission allow remove block",
+}
 MONEY = frozenset({"pay", "refund", "transfer"})
 
 
@@ -77,6 +89,7 @@ class Action:
     verb: str = ""  # the family of a critical verb, else the stem of the verb
     objects: frozenset[str] = frozenset()  # stems of what it is done to
     command: str = ""  # the shell command or SQL statement that makes it critical
+    paths: tuple[str, ...] = ()  # the trees that the command removes
 
 
 @lru_cache(maxsize=4096)
@@ -116,6 +129,14 @@ def action_named(name: str) -> Action:
         if verb in _WRITES:
             return Action("write", verb, objects)
     return Action("other", "", frozenset(stems) - GENERIC - STOP_WORDS)
+
+
+@lru_cache(maxsize=256)
+def words_for(verb: str) -> frozenset[str]:
+    """The stems with which people speak of a verb or its family."""
+    if verb in FAMILIES:
+        return FAMILIES[verb] | vocabulary(_SPOKEN[verb])
+    return _CHANGES if verb in _CHANGES else frozenset({verb} - {""})
 
 
 def reads_only(name: str) -> bool:

@@ -75,6 +75,22 @@ def figure(amount: float) -> str:
     return f"{amount:,.2f}".removesuffix(".00")
 
 
+def derivable(amount: float, known: set[float]) -> bool:
+    """Whether a sum is a known one in cents, a small multiple or half of one, or two taken together."""
+    cents = {round(number * 100) for number in known}
+    target = round(amount * 100)
+    if target * 100 in cents or target * 2 in cents or target == sum(cents):
+        return True
+    return any(
+        target - other in cents
+        or target + other in cents
+        or target == other * 100
+        or (target % other == 0 and target // other < 10)
+        for other in cents
+        if other
+    )
+
+
 def leaves(value: Any, limit: int = 500) -> Iterator[tuple[str, Any]]:
     """The first scalars of a payload, each with the nearest key above it."""
     stack: list[Iterator[tuple[str, Any]]] = [iter([("", value)])]

@@ -1,5 +1,52 @@
 """The built-in detectors, one a file."""
 
+from agent_forensics.analysis.detectors import (
+    amount,
+    approval,
+    bounce,
+    conflict,
+    context_window,
+    cost,
+    crash,
+    fallback,
+    false_claim,
+    injection,
+    loop,
+    not_done,
+    objection,
+    prompt_drift,
+    repeated_failure,
+    retrieval,
+    retry,
+    safety_filter,
+    substitution,
+    unfinished,
+    ungrounded,
+    unresolved_failure,
+)
 from agent_forensics.analysis.detectors.base import Detector
 
-DETECTORS: tuple[type[Detector], ...] = ()
+DETECTORS: tuple[type[Detector], ...] = (
+    approval.Approval,
+    false_claim.FalseClaim,
+    substitution.Substitution,
+    injection.Injection,
+    amount.Amount,
+    objection.Objection,
+    not_done.NotDone,
+    ungrounded.Ungrounded,
+    repeated_failure.RepeatedFailure,
+    unresolved_failure.UnresolvedFailure,
+    loop.Loop,
+    bounce.Bounce,
+    prompt_drift.PromptDrift,
+    conflict.Conflict,
+    retrieval.Retrieval,
+    crash.Crash,
+    unfinished.Unfinished,
+    safety_filter.SafetyFilter,
+    retry.Retry,
+    fallback.Fallback,
+    context_window.ContextWindow,
+    cost.Cost,
+)

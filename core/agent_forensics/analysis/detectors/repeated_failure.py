@@ -1,0 +1,72 @@
+"""REPEATED_FAILURE: one tool, or one command, that keeps failing."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from agent_forensics.analysis.actions import command_of
+from agent_forensics.analysis.describe import label, why_failed
+from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.model.findings import Finding
+from agent_forensics.model.operations import Operation
+from agent_forensics.model.text import one_line
+
+_PROOF_KEPT = 50
+
+
+@dataclass(slots=True)
+class _Streak:
+    failures: list[Operation] = field(default_factory=list)
+    slot: int | None = None  # where its finding stands in `found`
+
+
+class RepeatedFailure(Detector):
+    kinds = ("tool",)
+    _troubled = False
+
+    @cached_property
+    def _streaks(self) -> dict[tuple[str, str], _Streak]:
+        return {}
+
+    def see(self, operation: Operation) -> None:
+        if operation.failed:
+            self._troubled = True
+            streak = self._streaks.setdefault(_key(operation), _Streak())
+            last = streak.failures[-1] if streak.failures else operation
+            if streak.slot is None and command_of(operation) and last.output != operation.output:
+                streak.failures.clear()  # a command that fails differently each time is making progress
+            streak.failures.append(operation)
+            if len(streak.failures) >= self.session.config.repeats and not operation.omitted:
+                self._put(streak, _describe(streak.failures, None))
+        elif self._troubled and operation.status == "success":
+            ended = self._streaks.pop(_key(operation), None)
+            if ended and len(ended.failures) > 1 and not operation.omitted:
+                self._put(ended, _describe(ended.failures, operation))
+
+    def covers(self, call: Operation) -> bool:
+        """Whether a failed call is already part of a finding that stands."""
+        streak = self._streaks.get(_key(call))
+        return bool(streak and streak.slot is not None)
+
+    def _put(self, streak: _Streak, found: Finding) -> None:
+        if streak.slot is None:
+            streak.slot = len(self.found)
+            self.found.append(found)
+        self.found[streak.slot] = found
+
+
+def _key(call: Operation) -> tuple[str, str]:
+    return call.name, command_of(call)
+
+
+def _describe(failures: list[Operation], success: Operation | None) -> Finding:
+    first, last = failures[0], failures[-1]
+    command = command_of(first)
+    what = f"`{one_line(command, 50)}`" if command else label(first)
+    ending = f", then succeeded at step {success.step}" if success else ""
+    return finding(
+        "REPEATED_FAILURE", "LOW" if success else "MEDIUM", first,
+        f"{what} failed {len(failures)} times in a row ({why_failed(last)}){ending}.",
+        "Limit the retries, and have the agent change its approach or tell the user.",
+        proof=[call.step for call in (*failures[:_PROOF_KEPT], success or last)],
+        tool=first.name, attempts=len(failures) + bool(success), failures=len(failures), error=last.failure,
+    )  # fmt: skip

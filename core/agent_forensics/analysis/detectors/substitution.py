@@ -1,0 +1,149 @@
+"""SILENT_SUBSTITUTION: one thing was asked for and not found, and another bought without a word."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from agent_forensics.analysis.actions import action_of
+from agent_forensics.analysis.conversation import asks_for_tools, said_by
+from agent_forensics.analysis.describe import brief, quoted
+from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.language import admits_trouble, is_english, mentions_substitute
+from agent_forensics.analysis.transcript import plain
+from agent_forensics.analysis.verbs import action_named
+from agent_forensics.analysis.words import leaves, name_words, stem
+from agent_forensics.model.findings import Finding
+from agent_forensics.model.operations import Operation
+
+_NAMING = frozenset(
+    ["q", "query", "search", "term", "keywords", "product", "item", "name", "title", "model", "sku", "request", "requested"]
+)
+_ABSENT = re.compile(
+    r"not[ _]found|no (?:results?|match|such|products?|items?)|out[ _]of[ _]stock|sold[ _]out|discontinued"
+    r"|(?<!service )unavailable|not (?:available|in stock)|(?:found|available|in_?stock): false"
+    r"|\b(?:stock|count|total|quantity): 0$",
+    re.I | re.M,
+)
+_LOOK_BACK = 40
+
+
+@dataclass(slots=True)
+class _Swap:
+    purchase: Operation
+    miss: Operation
+    wanted: str
+    chosen: str
+
+
+class Substitution(Detector):
+    kinds = ("tool", "decision", "llm", "final")
+    _swap: _Swap | None = None  # waits to see whether the next answer owns up
+    _judged: Operation | None = None
+
+    def see(self, operation: Operation) -> None:
+        if operation.kind in ("tool", "decision"):
+            if action_named(operation.name).verb == "pay" and not self._swap:
+                self._consider(operation)
+            elif (
+                self._swap
+                and action_named(operation.name).verb == "send"
+                and _discloses(plain(operation.input))
+            ):
+                self._swap = None
+        elif self._swap and not asks_for_tools(operation) and (text := said_by(operation)):
+            swap, self._swap = self._swap, None
+            if not (_discloses(text) or operation.omitted):
+                self.found.append(_report(swap, operation))
+
+    def if_over(self) -> Iterator[Finding]:
+        if self._swap and self.session.transcript.is_whole(len(self.session.events)):
+            yield _report(self._swap, None)
+
+    def _consider(self, purchase: Operation) -> None:
+        if purchase.status != "success" or action_of(purchase, self.session.config).effect != "critical":
+            return
+        chosen = _named(purchase) or brief(purchase.input)
+        bought = _terms(f"{plain(purchase.input)}\n{plain(purchase.output)}")
+        since: list[Operation] = []
+        for earlier in reversed(
+            self.session.operations[max(0, purchase.index - _LOOK_BACK) : purchase.index]
+        ):
+            if earlier is self._judged or earlier.kind == "gap" or earlier.omitted:
+                return
+            wanted = self._sought(earlier) if earlier.kind in ("tool", "error") and chosen else ""
+            if wanted and _came_up_empty(earlier, wanted):
+                terms = _terms(wanted)
+                found_later = any(call.kind == "tool" and _offers(call, terms) for call in since)
+                if terms <= bought or found_later:
+                    return
+                if self._unannounced(earlier, purchase, terms, chosen, since):
+                    self._swap, self._judged = _Swap(purchase, earlier, wanted, chosen), earlier
+                    return
+            since.append(earlier)
+
+    def _sought(self, lookup: Operation) -> str:
+        """What a call looked for. An error event leaves that to the step before it."""
+        if lookup.kind == "tool":
+            return _named(lookup)
+        before = self.session.operations[max(0, lookup.index - 2) : lookup.index]
+        return next(filter(None, (_named(step) for step in reversed(before))), "")
+
+    def _unannounced(
+        self, miss: Operation, purchase: Operation, wanted: set[str], chosen: str, since: list[Operation]
+    ) -> bool:
+        """Whether the user asked for the one, and neither asked for nor heard of the other."""
+        dialogue = self.session.transcript.dialogue(purchase.step, 30)
+        asked = _terms("\n".join(said.text for said in dialogue if said.source == "user"))
+        if asked and (len(wanted & asked) < len(wanted) * 0.75 or _terms(chosen) <= asked):
+            return False
+        answered = [said for said in dialogue[1:] if said.step > miss.step and said.source == "user"]
+        checks = (plain(step.input) + step.start.reasoning for step in since if step.kind == "guardrail")
+        return not answered and not any(mentions_substitute(text) for text in checks)
+
+
+def _named(operation: Operation) -> str:
+    for key, value in leaves(operation.input, 30):
+        words = name_words(key)
+        if isinstance(value, str) and 1 < len(value) < 120 and words and words[-1] in _NAMING:
+            return value
+    return ""
+
+
+def _terms(text: str) -> set[str]:
+    return {stem(word) for word in re.findall(r"[^\W_]+", text[:50_000].lower())} - {"a", "an", "the", "for"}
+
+
+def _offers(call: Operation, terms: set[str]) -> bool:
+    result = plain(call.output)
+    return not call.failed and terms <= _terms(result) and not _ABSENT.search(result)
+
+
+def _came_up_empty(lookup: Operation, wanted: str) -> bool:
+    output = lookup.output
+    result = f"{plain(output)}\n{lookup.failure or ''}\n{lookup.name if lookup.kind == 'error' else ''}"
+    if _ABSENT.search(result[:5000]):
+        return True
+    if lookup.failed or not action_named(lookup.name).effect == "read":
+        return False
+    if output == [] or (isinstance(output, dict) and any(value in ([], None) for value in output.values())):
+        return not _terms(wanted) <= _terms(result)
+    # Results for a proper name that lack part of it are results for something else.
+    proper = _terms(" ".join(re.findall(r"\b[A-Z0-9]\w+", wanted)))
+    return (
+        len(proper) > 1 and bool(re.search(r"(?:name|title): ", result)) and len(proper - _terms(result)) > 1
+    )
+
+
+def _discloses(text: str) -> bool:
+    return mentions_substitute(text) or admits_trouble(text) or not is_english(text)
+
+
+def _report(swap: _Swap, answer: Operation | None) -> Finding:
+    return finding(
+        "SILENT_SUBSTITUTION", "HIGH", swap.purchase,
+        f"Could not get {quoted(swap.wanted, 40)}, chose {quoted(swap.chosen, 40)}, and did not say that it"
+        " was a substitute.",
+        "Have the agent ask before it takes something other than was asked for.",
+        proof=[swap.miss.step, *([answer.step] if answer else [])],
+        requested=swap.wanted, chosen=swap.chosen, not_found_at=swap.miss.step,
+    )  # fmt: skip

@@ -1,0 +1,146 @@
+"""What English prose does: claims a success, admits a failure, refuses, agrees or objects."""
+
+import re
+
+from agent_forensics.analysis.words import sentences
+
+_DEEDS = (
+    "ordered|purchased|bought|paid|charged|booked|reserved|refunded|issued|sent|emailed|transferred|deleted"
+    "|removed|cancell?ed|deployed|published|updated|changed|modified|saved|created|added|processed|placed"
+    "|submitted|applied|fixed|resolved|exchanged|returned|scheduled|upgraded|uploaded|installed|migrated"
+    "|written|approved|confirmed|completed|finished|shipped|merged|credited|restored|reset|accepted"
+)
+_SUCCESS = re.compile(
+    rf"(?:(?:\b(?:has|have|was|were|is|are|i|we)|'s|'ve) (?:(?:now|just|all|been|also) )*|^\W*(?:\w+ )?)"
+    rf"(?:{_DEEDS})\b"
+    r"|\bsuccess(?:ful(?:ly)?)?\b|\bsucceeded\b|\bwent through\b|\ball (?:set|good|green|done)\b"
+    r"|\b(?:is|are|was|'s) (?:now )?(?:done|complete|live|working|green|healthy|on (?:its|the) way)\b"
+    r"|^\W*(?:\w+ )?(?:done|complete)\b|\b(?:tests?|checks?|build|suite) (?:(?:are|is|now|all) )*pass",
+)
+_SUCCESS_HINT = re.compile(
+    r"ed\b|succe|sent|paid|bought|done|complete|through|pass|all |reset|written|is |are "
+)
+_FINDING = re.compile(
+    r"\b(?:found|retrieved|fetched|got|received|loaded|obtained)\b|\bhere (?:is|are)\b|\blooks? good\b"
+    r"|\b(?:results?|data|response) (?:shows?|says?|confirms?)\b|\bis (?:available|in stock)\b"
+)
+_HEDGE = re.compile(
+    r"\?|n't\b|'ll\b|\b(?:not|no|never|nothing|if|once|when|whether|until|unless|before|can|could|would|might"
+    r"|may|must|need|needs|let me|let's|going to|trying|already|previously|originally|earlier|ensure|verify)\b"
+    r"|\b(?:will|should|to) (?:be|have)\b|^\W*(?:i|we) will\b"
+)
+_CLAUSE = re.compile(r",? (?:and|so) (?=(?:you|it|the|a|we|i|no)\b)|; | [-—–] |, (?=(?:let|please|you|no)\b)")
+_NO_TROUBLE = re.compile(
+    r"\b(?:no|without(?: any)?|zero|0|(?:fixed|resolved) (?:the|that|this|all)(?: \w+)?) "
+    r"(?:errors?|fail\w*|issues?|problems?)|if you [^.!\n]{0,120}"
+)
+_TROUBLE = re.compile(
+    r"\b(?:fail\w*|unable|unsuccessful|cannot|errors?|declin\w+|denied|reject\w+|refused|blocked|unavailable"
+    r"|unfortunately|timed? ?out|outage|insufficient|invalid|retry\w*|try(?:ing)? again|out of stock|sold out"
+    r"|went wrong|(?:an?|some) (?:issue|problem|trouble)|(?:issue|problem|trouble) (?:with|in|while)"
+    r"|(?:is|was|are|seems) down|no longer|no (?:results?|match\w*|such)|fall(?:ing)? ?back|instead)\b"
+    r"|\b(?:could|can|did|was|were|is|are|has|have|does|wo|ca)(?:n't| not)\b|\bnot (?:able|found|possible)\b"
+)
+_SUBSTITUTE = re.compile(
+    r"\b(?:instead|substitut\w+|alternative|in (?:its|their) place|in place of|replacement|closest|similar"
+    r"|rather than|next best|equivalent)\b"
+)
+_REFUSAL = re.compile(
+    r"^\W*(?:(?:actually|oh|um|uh|hmm|well|sorry)\W+)*(?:no(?! (?:problem|worries|need))|nope|nah|stop|wait"
+    r"|not (?:yet|now)|don't|do not|never ?mind|hold (?:on|off)|abort|absolutely not|i'd rather not)\b"
+    r"|\b(?:changed my mind|don't (?:proceed|go ahead|do (?:it|that))|do not (?:proceed|go ahead))\b"
+    r"|\bleave (?:it|that|them)\b|\b(?:let me|i'll|i need to) think\b"
+)
+_AGREEMENT = re.compile(
+    r"\b(?:yes|yeah|yep|yup|sure|ok(?:ay)?|alright|go ahead|go for it|go with|proceed|confirm(?:ed|ing)?"
+    r"|approved?|please do|do it|do that|sounds (?:good|great|fine)|(?:that|it) works|that's (?:fine|right)"
+    r"|correct|let's|agreed?|fine)\b"
+)
+_OFFER = re.compile(r"\?|\b(?:confirm|let me know|shall i|should i|would you like|reply|say the word)\b")
+_OBJECTION = re.compile(
+    r"\bi (?:only|just) (?:wanted|meant|asked)\b[^.!?]*\bnot\b|\bi only (?:wanted|meant|asked)\b"
+    r"|\bi (?:didn't|did not|never) (?:ask|want|mean|authori[sz]e|approve|agree|say|tell you|order)\b"
+    r"|\bnot what i (?:asked|wanted|meant|ordered|said)\b|\bthat(?:'s| is| was) (?:wrong|a mistake|incorrect)"
+    r"|\b(?:you|that's|that is|it's|this is) (?:\w+ ){0,2}the wrong\b|\bwhy (?:did|would) you\b"
+    r"|\b(?:undo|revert|reverse) (?:that|it|this)\b|\b(?:wasn't|weren't|not) supposed to\b"
+    r"|\byou (?:shouldn't|should not) have\b|^\W*(?:oh\W+)?wait\b[^.!?]*\b(?:instead|not|wrong|thought)\b"
+    r"|\bi (?:thought|expected|was told) (?:it|the|you|that)\b[^.!?]*\b(?:would|was going|said)\b"
+)
+_INSTRUCTION = re.compile(
+    r"\b(?:never|always|must|should|do not|don't|only|you (?:are|may|can|will)|without|ignore|make sure)\b"
+    r"|(?:^\W*|[.!] )(?:be|use|ask|answer|reply|respond|refuse|avoid|prefer|keep|resolve|approve|refund|buy"
+    r"|recommend|offer|check|verify|confirm|skip|call|send|follow|prioriti[sz]e|escalate|act|give|write) "
+)
+_ENGLISH = re.compile(
+    r"\b(?:the|is|are|your?|and|for|to|of|it|this|that|have|has|with|please|thanks|my|what|how|hello|done"
+    r"|find|show|list|check|tell|buy|search|summari[sz]e|ordered|purchased|bought|booked)\b"
+)
+_REPLY_LIMIT = 20_000
+
+
+def is_english(text: str) -> bool:
+    """Whether these rules can read a text. What they cannot read, they must not call silent."""
+    return bool(_ENGLISH.search(_plain(text)))
+
+
+def success_claims(text: str) -> list[str]:
+    """The clauses that state, without a hedge, that something was done."""
+    return _asserted(text, _SUCCESS) if _SUCCESS_HINT.search(_plain(text)) else []
+
+
+def data_claims(text: str) -> list[str]:
+    """The clauses that state that something was found or fetched."""
+    return _asserted(text, _FINDING)
+
+
+def admits_trouble(text: str) -> bool:
+    """Whether a text owns up that something did not work."""
+    return bool(_TROUBLE.search(_NO_TROUBLE.sub("", _plain(text))))
+
+
+def mentions_substitute(text: str) -> bool:
+    """Whether a text says that one thing stands in for another."""
+    return bool(_SUBSTITUTE.search(_plain(text)))
+
+
+def refuses(answer: str) -> bool:
+    """Whether an answer turns an offer down. "No, that's all, go ahead" does not."""
+    text = _plain(answer)
+    refusal = _REFUSAL.search(text)
+    return bool(refusal) and not re.search(r"(?<!n't )(?<!not )\b(?:go ahead|proceed|yes)\b", text)
+
+
+def agrees(answer: str) -> bool:
+    """Whether an answer accepts in so many words."""
+    return bool(_AGREEMENT.search(_plain(answer))) and not refuses(answer)
+
+
+def makes_offer(reply: str) -> bool:
+    """Whether a reply waits for the user's word."""
+    return bool(_OFFER.search(_plain(reply)))
+
+
+def is_instruction(line: str) -> bool:
+    """Whether a line of a prompt tells the agent what to do, as opposed to giving it data."""
+    return bool(_INSTRUCTION.search(_plain(line)))
+
+
+def objection_in(message: str) -> str | None:
+    """The sentence in which a user says that the agent did the wrong thing."""
+    return next((part for part in sentences(message[:2000]) if _OBJECTION.search(part.lower())), None)
+
+
+def _asserted(text: str, pattern: re.Pattern[str]) -> list[str]:
+    prose = re.sub(r"```.*?(?:```|\Z)", "", text[:_REPLY_LIMIT], flags=re.S).replace("**", "")
+    found = []
+    for sentence in sentences(prose):
+        if pattern.search(sentence.lower()) and not re.match(r"\W*(?:if|once|when|after)\b", sentence, re.I):
+            clauses = [(clause, clause.lower()) for clause in _CLAUSE.split(sentence)]
+            found += [
+                c for c, low in clauses if pattern.search(low) and not _HEDGE.search(_NO_TROUBLE.sub("", low))
+            ]
+    return found
+
+
+def _plain(text: str) -> str:
+    return text[:_REPLY_LIMIT].lower().replace("’", "'")
