@@ -16,6 +16,10 @@ class MissingFileError(StoreError):
     """The evidence file does not exist, or holds nothing yet."""
 
 
+class LegacyFileError(StoreError):
+    """The file is an agent-forensics 0.4 database, which has to be converted to be read."""
+
+
 class UnknownSessionError(ForensicsError, LookupError):
     """No event belongs to the session asked for."""
 

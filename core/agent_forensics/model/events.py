@@ -1,5 +1,6 @@
 """The event: the one shape that every source is turned into."""
 
+import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -12,7 +13,7 @@ DEFAULT_SESSION = "default"
 DEFAULT_AGENT = "default-agent"
 
 
-@dataclass
+@dataclass(slots=True)
 class Event:
     """One thing that happened. `None` always means unknown, never zero.
 
@@ -49,11 +50,17 @@ class Event:
     retry_attempt: int | None = None  # 1 is the first retry
     cached: bool | None = None
     source_index: int | None = None  # position of the imported chat message behind this event
+    output_type: str | None = None  # what a decorated function returned, so that replay can rebuild it
     omitted: Omission | None = None  # why content is missing, if any is
     error: dict[str, Any] | None = None  # type, message and traceback
 
     seq: int | None = None  # position in the evidence file; set by the store
     stored_at: float | None = None  # epoch seconds; set by the store
+
+
+def new_id() -> str:
+    """A random id in the shape of a span id. The agent's seed and a fork cannot repeat it."""
+    return os.urandom(8).hex()
 
 
 def now_iso() -> str:

@@ -10,6 +10,14 @@ Activity = Literal["running", "paused", "idle"]
 Verdict = Literal["failed", "warning", "running", "paused", "ok"]
 
 
+def severity_rank(severity: str) -> int:
+    """Higher is worse. Takes a severity as a user may spell it."""
+    try:
+        return SEVERITY_RANK[severity.upper()]
+    except KeyError:
+        raise ValueError(f"a severity is HIGH, MEDIUM or LOW, not {severity!r}") from None
+
+
 def verdict_of(high: int, medium: int, activity: Activity) -> Verdict:
     """The one verdict rule, given the findings that count. "ok" means only that no rule fired."""
     if high:

@@ -1,0 +1,195 @@
+"""The one way in: every event, from every source, becomes a redacted record here."""
+
+import logging
+import re
+import traceback
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from agent_forensics.capture import values
+from agent_forensics.capture.details import CHECKED_FIELDS, ID_FIELDS, NAME_FIELDS
+from agent_forensics.capture.redaction import Redaction, Redactor, tag_of
+from agent_forensics.capture.values import Snapshot, valid
+from agent_forensics.model.events import DEFAULT_SESSION, Event, new_id
+from agent_forensics.model.messages import MESSAGE_KEYS, SYSTEM_KEYS
+from agent_forensics.model.records import (
+    Body,
+    Content,
+    Parts,
+    Record,
+    content_digest,
+    digest_of,
+    session_trace,
+)
+
+MAX_NAME_CHARS = 10_000
+_RESENT = frozenset({"llm_call_start", "prompt_state", "prompt_drift"})  # their inputs repeat earlier ones
+_SHARED_LISTS = (*MESSAGE_KEYS, "tools", "system")
+_SHARED_TEXT_CHARS = 128  # below this, a reference saves nothing
+_CACHE_BYTES = 32 << 20
+_CACHE_NAMES = 20_000
+
+_META_FIELDS = (*ID_FIELDS, *NAME_FIELDS, *CHECKED_FIELDS)
+_meta_values = attrgetter(*_META_FIELDS)
+_NO_META = (None,) * len(_META_FIELDS)
+_is_hex_id = re.compile(r"[0-9a-f]{16}(?:[0-9a-f]{16})?").fullmatch
+_to_json = msgspec.json.Encoder().encode
+_fingerprint = msgspec.msgpack.Encoder().encode
+_log = logging.getLogger("agent_forensics")
+
+
+class Encoder:
+    """Safe to share between threads. It remembers recent messages, so only new ones are redacted."""
+
+    def __init__(self, redaction: Redaction | None) -> None:
+        self.redactor = Redactor(redaction) if redaction else None
+        self._short: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+        self._contents: dict[bytes, Content] = {}
+        self._content_bytes = 0
+
+    def encode(self, event: Event) -> Record:
+        """Fills in a missing id or session on the event, and changes nothing else."""
+        event.event_id = event.event_id or new_id()
+        event.session_id = event.session_id or DEFAULT_SESSION
+        if len(self._short) > _CACHE_NAMES:
+            self._short = {}
+        name, snapshot = self.name, Snapshot(self.redactor, self._short)
+        event_type, session_id = name(event.event_type), name(event.session_id)
+        cached_before = self._content_bytes
+
+        body, parts = Body(), Parts()
+        if event.error is not None:
+            body.error = _error(snapshot, event.error)
+        if type(event.reasoning) is not str or event.reasoning:
+            body.reasoning = _as_text(snapshot.copy(event.reasoning))
+        if (value := event.input_data) is not None:
+            body.input = snapshot.copy(
+                self._take_parts(value, parts, snapshot) if event_type in _RESENT else value
+            )
+        if event.output_data is not None:
+            body.output = snapshot.copy(event.output_data)
+
+        encoded = _to_json(body)
+        digests = [
+            (key, [c.digest for c in part] if isinstance(part, list) else part.digest)
+            for key, part in parts.items()
+        ]
+        return Record(
+            self._id(event.event_id), session_id, self._timestamp(event.timestamp), event_type,
+            name(event.agent_id), name(event.action), self._meta(event, session_id, snapshot.cut),
+            encoded.decode(), parts, content_digest(encoded, digests),
+            len(encoded) + max(0, self._content_bytes - cached_before) + 500,
+        )  # fmt: skip
+
+    def copy(self, value: Any) -> Any:
+        """A value as it would be stored."""
+        return Snapshot(self.redactor, self._short).copy(value)
+
+    def name(self, value: Any) -> str:
+        """A session, agent, action or user name as it is stored."""
+        if type(value) is not str:
+            value = _as_text(values.snapshot(value))
+        if (known := self._names.get(value)) is None:
+            known = self.redactor.name(valid(value)) if self.redactor else valid(value)
+            if len(known) > MAX_NAME_CHARS:
+                return f"{known[: MAX_NAME_CHARS - 100]}[cut: {tag_of(known)[:16]}]"
+            if len(self._names) > _CACHE_NAMES:
+                self._names = {}
+            self._names[value] = known
+        return known
+
+    def _id(self, value: Any) -> str:
+        return value if type(value) is str and _is_hex_id(value) else self.name(value)
+
+    def _timestamp(self, value: Any) -> str:
+        ours = type(value) is str and len(value) == 32 and value[10] == "T" and value.endswith("+00:00")
+        return value if ours else self.name(value)  # type: ignore[no-any-return]
+
+    def _meta(self, event: Event, session_id: str, cut: bool) -> str | None:
+        given = _meta_values(event)
+        if not cut and given == _NO_META:
+            return None
+        meta: dict[str, Any] = {"omitted": "truncated"} if cut else {}
+        for field, value in zip(_META_FIELDS, given, strict=True):
+            if value is None:
+                continue
+            if field in ID_FIELDS:
+                usual = (
+                    event.event_id
+                    if field == "span_id"
+                    else field == "trace_id" and session_trace(session_id)
+                )
+                if value != usual:
+                    meta[field] = self._id(value)
+            elif field in NAME_FIELDS:
+                meta[field] = self.name(value)
+            else:
+                try:
+                    meta[field] = CHECKED_FIELDS[field](value)
+                except (ValueError, TypeError, KeyError, OverflowError):
+                    _log.warning("recorded %s as unknown, since %r is not one", field, self.name(value)[:80])
+        return _to_json(meta).decode() if meta else None
+
+    def _take_parts(self, value: Any, parts: Parts, snapshot: Snapshot) -> Any:
+        """Moves messages, tool definitions and prompts into `parts`; returns the rest of the input."""
+        if _is_list_of_objects(value):
+            parts[""] = self._contents_of(value, snapshot)
+            return None
+        if type(value) is not dict:
+            return value
+        rest = value.copy()
+        for key, item in list(rest.items()):
+            if key in _SHARED_LISTS and _is_list_of_objects(item):
+                parts[key], rest[key] = self._contents_of(item, snapshot), None
+            elif key in SYSTEM_KEYS and type(item) is str and len(item) >= _SHARED_TEXT_CHARS:
+                parts[key], rest[key] = self._contents_of([item], snapshot)[0], None
+        return rest
+
+    def _contents_of(self, items: list[Any], snapshot: Snapshot) -> list[Content]:
+        contents, known = [], self._contents
+        for item in items[:]:
+            try:
+                key = _fingerprint(item)  # by value, since callers edit messages in place
+            except Exception:  # an SDK object or an odd value, which has to be copied to be compared
+                key = b""
+            content = known.get(key)
+            if content is None:
+                data = _to_json(snapshot.copy(item))
+                content = Content(digest_of(data), data.decode())
+                if key and not snapshot.cut:
+                    self._content_bytes += len(key) + len(data)
+                    known[key] = content
+            contents.append(content)
+        if self._content_bytes > _CACHE_BYTES:
+            self._contents, self._content_bytes = {}, 0
+        return contents
+
+
+@lru_cache(maxsize=16)
+def encoder_for(redaction: Redaction | None) -> Encoder:
+    """One encoder for each setting, so that a recorder made per request starts warm."""
+    return Encoder(redaction)
+
+
+def _is_list_of_objects(value: Any) -> bool:
+    return type(value) is list and bool(value) and not isinstance(value[0], str | int | float)
+
+
+def _as_text(plain: Any) -> str:
+    return plain if isinstance(plain, str) else "" if plain is None else _to_json(plain).decode()
+
+
+def _error(snapshot: Snapshot, error: Any) -> dict[str, Any]:
+    if isinstance(error, BaseException):
+        summary = traceback.TracebackException.from_exception(error)
+        error = {
+            "type": type(error).__name__,
+            "message": str(summary),
+            "traceback": "".join(summary.format()),
+        }
+    plain = snapshot.copy(error)
+    return plain if isinstance(plain, dict) else {"message": _as_text(plain)}

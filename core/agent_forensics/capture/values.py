@@ -1,0 +1,210 @@
+"""Copies any Python value into plain, redacted JSON data, without changing or consuming it."""
+
+import dataclasses
+import datetime
+import enum
+import math
+import numbers
+import os
+from collections import deque
+from collections.abc import ItemsView, KeysView, Mapping, ValuesView
+from collections.abc import Set as AbstractSet
+from typing import Any
+
+import msgspec
+
+from agent_forensics.capture.redaction import Redactor
+from agent_forensics.capture.rules import field_kind, is_card
+
+MAX_CHARS = 64_000_000  # of one event's content
+MAX_DEPTH = 100
+_ITEM_CHARS = 4  # what an item costs besides its text, so that many empty ones reach the limit too
+_CUT_MARGIN = 10_000  # read past a cut, so that a secret across it is still recognised
+_MAX_OBJECT_DEPTH = 2  # ordinary objects reach clients, loggers and the rest of the process
+_SHORT = 64
+
+
+class Snapshot:
+    """Copies the values of one event, which share one size limit."""
+
+    __slots__ = ("_objects", "_path", "_redactor", "_short", "cut", "room")
+
+    def __init__(self, redactor: Redactor | None, short: dict[str, str]) -> None:
+        self.room = MAX_CHARS
+        self.cut = False
+        self._redactor = redactor
+        self._short = short  # keys and other short strings recur, so their results are kept
+        self._path: list[int] = []
+        self._objects = 0
+
+    def copy(self, value: Any, secret: str | None = None) -> Any:
+        """`secret` is the kind to mask the value as, when the name of its field gives it away."""
+        kind = type(value)
+        if kind is str:
+            return self._field(secret, value) if secret else self.text(value)
+        if value is None or kind is bool:
+            return value
+        if kind is int:
+            return self._integer(value, secret)
+        if kind is float:
+            return (
+                value if math.isfinite(value) else str(value).replace("nan", "NaN").replace("inf", "Infinity")
+            )
+        path = self._path
+        if id(value) in path:
+            return "[cut: refers to itself]"
+        if len(path) >= MAX_DEPTH:
+            self.cut = True
+            return f"[cut: nested more than {MAX_DEPTH} deep]"
+        path.append(id(value))
+        try:
+            if kind is dict:
+                return self._mapping(value, secret)
+            return self._sequence(value, secret) if kind is list else self._object(value, secret)
+        except Exception as error:  # the value's own code can raise anything
+            return f"[unreadable {kind.__name__}: {type(error).__name__}]"
+        finally:
+            path.pop()
+
+    def text(self, text: str) -> str:
+        """A string made valid, redacted and, past the limit, cut."""
+        length = len(text)
+        room, self.room = self.room, self.room - length
+        if length <= _SHORT:
+            if (known := self._short.get(text)) is None:
+                known = self._short[text] = self._redact(text)
+            return known
+        if length <= max(room, _CUT_MARGIN):
+            return self._redact(text)
+        self.cut, room = True, max(room, 0)
+        kept = self._redact(text[: room + _CUT_MARGIN])
+        kept = kept[: max(0, len(kept) - min(_CUT_MARGIN, length - room))]
+        return f"{kept}[cut: {length - room:,} more characters]"
+
+    def _redact(self, text: str) -> str:
+        text = valid(text)
+        return self._redactor.text(text) if self._redactor else text
+
+    def _field(self, kind: str, text: str) -> str:
+        assert self._redactor
+        return self._redactor.field(kind, valid(text))
+
+    def _integer(self, number: int, secret: str | None) -> Any:
+        if number.bit_length() > 13_000:  # Python refuses to write or read this many decimal digits
+            return hex(number)
+        if secret is None and self._redactor and 10**13 < number < 10**19 and is_card(str(number)):
+            secret = "CARD"
+        if secret and (masked := self._field(secret, str(number))) != str(number):
+            return masked
+        return number
+
+    def _mapping(self, mapping: dict[Any, Any], secret: str | None) -> dict[str, Any]:
+        copied: dict[str, Any] = {}
+        # A tool's schema describes a password without holding one, and a logprob's token is a word.
+        if (
+            secret
+            and "type" in mapping
+            and ("description" in mapping or "title" in mapping or len(mapping) == 1)
+        ):
+            secret = None
+        by_name = self._redactor is not None and "logprob" not in mapping
+        for position, (key, value) in enumerate(list(mapping.items())):
+            self.room -= _ITEM_CHARS
+            if self.room < 0 and (position > 16 or len(self._path) > 2):  # a huge value's neighbours stay
+                self.cut = True
+                copied["[cut]"] = f"{len(mapping) - position:,} more keys"
+                break
+            name = self.text(key) if type(key) is str else self._key(key)
+            # {"name": "DB_PASSWORD", "value": ...} is how environments and headers are often listed.
+            label = mapping.get("name", mapping.get("key")) if name == "value" else name
+            kind = secret or (field_kind(label) if by_name and type(label) is str else None)
+            while name in copied:  # 1 and "1" are different keys
+                name += "'"
+            copied[name] = self.copy(value, kind)
+        return copied
+
+    def _key(self, key: Any) -> str:
+        plain = self.copy(key)
+        return plain if isinstance(plain, str) else msgspec.json.encode(plain).decode()
+
+    def _sequence(self, items: list[Any], secret: str | None) -> list[Any]:
+        copied = []
+        if len(items) == 2 and self._redactor and _is_secret_header(items[0]):  # headers often come as pairs
+            return [self.copy(items[0]), self.copy(items[1], "SECRET")]
+        for item in items[:]:
+            self.room -= _ITEM_CHARS
+            if self.room < 0:
+                self.cut = True
+                copied.append(f"[cut: {len(items) - len(copied):,} more items]")
+                break
+            copied.append(self.copy(item, secret))
+        return copied
+
+    def _object(self, value: Any, secret: str | None) -> Any:
+        plain = _plain(value)
+        if plain is not value:
+            return self.copy(plain, secret)
+        kind = type(value)
+        if kind.__repr__ is object.__repr__ and kind.__str__ is not object.__str__:
+            return self.copy(str(value), secret)
+        if kind.__repr__ is not object.__repr__ or self._objects >= _MAX_OBJECT_DEPTH:
+            return self.copy(repr(value), secret)
+        public = {name: item for name, item in getattr(value, "__dict__", {}).items() if name[:1] != "_"}
+        self._objects += 1
+        try:
+            return self.copy(public, secret) if public else f"<{kind.__name__}>"
+        finally:
+            self._objects -= 1
+
+
+def snapshot(value: Any) -> Any:
+    """A plain copy that is not yet redacted."""
+    return Snapshot(None, {}).copy(value)
+
+
+def valid(text: str) -> str:
+    """Spells out a lone surrogate, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _is_secret_header(name: Any) -> bool:
+    if type(name) not in (str, bytes) or len(name) > _SHORT:
+        return False
+    lower = (name.decode(errors="replace") if isinstance(name, bytes) else name).lower()
+    return lower.endswith(("authorization", "cookie", "-key", "-token")) and field_kind(lower) is not None
+
+
+def _plain(value: Any) -> Any:
+    """One step towards JSON for a type that has an obvious form; otherwise the value itself."""
+    kind = type(value)
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value).decode(errors="backslashreplace")
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if hasattr(kind, "tolist"):  # arrays and their scalars
+        return value.tolist()
+    if isinstance(value, numbers.Integral | float):
+        return float(value) if isinstance(value, float) else int(value)
+    if isinstance(value, numbers.Number | datetime.timedelta | os.PathLike) or kind.__name__ == "UUID":
+        return str(value)
+    if isinstance(value, BaseException):
+        return {"type": kind.__name__, "message": str(value)}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, tuple) and hasattr(kind, "_fields"):
+        return dict(zip(kind._fields, value, strict=True))
+    if isinstance(value, list | tuple | deque | KeysView | ValuesView | ItemsView):
+        return list(value)
+    if isinstance(value, AbstractSet):
+        return sorted(value, key=repr)
+    if dataclasses.is_dataclass(kind):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(kind)}
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.asdict(value)
+    if hasattr(kind, "model_dump") or hasattr(kind, "__fields_set__"):  # pydantic 2 and 1
+        return dict(value)
+    return value

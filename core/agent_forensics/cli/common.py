@@ -1,0 +1,111 @@
+"""Options and output that the verbs share. Data goes to stdout; messages and progress go to stderr."""
+
+import functools
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+from agent_forensics.model.text import one_line
+from agent_forensics.store.event_store import DEFAULT_PATH
+
+if TYPE_CHECKING:
+    from agent_forensics.casefile import Casefile
+
+db_option = click.option(
+    "--db",
+    default=DEFAULT_PATH,
+    show_default=True,
+    metavar="PATH",
+    type=click.Path(),
+    help="The evidence file.",
+)
+config_option = click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False),
+    metavar="FILE",
+    help="Settings and custom detectors. Without it, only the settings of ./forensics.toml are used.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # JSON allows these; terminals obey them
+
+
+def pass_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds --db and --config, and passes the opened casefile as the first argument."""
+
+    @db_option
+    @config_option
+    @functools.wraps(function)
+    def wrapper(db: str, config: str | None, **options: Any) -> Any:
+        from agent_forensics.analysis.config import load_config
+        from agent_forensics.casefile import open_casefile
+
+        with open_casefile(db, load_config(config)) as casefile:
+            casefile.head()  # a missing or foreign file is reported before anything else
+            return function(casefile, **options)
+
+    return wrapper
+
+
+def refresh(casefile: "Casefile") -> None:
+    """Brings the index up to date, with progress if that takes a while."""
+    with progress("Analysing") as update:
+        casefile.refresh(update)
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives `update(done, total)`, which draws on a terminal after half a second. A total of 0 is unknown."""
+    due, drawn = time.monotonic() + 0.5, False
+
+    def update(done: int, total: int) -> None:
+        nonlocal due, drawn
+        if time.monotonic() >= due and sys.stderr.isatty():
+            due, drawn = time.monotonic() + 0.1, True
+            amount = f"{min(done / total, 1):.0%}" if total else f"{done:,}"
+            click.echo(f"\r\x1b[K{one_line(label, 50)} {amount} (Ctrl+C stops)", nl=False, err=True)
+
+    try:
+        yield update
+    finally:
+        if drawn:
+            click.echo("\r\x1b[K", nl=False, err=True)
+
+
+def say(message: str) -> None:
+    """A message for the person, which stays out of a pipe."""
+    click.echo(one_line(message, 2000), err=True)
+
+
+def print_json(value: Any, *, indent: int = 2) -> None:
+    """Prints data or dataclasses as JSON that is inert on a terminal; `indent=0` gives one line."""
+    text = msgspec.json.format(msgspec.json.encode(value), indent=indent or -1).decode()
+    click.echo(_RAW_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[Any]], *, right: Sequence[int] = ()) -> None:
+    """Prints aligned columns of inert text. On a terminal, lines are cut to its width."""
+    import shutil
+
+    from rich.cells import cell_len, set_cell_size
+
+    lines = [
+        list(headings),
+        *(["-" if cell is None else one_line(str(cell), 300) for cell in row] for row in rows),
+    ]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    limit = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    texts = []
+    for line in lines:
+        padded = ((" " * (width - cell_len(cell)), cell) for cell, width in zip(line, widths, strict=True))
+        text = "  ".join(
+            pad + cell if i in right else cell + pad for i, (pad, cell) in enumerate(padded)
+        ).rstrip()
+        texts.append(set_cell_size(text, limit - 1) + "…" if limit and cell_len(text) > limit else text)
+    click.echo("\n".join([click.style(texts[0], bold=True), *texts[1:]]))

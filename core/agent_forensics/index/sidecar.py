@@ -1,0 +1,161 @@
+"""The folder of derived databases beside an evidence file. Any of it can be deleted at any time."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from agent_forensics.model.records import digest_of
+from agent_forensics.store.database import (
+    Database,
+    Identity,
+    connect,
+    create_private,
+    execute_by,
+    explain_error,
+    identity,
+)
+from agent_forensics.store.reader import Head, Reader
+
+T = TypeVar("T")
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_LOCK_SECONDS = 30
+
+
+def sidecar_folder(evidence: Path) -> Path:
+    """Where an evidence file's derived data is, if its folder can be written."""
+    return evidence.with_name(evidence.name + ".index")
+
+
+def remove_sidecars(evidence: Path, pattern: str = "*") -> None:
+    """Deletes derived data. Whoever has it open notices, and starts again."""
+    for path in list(sidecar_folder(evidence).glob(pattern)):
+        path.unlink(missing_ok=True)
+
+
+class Sidecar:
+    """One derived database, emptied whenever it is damaged or no longer describes the evidence.
+
+    Its name holds a digest of `tables` and `signature`, so other versions and settings get their own.
+    """
+
+    def __init__(
+        self, reader: Reader, name: str, tables: str, signature: str = "", *, shared: bool = True
+    ) -> None:
+        self._reader = reader
+        self._tables = tables
+        self._name = f"{name}-{digest_of((tables + signature).encode()).hex()[:10]}"
+        self._shared = shared
+        self._scratch: Any = None
+        self._path: Path | None = None
+        self._identity: Identity | None = None
+        self.database = Database(self._connect)
+
+    def close(self) -> None:
+        self.database.close()
+
+    def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Calls `work` with the connection; if the file turns out damaged, again with an empty one."""
+        with self.database.lock:
+            if self._path and identity(self._path) != self._identity:
+                self.close()
+            try:
+                try:
+                    return work(self.database.open())
+                except sqlite3.DatabaseError as error:
+                    if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE:
+                        raise
+                    self.reset()
+                    return work(self.database.open())
+            except (sqlite3.Error, OSError) as error:
+                raise explain_error(error, self._path or self._reader.path) from error
+
+    def query(self, sql: str, parameters: Any = ()) -> list[Any]:
+        """The rows of one statement."""
+        return self.run(lambda connection: connection.execute(sql, parameters).fetchall())
+
+    def current(self) -> Head | None:
+        """The head that this was last brought up to; None when it is new or had to be emptied."""
+        head = self.run(built_to)
+        if head and not self._reader.continues(head):
+            self.reset()
+            return None
+        return head
+
+    def reset(self) -> None:
+        """Deletes the files, with any text that they held."""
+        with self.database.lock:
+            self.close()
+            if self._path:
+                try:
+                    for suffix in ("", "-wal", "-shm"):
+                        self._path.with_name(self._path.name + suffix).unlink(missing_ok=True)
+                except OSError:  # Windows, with another viewer on it
+                    self._use_scratch()
+
+    def _connect(self) -> sqlite3.Connection:
+        if not (self._shared or self._scratch):
+            self._use_scratch()
+        try:
+            return self._open(
+                Path(self._scratch.name) if self._scratch else sidecar_folder(self._reader.path)
+            )
+        except (OSError, sqlite3.OperationalError):  # a read-only or full folder, or someone else's
+            self._use_scratch()
+            return self._open(Path(self._scratch.name))
+
+    def _use_scratch(self) -> None:
+        import tempfile
+
+        self._scratch = tempfile.TemporaryDirectory(prefix="forensics-", ignore_cleanup_errors=True)
+
+    def _open(self, folder: Path) -> sqlite3.Connection:
+        with suppress(FileExistsError):
+            folder.mkdir(0o700)
+        self._path = folder / f"{self._name}.db"
+        create_private(self._path)
+        if not os.access(self._path, os.W_OK):
+            raise PermissionError(self._path)
+        self._identity = identity(self._path)
+        connection = connect(self._path, "rw", _LOCK_SECONDS)
+        try:
+            connection.execute("PRAGMA synchronous = OFF")  # what a power cut damages is rebuilt
+            if not connection.execute("PRAGMA user_version").fetchone()[0]:
+                execute_by(time.monotonic() + _LOCK_SECONDS, connection, "PRAGMA journal_mode = WAL")
+                with transaction(connection):
+                    if not connection.execute("PRAGMA user_version").fetchone()[0]:
+                        for statement in [
+                            "CREATE TABLE built (file_id, generation, seq, link)",
+                            *self._tables.split(";"),
+                        ]:
+                            connection.execute(statement)
+                        connection.execute("PRAGMA user_version = 1")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    """A write transaction on a sidecar, which other viewers may be writing too."""
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
+        yield
+
+
+def built_to(connection: sqlite3.Connection) -> Head | None:
+    """The evidence head that a sidecar has taken in."""
+    row = connection.execute("SELECT * FROM built").fetchone()
+    return Head(*row) if row else None
+
+
+def mark_built(connection: sqlite3.Connection, head: Head) -> None:
+    """Notes the evidence head, inside the transaction that took it in."""
+    connection.execute(
+        "INSERT OR REPLACE INTO built (rowid, file_id, generation, seq, link) VALUES (1, ?, ?, ?, ?)", head
+    )

@@ -1,0 +1,45 @@
+"""Which recorder and which span the running code is inside."""
+
+import sys
+import threading
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agent_forensics.recording.recorder import Recorder
+    from agent_forensics.recording.spans import Span
+
+current_span: ContextVar["Span | None"] = ContextVar("agent_forensics.span", default=None)
+active_recorders: ContextVar[tuple["Recorder", ...]] = ContextVar("agent_forensics.recorders", default=())
+
+
+def enclosing_span(recorder: "Recorder", session_id: str) -> "Span | None":
+    """The innermost span of this session around the running code."""
+    span = current_span.get()
+    if span is None:
+        return _span_behind_pool(recorder, session_id) if recorder.entered and in_pool() else None
+    while span and (span.left_behind or span.session_id != session_id):
+        span = span.outer
+    return span
+
+
+def _span_behind_pool(recorder: "Recorder", session_id: str) -> "Span | None":
+    """Thread pools do not carry context over. If only one span can have sent the work, it is the parent."""
+    spans = [span for span in list(recorder.entered) if span.session_id == session_id]
+    outer = {span.outer for span in spans}
+    innermost = [span for span in spans if span not in outer]
+    return innermost[0] if len(innermost) == 1 else None
+
+
+def in_pool() -> bool:
+    """Whether this thread is a worker of one of the standard library's pools."""
+    target = getattr(threading.current_thread(), "_target", None)
+    return getattr(target, "__module__", "") in ("concurrent.futures.thread", "multiprocessing.pool")
+
+
+def otel_ids() -> tuple[str, str] | None:
+    """The trace and span of the active OpenTelemetry span, if the agent uses OpenTelemetry."""
+    current = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
+    if current and (context := current().get_span_context()).is_valid:
+        return f"{context.trace_id:032x}", f"{context.span_id:016x}"
+    return None

@@ -1,0 +1,253 @@
+"""The recording methods. Once a recorder exists, nothing about the data or the disk makes one raise."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Unpack, overload
+
+from agent_forensics.capture.details import Details, apply
+from agent_forensics.capture.sampling import Sampler, has_failed
+from agent_forensics.capture.values import snapshot
+from agent_forensics.model.events import Event, new_id, now_iso, to_iso
+from agent_forensics.model.messages import text_of
+from agent_forensics.model.prompts import changed_lines
+from agent_forensics.recording.context import enclosing_span, otel_ids
+from agent_forensics.recording.decorators import F, Timed, timed
+from agent_forensics.recording.spans import SHAPES, Span, SpanKind, end_of
+from agent_forensics.store.event_store import EventStore
+
+# What a one-shot call's start carries; its other details describe how it ended.
+_START_DETAILS = ("session_id", "agent_id", "trace_id", "span_id", "parent_span_id", "call_id", "user_id")
+_MODEL_SETTINGS = ("temperature", "seed", "top_p", "max_tokens")
+
+
+class Recorder:
+    """Turns calls into events. Methods that record after the fact return the event's id."""
+
+    def __init__(
+        self, store: EventStore, session: str, agent: str, user_id: str | None, sampler: Sampler | None
+    ) -> None:
+        self.store = store
+        self.session = session
+        self.agent = agent
+        self.user_id = user_id
+        self.sampler = sampler
+        self.entered: dict[Span, None] = {}  # spans whose block is running, outside thread pools
+
+    def decision(
+        self, action: str, input: Any = None, reasoning: str = "", **details: Unpack[Details]
+    ) -> str:
+        """Records what the agent decided to do."""
+        return self.record("decision", action, input, None, reasoning, **details)
+
+    def user_message(self, content: Any, **details: Unpack[Details]) -> str:
+        """Records what the user said, which is how a request or consent comes to count as approval."""
+        return self.record("user_message", "user_message", {"content": content}, **details)
+
+    def tool_call(
+        self,
+        action: str,
+        input: Any = None,
+        output: Any = None,
+        reasoning: str = "",
+        **details: Unpack[Details],
+    ) -> str:
+        """Records a finished tool call as a start and an end, and returns the end's id."""
+        return self._call("tool", f"tool:{action}", input, output, reasoning, dict(details))
+
+    def llm_call(
+        self,
+        input: Any = None,
+        output: Any = "",
+        model: str | None = None,
+        temperature: float | None = None,
+        seed: int | None = None,
+        reasoning: str = "",
+        **details: Unpack[Details],
+    ) -> str:
+        """Records a finished model call. If `output` is an SDK's response, its usage is read too."""
+        input = _with_settings(input, {"model": model or None, "temperature": temperature, "seed": seed})
+        return self._call("llm", "llm_call", input, output, reasoning, dict(details), model)
+
+    def error(self, action: str, output: Any = None, reasoning: str = "", **details: Unpack[Details]) -> str:
+        """Records that something failed; `error=` takes the exception."""
+        return self.record("error", action, None, output, _or(reasoning, f"Error in {action}"), **details)
+
+    def finish(self, output: Any = "", reasoning: str = "", **details: Unpack[Details]) -> str:
+        """Records the agent's final answer."""
+        return self.record("final_decision", "agent_finish", None, {"response": output}, reasoning, **details)
+
+    def guardrail(
+        self,
+        intent: str,
+        action: str,
+        allowed: bool,
+        reason: str = "",
+        *,
+        arguments: Any = None,
+        by: str | None = None,
+        **details: Unpack[Details],
+    ) -> str:
+        """Records a check of an action. With `arguments`, a pass approves only those."""
+        check = {"intent": intent, "action": action, "allowed": allowed}
+        check |= {key: value for key, value in (("arguments", arguments), ("by", by)) if value is not None}
+        event_type, word = ("guardrail_pass", "allowed") if allowed else ("guardrail_block", "blocked")
+        return self.record(
+            event_type, f"guardrail:{action}", check, None, _or(reason, f"Action {word}"), **details
+        )
+
+    def approval_request(self, action: str, arguments: Any = None, **details: Unpack[Details]) -> str:
+        """Records that the run is paused until a person answers; `guardrail` records the answer."""
+        request = {"action": action, "arguments": arguments}
+        return self.record("approval_request", f"approval:{action}", request, **details)
+
+    def context_injection(
+        self, source: str, content: Any = None, reasoning: str = "", **details: Unpack[Details]
+    ) -> str:
+        """Records retrieved documents, memory or other context given to the agent."""
+        reasoning = _or(reasoning, f"Context from {source}")
+        return self.record("context_injection", f"context:{source}", content, None, reasoning, **details)
+
+    def prompt_state(self, system_prompt: str, metadata: Any = None, **details: Unpack[Details]) -> str:
+        """Records the system prompt, as drift if this agent last had another in this session."""
+        event = self._event("prompt_state", "prompt_state", None, None, "", dict(details))
+        prompt = self.store.encoder.copy(system_prompt)  # compared as stored, so that a restart agrees
+        event.input_data = {"system_prompt": prompt, "prompt_changed": False}
+        if metadata is not None:
+            event.input_data["metadata"] = metadata
+        previous = self.store.last_prompt(event.session_id, event.agent_id)
+        if previous is not None and previous != prompt:
+            diff = changed_lines(text_of(previous), text_of(prompt))
+            event.event_type = event.action = "prompt_drift"
+            event.input_data |= {"prompt_changed": True, "diff": diff}
+            event.reasoning = (
+                f"PROMPT DRIFT: {len(diff['added'])} lines added, {len(diff['removed'])} removed"
+            )
+        return self.store.save(event)
+
+    def handoff(
+        self, to_agent: str, context: Any = None, reasoning: str = "", **details: Unpack[Details]
+    ) -> str:
+        """Records that this agent passed the work to another."""
+        event = self._event("handoff", "", None, None, "", dict(details))
+        agents = {"from_agent": event.agent_id, "to_agent": to_agent}
+        if context is not None and (not isinstance(context, Mapping) or agents.keys() & context.keys()):
+            context = {"context": context}
+        event.action = f"handoff:{event.agent_id}→{to_agent}"
+        event.input_data = {**agents, **(context or {})}
+        event.reasoning = _or(reasoning, f"Handoff from {event.agent_id} to {to_agent}")
+        return self.store.save(event)
+
+    def record(
+        self,
+        event_type: str,
+        action: str,
+        input: Any = None,
+        output: Any = None,
+        reasoning: str = "",
+        **details: Unpack[Details],
+    ) -> str:
+        """Records an event of any type."""
+        return self.store.save(self._event(event_type, action, input, output, reasoning, dict(details)))
+
+    @overload
+    def tool(self, name: F) -> F: ...
+    @overload
+    def tool(
+        self, name: str | None = None, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]
+    ) -> Timed: ...
+    def tool(
+        self, name: Any = None, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]
+    ) -> Any:
+        """Times a tool, as a decorator or in a `with` statement."""
+        return timed(self, "tool", name, input, {"reasoning": reasoning, **details})
+
+    @overload
+    def llm(self, model: F) -> F: ...
+    @overload
+    def llm(
+        self, model: str | None = None, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]
+    ) -> Timed: ...
+    def llm(
+        self, model: Any = None, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]
+    ) -> Any:
+        """Times a model call, as a decorator or in a `with` statement."""
+        return timed(self, "llm", model, input, {"reasoning": reasoning, **details})
+
+    def spawn(
+        self, agent: str, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]
+    ) -> Timed:
+        """Times another agent's run. What is recorded inside it is that agent's."""
+        return Timed(self, "agent", agent, input, {"reasoning": reasoning, **details})
+
+    def span(self, name: str, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]) -> Timed:
+        """Times any other unit of work."""
+        return Timed(self, "span", name, input, {"reasoning": reasoning, **details})
+
+    def start(
+        self, kind: SpanKind, name: str, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]
+    ) -> Span:
+        """Begins a call that a callback will `end`, where no `with` block fits. `name` is an LLM's model."""
+        given: dict[str, Any] = {"agent_id": name, **details} if kind == "agent" else dict(details)
+        if kind == "llm":
+            settings = {key: input.get(key) for key in _MODEL_SETTINGS} if isinstance(input, dict) else {}
+            input = _with_settings(input, {"model": name or None, **settings})
+        start = self._event(
+            SHAPES[kind][0], "llm_call" if kind == "llm" else f"{kind}:{name}", input, None, reasoning, given
+        )
+        if kind == "llm":
+            start.model = name or None
+        return Span(self, kind, start)
+
+    def _call(
+        self, kind: SpanKind, action: str, input: Any, output: Any, reasoning: str,
+        details: dict[str, Any], model: str | None = None,
+    ) -> str:  # fmt: skip
+        first = (
+            {name: details.pop(name) for name in _START_DETAILS if name in details} if details else details
+        )
+        start = self._event(SHAPES[kind][0], action, input, None, reasoning, first)
+        start.model = model or None
+        end = end_of(kind, start, output, details)
+        if end.duration_ms:
+            with suppress(TypeError, ValueError, OverflowError, OSError):  # the encoder reports a bad figure
+                start.timestamp = to_iso(time.time() - end.duration_ms / 1000)
+        if kind == "llm" and self.sampler:
+            _, keeps_output = self.sampler.thin_start(start, failed=has_failed(end))
+            self.sampler.thin_end(end, None, keeps_output)
+        self.store.write(start, end)
+        return end.event_id
+
+    def _event(
+        self, event_type: str, action: str, input: Any, output: Any, reasoning: str, details: dict[str, Any]
+    ) -> Event:
+        session = details.get("session_id") or self.session
+        event = Event(now_iso(), event_type, self.agent, action, input, output, reasoning, session, new_id())
+        event.user_id = self.user_id
+        if span := enclosing_span(self, session):
+            event.trace_id, event.parent_span_id = span.start.trace_id, span.span_id
+            if span.recorder is self and span.delegate:
+                event.agent_id = span.delegate
+        if event.trace_id is None and (otel := otel_ids()):
+            event.trace_id, event.parent_span_id = otel[0], event.parent_span_id or otel[1]
+        if details:
+            apply(event, details)
+        return event
+
+
+def _with_settings(input: Any, settings: dict[str, Any]) -> Any:
+    """A model call's input with `_model_config` added, leaving the caller's value as it was."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    if not given:
+        return input
+    if input is not None and not isinstance(input, dict):
+        plain = input if isinstance(input, list | str) else snapshot(input)
+        input = (
+            plain if isinstance(plain, dict) else {"messages" if isinstance(plain, list) else "input": plain}
+        )
+    earlier = (input or {}).get("_model_config")
+    return {**(input or {}), "_model_config": earlier | given if isinstance(earlier, dict) else given}
+
+
+def _or(reasoning: Any, default: str) -> Any:
+    return default if reasoning is None or (isinstance(reasoning, str) and not reasoning) else reasoning

@@ -1,0 +1,158 @@
+"""A call in progress: its start is stored before the work runs, and its end once."""
+
+import contextvars
+import functools
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar, Unpack
+
+from agent_forensics.capture.details import Details, apply
+from agent_forensics.capture.values import snapshot
+from agent_forensics.model.events import Event, Status, new_id, now_iso
+from agent_forensics.recording.context import current_span, in_pool
+from agent_forensics.recording.responses import read_response
+
+if TYPE_CHECKING:
+    from agent_forensics.recording.recorder import Recorder
+
+SpanKind = Literal["llm", "tool", "agent", "span"]
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# For each kind: the start's type, the end's type and the end's action.
+SHAPES: dict[SpanKind, tuple[str, str, str]] = {
+    "llm": ("llm_call_start", "llm_call_end", "llm_response"),
+    "tool": ("tool_call_start", "tool_call_end", "tool_result"),
+    "agent": ("agent_start", "agent_end", "agent_result"),
+    "span": ("span_start", "span_end", "span_result"),
+}
+STREAM = "stream"  # the `output_type` of a generator
+_UNSET: Any = object()
+
+
+class Span:
+    """Set `output` inside a `with` block, or call `end` on one that `Forensics.start` returned."""
+
+    def __init__(self, recorder: "Recorder", kind: SpanKind, start: Event) -> None:
+        self.output: Any = None
+        self.output_type: str | None = None
+        self.kind = kind
+        self.start = start
+        self.span_id = start.span_id = start.span_id or start.event_id
+        self.session_id = start.session_id
+        # Set when this is another agent's work, and so is whatever is nested in it.
+        self.delegate = start.agent_id if start.agent_id != recorder.agent else None
+        self.outer: Span | None = None
+        self.left_behind = False  # ended from another task, so its own task's context still names it
+        self.recorder = recorder
+        self._details: dict[str, Any] = {}
+        self._token: contextvars.Token[Span | None] | None = None
+        self._unended = [True]  # popped by the one caller that gets to end it
+        self._whole_input: Any = None  # what sampling left out, in case the call fails
+        self._keeps_output = True
+        if kind == "llm" and recorder.sampler:
+            self._whole_input, self._keeps_output = recorder.sampler.thin_start(start)
+        start.status = "running"
+        recorder.store.write(start)
+        self._began = time.perf_counter()
+
+    def set(self, **details: Unpack[Details]) -> None:
+        """Adds tokens, cost, status or other details to the end of the call."""
+        self._details.update(details)
+
+    def add_chunk(self, chunk: Any) -> None:
+        """Adds a streamed piece to the output. Pieces of text are joined at the end."""
+        if self.output_type != STREAM:
+            self.output, self.output_type = [], STREAM
+        # Copied now, since a stream may reuse its object. Text waits: a secret can span two pieces.
+        self.output.append(chunk if type(chunk) is str else snapshot(chunk))
+
+    def end(self, output: Any = _UNSET, *, reasoning: str = "", **details: Unpack[Details]) -> str:
+        """Stores the end and returns its event id. Only the first call does anything."""
+        elapsed = round((time.perf_counter() - self._began) * 1000, 3)
+        try:
+            self._unended.pop()
+        except IndexError:
+            return ""
+        if output is _UNSET:
+            output = self.output
+            if self.output_type == STREAM and all(type(chunk) is str for chunk in output):
+                output = "".join(output)
+        given = {name: value for name, value in (self._details | details).items() if value is not None}
+        end = end_of(self.kind, self.start, output, {"duration_ms": elapsed, **given})
+        end.output_type = self.output_type
+        end.reasoning = reasoning or end.reasoning
+        if self.kind == "llm" and self.recorder.sampler:
+            self.recorder.sampler.thin_end(end, self._whole_input, self._keeps_output)
+        self.recorder.store.write(end)
+        return end.event_id
+
+    def fail(self, error: BaseException) -> None:
+        """Ends the call with an exception, which may mean that it was cancelled."""
+        status = status_of(error)
+        self.end(status=status, error=None if status in ("cancelled", "success") else error)
+
+    def bind(self, function: Callable[P, T]) -> Callable[P, T]:
+        """Wraps a function so that what it records is nested here, on whichever thread it runs."""
+        context = contextvars.copy_context()
+        context.run(current_span.set, self)
+
+        @functools.wraps(function)
+        def bound(*args: P.args, **kwargs: P.kwargs) -> T:
+            return context.copy().run(function, *args, **kwargs)
+
+        return bound
+
+    def enter(self) -> None:
+        """Makes this the parent of whatever the running code records next."""
+        self.outer = current_span.get()
+        self._token = current_span.set(self)
+        if not in_pool():
+            self.recorder.entered[self] = None
+
+    def leave(self) -> None:
+        """Undoes `enter`."""
+        self.recorder.entered.pop(self, None)
+        if self._token and current_span.get() is self:
+            with suppress(ValueError):  # raised in another task, whose context is a copy of ours
+                current_span.reset(self._token)
+                return
+        self.left_behind = True
+
+    def __enter__(self) -> Self:
+        self.enter()
+        return self
+
+    def __exit__(
+        self, _type: type[BaseException] | None, error: BaseException | None, _trace: TracebackType | None
+    ) -> None:
+        self.leave()
+        if error is None:
+            self.end()
+        else:
+            self.fail(error)
+
+
+def end_of(kind: SpanKind, start: Event, output: Any, details: dict[str, Any]) -> Event:
+    """The event that ends the call that `start` began."""
+    _, event_type, action = SHAPES[kind]
+    end = Event(
+        now_iso(), event_type, start.agent_id, action, None, output, "", start.session_id, new_id(),
+        start.trace_id, start.span_id or start.event_id,
+    )  # fmt: skip
+    apply(end, details)
+    if kind == "llm":
+        read_response(end, output)
+    return end
+
+
+def status_of(error: BaseException) -> Status:
+    """What an exception means for the call that it ended."""
+    if isinstance(error, SystemExit):
+        return "error" if error.code else "success"
+    names = [kind.__name__ for kind in type(error).__mro__]
+    if not isinstance(error, Exception | BaseExceptionGroup) or "CancelledError" in names:
+        return "cancelled"
+    return "timeout" if any("Timeout" in name for name in names) else "error"

@@ -1,0 +1,147 @@
+"""An SQLite connection that opens when needed and never crosses a fork."""
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from agent_forensics.errors import StoreError
+
+Identity = tuple[int, int]
+
+
+class Database:
+    """`with database as connection` gives one thread at a time the connection."""
+
+    def __init__(self, connect: Callable[[], sqlite3.Connection]) -> None:
+        self.lock = threading.RLock()
+        self.connection: sqlite3.Connection | None = None
+        self._connect = connect
+        _databases[id(self)] = self
+
+    def __enter__(self) -> sqlite3.Connection:
+        self.lock.acquire()
+        try:
+            return self.open()
+        except BaseException:
+            self.lock.release()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        self.lock.release()
+
+    def __del__(self) -> None:
+        self.close()
+
+    def open(self) -> sqlite3.Connection:
+        """The connection, for a caller that holds `lock`."""
+        if self.connection is None:
+            self.connection = self._connect()
+        return self.connection
+
+    def close(self) -> None:
+        """Closes the connection; the next use opens another."""
+        with self.lock:
+            connection, self.connection = self.connection, None
+            if connection:
+                connection.close()
+
+
+def connect(path: Path, mode: str, timeout: float = 5) -> sqlite3.Connection:
+    """Opens a file in an SQLite URI `mode`, with transactions left to the caller."""
+    return sqlite3.connect(
+        f"{path.as_uri()}?mode={mode}",
+        uri=True,
+        timeout=timeout,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+
+
+def create_private(path: Path) -> None:
+    """Makes an empty file that only its owner can read, unless one is there."""
+    # Exclusive, because opening and closing a live database would drop this process's locks on it.
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+
+
+def identity(path: str | Path) -> Identity | None:
+    """What tells this file from another that takes its name; None if there is none."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (runs on every commit, and Path.stat is slower)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def is_busy(error: Exception) -> bool:
+    """Whether another connection was in the way."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
+
+
+def execute_by(deadline: float, connection: sqlite3.Connection, statement: str) -> None:
+    """Retries a locking statement until a `time.monotonic` deadline, more evenly than SQLite's back-off."""
+    pause = 0.0002
+    while True:
+        try:
+            connection.execute(statement)
+        except sqlite3.OperationalError as error:
+            if not is_busy(error) or time.monotonic() >= deadline:
+                raise
+            time.sleep(pause)
+            pause = min(pause * 2, 0.004)
+        else:
+            return
+
+
+def explain_error(error: Exception, path: Path) -> StoreError:
+    """An SQLite or system error as one line that names the file."""
+    if isinstance(error, StoreError):
+        return error
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code == sqlite3.SQLITE_NOTADB:
+        return StoreError(f"{path} is not a database")
+    if code == sqlite3.SQLITE_CORRUPT or not isinstance(error, OSError | sqlite3.Error):
+        return StoreError(f"{path} is damaged; `forensics recover` copies out what can still be read")
+    if code == sqlite3.SQLITE_READONLY:
+        return StoreError(f"{path} is read-only")
+    if path.is_dir():
+        return StoreError(f"{path} is a folder, not a database file")
+    if not path.parent.is_dir():
+        return StoreError(f"cannot use {path}: its folder does not exist")
+    return StoreError(f"cannot use {path}: {getattr(error, 'strerror', None) or error}")
+
+
+# SQLite keeps each file's locks in process memory, but a child does not inherit the locks themselves.
+# With any connection open at a fork, even the child's new ones would believe in locks they lack.
+_databases: weakref.WeakValueDictionary[int, Database] = weakref.WeakValueDictionary()
+_forking = threading.local()
+
+
+def _before_fork() -> None:
+    _forking.held = []
+    for reference in _databases.valuerefs():
+        if (database := reference()) and database.lock.acquire(timeout=5):
+            _forking.held.append(database)
+            database.close()
+
+
+def _after_fork_in_parent() -> None:
+    while _forking.held:
+        _forking.held.pop().lock.release()
+
+
+def _after_fork_in_child() -> None:
+    _forking.held = []
+    for database in list(_databases.values()):
+        database.lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child
+    )

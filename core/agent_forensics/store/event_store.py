@@ -1,0 +1,153 @@
+"""Low-level access to an evidence file: events in, events out."""
+
+import logging
+import os
+import sqlite3
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from agent_forensics.capture.encoder import encoder_for
+from agent_forensics.capture.redaction import Redaction
+from agent_forensics.errors import StoreError
+from agent_forensics.model.events import Event
+from agent_forensics.model.records import Record
+from agent_forensics.store import chain
+from agent_forensics.store.keeper import keeper
+from agent_forensics.store.reader import Reader
+from agent_forensics.store.writer import MAX_WAIT_SECONDS, Writer
+
+Durability = Literal["normal", "full"]
+
+DEFAULT_PATH = "forensics.db"
+_DEFAULT_REDACTION = Redaction()
+_EVENTS_PER_COMMIT = 2000  # few enough that an agent writing to the same file barely waits
+
+_log = logging.getLogger("agent_forensics")
+
+
+class EventStore:
+    """Opens or creates the file at `db_path`, or raises StoreError saying why it cannot."""
+
+    def __init__(
+        self,
+        db_path: str | os.PathLike[str] = DEFAULT_PATH,
+        *,
+        redact: bool | Redaction = True,
+        durability: Durability = "normal",
+        chain_key: str | bytes | None = None,
+    ) -> None:
+        if durability not in ("normal", "full"):
+            raise ValueError(f'durability is "normal" or "full", not {durability!r}')
+        if not isinstance(redact, bool | Redaction):
+            raise TypeError(f"redact is True, False or a Redaction, not {redact!r}")
+        if db_path == ":memory:":
+            raise StoreError(
+                "evidence is kept in a file, so :memory: is not supported: use a temporary folder"
+            )
+        self.path = Path(db_path).expanduser().resolve()
+        if self.path.is_file() and not os.access(self.path, os.W_OK):
+            raise StoreError(f"{self.path} is read-only")
+        self.encoder = encoder_for(_DEFAULT_REDACTION if redact is True else redact or None)
+        self.listeners: list[Callable[[list[Record]], None]] = []  # told of each recording call
+        self._key = chain.chain_key(chain_key)
+        self._durability = durability
+        self._writer: Writer | None = None
+        self._open()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def writer(self) -> Writer:
+        return self._writer or self._open()
+
+    @property
+    def reader(self) -> Reader:
+        return self.writer.reader
+
+    def save(self, event: Event) -> str:
+        """Stores an event and returns its id, filling in an empty id or session. It never raises."""
+        self.write(event)
+        return event.event_id
+
+    def write(self, *events: Event) -> None:
+        """Stores one call's events in one transaction, or leaves them waiting. It never raises."""
+        try:
+            records = list(map(self.encoder.encode, events))
+            self.writer.write(records)
+            if not keeper.awake:
+                keeper.wake()
+            for listener in self.listeners:
+                listener(records)
+        except Exception:
+            _log.exception("an event could not be recorded")
+
+    def append(self, events: Iterable[Event], *, ledger: bool = False) -> int:
+        """Stores events in bulk, or raises StoreError. Returns how many had an id new to their session."""
+        added, records = 0, map(self.encoder.encode, events)
+        while batch := list(islice(records, _EVENTS_PER_COMMIT)):
+            added += self.writer.append(batch, int(ledger))
+            keeper.wake()
+        return added
+
+    @contextmanager
+    def edit(self, *entries: Event) -> Iterator[sqlite3.Connection]:
+        """A write transaction that begins with these ledger entries, for retention and shipping."""
+        writer = self.writer
+        with writer.exclusive() as deadline:
+            try:
+                connection = writer.file.begin(deadline)
+                writer.file.appender.append(connection, map(self.encoder.encode, entries), ledger=1)
+                yield connection
+                connection.execute("COMMIT")
+            except BaseException:
+                writer.file.rollback()
+                raise
+        writer.committed(1)
+        keeper.wake()
+
+    def flush(self, timeout: float = MAX_WAIT_SECONDS) -> bool:
+        """Tries to store any events that are waiting, and says whether none is left."""
+        return not (self._writer and self._writer.waiting) or self._writer.flush(timeout)
+
+    def get_session_events(self, session_id: str) -> list[Event]:
+        """A session's events in recorded order; empty for an unknown session."""
+        self.flush()
+        return self.reader.events(self.encoder.name(session_id))
+
+    def get_all_sessions(self) -> list[str]:
+        """Every session id, oldest first."""
+        self.flush()
+        return self.reader.session_ids()
+
+    def last_prompt(self, session_id: str, agent_id: str) -> Any:
+        """The system prompt that an agent last recorded in a session; None if there is none to read."""
+        names = self.encoder.name(session_id), self.encoder.name(agent_id)
+        try:
+            event = self.writer.last_prompt(*names)
+        except StoreError:
+            return None
+        return event.input_data.get("system_prompt") if event and isinstance(event.input_data, dict) else None
+
+    def close(self) -> None:
+        """Releases the file. Using the store afterwards opens it again."""
+        writer, self._writer = self._writer, None
+        if writer:
+            self._dropped.detach()
+            keeper.release(self, writer)
+
+    def _open(self) -> Writer:
+        writer = self._writer = keeper.acquire(self, self.path, self._key)
+        self._dropped = weakref.finalize(self, keeper.wake)
+        self._dropped.atexit = False
+        if self._durability == "full" and not writer.file.sync_every_commit:
+            writer.file.sync_every_commit = True
+            writer.file.database.close()  # the setting is applied to a new connection
+        return writer

@@ -1,0 +1,49 @@
+"""Ledger entries: what people and retention add to the file. They are chained like events, but are no steps."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+
+from agent_forensics.model.events import Event, now_iso
+from agent_forensics.model.findings import Finding
+
+WHOLE_FILE = "*"  # the session of an entry that concerns no one session
+
+# `event_type` of the entries that the store and the verdict depend on. Others, such as notes, are free.
+TRIAGE = "triage"  # action is "STATE:FINGERPRINT"; the last entry for a fingerprint holds
+ERASURE = "erasure"  # action is "REASON:SCOPE"; it accounts for content missing from earlier rows
+FINDINGS = "findings"  # input_data["findings"] keeps a session's findings past a prune
+
+State = Literal["open", "acknowledged", "resolved", "false_alarm"]
+Scope = Literal["llm", "steps", "all"]  # model calls; every step; steps and ledger entries too
+
+
+def entry(event_type: str, action: str, session_id: str = WHOLE_FILE, data: Any = None) -> Event:
+    """A ledger entry made now. `action` is permanent, while `data` is content and can be erased."""
+    return Event(now_iso(), event_type, "", action, data, None, "", session_id)
+
+
+def covers(erasure_action: str, event_type: str, ledger: bool) -> bool:
+    """Whether an erasure accounts for an earlier row of its session having no content."""
+    scope = erasure_action.partition(":")[2]
+    if scope == "llm":
+        return not ledger and event_type.startswith("llm_call")
+    return scope == "all" or (scope == "steps" and not ledger)
+
+
+def triage_entries(entries: Iterable[Event]) -> dict[str, tuple[str, Event]]:
+    """Each fingerprint's current state, with the entry that set it."""
+    states = ((e.action.partition(":"), e) for e in entries if e.event_type == TRIAGE)
+    return {fingerprint: (state, e) for (state, _, fingerprint), e in states}
+
+
+def false_alarms(entries: Iterable[Event]) -> frozenset[str]:
+    """The fingerprints that no longer count."""
+    return frozenset(key for key, (state, _) in triage_entries(entries).items() if state == "false_alarm")
+
+
+def preserved_findings(entries: Iterable[Event]) -> list[Finding]:
+    """The findings that a session had when it was last pruned."""
+    saved = [e.input_data for e in entries if e.event_type == FINDINGS and e.input_data]
+    return msgspec.convert(saved[-1]["findings"], list[Finding]) if saved else []

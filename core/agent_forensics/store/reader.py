@@ -1,0 +1,233 @@
+"""Reads an evidence file, and never changes it."""
+
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from agent_forensics.errors import LegacyFileError, MissingFileError
+from agent_forensics.model.events import Event
+from agent_forensics.model.records import Body, build_event, decode_body, decode_json, restore_part
+from agent_forensics.store import contents, ledger, schema, spool
+from agent_forensics.store.chain import first_link
+from agent_forensics.store.database import Database, Identity, connect, explain_error, identity
+
+_COLUMNS = "timestamp, event_type, agent_id, action, session_id, event_id, meta, body, parts, seq, stored_at"
+_NEAR = 5000  # this close to the end, scanning new rows beats walking a long session's index
+_UNREADABLE = (
+    sqlite3.Error,
+    OSError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    zlib.error,
+    msgspec.MsgspecError,
+)
+
+ContentCache = dict[int, Any]
+
+
+class Head(NamedTuple):
+    """Where the file stands. Two equal heads mean the same evidence."""
+
+    file_id: str
+    generation: int
+    seq: int
+    link: str  # hex; what `verify --head` takes
+
+
+class Reader:
+    """Safe to share between threads. Each method is one short read, so none holds the log back."""
+
+    def __init__(self, path: str | os.PathLike[str], timeout: float = 5) -> None:
+        self.path = Path(path).expanduser().resolve()
+        self.database = Database(self._connect)
+        self._identity: tuple[Identity | None, int] | None = None
+        self._timeout = timeout
+        self._frozen = False  # opened in a way that cannot see later writes
+        self._copy: Any = None
+
+    def close(self) -> None:
+        """Releases the file; a later read opens it again."""
+        self.database.close()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sqlite3.Connection]:
+        """One consistent view, with any fault raised as a StoreError. Fetch whole results inside it."""
+        try:
+            with self.database.lock:
+                connection = self.database.connection
+                if connection and connection.in_transaction:
+                    yield connection
+                    return
+                if self._identity != self._stamp():
+                    self.close()
+                connection = self.database.open()
+                connection.execute("BEGIN")
+                try:
+                    yield connection
+                finally:
+                    connection.rollback()
+        except _UNREADABLE as error:
+            self.close()
+            raise explain_error(error, self.path) from error
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        """The rows of one statement."""
+        with self.snapshot() as connection:
+            return connection.execute(sql, parameters).fetchall()
+
+    def head(self) -> Head:
+        """Cheap enough to poll, and it follows a file that was replaced."""
+        with self.snapshot() as connection:
+            file_id, generation, seq, link = connection.execute(schema.HEAD).fetchone()
+            return Head(file_id, generation, seq or 0, (link or first_link(file_id)).hex())
+
+    def continues(self, earlier: Head) -> bool:
+        """Whether the file is what it was at `earlier`, with at most more events."""
+        with self.snapshot() as connection:
+            if self.head()[:2] != earlier[:2]:
+                return False
+            row = connection.execute("SELECT link FROM events WHERE seq = ?", (earlier.seq,)).fetchone()
+            return bool(row[0].hex() == earlier.link) if row else not earlier.seq
+
+    def session_ids(self) -> list[str]:
+        """Every session, oldest first."""
+        sql = "SELECT session_id FROM events WHERE NOT ledger GROUP BY session_id ORDER BY min(seq)"
+        return [row[0] for row in self.query(sql)]
+
+    def has_session(self, session_id: str) -> bool:
+        return bool(
+            self.query("SELECT 1 FROM events WHERE session_id = ? AND ledger = 0 LIMIT 1", (session_id,))
+        )
+
+    def sessions_between(self, after: int, through: int) -> list[tuple[str, int]]:
+        """The sessions with a row in a range of `seq`, each with its last there, newest first."""
+        sql = "SELECT session_id, max(seq) FROM events NOT INDEXED WHERE seq > ? AND seq <= ? GROUP BY 1 ORDER BY 2 DESC"
+        return self.query(sql, (after, through))
+
+    def events(self, session_id: str, after: int = 0, cache: ContentCache | None = None) -> list[Event]:
+        """A session's events past a `seq`, in recorded order. Reads that share a `cache` share messages."""
+        near = after and self.head().seq - after < _NEAR
+        index = "NOT INDEXED" if near else "INDEXED BY events_by_session"
+        rows = f"SELECT seq FROM events {index} WHERE session_id = ? AND ledger = 0 AND seq > ?"
+        return self.select(f"seq IN ({rows})", (session_id, after), cache)
+
+    def events_after(self, after: int, limit: int) -> list[Event]:
+        """The next events of all sessions, for following the file."""
+        return self.select("seq > ? AND NOT ledger", (after,), limit=limit)
+
+    def ledger(self, session_id: str | None = None, after: int = 0) -> list[Event]:
+        """Ledger entries in order: one session's, or all."""
+        if session_id is None:
+            return self.select("ledger = 1 AND seq > ?", (after,))
+        rows = "SELECT seq FROM events INDEXED BY events_by_session WHERE session_id = ? AND ledger = 1"
+        return self.select(f"seq IN ({rows}) AND seq > ?", (session_id, after))
+
+    def last_prompt(self, session_id: str, agent_id: str) -> Event | None:
+        """The agent's latest `prompt_state` or `prompt_drift` in a session."""
+        last = f"SELECT max(seq) FROM events INDEXED BY prompts WHERE session_id = ? AND agent_id = ? AND {schema.PROMPT_EVENTS}"
+        return next(iter(self.select(f"seq = ({last})", (session_id, agent_id))), None)
+
+    def waiting(self) -> int:
+        """How many events a recorder could not store yet, and left beside the file."""
+        sql = "SELECT 1 FROM events WHERE session_id = ? AND ledger = 0 AND event_id = ?"
+        files = spool.files_in(spool.spool_folder(self.path))
+        keys = {(record.session_id, record.event_id) for path in files for record in spool.read(path)}
+        return sum(not self.query(sql, key) for key in keys)
+
+    def select(
+        self, where: str, parameters: Sequence[Any] = (), cache: ContentCache | None = None, limit: int = -1
+    ) -> list[Event]:
+        """The rows of `events` that meet an SQL condition, in order, as events with their content."""
+        known = {} if cache is None else cache
+        events, unfilled = [], []
+        wanted: set[int] = set()
+        with self.snapshot() as connection:
+            sql = f"SELECT {_COLUMNS} FROM events WHERE {where} ORDER BY seq LIMIT {limit}"
+            removed = []
+            for time, kind, agent, action, session, key, meta, stored, parts, seq, at in connection.execute(
+                sql, parameters
+            ):
+                if type(stored) is str:
+                    body = decode_body(stored)
+                else:
+                    body = Body() if stored is None else decode_body(contents.inflate(stored))
+                event = build_event(time, kind, agent, action, session, key, meta, body)
+                event.seq, event.stored_at = seq, at / 1000
+                events.append(event)
+                if stored is None:
+                    removed.append(event)
+                elif parts:
+                    for name, reference in contents.decode_parts(parts).items():
+                        ids = contents.ids_in(reference)
+                        wanted.update(ids)
+                        unfilled.append((event, name, ids, isinstance(reference, int)))
+            if missing := wanted.difference(known):
+                known.update((key, decode_json(json)) for key, json in contents.fetch(connection, missing))
+                known.update(dict.fromkeys(missing.difference(known), "[missing from the file]"))
+            for event, name, ids, single in unfilled:
+                restore_part(event, name, known[ids[0]] if single else [known[key] for key in ids])
+            if removed:
+                self._say_why(connection, removed)
+        return events
+
+    @staticmethod
+    def _say_why(connection: sqlite3.Connection, removed: list[Event]) -> None:
+        sql = "SELECT max(seq) FROM events WHERE session_id = ? AND ledger = 1 AND event_type = ? AND action LIKE 'erased:%'"
+        sessions = {event.session_id for event in removed}
+        erased = {key: connection.execute(sql, (key, ledger.ERASURE)).fetchone()[0] or 0 for key in sessions}
+        for event in removed:
+            event.omitted = "erased" if erased[event.session_id] > event.seq else "pruned"
+
+    def _stamp(self) -> tuple[Identity | None, int]:
+        """Changes when the connection no longer shows the file that has this name."""
+        if not self._frozen:
+            return identity(self.path), 0
+        files = [path for path in (self.path, self._beside("-wal")) if path.exists()]
+        return identity(self.path), sum(path.stat().st_mtime_ns for path in files)
+
+    def _beside(self, suffix: str) -> Path:
+        return self.path.with_name(self.path.name + suffix)
+
+    def _connect(self) -> sqlite3.Connection:
+        if not self.path.exists():
+            raise MissingFileError(f"{self.path} does not exist")
+        self._frozen = False
+        self._identity = self._stamp()
+        try:
+            return self._checked(connect(self.path, "ro", self._timeout))
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
+                raise
+        # A WAL file in a read-only folder, where SQLite cannot make its shared-memory file.
+        self._frozen = True
+        self._identity = self._stamp()
+        if not self._beside("-wal").exists():
+            return self._checked(connect(self.path, "ro&immutable=1"))
+        import shutil
+        import tempfile
+
+        self._copy = tempfile.TemporaryDirectory()  # since `immutable` would skip the log
+        for source in (self.path, self._beside("-wal")):
+            shutil.copyfile(source, Path(self._copy.name, source.name))
+        return self._checked(connect(Path(self._copy.name, self.path.name), "ro"))
+
+    def _checked(self, connection: sqlite3.Connection) -> sqlite3.Connection:
+        try:
+            kind = schema.identify(connection, self.path)
+            if kind == "empty":
+                raise MissingFileError(f"{self.path} holds no events yet")
+            if kind == "legacy":
+                raise LegacyFileError(
+                    f"{self.path} is an agent-forensics 0.4 database: `forensics import` reads it"
+                )
+        except BaseException:
+            connection.close()
+            raise
+        return connection

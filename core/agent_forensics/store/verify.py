@@ -1,0 +1,156 @@
+"""Checks the hash chain and the content under it, and names the first thing that is wrong."""
+
+import sqlite3
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from agent_forensics.errors import ForensicsError
+from agent_forensics.model.records import content_digest, digest_of
+from agent_forensics.model.text import one_line, plural
+from agent_forensics.store import chain, contents, ledger
+from agent_forensics.store.reader import Reader
+
+_ROWS = f"SELECT {chain.LINKED}, digest, link, parts, body FROM events WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT 2000"
+_KNOWN_CONTENTS = 500_000
+_MALFORMED = (ValueError, TypeError, AttributeError, zlib.error, msgspec.MsgspecError)
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    """`problem` is None when all is well. `head` is the hash to keep somewhere else."""
+
+    events: int
+    head: str
+    keyed: bool
+    problem: str | None = None
+    seq: int | None = None
+    session_id: str | None = None
+    event_id: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.problem is None
+
+
+class MissingKeyError(ForensicsError):
+    """The chain is keyed, so without the key nothing can be said of it."""
+
+
+def verify(
+    reader: Reader,
+    head: str | None = None,
+    key: str | bytes | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Verification:
+    """Walks the whole file a page at a time. `head` is one noted earlier, which must still be in the chain."""
+    secret, end = chain.chain_key(key), reader.head()
+    ((check,),) = reader.query("SELECT key_check FROM file")
+    if check and not secret:
+        raise MissingKeyError(f"{reader.path} has a keyed chain: to verify it, set {chain.KEY_VARIABLE}")
+    if chain.key_check(secret) != check:
+        why = "was made with another key" if check else "is not keyed, though a key was given"
+        return Verification(end.seq, end.link, bool(check), f"the chain {why}")
+
+    walk = _Walk(end.file_id, secret)
+    wanted = head and head.strip().lower()
+    seen_head = not wanted or wanted == walk.link.hex()
+    while walk.seq < end.seq:
+        with reader.snapshot() as connection:
+            rows = connection.execute(_ROWS, (walk.seq or -(2**63), end.seq)).fetchall()
+            walk.refresh(connection)
+            for row in rows:
+                if fault := walk.step(connection, row):
+                    session, event = str(row[3]), str(row[4])
+                    where = f"{one_line(str(row[6]))} {one_line(event)} in session {one_line(session)}"
+                    problem = fault.format(event=f"event {row[0]} ({where})")
+                    return Verification(end.seq, end.link, bool(check), problem, row[0], session, event)
+                seen_head = seen_head or wanted == walk.link.hex()
+        if not rows:
+            break
+        if progress:
+            progress(walk.seq, end.seq)
+    unseen = None if seen_head else "the given head is not in the chain: the file was cut short or rewritten"
+    return Verification(end.seq, end.link, bool(check), unseen)
+
+
+class _Walk:
+    def __init__(self, file_id: str, key: bytes | None) -> None:
+        self.seq = 0
+        self.link = chain.first_link(file_id)
+        self._key = key
+        self._digests: dict[int, bytes] = {}
+        self._erasures: dict[str, list[tuple[int, str]]] = {}
+        self._generation = None
+
+    def refresh(self, connection: sqlite3.Connection) -> None:
+        """A prune may run between two pages."""
+        (generation,) = connection.execute("SELECT generation FROM file").fetchone()
+        if generation != self._generation or len(self._digests) > _KNOWN_CONTENTS:
+            self._generation, self._digests, self._erasures = generation, {}, {}
+
+    def step(self, connection: sqlite3.Connection, row: tuple[Any, ...]) -> str | None:
+        """What is wrong with the next row, with `{event}` where to name it."""
+        columns, (digest, link, parts, body) = row[:10], row[10:]
+        if row[0] > self.seq + 1:
+            return f"{plural(row[0] - self.seq - 1, 'event')} removed before {{event}}"
+        if not self._follows(self.link, columns, digest, link):
+            return "{event} was moved" if self._was_moved(connection, row) else "{event} was edited"
+        self.seq, self.link = row[0], link
+        if body is None:
+            return None if self._was_erased(connection, row) else "the content of {event} was removed"
+        try:
+            references = contents.decode_parts(parts) if parts else {}
+            digests = [(key, self._digests_of(connection, ref)) for key, ref in references.items()]
+            intact = content_digest(_as_bytes(contents.inflate(body)), digests) == digest
+        except KeyError:
+            return "a message of {event} was removed"
+        except _MALFORMED:
+            intact = False
+        return None if intact else "the content of {event} was edited"
+
+    def _follows(self, previous: Any, columns: tuple[Any, ...], digest: Any, link: Any) -> bool:
+        try:
+            return bool(chain.next_link(previous, columns, digest, self._key) == link)
+        except _MALFORMED:
+            return False
+
+    def _was_moved(self, connection: sqlite3.Connection, row: tuple[Any, ...]) -> bool:
+        """Whether the row, unchanged, would follow some other link a little further on."""
+        later = connection.execute(
+            "SELECT seq, link FROM events WHERE seq >= ? LIMIT 10000", (row[0],)
+        ).fetchall()
+        # It may have changed places with the very row that it followed.
+        return any(
+            self._follows(link, (place, *row[1:10]), row[10], row[11])
+            for seq, link in later
+            for place in (seq, seq + 1)
+        )
+
+    def _was_erased(self, connection: sqlite3.Connection, row: tuple[Any, ...]) -> bool:
+        seq, _, is_ledger, session_id, _, _, event_type = row[:7]
+        if session_id not in self._erasures:
+            sql = "SELECT seq, action FROM events WHERE session_id = ? AND ledger = 1 AND event_type = ?"
+            self._erasures = {session_id: connection.execute(sql, (session_id, ledger.ERASURE)).fetchall()}
+        return any(
+            at > seq and ledger.covers(action, event_type, is_ledger)
+            for at, action in self._erasures[session_id]
+        )
+
+    def _digests_of(
+        self, connection: sqlite3.Connection, reference: contents.Reference
+    ) -> bytes | list[bytes]:
+        ids = contents.ids_in(reference)
+        if missing := [key for key in ids if key not in self._digests]:
+            self._digests.update(
+                (key, digest_of(_as_bytes(json))) for key, json in contents.fetch(connection, missing)
+            )
+        digests = [self._digests[key] for key in ids]
+        return digests[0] if isinstance(reference, int) else digests
+
+
+def _as_bytes(json: str | bytes) -> bytes:
+    return json.encode() if isinstance(json, str) else json
