@@ -1,6 +1,5 @@
 """The recording methods. Once a recorder exists, nothing about the data or the disk makes one raise."""
 
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Unpack, overload
@@ -8,9 +7,10 @@ from typing import Any, Unpack, overload
 from agent_forensics.capture.details import Details, apply
 from agent_forensics.capture.sampling import Sampler, has_failed
 from agent_forensics.capture.values import snapshot
-from agent_forensics.model.events import Event, new_id, now_iso, to_iso
+from agent_forensics.model.events import Event, new_id, to_epoch, to_iso
 from agent_forensics.model.messages import text_of
 from agent_forensics.model.prompts import changed_lines
+from agent_forensics.recording.clock import Clock
 from agent_forensics.recording.context import enclosing_span, otel_ids
 from agent_forensics.recording.decorators import F, Timed, timed
 from agent_forensics.recording.spans import SHAPES, Span, SpanKind, end_of
@@ -32,6 +32,7 @@ class Recorder:
         self.agent = agent
         self.user_id = user_id
         self.sampler = sampler
+        self.clock = Clock()
         self.entered: dict[Span, None] = {}  # spans whose block is running, outside thread pools
 
     def decision(
@@ -208,10 +209,10 @@ class Recorder:
         )
         start = self._event(SHAPES[kind][0], action, input, None, reasoning, first)
         start.model = model or None
-        end = end_of(kind, start, output, details)
+        end = end_of(kind, start, start.timestamp, output, details)
         if end.duration_ms:
             with suppress(TypeError, ValueError, OverflowError, OSError):  # the encoder reports a bad figure
-                start.timestamp = to_iso(time.time() - end.duration_ms / 1000)
+                start.timestamp = to_iso((to_epoch(end.timestamp) or 0) - end.duration_ms / 1000)
         if kind == "llm" and self.sampler:
             _, keeps_output = self.sampler.thin_start(start, failed=has_failed(end))
             self.sampler.thin_end(end, None, keeps_output)
@@ -222,7 +223,8 @@ class Recorder:
         self, event_type: str, action: str, input: Any, output: Any, reasoning: str, details: dict[str, Any]
     ) -> Event:
         session = details.get("session_id") or self.session
-        event = Event(now_iso(), event_type, self.agent, action, input, output, reasoning, session, new_id())
+        now = self.clock.now()
+        event = Event(now, event_type, self.agent, action, input, output, reasoning, session, new_id())
         event.user_id = self.user_id
         if span := enclosing_span(self, session):
             event.trace_id, event.parent_span_id = span.start.trace_id, span.span_id

@@ -2,7 +2,6 @@
 
 import contextvars
 import functools
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from types import TracebackType
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar, Unpack
 
 from agent_forensics.capture.details import Details, apply
 from agent_forensics.capture.values import snapshot
-from agent_forensics.model.events import Event, Status, new_id, now_iso
+from agent_forensics.model.events import Event, Status, new_id
 from agent_forensics.recording.context import current_span, in_pool
 from agent_forensics.recording.responses import read_response
 
@@ -56,7 +55,7 @@ class Span:
             self._whole_input, self._keeps_output = recorder.sampler.thin_start(start)
         start.status = "running"
         recorder.store.write(start)
-        self._began = time.perf_counter()
+        self._began = recorder.clock.counter()
 
     def set(self, **details: Unpack[Details]) -> None:
         """Adds tokens, cost, status or other details to the end of the call."""
@@ -71,7 +70,8 @@ class Span:
 
     def end(self, output: Any = _UNSET, *, reasoning: str = "", **details: Unpack[Details]) -> str:
         """Stores the end and returns its event id. Only the first call does anything."""
-        elapsed = round((time.perf_counter() - self._began) * 1000, 3)
+        clock = self.recorder.clock
+        elapsed = round((clock.counter() - self._began) * 1000, 3)
         try:
             self._unended.pop()
         except IndexError:
@@ -81,7 +81,7 @@ class Span:
             if self.output_type == STREAM and all(type(chunk) is str for chunk in output):
                 output = "".join(output)
         given = {name: value for name, value in (self._details | details).items() if value is not None}
-        end = end_of(self.kind, self.start, output, {"duration_ms": elapsed, **given})
+        end = end_of(self.kind, self.start, clock.now(), output, {"duration_ms": elapsed, **given})
         end.output_type = self.output_type
         end.reasoning = reasoning or end.reasoning
         if self.kind == "llm" and self.recorder.sampler:
@@ -135,11 +135,11 @@ class Span:
             self.fail(error)
 
 
-def end_of(kind: SpanKind, start: Event, output: Any, details: dict[str, Any]) -> Event:
+def end_of(kind: SpanKind, start: Event, timestamp: str, output: Any, details: dict[str, Any]) -> Event:
     """The event that ends the call that `start` began."""
     _, event_type, action = SHAPES[kind]
     end = Event(
-        now_iso(), event_type, start.agent_id, action, None, output, "", start.session_id, new_id(),
+        timestamp, event_type, start.agent_id, action, None, output, "", start.session_id, new_id(),
         start.trace_id, start.span_id or start.event_id,
     )  # fmt: skip
     apply(end, details)

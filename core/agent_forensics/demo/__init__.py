@@ -1,0 +1,1 @@
+"""A scripted afternoon at an online shop, recorded through the public API."""
