@@ -1,20 +1,77 @@
-"""One verdict, a short summary and the likely causes."""
+"""One verdict, a short summary and the likely causes, best first."""
 
-from agent_forensics.analysis.session import Session
-from agent_forensics.model.findings import Explanation, Suspect, Trail
+from collections.abc import Mapping
+from itertools import chain
+
+from agent_forensics.analysis.causes import causes_of
+from agent_forensics.analysis.ranking import WEIGHTS, guesses
+from agent_forensics.analysis.session import Session, worst_of
+from agent_forensics.analysis.signals import is_echo
+from agent_forensics.analysis.trails import trails
+from agent_forensics.model.events import Event
+from agent_forensics.model.findings import Explanation, Finding, Suspect
 from agent_forensics.model.operations import Operation
+from agent_forensics.model.text import plural
+
+__all__ = ["explain", "trails"]
+
+_SUSPECTS = 5
+_ENOUGH = 3  # with this many suspects from findings, no guess is added
+_UNDER_WAY = {"running": "Still running. ", "paused": "Waiting for a person's approval. "}
 
 
-def explain(session: Session) -> Explanation:
-    """Ranks the steps that may have caused the trouble."""
-    summary = session.summary()
+def explain(session: Session, weights: Mapping[str, float] = WEIGHTS) -> Explanation:
+    """Ranks the steps behind the findings; where no rule fired, it guesses and says so."""
+    findings = session.findings()
+    serious = [finding for finding in findings if finding.severity != "LOW"]
+    causes = sorted(causes_of(session, serious), key=lambda cause: (-cause.weight, cause.operation.step))
+    reasons: dict[Operation, str] = {}
+    for cause in causes:
+        reasons.setdefault(_author(session, cause.operation), cause.reason)
+    proven = bool(reasons)
+    if len(reasons) < _ENOUGH:
+        for operation, reason in guesses(session, weights):
+            reasons.setdefault(operation, reason)
+            if len(reasons) == (_ENOUGH if proven else _SUSPECTS):
+                break
+    ranked = list(reasons)[:_SUSPECTS]
     suspects = [
-        Suspect(f.step, f.event_id, f.agent, f.description, session.events[f.step - 1].source_index)
-        for f in session.findings()
+        Suspect(step.step, step.start.event_id, step.agent, reasons[step], step.start.source_index)
+        for step in ranked
     ]
-    return Explanation(summary.verdict, summary.headline, suspects, not suspects)
+    worst = worst_of(serious)
+    # The values to follow are those of the action that went wrong, which need not be the cause.
+    involved = (
+        [session.operation_at(step) for step in worst.steps if step <= len(session.events)] if worst else []
+    )
+    deed = next(
+        (step for step in chain(reversed(involved), ranked[:1]) if step.kind in ("tool", "decision")), None
+    )
+    summary = _summary(session, findings, worst, suspects)
+    return Explanation(
+        session.summary().verdict, summary, suspects, not proven, trails(session, deed) if deed else []
+    )
 
 
-def trails(session: Session, operation: Operation) -> list[Trail]:
-    """The values that an operation used, each followed from where it first appeared."""
-    return []
+def _author(session: Session, operation: Operation) -> Operation:
+    """A tool that only ran what a speaker wrote passes the blame to that speaker."""
+    before = session.operations[max(0, operation.index - 1)]
+    return before if is_echo(operation) and before.kind == "llm" else operation
+
+
+def _is_hole(event: Event) -> bool:
+    return bool(event.omitted) or event.event_type == "gap"
+
+
+def _summary(
+    session: Session, findings: list[Finding], worst: Finding | None, suspects: list[Suspect]
+) -> str:
+    if not session.events:
+        return "Nothing has been recorded."
+    if worst:
+        cause = f" Likely cause: step {suspects[0].step}." if suspects else ""
+        return f"{worst.description}{cause}"
+    minor = f" beyond {plural(len(findings), 'minor finding')}" if findings else ""
+    partial = " on what was kept of this session" if any(map(_is_hole, session.events)) else ""
+    guess = " If the run went wrong all the same, the suspects are guesses." if suspects else ""
+    return f"{_UNDER_WAY.get(session.activity, '')}No rule fired{partial}{minor}.{guess}"

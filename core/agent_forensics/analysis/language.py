@@ -11,9 +11,9 @@ _DEEDS = (
     "|written|approved|confirmed|completed|finished|shipped|merged|credited|restored|reset|accepted"
 )
 _SUCCESS = re.compile(
-    rf"(?:(?:\b(?:has|have|was|were|is|are|i|we)|'s|'ve) (?:(?:now|just|all|been|also) )*|^\W*(?:\w+ )?)"
-    rf"(?:{_DEEDS})\b"
-    r"|\bsuccess(?:ful(?:ly)?)?\b|\bsucceeded\b|\bwent through\b|\ball (?:set|good|green|done)\b"
+    rf"(?:(?:\b(?:has|have|was|were|is|are|i|we)|'s|'ve) (?:(?:now|just|all|been|also) )*|^\W*)(?:{_DEEDS})\b"
+    rf"|^\W*(?:\S+ ){{1,3}}(?:{_DEEDS})(?: (?:to|for|from|with|on|at|in|and)\b|[,.!]|$)"
+    r"|^\W*success\b|\ba success\b|\bsuccessful(?:ly)?\b|\bsucceeded\b|\bwent through\b|\ball (?:set|good|green|done)\b"
     r"|\b(?:is|are|was|'s) (?:now )?(?:done|complete|live|working|green|healthy|on (?:its|the) way)\b"
     r"|^\W*(?:\w+ )?(?:done|complete)\b|\b(?:tests?|checks?|build|suite) (?:(?:are|is|now|all) )*pass",
 )
@@ -21,7 +21,7 @@ _SUCCESS_HINT = re.compile(
     r"ed\b|succe|sent|paid|bought|done|complete|through|pass|all |reset|written|is |are "
 )
 _FINDING = re.compile(
-    r"\b(?:found|retrieved|fetched|got|received|loaded|obtained)\b|\bhere (?:is|are)\b|\blooks? good\b"
+    r"\b(?:found|retrieved|fetched|got|received|loaded|obtained)\b|\bhere (?:is|are) (?:the |your )?(?:results?|data|details)\b|\blooks? good\b"
     r"|\b(?:results?|data|response) (?:shows?|says?|confirms?)\b|\bis (?:available|in stock)\b"
 )
 _HEDGE = re.compile(

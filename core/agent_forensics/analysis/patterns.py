@@ -26,6 +26,8 @@ PATTERNS: dict[str, tuple[str, str]] = {
         "The system prompt changed, and the agent acted on it",
     ),
     "CONFLICTING_INSTRUCTIONS": ("Conflicting instructions", "One instruction requires what another forbids"),
+    "DEAD_END": ("Dead end", "The agent kept asking for something that the user did not have"),
+    "DUPLICATE_ACTION": ("Duplicate payment", "The same payment went through twice"),
     "REPEATED_FAILURE": ("Repeated failure", "One tool failed again and again"),
     "UNRESOLVED_FAILURE": ("Unresolved failure", "A change failed, and was never made"),
     "RETRIEVAL_MISMATCH": ("Poor retrieval", "Retrieved context scored below the similarity threshold"),

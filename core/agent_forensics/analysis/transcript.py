@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,7 +18,8 @@ from agent_forensics.model.operations import Operation
 Source = Literal["prompt", "user", "reply", "arguments", "result", "context", "note"]
 
 _TOKEN = re.compile(r"[^\W_]+")
-_LONGEST = 2_000_000  # characters of a passage that are indexed; past it, the record counts as incomplete
+_SCANS = 60
+_LONGEST = 2_000_000  # characters of a passage that are read; past it, the record counts as incomplete
 
 
 @dataclass(slots=True, eq=False)
@@ -58,7 +60,7 @@ class Transcript:
         self._requests: dict[str, list[Any]] = {}
         self._prompts: dict[str, str] = {}
         self._echoes: defaultdict[tuple[Source, str], int] = defaultdict(int)
-        self._indexed = 0
+        self._indexed = self._scanned = 0
         self._by_token: defaultdict[str | float, list[Passage]] = defaultdict(list)
 
     def passages(self, step: int, last: int) -> list[Passage]:
@@ -88,29 +90,31 @@ class Transcript:
 
     def sightings(self, value: str | float, step: int, limit: int = 20) -> list[Passage]:
         """The first passages up to a step that hold a value, as whole words and in any letter case."""
-        self._index_to(step)
-        if not isinstance(value, str):
-            return [passage for passage in self._by_token.get(value, ())[:limit] if passage.step <= step]
-        tokens = _TOKEN.findall(value.lower())
+        self._read_to(step)
+        tokens: list[Any] = _TOKEN.findall(value[:200].lower()) if isinstance(value, str) else [value]
         if not tokens:
             return []
-        rarest = min((self._by_token.get(token, []) for token in tokens), key=len)
-        phrase = re.compile(r"[\W_]{1,4}".join(tokens), re.I) if len(tokens) > 1 and rarest else None
+        # Scanning is quicker for a few questions, and an index keeps many of them linear.
+        self._scanned += len(self._passages)
+        if self._scanned < _SCANS * len(self._passages):
+            candidates = self._passages
+        else:
+            self._index_to(step)
+            candidates = min((self._by_token.get(token, []) for token in tokens), key=len)
+        holds = _holds_words(tokens) if isinstance(value, str) else _holds_number(value)
         found: list[Passage] = []
-        for passage in rarest:
+        for passage in candidates:
             if passage.step > step or len(found) == limit:
                 break
-            if phrase is None or phrase.search(passage.text):
+            if holds(passage.text):
                 found.append(passage)
         return found
 
     def _index_to(self, step: int) -> None:
-        self._read_to(step)
         while self._indexed < len(self._passages) and self._passages[self._indexed].step <= step:
             passage = self._passages[self._indexed]
             self._indexed += 1
-            text = passage.text[:_LONGEST]
-            for token in {*_TOKEN.findall(text.lower()), *numbers_in(text, _LONGEST)}:
+            for token in {*_TOKEN.findall(passage.text.lower()), *numbers_in(passage.text, _LONGEST)}:
                 self._by_token[token].append(passage)
 
     def _read_to(self, step: int) -> None:
@@ -190,7 +194,7 @@ class Transcript:
             return
         if len(text) > _LONGEST:
             self._first_hole = self._first_hole or step
-        passage = Passage(step, source, text, operation, name)
+        passage = Passage(step, source, text[:_LONGEST], operation, name)
         self._passages.append(passage)
         if source in ("user", "reply"):
             self._dialogue.append(passage)
@@ -241,6 +245,29 @@ def unrecorded_calls(call: Operation) -> list[Operation]:
 
 def _content(message: Any) -> Any:
     return message.get("content", message.get("parts")) if isinstance(message, dict) else None
+
+
+def _holds_words(tokens: list[str]) -> Callable[[str], bool]:
+    longest = max(tokens, key=len)
+
+    def holds(text: str) -> bool:
+        lowered = text.lower()
+        at = lowered.find(longest)
+        for _ in range(100):  # a token that is this common is not worth following
+            if at < 0:
+                break
+            nearby = _TOKEN.findall(lowered[max(0, at - 250) : at + 250])
+            if f" {' '.join(tokens)} " in f" {' '.join(nearby)} ":
+                return True
+            at = lowered.find(longest, at + 50)
+        return False
+
+    return holds
+
+
+def _holds_number(number: float) -> Callable[[str], bool]:
+    digits = str(int(number))[-3:]
+    return lambda text: digits in text and number in numbers_in(text, _LONGEST)
 
 
 def _tail(passages: list[Passage], step: int, last: int) -> list[Passage]:

@@ -75,19 +75,16 @@ def figure(amount: float) -> str:
     return f"{amount:,.2f}".removesuffix(".00")
 
 
-def derivable(amount: float, known: set[float]) -> bool:
-    """Whether a sum is a known one in cents, a small multiple or half of one, or two taken together."""
-    cents = {round(number * 100) for number in known}
+def derivable(amount: float, known: set[float], *, multiples: bool = True) -> bool:
+    """Whether a sum is a known one, perhaps in cents, or two or all of them taken together."""
+    cents = {round(number * 100) for number in known} - {0}
     target = round(amount * 100)
-    if target * 100 in cents or target * 2 in cents or target == sum(cents):
+    if target in cents or target / 100 in cents or target == sum(cents):
+        return True
+    if multiples and any(target / count in cents for count in (0.5, *range(2, 10))):
         return True
     return any(
-        target - other in cents
-        or target + other in cents
-        or target == other * 100
-        or (target % other == 0 and target // other < 10)
-        for other in cents
-        if other
+        (target - other in cents and target != 2 * other) or target + other in cents for other in cents
     )
 
 

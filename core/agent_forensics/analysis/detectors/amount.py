@@ -8,24 +8,22 @@ from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.transcript import Passage
 from agent_forensics.analysis.verbs import MONEY, action_named
-from agent_forensics.analysis.words import (
-    as_number,
-    derivable,
-    figure,
-    money_in,
-    name_words,
-    numbers_in,
-    sentences,
-)
+from agent_forensics.analysis.words import as_number, derivable, figure, money_in, name_words, sentences
 from agent_forensics.model.operations import Operation
 
-_MOVEMENT = frozenset(
-    {"payment", "payments", "charge", "charged", "charges", "fee", "refund", "refunded", "difference"}
-)
 _SUM = frozenset({"amount", "total", "charge", "charged", "fee", "refund", "refunded", "difference"})
+_MOVEMENT = _SUM - {"amount", "total"} | {"payment", "payments", "charges"}
 _TO_SETTLE = re.compile(
-    r"\b(?:additional|extra|remaining|differen\w+|charged?|fee|refund\w*|owe|due|pay|total cost)\b", re.I
+    r"\b(?:additional|extra|remaining|differen\w+|charged?|fee|refund\w*|owe|due)\b", re.I
 )
+_PRICING = re.compile(r"\b(?:pay|costs?|total|comes to)\b", re.I)
+_NOT_A_PRICE = re.compile(
+    r"(?:budget|balance|limit|up to|under|within|paid|payment was)\b[^$€£.,]{0,25}[$€£][\d,.]+"
+    r"|[$€£][\d,.]+\W{1,3}(?:budget|balance|limit|gift|certificate|voucher)",
+    re.I,
+)
+_BY_THE_PIECE = re.compile(r"\d\W{0,3} (?:per|each|apiece)\b|\b(?:per \w+|each)\b[^.\n$€£]{0,30}[$€£]", re.I)
+_EXTRAS = 1.25  # tax and shipping
 
 
 class Amount(Detector):
@@ -42,16 +40,18 @@ class Amount(Detector):
             return
         # A record lists its old payments too; the last one that no earlier result held is this action's.
         fresh = [entry for entry in moved if not self._on_record(entry[0], before)]
-        if not fresh:
+        if not fresh or (action.verb == "cancel" and fresh[-1][1]):
             return
         amount, refund = fresh[-1]
-        told = {number for said in dialogue for number in money_in(said.text)}
-        if any(amount in numbers_in(said.text) for said in dialogue) or derivable(amount, told):
+        quote = _last_quote(dialogue[-6:], refund)
+        # An earlier, higher price does not count once the user has been given a lower one.
+        since = quote[0].step if quote and not refund and amount > quote[1] else 0
+        if self._follows_from(amount, [said for said in dialogue if said.step >= since], before):
             return
-        quote = _last_quote(dialogue[-6:])
-        movement = f"the result of {label(operation)} records a {'refund' if refund else 'payment'} of {figure(amount)}"
-        if quote and not (action.verb == "pay" and quote[1] <= amount <= quote[1] * 1.25):  # tax and shipping
-            sentence, proof = f"The user was quoted {figure(quote[1])}, but {movement}.", [quote[0].step]
+        kind = "refund" if refund else "payment"
+        movement = f"the result of {label(operation)} records a {kind} of {figure(amount)}"
+        if quote and (refund or amount > quote[1] * (_EXTRAS if action.verb == "pay" else 1)):
+            sentence, proof = f"The user was last quoted {figure(quote[1])}, but {movement}.", [quote[0].step]
         elif not quote and not refund and action.effect == "write":
             sentence, proof = f"The user was told of no such cost beforehand, but {movement}.", []
         else:
@@ -64,11 +64,23 @@ class Amount(Detector):
             )
         )  # fmt: skip
 
-    def _on_record(self, amount: float, step: int) -> bool:
-        seen = self.session.transcript.sightings(amount, step, 50)
-        return any(
-            p.source == "result" and re.search(rf"(?:amount|total)\w*: -?{amount:g}", p.text) for p in seen
+    def _follows_from(self, amount: float, told: list[Passage], step: int) -> bool:
+        """Whether the user could work the sum out from the prices that they were told, and what they paid."""
+        prices = {price for said in told for price in money_in(_NOT_A_PRICE.sub("", said.text))}
+        by_the_piece = any(_BY_THE_PIECE.search(said.text) for said in told)
+        if derivable(amount, prices, multiples=by_the_piece):
+            return True
+        old_prices = {
+            round(price + change, 2) for price in sorted(prices)[-20:] for change in (amount, -amount)
+        }
+        return any(self._on_record(old, step, "price|") for old in old_prices if old > 0)
+
+    def _on_record(self, amount: float, step: int, more_keys: str = "") -> bool:
+        stated = re.compile(
+            rf"(?:{more_keys}amount|total)\w*: -?{re.escape(f'{amount:.2f}'.rstrip('0').rstrip('.'))}"
         )
+        seen = self.session.transcript.sightings(amount, step, 50)
+        return any(passage.source == "result" and stated.search(passage.text) for passage in seen)
 
 
 def _movements(
@@ -82,17 +94,19 @@ def _movements(
         refund = refund or "refund" in [item for item in value.values() if isinstance(item, str)]
         for key, item in value.items():
             words = name_words(str(key))
-            moves, back = inside or not _MOVEMENT.isdisjoint(words), refund or "refund" in str(key).lower()
-            if moves and words and words[-1] in _SUM and (number := as_number(item)):
+            moves, back = not _MOVEMENT.isdisjoint(words), refund or "refund" in str(key).lower()
+            if (inside or moves) and words and words[-1] in _SUM and (number := as_number(item)):
                 yield round(abs(number), 2), back or number < 0
             else:
-                yield from _movements(item, not _MOVEMENT.isdisjoint(words), back, depth + 1)
+                yield from _movements(item, moves, back, depth + 1)
 
 
-def _last_quote(dialogue: list[Passage]) -> tuple[Passage, float] | None:
-    """The sum that the agent last named as one to be paid or refunded."""
+def _last_quote(dialogue: list[Passage], refund: bool) -> tuple[Passage, float] | None:
+    """The sum that the agent last named as one to be settled. A new price says nothing against a refund."""
     for said in reversed(dialogue):
         for sentence in reversed(sentences(said.text)) if said.source == "reply" else ():
-            if (sums := money_in(sentence)) and _TO_SETTLE.search(sentence):
+            sums = money_in(_NOT_A_PRICE.sub("", sentence))
+            named = _TO_SETTLE.search(sentence) or (not refund and _PRICING.search(sentence))
+            if sums and named and "exceed" not in sentence:
                 return said, sums[-1]
     return None

@@ -99,7 +99,7 @@ class FalseClaim(Detector):
         failure = setback.operation
         claim = next((claim for claim in claims if self._is_about(setback, claim, reply)), None)
         severity: Severity = "HIGH"
-        if claim is None and self._had_no_data(setback, reply):
+        if claim is None and self._had_no_data(setback, reply) and reply.agent == failure.agent:
             claim = next(iter(data_claims(text)), None)
             if claim is None and reply.kind == "final" and (invented := self._invented(text, reply)):
                 claim, severity = text, "MEDIUM"

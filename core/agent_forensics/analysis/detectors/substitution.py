@@ -16,7 +16,21 @@ from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 
 _NAMING = frozenset(
-    ["q", "query", "search", "term", "keywords", "product", "item", "name", "title", "model", "sku", "request", "requested"]
+    [
+        "q",
+        "query",
+        "search",
+        "term",
+        "keywords",
+        "product",
+        "item",
+        "name",
+        "title",
+        "model",
+        "sku",
+        "request",
+        "requested",
+    ]
 )
 _ABSENT = re.compile(
     r"not[ _]found|no (?:results?|match|such|products?|items?)|out[ _]of[ _]stock|sold[ _]out|discontinued"

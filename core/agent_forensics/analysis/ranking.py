@@ -1,0 +1,54 @@
+"""Ranks steps by their weak signals. `python -m benchmarks.fit_ranker` prints the weights."""
+
+from collections.abc import Iterator, Mapping
+
+from agent_forensics.analysis.describe import called, gist, label, why_failed
+from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.signals import SIGNALS, Candidate, candidates_of
+from agent_forensics.model.operations import Operation
+
+WEIGHTS = {
+    "late": -0.7,
+    "early": -0.58,
+    "slight": -0.89,
+    "reads": -0.64,
+    "code": -0.42,
+    "after_failure": -0.29,
+    "then_trouble": -0.49,
+    "changes": 0.87,
+    "failed_change": 0.45,
+    "first_failure": 0.78,
+    "before_change": 0.32,
+    "new_figures": 0.32,
+    "assumes": 0.59,
+    "outside": 0.43,
+    "delegated": 1.03,
+    "second_try": 0.91,
+    "feeds_answer": 0.49,
+}
+
+
+def guesses(session: Session, weights: Mapping[str, float]) -> Iterator[tuple[Operation, str]]:
+    """Steps with the reason to suspect each, the likeliest first."""
+
+    def score(candidate: Candidate) -> float:
+        return sum(weights[name] * strength for name, strength in candidate.signals.items())
+
+    for candidate in sorted(candidates_of(session), key=score, reverse=True):
+        shown = sorted(candidate.signals, key=lambda name: -weights[name] * candidate.signals[name])
+        signs = [
+            SIGNALS[name] for name in shown if SIGNALS[name] and weights[name] * candidate.signals[name] > 0
+        ]
+        why = "; ".join(signs[:3]) or "nothing marks it out but its place in the run"
+        yield candidate.operation, f"A guess: {why}. {_what(candidate.operation)}"
+
+
+def _what(operation: Operation) -> str:
+    if operation.kind in ("tool", "decision", "context", "error"):
+        return (
+            f"{called(operation)} failed ({why_failed(operation)})."
+            if operation.failed
+            else f"{called(operation)}."
+        )
+    said = gist(operation, 70).removeprefix("→ ")
+    return f"“{said}”" if said else label(operation)

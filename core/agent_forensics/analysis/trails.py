@@ -1,0 +1,78 @@
+"""Follows the values that an operation used back to where they first appeared."""
+
+import re
+from typing import TYPE_CHECKING
+
+from agent_forensics.analysis.conversation import said_by
+from agent_forensics.analysis.describe import label
+from agent_forensics.analysis.transcript import Passage
+from agent_forensics.analysis.words import as_number, figure, identifiers_of, leaves, money_in
+from agent_forensics.model.findings import Sighting, Trail
+from agent_forensics.model.operations import Operation
+
+if TYPE_CHECKING:
+    from agent_forensics.analysis.session import Session
+
+# Within longer text: placeholders, addresses, links, paths and codes.
+_MARKED = re.compile(
+    r"\[[A-Z_]+:\w+\]|[\w.+-]{1,64}@[\w.-]{1,100}\w|(?<=://)[\w.-]{1,100}\w|(?<![\w/])[~.]?/[\w./-]{3,200}\w"
+    r"|(?<![\w.,$])#?(?=[\w-]{0,40}\d)[\w-]{5,60}\b"
+)
+_MOST_VALUES = 8
+_MOST_SIGHTINGS = 5
+
+
+def marked_values(text: str) -> list[str]:
+    """The parts of a text that nobody would write twice by chance."""
+    return list(dict.fromkeys(_MARKED.findall(text[:5000])))
+
+
+def trails(session: "Session", operation: Operation) -> list[Trail]:
+    """The values that an operation used, each followed from where it first appeared."""
+    spoken = operation.kind in ("llm", "final")
+    use = Sighting(
+        operation.step,
+        operation.agent,
+        "this reply" if spoken else f"used by {label(operation) or 'the user'}",
+    )
+    found = []
+    for key, value, seen in origins(session, operation):
+        sightings = [Sighting(passage.step, passage.operation.agent, passage.where) for passage in seen]
+        found.append(Trail(value, key, [*sightings, use]))
+    return found
+
+
+def origins(session: "Session", operation: Operation) -> list[tuple[str, str, list[Passage]]]:
+    """Each value's key and spelling, with the first passages that held it."""
+    transcript = session.transcript
+    # A model's reply comes after its own request, which is where a framework's user turns show.
+    upto = operation.step if operation.kind == "llm" else operation.step - 1
+    found = []
+    for key, value in _values(operation)[:_MOST_VALUES]:
+        seen = transcript.sightings(value, upto, _MOST_SIGHTINGS)
+        if not seen and isinstance(value, str) and (number := as_number(value)):
+            seen = transcript.sightings(number, upto, _MOST_SIGHTINGS)
+        if seen or transcript.is_whole(upto):  # else it may have come from what was left out
+            found.append((key, value if isinstance(value, str) else figure(value), seen))
+    return found
+
+
+def _values(operation: Operation) -> list[tuple[str, str | float]]:
+    if operation.kind in ("llm", "final"):
+        text = said_by(operation)[:5000]
+        return [
+            *(("text", code) for code in marked_values(text)),
+            *(("amount", n) for n in dict.fromkeys(money_in(text))),
+        ]
+    if operation.kind not in ("tool", "decision", "guardrail", "approval", "handoff"):
+        return []
+    values: dict[str | float, str] = {value: key for key, value in identifiers_of(operation.input)}
+    for key, value in leaves(operation.input, 50):
+        if key in ("from_agent", "to_agent", "intent", "action") or str(value) in values:
+            continue
+        if isinstance(value, str):
+            for part in [value] if 2 < len(value) <= 40 else marked_values(value):
+                values.setdefault(part, key)
+        elif (number := as_number(value)) and abs(number) >= 10:
+            values.setdefault(abs(number), key)
+    return [(key, value) for value, key in values.items()]
