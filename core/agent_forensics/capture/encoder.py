@@ -13,7 +13,7 @@ from agent_forensics.capture import values
 from agent_forensics.capture.details import CHECKED_FIELDS, ID_FIELDS, NAME_FIELDS
 from agent_forensics.capture.redaction import Redaction, Redactor, tag_of
 from agent_forensics.capture.values import Snapshot, valid
-from agent_forensics.model.events import DEFAULT_SESSION, Event, new_id
+from agent_forensics.model.events import DEFAULT_SESSION, Event, new_id, to_micros, usual_span
 from agent_forensics.model.messages import MESSAGE_KEYS, SYSTEM_KEYS
 from agent_forensics.model.records import (
     Body,
@@ -35,7 +35,7 @@ _CACHE_NAMES = 20_000
 _META_FIELDS = (*ID_FIELDS, *NAME_FIELDS, *CHECKED_FIELDS)
 _meta_values = attrgetter(*_META_FIELDS)
 _NO_META = (None,) * len(_META_FIELDS)
-_is_hex_id = re.compile(r"[0-9a-f]{16}(?:[0-9a-f]{16})?").fullmatch
+_is_hex_id = re.compile(r"[0-9a-f]{16}(?:-e|[0-9a-f]{16})?").fullmatch
 _to_json = msgspec.json.Encoder().encode
 _fingerprint = msgspec.msgpack.Encoder().encode
 _log = logging.getLogger("agent_forensics")
@@ -59,6 +59,7 @@ class Encoder:
             self._short = {}
         name, snapshot = self.name, Snapshot(self.redactor, self._short)
         event_type, session_id = name(event.event_type), name(event.session_id)
+        event_id = self._id(event.event_id)
         cached_before = self._content_bytes
 
         body, parts = Body(), Parts()
@@ -79,8 +80,8 @@ class Encoder:
             for key, part in parts.items()
         ]
         return Record(
-            self._id(event.event_id), session_id, self._timestamp(event.timestamp), event_type,
-            name(event.agent_id), name(event.action), self._meta(event, session_id, snapshot.cut),
+            event_id, session_id, self._timestamp(event.timestamp), event_type,
+            name(event.agent_id), name(event.action), self._meta(event, session_id, event_id, snapshot.cut),
             encoded.decode(), parts, content_digest(encoded, digests),
             len(encoded) + max(0, self._content_bytes - cached_before) + 500,
         )  # fmt: skip
@@ -105,25 +106,20 @@ class Encoder:
     def _id(self, value: Any) -> str:
         return value if type(value) is str and _is_hex_id(value) else self.name(value)
 
-    def _timestamp(self, value: Any) -> str:
-        ours = type(value) is str and len(value) == 32 and value[10] == "T" and value.endswith("+00:00")
-        return value if ours else self.name(value)  # type: ignore[no-any-return]
+    def _timestamp(self, value: Any) -> int | str:
+        return (type(value) is str and to_micros(value)) or self.name(value)
 
-    def _meta(self, event: Event, session_id: str, cut: bool) -> str | None:
+    def _meta(self, event: Event, session_id: str, event_id: str, cut: bool) -> str | None:
         given = _meta_values(event)
         if not cut and given == _NO_META:
             return None
         meta: dict[str, Any] = {"omitted": "truncated"} if cut else {}
+        usual = {"trace_id": session_trace(session_id), "span_id": usual_span(event_id)}
         for field, value in zip(_META_FIELDS, given, strict=True):
             if value is None:
                 continue
             if field in ID_FIELDS:
-                usual = (
-                    event.event_id
-                    if field == "span_id"
-                    else field == "trace_id" and session_trace(session_id)
-                )
-                if value != usual:
+                if value != usual.get(field):
                     meta[field] = self._id(value)
             elif field in NAME_FIELDS:
                 meta[field] = self.name(value)

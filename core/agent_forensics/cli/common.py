@@ -1,7 +1,6 @@
 """Options and output that the verbs share. Data goes to stdout; messages and progress go to stderr."""
 
 import functools
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,9 +8,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
-import msgspec
 
-from agent_forensics.model.text import one_line
+from agent_forensics.model.text import one_line, to_json
 from agent_forensics.store.event_store import DEFAULT_PATH
 
 if TYPE_CHECKING:
@@ -32,8 +30,6 @@ config_option = click.option(
     help="Settings and custom detectors. Without it, only the settings of ./forensics.toml are used.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
-_RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # JSON allows these; terminals obey them
 
 
 def pass_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -85,8 +81,7 @@ def say(message: str) -> None:
 
 def print_json(value: Any, *, indent: int = 2) -> None:
     """Prints data or dataclasses as JSON that is inert on a terminal; `indent=0` gives one line."""
-    text = msgspec.json.format(msgspec.json.encode(value), indent=indent or -1).decode()
-    click.echo(_RAW_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    click.echo(to_json(value, indent))
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[Any]], *, right: Sequence[int] = ()) -> None:

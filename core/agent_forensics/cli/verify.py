@@ -26,9 +26,7 @@ def command(db: str, head: str | None, as_json: bool) -> None:
     with progress("Verifying") as update:
         result = verify(reader, head, progress=update)
     if waiting := reader.waiting():
-        say(
-            f"Not checked: {plural(waiting, 'event')} waiting beside the file for the next recorder to store."
-        )
+        say(f"Not checked: {plural(waiting, 'event')} waiting beside the file for the next recorder.")
     if as_json:
         print_json({"ok": result.ok, **dataclasses.asdict(result)})
     elif result.ok:

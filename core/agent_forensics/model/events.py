@@ -1,8 +1,11 @@
 """The event: the one shape that every source is turned into."""
 
 import os
+import re
+import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, Literal
 
 Status = Literal["running", "success", "error", "timeout", "cancelled", "blocked", "paused"]
@@ -11,6 +14,8 @@ Omission = Literal["sampled", "truncated", "pruned", "erased"]
 
 DEFAULT_SESSION = "default"
 DEFAULT_AGENT = "default-agent"
+
+_OUR_SPELLING = re.compile(r"2.{18}\.[0-9]{6}\+00:00").fullmatch
 
 
 @dataclass(slots=True)
@@ -63,9 +68,43 @@ def new_id() -> str:
     return os.urandom(8).hex()
 
 
+def end_id(start_id: str) -> str:
+    """The id for the end of a recorded call. It implies the span, which then need not be stored."""
+    return start_id + "-e"
+
+
+def usual_span(event_id: str) -> str:
+    """The span of an event that was given none: its own id, or for an `end_id` its start's."""
+    return event_id[:16] if event_id[16:] == "-e" else event_id
+
+
 def now_iso() -> str:
     """The current time, as events spell it."""
-    return datetime.now(UTC).isoformat(timespec="microseconds")
+    return from_micros(time.time_ns() // 1000)
+
+
+def from_micros(micros: int) -> str:
+    """Epoch microseconds, as events spell them."""
+    return f"{_second_as_text(micros // 1_000_000)}.{str(micros + 10**12)[-6:]}+00:00"
+
+
+def to_micros(timestamp: str) -> int | None:
+    """The inverse of `from_micros`; None for any other spelling, which has to be kept as it is."""
+    if _OUR_SPELLING(timestamp) and (second := _second_of(timestamp[:19])) is not None:
+        return second * 1_000_000 + int(timestamp[20:26])
+    return None
+
+
+# Every event passes through these two, and neighbours mostly share their second.
+@lru_cache(maxsize=64)
+def _second_as_text(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).isoformat()[:19]
+
+
+@lru_cache(maxsize=64)
+def _second_of(text: str) -> int | None:
+    epoch = to_epoch(text)
+    return int(epoch) if epoch is not None and _second_as_text(int(epoch)) == text else None
 
 
 def to_iso(epoch_seconds: float) -> str:

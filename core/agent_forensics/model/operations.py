@@ -13,6 +13,13 @@ Kind = Literal[
 
 FAILED: frozenset[Status] = frozenset({"error", "timeout"})
 
+_LOG_NAMES = {"llm": "llm_call", "tool": "tool_call", "decision": "agent_decision", "agent": "agent_spawn"}
+
+
+def operation_name(kind: Kind) -> str:
+    """What agent logs call an operation of this kind."""
+    return _LOG_NAMES.get(kind, kind)
+
 
 @dataclass(slots=True, eq=False)
 class Operation:

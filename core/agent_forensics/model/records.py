@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from agent_forensics.model.events import Event
+from agent_forensics.model.events import Event, from_micros, usual_span
 
 DIGEST_BYTES = 20
 
@@ -27,7 +27,7 @@ class Record(msgspec.Struct, gc=False):
 
     event_id: str
     session_id: str
-    timestamp: str
+    timestamp: int | str  # epoch microseconds, unless it was spelled in some other way
     event_type: str
     agent_id: str
     action: str
@@ -93,13 +93,14 @@ def restore_part(event: Event, key: str, value: Any) -> None:
 
 
 def build_event(
-    timestamp: str, event_type: str, agent_id: str, action: str,
+    timestamp: int | str, event_type: str, agent_id: str, action: str,
     session_id: str, event_id: str, meta: str | None, body: Body,
 ) -> Event:  # fmt: skip
     """Fills in what is not stored because it follows from the rest: the usual trace and span."""
     event = Event(
-        timestamp, event_type, agent_id, action, body.input, body.output, body.reasoning,
-        session_id, event_id, session_trace(session_id), event_id,
+        from_micros(timestamp) if isinstance(timestamp, int) else timestamp,
+        event_type, agent_id, action, body.input, body.output, body.reasoning,
+        session_id, event_id, session_trace(session_id), usual_span(event_id),
     )  # fmt: skip
     event.error = body.error
     if meta:

@@ -1,12 +1,16 @@
 """Recorded text and figures, made safe and short enough to show."""
 
 import re
+from typing import Any
+
+import msgspec
 
 # C0 and C1 controls, line separators, and the marks that reorder or hide text.
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff"
     "\ud800-\udfff\U000e0000-\U000e007f]"
 )
+_RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # JSON allows these; terminals obey them
 _DATA_URI = re.compile(r"data:([\w.+-]+/[\w.+-]+)(?:;[\w=-]+){0,4};base64,([A-Za-z0-9+/=]{256,})")
 
 
@@ -23,6 +27,12 @@ def one_line(text: str, width: int = 120) -> str:
     head = text if "base64," in text[: width * 2] else text[: width * 8]
     line = " ".join(visible(head)[: width * 8].split())
     return line if len(line) <= width and len(head) == len(text) else line[: width - 1] + "…"
+
+
+def to_json(value: Any, indent: int = 0) -> str:
+    """Data or dataclasses as JSON that is inert on a terminal, on one line unless indented."""
+    text = msgspec.json.format(msgspec.json.encode(value), indent=indent or -1).decode()
+    return _RAW_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def _picture(match: re.Match[str]) -> str:

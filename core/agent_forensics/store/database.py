@@ -5,13 +5,19 @@ import sqlite3
 import threading
 import time
 import weakref
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from agent_forensics.errors import StoreError
 
 Identity = tuple[int, int]
+
+# What decoding a damaged or edited row can raise.
+MALFORMED = (ValueError, TypeError, AttributeError, zlib.error, msgspec.MsgspecError)
 
 
 class Database:

@@ -44,10 +44,11 @@ class EventStore:
             raise ValueError(f'durability is "normal" or "full", not {durability!r}')
         if not isinstance(redact, bool | Redaction):
             raise TypeError(f"redact is True, False or a Redaction, not {redact!r}")
-        if db_path == ":memory:":
-            raise StoreError(
-                "evidence is kept in a file, so :memory: is not supported: use a temporary folder"
-            )
+        if db_path == ":memory:":  # readers and the sidecar need a file, so this one is only short-lived
+            import tempfile
+
+            self._scratch = tempfile.TemporaryDirectory(prefix="forensics-", ignore_cleanup_errors=True)
+            db_path = Path(self._scratch.name, DEFAULT_PATH)
         self.path = Path(db_path).expanduser().resolve()
         if self.path.is_file() and not os.access(self.path, os.W_OK):
             raise StoreError(f"{self.path} is read-only")

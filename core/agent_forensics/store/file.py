@@ -107,7 +107,6 @@ class WritableFile:
         return connection
 
     def _initialise(self, connection: sqlite3.Connection) -> None:
-        connection.execute(f"PRAGMA page_size = {schema.PAGE_SIZE}")
         execute_by(self._deadline, connection, "PRAGMA journal_mode = WAL")
         execute_by(self._deadline, connection, "BEGIN IMMEDIATE")
         kind = schema.identify(connection, self.path)  # another process may have got here first

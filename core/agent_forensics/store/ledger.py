@@ -1,4 +1,4 @@
-"""Ledger entries: what people and retention add to the file. They are chained like events, but are no steps."""
+"""Ledger entries: what people and retention add to the file, chained like events but not steps."""
 
 from collections.abc import Iterable
 from typing import Any, Literal

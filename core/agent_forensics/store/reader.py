@@ -2,32 +2,20 @@
 
 import os
 import sqlite3
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import msgspec
 
 from agent_forensics.errors import LegacyFileError, MissingFileError
 from agent_forensics.model.events import Event
 from agent_forensics.model.records import Body, build_event, decode_body, decode_json, restore_part
 from agent_forensics.store import contents, ledger, schema, spool
 from agent_forensics.store.chain import first_link
-from agent_forensics.store.database import Database, Identity, connect, explain_error, identity
+from agent_forensics.store.database import MALFORMED, Database, Identity, connect, explain_error, identity
 
 _COLUMNS = "timestamp, event_type, agent_id, action, session_id, event_id, meta, body, parts, seq, stored_at"
 _NEAR = 5000  # this close to the end, scanning new rows beats walking a long session's index
-_UNREADABLE = (
-    sqlite3.Error,
-    OSError,
-    ValueError,
-    TypeError,
-    AttributeError,
-    zlib.error,
-    msgspec.MsgspecError,
-)
 
 ContentCache = dict[int, Any]
 
@@ -73,7 +61,7 @@ class Reader:
                     yield connection
                 finally:
                     connection.rollback()
-        except _UNREADABLE as error:
+        except (sqlite3.Error, OSError, *MALFORMED) as error:
             self.close()
             raise explain_error(error, self.path) from error
 
@@ -108,7 +96,8 @@ class Reader:
 
     def sessions_between(self, after: int, through: int) -> list[tuple[str, int]]:
         """The sessions with a row in a range of `seq`, each with its last there, newest first."""
-        sql = "SELECT session_id, max(seq) FROM events NOT INDEXED WHERE seq > ? AND seq <= ? GROUP BY 1 ORDER BY 2 DESC"
+        sql = """SELECT session_id, max(seq) FROM events NOT INDEXED
+                 WHERE seq > ? AND seq <= ? GROUP BY 1 ORDER BY 2 DESC"""
         return self.query(sql, (after, through))
 
     def events(self, session_id: str, after: int = 0, cache: ContentCache | None = None) -> list[Event]:
@@ -131,7 +120,8 @@ class Reader:
 
     def last_prompt(self, session_id: str, agent_id: str) -> Event | None:
         """The agent's latest `prompt_state` or `prompt_drift` in a session."""
-        last = f"SELECT max(seq) FROM events INDEXED BY prompts WHERE session_id = ? AND agent_id = ? AND {schema.PROMPT_EVENTS}"
+        last = f"""SELECT max(seq) FROM events INDEXED BY prompts
+                   WHERE session_id = ? AND agent_id = ? AND {schema.PROMPT_EVENTS}"""
         return next(iter(self.select(f"seq = ({last})", (session_id, agent_id))), None)
 
     def waiting(self) -> int:
@@ -151,9 +141,8 @@ class Reader:
         with self.snapshot() as connection:
             sql = f"SELECT {_COLUMNS} FROM events WHERE {where} ORDER BY seq LIMIT {limit}"
             removed = []
-            for time, kind, agent, action, session, key, meta, stored, parts, seq, at in connection.execute(
-                sql, parameters
-            ):
+            rows = connection.execute(sql, parameters)
+            for time, kind, agent, action, session, key, meta, stored, parts, seq, at in rows:
                 if type(stored) is str:
                     body = decode_body(stored)
                 else:
@@ -179,7 +168,8 @@ class Reader:
 
     @staticmethod
     def _say_why(connection: sqlite3.Connection, removed: list[Event]) -> None:
-        sql = "SELECT max(seq) FROM events WHERE session_id = ? AND ledger = 1 AND event_type = ? AND action LIKE 'erased:%'"
+        sql = """SELECT max(seq) FROM events INDEXED BY events_by_session
+                 WHERE session_id = ? AND ledger = 1 AND event_type = ? AND action LIKE 'erased:%'"""
         sessions = {event.session_id for event in removed}
         erased = {key: connection.execute(sql, (key, ledger.ERASURE)).fetchone()[0] or 0 for key in sessions}
         for event in removed:

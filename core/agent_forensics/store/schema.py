@@ -9,7 +9,6 @@ from agent_forensics.errors import StoreError
 
 APPLICATION_ID = 0x46524E53  # "FRNS"
 FORMAT_VERSION = 1
-PAGE_SIZE = 2048  # a commit rewrites whole pages, and most events are far smaller than one
 
 HEAD = "SELECT id, generation, seq, link FROM file LEFT JOIN events ON seq = (SELECT max(seq) FROM events)"
 PROMPT_EVENTS = "event_type IN ('prompt_state', 'prompt_drift')"
@@ -26,7 +25,7 @@ _TABLES = (
         ledger INTEGER NOT NULL,    -- 1 for a note, triage state or erasure, which is not a step
         session_id TEXT NOT NULL,
         event_id TEXT NOT NULL,
-        timestamp TEXT NOT NULL,
+        timestamp NOT NULL,         -- epoch microseconds; or text as given, which is empty if unknown
         event_type TEXT NOT NULL,
         agent_id TEXT NOT NULL,
         action TEXT NOT NULL,
@@ -62,9 +61,7 @@ def identify(connection: sqlite3.Connection, path: Path) -> FileKind:
     ).fetchone()
     if application == APPLICATION_ID:
         if version > FORMAT_VERSION:
-            raise StoreError(
-                f"{path} has format {version} and this version reads up to {FORMAT_VERSION}: upgrade forensics-tui"
-            )
+            raise StoreError(f"{path} comes from a newer version (format {version}): upgrade forensics-tui")
         return "evidence"
     if not objects:
         return "empty"

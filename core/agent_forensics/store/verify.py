@@ -1,22 +1,20 @@
 """Checks the hash chain and the content under it, and names the first thing that is wrong."""
 
 import sqlite3
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
-
-import msgspec
 
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.records import content_digest, digest_of
 from agent_forensics.model.text import one_line, plural
 from agent_forensics.store import chain, contents, ledger
+from agent_forensics.store.database import MALFORMED
 from agent_forensics.store.reader import Reader
 
-_ROWS = f"SELECT {chain.LINKED}, digest, link, parts, body FROM events WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT 2000"
+_ROWS = f"""SELECT {chain.LINKED}, digest, link, parts, body FROM events
+            WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT 2000"""
 _KNOWN_CONTENTS = 500_000
-_MALFORMED = (ValueError, TypeError, AttributeError, zlib.error, msgspec.MsgspecError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +44,7 @@ def verify(
     key: str | bytes | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Verification:
-    """Walks the whole file a page at a time. `head` is one noted earlier, which must still be in the chain."""
+    """Walks the file a page at a time. `head` is one noted earlier, which must still be in the chain."""
     secret, end = chain.chain_key(key), reader.head()
     ((check,),) = reader.query("SELECT key_check FROM file")
     if check and not secret:
@@ -108,14 +106,14 @@ class _Walk:
             intact = content_digest(_as_bytes(contents.inflate(body)), digests) == digest
         except KeyError:
             return "a message of {event} was removed"
-        except _MALFORMED:
+        except MALFORMED:
             intact = False
         return None if intact else "the content of {event} was edited"
 
     def _follows(self, previous: Any, columns: tuple[Any, ...], digest: Any, link: Any) -> bool:
         try:
             return bool(chain.next_link(previous, columns, digest, self._key) == link)
-        except _MALFORMED:
+        except MALFORMED:
             return False
 
     def _was_moved(self, connection: sqlite3.Connection, row: tuple[Any, ...]) -> bool:
@@ -133,7 +131,8 @@ class _Walk:
     def _was_erased(self, connection: sqlite3.Connection, row: tuple[Any, ...]) -> bool:
         seq, _, is_ledger, session_id, _, _, event_type = row[:7]
         if session_id not in self._erasures:
-            sql = "SELECT seq, action FROM events WHERE session_id = ? AND ledger = 1 AND event_type = ?"
+            sql = """SELECT seq, action FROM events INDEXED BY events_by_session
+                     WHERE session_id = ? AND ledger = 1 AND event_type = ?"""
             self._erasures = {session_id: connection.execute(sql, (session_id, ledger.ERASURE)).fetchall()}
         return any(
             at > seq and ledger.covers(action, event_type, is_ledger)

@@ -1,0 +1,75 @@
+"""What the benchmarks share: cached inputs, peers' environments and the result table."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from agent_forensics import Forensics
+from benchmarks import workload
+
+ROOT = Path(__file__).parent.parent
+CACHE = Path(os.environ.get("FORENSICS_BENCH_CACHE", Path(tempfile.gettempdir(), "forensics-benchmarks")))
+
+Shape = Literal["sessions", "huge", "payloads"]
+
+
+@dataclass
+class Row:
+    """One line of results. `met` is None where there is no target."""
+
+    measure: str
+    ours: str
+    peer: str = ""
+    ratio: str = ""
+    target: str = ""
+    met: bool | None = None
+
+
+def print_rows(rows: Iterable[Row]) -> None:
+    """Prints a Markdown table, a row at a time."""
+    print("| Measure | Ours | Beside it | Ratio | Target | Met |\n|---|---|---|---|---|---|", flush=True)
+    for r in rows:
+        met = {True: "yes", False: "**no**", None: ""}[r.met]
+        print(f"| {r.measure} | {r.ours} | {r.peer} | {r.ratio} | {r.target} | {met} |", flush=True)
+
+
+def database(events: int, shape: Shape = "sessions") -> Path:
+    """A cached evidence file, recorded through the public API. Copy it before changing it.
+
+    "sessions" has 40 events in each, "huge" has all in one, and "payloads" has 50 KB tool results.
+    """
+    path = CACHE / f"{shape}-{events}.db"
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+            with Forensics(db_path=Path(folder, path.name)) as f:
+                for number in range(1 if shape == "huge" else events // 40):
+                    f.session = f"run-{number}"
+                    turns, window = (events // 4, 20) if shape == "huge" else (10, None)
+                    chars = 50_000 if shape == "payloads" else 480
+                    for method, keywords in workload.calls(number, turns, window=window, result_chars=chars):
+                        getattr(f, method)(**keywords)
+            Path(folder, path.name).replace(path)
+    return path
+
+
+def private_copy(source: Path, folder: Path) -> Path:
+    """A copy with no sidecar."""
+    return Path(shutil.copyfile(source, folder / source.name))
+
+
+def peer_environment(name: str, *requirements: str) -> Path:
+    """The folder of programs in a cached environment of a peer's own."""
+    home = CACHE / "environments" / name
+    programs = home / ("Scripts" if os.name == "nt" else "bin")
+    if not (home / "ready").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
+        subprocess.run([programs / "python", "-m", "pip", "install", "-q", *requirements], check=True)
+        (home / "ready").touch()
+    return programs
