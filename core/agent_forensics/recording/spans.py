@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar, Unpack
 
 from agent_forensics.capture.details import Details, apply
 from agent_forensics.capture.values import snapshot
-from agent_forensics.model.events import Event, Status, new_id
+from agent_forensics.model.events import Event, Status, end_id
 from agent_forensics.recording.context import current_span, in_pool
 from agent_forensics.recording.responses import read_response
 
@@ -139,8 +139,8 @@ def end_of(kind: SpanKind, start: Event, timestamp: str, output: Any, details: d
     """The event that ends the call that `start` began."""
     _, event_type, action = SHAPES[kind]
     end = Event(
-        timestamp, event_type, start.agent_id, action, None, output, "", start.session_id, new_id(),
-        start.trace_id, start.span_id or start.event_id,
+        timestamp, event_type, start.agent_id, action, None, output, "", start.session_id,
+        end_id(start.event_id), start.trace_id, start.span_id or start.event_id,
     )  # fmt: skip
     apply(end, details)
     if kind == "llm":
