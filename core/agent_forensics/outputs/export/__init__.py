@@ -1,0 +1,1 @@
+"""Sessions copied out as JSON lines, CSV or a database."""

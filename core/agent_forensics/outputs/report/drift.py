@@ -1,0 +1,70 @@
+"""Each change to a system prompt, as a diff."""
+
+from difflib import SequenceMatcher
+
+from agent_forensics.analysis.drift import change_size, is_cosmetic, what_followed, word_diff
+from agent_forensics.analysis.session import Session
+from agent_forensics.model.operations import Operation
+from agent_forensics.model.prompts import PromptVersion
+from agent_forensics.model.text import one_line, plural
+from agent_forensics.outputs.report.document import Block, Card, Diff, DiffLine, Entries, Paragraph, Words
+from agent_forensics.outputs.report.wording import left_out, step_entries
+
+_CHANGES = 6
+_LINES = 60
+_UNCHANGED_CHARS = 300
+_CHANGED_CHARS = 2000
+
+
+def changes(session: Session, cited: list[Operation], full: bool) -> list[Block]:
+    """Of many changes, those that the findings cite come first."""
+    drifts = [version for version in session.prompts if version.previous]
+    steps = {operation.step for operation in cited}
+    chosen = drifts if full else sorted(drifts, key=lambda version: version.step not in steps)[:_CHANGES]
+    cards: list[Block] = [_card(session, version, full) for version in sorted(chosen, key=lambda v: v.step)]
+    return cards + left_out(len(drifts) - len(chosen), "more change")
+
+
+def _card(session: Session, version: PromptVersion, full: bool) -> Card:
+    old = version.previous.text if version.previous else ""
+    lines = _diff(old, version.text, full)
+    if len(lines) > _LINES and not full:
+        lines[_LINES:] = [DiffLine("…", [Words(f"{plural(len(lines) - _LINES, 'more line')} not shown")])]
+    blocks: list[Block] = [Diff(lines)] if lines else []
+    if is_cosmetic(old, version.text):
+        blocks.append(Paragraph("Only the clock or the spacing changed.", tone="quiet"))
+    elif followed := what_followed(session, version):
+        blocks += [Paragraph("", "What it did next"), Entries(step_entries(followed))]
+    agent = one_line(version.agent, 60)
+    return Card(f"Step {version.step}: {agent}, version {version.number}, {change_size(version)}", blocks)
+
+
+def _diff(old: str, new: str, full: bool) -> list[DiffLine]:
+    before, after = old.splitlines(), new.splitlines()
+    lines: list[DiffLine] = []
+    for group in SequenceMatcher(None, before, after).get_grouped_opcodes(1):
+        if group[0][1]:
+            lines.append(DiffLine("…", []))
+        for tag, i1, i2, j1, j2 in group:
+            if tag == "equal":
+                lines += [DiffLine(" ", [_words(line, False, full)]) for line in before[i1:i2]]
+            else:
+                lines += _changed(before[i1:i2], after[j1:j2], full)
+    return lines
+
+
+def _changed(before: list[str], after: list[str], full: bool) -> list[DiffLine]:
+    """The old lines and then the new, with the words that differ marked."""
+    removed, added = [DiffLine("-", [])], [DiffLine("+", [])]
+    for piece in word_diff("\n".join(before), "\n".join(after)):
+        for side in {"same": (removed, added), "removed": (removed,), "added": (added,)}[piece.tag]:
+            for at, text in enumerate(piece.text.split("\n")):
+                if at:
+                    side.append(DiffLine(side[0].sign, []))
+                side[-1].words.append(_words(text, piece.tag != "same", full))
+    return (removed if before else []) + (added if after else [])
+
+
+def _words(text: str, changed: bool, full: bool) -> Words:
+    half = (_CHANGED_CHARS if changed else _UNCHANGED_CHARS) // 2
+    return Words(text if full or len(text) <= half * 2 else f"{text[:half]} […] {text[-half:]}", changed)

@@ -1,0 +1,137 @@
+"""How far the evidence can be trusted: its hash chain, and what it lacks."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+
+from agent_forensics.analysis.session import Session
+from agent_forensics.capture.redaction import PLACEHOLDER
+from agent_forensics.casefile import Casefile
+from agent_forensics.errors import ForensicsError
+from agent_forensics.model.messages import messages_of
+from agent_forensics.model.text import one_line, plural
+from agent_forensics.outputs.report.document import Block, Code, Entries, Entry, Paragraph, Tone
+
+_OMISSIONS = {
+    "sampled": "sampling kept its figures but not its content",
+    "truncated": "a value was too large or too deep, and was cut",
+    "pruned": "retention removed its content",
+    "erased": "its content was erased on request",
+}
+_LIMITS = (
+    "Findings come from fixed rules over what was recorded: they can be wrong, and they can miss things. "
+    "This report is not a statement of legal or regulatory compliance."
+)
+_encode = msgspec.json.Encoder().encode
+
+
+@dataclass(slots=True)
+class Chain:
+    """The outcome of checking rows `first` to `last` of the file, just now."""
+
+    result: Literal["intact", "broken", "unchecked"]
+    head: str | None = None
+    first: int | None = None
+    last: int | None = None
+    keyed: bool | None = None
+    problem: str | None = None
+
+
+@dataclass(slots=True)
+class Gaps:
+    """Distinct masked values by kind, steps without all their content by reason, and gaps in the record."""
+
+    redacted: dict[str, int]
+    omitted: dict[str, int]
+    lost: int
+
+
+def check_chain(
+    casefile: Casefile, sessions: Iterable[Session], progress: Callable[[int, int], None] | None
+) -> Chain:
+    """Verifies the chain. One that cannot be checked is said to be so, and does not stop the report."""
+    try:
+        result = casefile.verify(progress=progress)
+    except ForensicsError as error:
+        return Chain("unchecked", problem=one_line(str(error), 400))
+    return Chain(
+        "intact" if result.ok else "broken", result.head, 1, result.events, result.keyed, result.problem
+    )
+
+
+def gaps_in(sessions: Iterable[Session]) -> Gaps:
+    masked: set[str] = set()
+    omitted: Counter[str] = Counter()
+    lost = 0
+    for session in sessions:
+        for value in _recorded(session):
+            masked.update(PLACEHOLDER.findall(_encode(value).decode()))
+        omitted.update(event.omitted for event in session.events if event.omitted)
+        lost += sum(operation.kind == "gap" for operation in session.operations)
+    kinds = Counter(placeholder[1:].partition(":")[0] for placeholder in masked)
+    return Gaps(dict(sorted(kinds.items())), dict(omitted), lost)
+
+
+def blocks(chain: Chain, gaps: Gaps) -> list[Block]:
+    kinds = ", ".join(f"{number:,} {kind}" for kind, number in gaps.redacted.items())
+    masked = f"Distinct values masked before they were stored: {kinds}. Equal values have equal placeholders."
+    entries = [Entry("Redacted", masked if kinds else "No masked values appear in the content.")]
+    entries += [
+        Entry(reason.capitalize(), f"{plural(number, 'step')}: {_OMISSIONS[reason]}.", "warn")
+        for reason, number in gaps.omitted.items()
+    ]
+    if gaps.lost:
+        entries.append(Entry("Lost", f"The recorder lost events at {plural(gaps.lost, 'point')}.", "warn"))
+    elif not gaps.omitted:
+        entries.append(Entry("Content", "Nothing was sampled, cut, pruned or erased."))
+    entries.append(Entry("Hash chain", *_about(chain)))
+    head: list[Block] = [Code("Chain head", chain.head)] if chain.head else []
+    if chain.result == "intact":
+        who = (
+            "Someone with the key"
+            if chain.keyed
+            else "The chain has no key, so anyone who can write the file"
+        )
+        advice = "Keep this head elsewhere: forensics verify --head HASH then shows that these events have not changed."
+        head.append(Paragraph(f"{who} could rebuild it. {advice}", tone="quiet"))
+    return [Entries(entries), *head, Paragraph(_LIMITS, tone="quiet")]
+
+
+def alarm(chain: Chain) -> list[Block]:
+    """A broken chain belongs on the first page."""
+    text = f"The hash chain is broken: {chain.problem}. What follows may not be what was recorded."
+    return [Paragraph(text, "Evidence altered.", "bad")] if chain.result == "broken" else []
+
+
+def _about(chain: Chain) -> tuple[str, Tone]:
+    if chain.result == "unchecked":
+        return f"Not checked: {chain.problem}.", "warn"
+    if chain.result == "broken":
+        return f"Broken: {chain.problem}.", "bad"
+    if chain.first == 1:
+        return (
+            f"Intact. All of the file was checked for this report: {plural(chain.last or 0, 'event')}.",
+            "good",
+        )
+    return (
+        f"Intact from event {chain.first:,} of the file to its head at {chain.last:,}, which spans all that is "
+        "reported here. Earlier events were not checked; forensics verify checks them all.",
+        "good",
+    )
+
+
+def _recorded(session: Session) -> Iterator[Any]:
+    """Every recorded value, with a message that was sent many times given once."""
+    seen: set[int] = set()
+    for e in session.events:
+        given = e.input_data
+        if messages := messages_of(given):
+            yield [message for message in messages if id(message) not in seen]
+            seen.update(map(id, messages))
+            given = (
+                [item for item in given.values() if item is not messages] if isinstance(given, dict) else None
+            )
+        yield given, e.output_data, e.reasoning, e.error, e.action, e.agent_id, e.session_id, e.user_id

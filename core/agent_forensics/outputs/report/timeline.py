@@ -1,0 +1,156 @@
+"""The waterfall, and the content of the steps that the findings rest on."""
+
+from typing import Any
+
+from agent_forensics.analysis.describe import field_of, gist, label, response_of
+from agent_forensics.analysis.session import Session
+from agent_forensics.model.events import to_epoch
+from agent_forensics.model.findings import Finding
+from agent_forensics.model.messages import messages_of
+from agent_forensics.model.operations import Operation
+from agent_forensics.model.text import duration, one_line, plural
+from agent_forensics.outputs.report.document import (
+    SEVERITY_TONES,
+    Block,
+    Card,
+    Cell,
+    Code,
+    Column,
+    Paragraph,
+    Row,
+    table,
+)
+from agent_forensics.outputs.report.findings import proof_of, worst_first
+from agent_forensics.outputs.report.wording import as_text, left_out, moment, tone_of
+
+_WHOLE = 100  # a session of up to this many operations is shown whole
+_AROUND = 2
+_ENDS = 5
+_DEEPEST = 5
+_DETAILS = 5
+_VALUE_CHARS = 1500
+_FULL_VALUE_CHARS = 50_000
+
+
+def waterfall(session: Session, findings: list[Finding], cited: list[Operation], full: bool) -> list[Block]:
+    """One row an operation; in a long session, only around the `cited` ones and at each end."""
+    operations = session.operations
+    total = len(operations)
+    if not total:
+        return []
+    wanted = set(range(total))
+    if total > _WHOLE and not full:
+        ends = _ENDS if cited else _WHOLE // 4
+        near = {op.index + offset for op in cited for offset in range(-_AROUND, _AROUND + 1)}
+        wanted &= near | {*range(ends), *range(total - ends, total)}
+    flags = {op: f.severity for f in worst_first(findings)[::-1] for op in _marked(session, f)}
+    scale = _Scale(operations)
+    several = len({operation.agent for operation in operations}) > 1
+    rows: list[Row] = []
+    due = 0
+    for index in sorted(wanted):
+        if index > due:
+            rows.append(_skipped(operations[due:index], flags))
+        rows.append(_row(operations[index], flags.get(operations[index], ""), scale, several))
+        due = index + 1
+    columns = [
+        Column("Step", "number"), Column("At", "number"), Column("Agent"), Column("Kind"),
+        Column("What", "text"), Column("Waterfall", "bar"), Column("Took", "number"),
+    ]  # fmt: skip
+    return [table(columns, rows), *left_out(total - len(wanted), "row")]
+
+
+def details(session: Session, cited: list[Operation], full: bool) -> list[Block]:
+    """What was recorded at the most important steps."""
+    telling = [operation for operation in cited if operation.kind != "prompt"]  # prompts have their diffs
+    chosen = sorted(telling if full else telling[:_DETAILS], key=lambda operation: operation.step)
+    return [_detail(operation, _FULL_VALUE_CHARS if full else _VALUE_CHARS) for operation in chosen]
+
+
+def contents_of(operation: Operation) -> list[tuple[str, Any]]:
+    """An operation's recorded values by caption. A model call's conversation is cut to its last message."""
+    given, result = operation.input, operation.output
+    shown: list[tuple[str, Any]] = [("Input", given), ("Output", result)]
+    if operation.kind == "llm":
+        messages = messages_of(given)
+        sent = (f"Last of {plural(len(messages), 'message')} sent", messages[-1]) if messages else shown[0]
+        shown = [sent, ("Reply", response_of(operation)), ("Tool calls", field_of(result, "tool_calls"))]
+    elif operation.kind == "final":
+        shown = [("Answer", response_of(operation))]
+    elif operation.kind == "user":
+        shown = [("Message", field_of(given, "content"))]
+    events = [operation.start, *([operation.end] if operation.end else [])]
+    reasoning = "\n".join(dict.fromkeys(event.reasoning for event in events if event.reasoning))
+    error = operation.detail("error") or {}
+    shown += [("Reasoning", reasoning), ("Error", error.get("traceback") or error)]
+    return [(caption, value) for caption, value in shown if value not in (None, "", {})]
+
+
+class _Scale:
+    """Places operations along the session's time."""
+
+    def __init__(self, operations: list[Operation]) -> None:
+        extents = {op: extent for op in operations if (extent := self._extent(op))}
+        self._extents = extents
+        self._start = min((start for start, _ in extents.values()), default=0)
+        self._length = max((end for _, end in extents.values()), default=0) - self._start
+
+    def offset(self, operation: Operation) -> str:
+        if operation not in self._extents:
+            return ""
+        seconds = self._extents[operation][0] - self._start
+        return f"+{seconds:.1f} s" if seconds < 60 else f"+{duration(seconds * 1000)}"
+
+    def bar(self, operation: Operation) -> tuple[float, float] | None:
+        if operation not in self._extents or operation.duration_ms is None or not self._length:
+            return None
+        start, end = self._extents[operation]
+        return round((start - self._start) / self._length, 4), round((end - start) / self._length, 4)
+
+    @staticmethod
+    def _extent(operation: Operation) -> tuple[float, float] | None:
+        start = operation.started_at
+        if start is None:
+            return None
+        if operation.duration_ms is not None:
+            return start, start + operation.duration_ms / 1000
+        return start, max(start, (to_epoch(operation.end.timestamp) or 0) if operation.end else 0)
+
+
+def _marked(session: Session, finding: Finding) -> list[Operation]:
+    return [op for op in proof_of(session, finding) if finding.step in (op.step, op.end_step)]
+
+
+def _row(operation: Operation, flag: str, scale: _Scale, with_agent: bool) -> Row:
+    depth, parent = 0, operation.parent
+    while parent and depth < _DEEPEST:
+        depth, parent = depth + 1, parent.parent
+    tone = tone_of(operation)
+    status = "" if operation.status == "success" or operation.kind == "error" else operation.status
+    cells = [
+        Cell(str(operation.step), tone="quiet"),
+        Cell(scale.offset(operation), tone="quiet"),
+        Cell(one_line(operation.agent, 30) if with_agent else ""),
+        Cell(f"{operation.kind}, {status}" if status else operation.kind, tone=tone),
+        Cell(gist(operation, 160), label(operation), flag=flag, depth=depth),
+        Cell("", tone=tone, bar=scale.bar(operation)),
+        Cell(duration(operation.duration_ms)),
+    ]
+    steps = tuple({operation.step, operation.end_step or operation.step})
+    return Row(cells, SEVERITY_TONES.get(flag, ""), steps)
+
+
+def _skipped(operations: list[Operation], flags: dict[Operation, str]) -> Row:
+    failed = sum(operation.failed for operation in operations)
+    flagged = sum(operation in flags for operation in operations)
+    counts = [f"{failed:,} failed"] * bool(failed) + [f"{flagged:,} with findings"] * bool(flagged)
+    return Row([Cell(", ".join([f"… {plural(len(operations), 'row')} not shown", *counts]))])
+
+
+def _detail(operation: Operation, most: int) -> Card:
+    about = [one_line(operation.agent, 60), moment(operation.started_at), duration(operation.duration_ms)]
+    about += [operation.status, f"content {operation.omitted}" if operation.omitted else ""]
+    about.append(f"event {one_line(operation.start.event_id)}")
+    blocks: list[Block] = [Paragraph(" · ".join(filter(None, about)), tone="quiet")]
+    blocks += [Code(caption, as_text(value, most)) for caption, value in contents_of(operation)]
+    return Card(f"Step {operation.step}: {operation.kind} {label(operation)}".strip(), blocks)
