@@ -158,6 +158,8 @@ class Forensics(Recorder):
         """A session's report as Markdown, or as "html" or "json"."""
         from agent_forensics.outputs.report import render, session_report
 
+        if format == "pdf":
+            raise ValueError("a PDF is not text: use save_pdf()")
         return render(session_report(self.casefile, self.analyse(session_id)), format).decode()
 
     def save_markdown(self, folder: str | os.PathLike[str] = ".") -> str:

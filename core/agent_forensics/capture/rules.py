@@ -76,9 +76,11 @@ _START = r"(?:\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|^|[^A-Za-z0-9])"
 _LETTER = r"A-Za-z0-9\x{c0}-\x{17f}\x{400}-\x{4ff}"
 _QUOTE = r"""\\*["']"""
 _SECRET_NAME = (
-    r"(?i:pass(?:word|wd|phrase)|[_.-]pwd|[_.-]pass|secret|(?:api|secret|access|private|account|signing)[_ -]?key"
+    r"(?i:pass(?:word|wd|phrase)|[;_.-]pwd|[_.-]pass|secret"
+    r"|(?:api|secret|access|private|account|signing)[_ -]?key"
     r"|(?:access|refresh|auth|api|bearer|session|id|bot|github|gh|slack|hf|npm)[_-]?token)"
 )
+_QUOTED = r"""(?:"((?:[^"\\\n]|\\.)+)"|\\+"([^"\n]*[^"\\\n])\\+"|\\*'([^'\n]*[^'\\\n]))"""
 _IS = rf"(?:{_QUOTE})?[ \t]*[:=][ \t]*"
 _KEY_FORMATS = "|".join((
     r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}", r"ABSK[A-Za-z0-9+/=]{60,}",  # AWS
@@ -105,10 +107,19 @@ RULES = (
     Rule("SECRET", rf"(?i:authorization){_IS}(?:{_QUOTE})?([\w.~+/=-]{{16,}})", _random),
     Rule("SECRET", r"(?i:bearer) +([\w.~+/=-]{12,})", _not_a_word),
     Rule("SECRET", rf"""(?i:cookie)(?:{_QUOTE})?:[ \t]*(?:{_QUOTE})?([\w.-]+=[^\r\n"'\\]+)"""),
-    Rule("SECRET", rf"""{_SECRET_NAME}{_IS}(?:"((?:[^"\\\n]|\\.)+)"|\\+"([^"\n]*[^"\\\n])\\+"|\\*'([^'\n]*[^'\\\n]))"""),
-    Rule("SECRET", rf"""{_SECRET_NAME}{_IS}([^\s"'\\,;&)}}`]+)""", _assigned),
-    Rule("SECRET", rf"(?:(?i:token){_IS}(?:{_QUOTE})?|[?&](?i:key|sig|[a-z-]*signature)=)([\w.~+/=%-]{{16,}})", _random),
-    Rule("SECRET", r"""(?:(?i:password)(?: is:?| was| to)|--(?:password|token|api-key)) +["']?([^\s"'\\,;]*[^\s"'\\,;.])""", _not_a_word),
+    Rule("SECRET", _SECRET_NAME + _IS + _QUOTED),
+    Rule("SECRET", _SECRET_NAME + _IS + r"""([^\s"'\\,;&)}`]+)""", _assigned),
+    Rule(
+        "SECRET",
+        rf"(?:(?i:token){_IS}(?:{_QUOTE})?|[?&](?i:key|sig|[a-z-]*signature)=)([\w.~+/=%-]{{16,}})",
+        _random,
+    ),
+    Rule(
+        "SECRET",
+        r"(?:(?i:password)(?: is:?| was| to)|--(?:password|token|api-key)) +"
+        r"""["']?([^\s"'\\,;]*[^\s"'\\,;.])""",
+        _not_a_word,
+    ),
     Rule("PASSWORD", r"""curl [^\n|]*(?:-u|--user) +["']?[^\s:]+:([^\s"'\\]+)"""),
     Rule(
         "EMAIL",
@@ -119,18 +130,19 @@ RULES = (
     Rule("CARD", rf"{_START}([2-6]\d{{13,18}})", _card),
     Rule("CARD", rf"{_START}([2-6]\d{{3}}(?:(?:[ .-]\d{{4}}){{3}}|[ -]\d{{6}}[ -]\d{{4,5}}))", _card),
     Rule("SSN", rf"{_START}(\d{{3}}-\d\d-\d{{4}})", _stands_alone),
-    Rule("SSN", rf"{_START}(?i:ssn|social[ _]security)[^\d\n]{{1,16}}(\d{{3}} ?\d\d ?\d{{4}})", _stands_alone),
+    Rule("SSN", _START + r"(?i:ssn|social[ _]security)[^\d\n]{1,16}(\d{3} ?\d\d ?\d{4})", _stands_alone),
     Rule("PHONE", rf"{_START}(\+\d{{1,3}}(?:[ .-]?\(\d{{1,4}}\))?(?:[ .-]?\d){{6,12}})", _international),
     Rule(
         "PHONE",
-        rf"{_START}((?:\+?1[ .-]?)?(?:\(\d{{3}}\) ?\d{{3}}[ .-]?|\d{{3}}[.-]\d{{3}}[.-]|[2-9]\d\d [2-9]\d\d[ -])\d{{4}}"
+        _START + r"((?:\+?1[ .-]?)?"
+        r"(?:\(\d{3}\) ?\d{3}[ .-]?|\d{3}[.-]\d{3}[.-]|[2-9]\d\d [2-9]\d\d[ -])\d{4}"
         r"|0[1-9]\d{1,2}[ -]\d{3,4}[ -]\d{4}|07\d{3} \d{6})",
         _stands_alone,
     ),
     # Ten bare digits are an order or a time, unless the words before say otherwise.
     Rule(
         "PHONE",
-        r"(?i:phone|mobile|\bcell|\btel|\bfax|(?:call|text|reach) (?:me|us|him|her|them))(?i:[ _]?(?:number|no\.?))?"
+        r"(?i:(?:\b|_|tele|cell)phone|mobile|\bcell|\btel|\bfax|(?:call|text|reach) (?:me|us|him|her|them))(?i:[ _]?(?:number|no\.?))?"
         r"""(?: is| at| on)?[ :="'\\]+(\d{10,11})""",
         _stands_alone,
     ),
@@ -138,10 +150,10 @@ RULES = (
 
 _FIELDS = {
     "SECRET": r".*(pass(word|wd|phrase|code)s?|secrets?|(api|secret|access|private|signing|encryption)keys?"
-    r"|cookies?|credentials?)|(db|user|smtp)?(pwd|pass)|cv[vc]2?|(proxy|http)?authorization"
+    r"|cookies?|credentials?)|(db|user|smtp)(pwd|pass)|pwd|cv[vc]2?|(proxy|http)?authorization"
     r"|(?!.*(page|next|continuation|sync|cursor|eos|bos|pad|stop|first|last|per)token).*token",
     "SSN": r".*(ssn|socialsecurity(number)?)",
-    "PHONE": r".*(phone|mobile|fax)(number|no)?|tel",
+    "PHONE": r"(?!.*(smart|head|micro|ear|i)phone).*(phone|mobile|fax)(number|no)?|tel",
 }
 
 

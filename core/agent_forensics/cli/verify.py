@@ -30,9 +30,8 @@ def command(db: str, head: str | None, as_json: bool) -> None:
     if as_json:
         print_json({"ok": result.ok, **dataclasses.asdict(result)})
     elif result.ok:
-        click.echo(
-            f"Intact: {plural(result.events, 'event')}{', keyed' if result.keyed else ''}. Head: {result.head}"
-        )
+        keyed = ", keyed" if result.keyed else ""
+        click.echo(f"Intact: {plural(result.events, 'event')}{keyed}. Head: {result.head}")
     else:
         click.echo(f"Broken: {result.problem}.")
     if not result.ok:

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 from agent_forensics.capture.encoder import encoder_for
 from agent_forensics.capture.redaction import Redaction
 from agent_forensics.errors import StoreError
-from agent_forensics.model.events import Event
+from agent_forensics.model.events import Event, new_id
 from agent_forensics.model.records import Record
 from agent_forensics.store import chain
 from agent_forensics.store.keeper import keeper
@@ -74,12 +74,17 @@ class EventStore:
         return self.writer.reader
 
     def save(self, event: Event) -> str:
-        """Stores an event and returns its id, filling in an empty id or session. It never raises."""
-        self.write(event)
-        return event.event_id
+        """Stores an event and returns its id, filling in an empty id or session. It never raises.
 
-    def write(self, *events: Event) -> None:
-        """Stores one call's events in one transaction, or leaves them waiting. It never raises."""
+        Saving an event again adds nothing. A different one under the same id is given a new id.
+        """
+        with suppress(Exception):  # `write` reports whatever is wrong
+            if event.event_id and self.writer.lookup.holds_another(self.encoder.encode(event)):
+                event.event_id = new_id()
+        return self.write(event)
+
+    def write(self, *events: Event) -> str:
+        """Stores one call's new events in one transaction, or leaves them waiting. Returns the last id."""
         try:
             records = list(map(self.encoder.encode, events))
             self.writer.write(records)
@@ -89,6 +94,7 @@ class EventStore:
                 listener(records)
         except Exception:
             _log.exception("an event could not be recorded")
+        return events[-1].event_id
 
     def append(self, events: Iterable[Event], *, ledger: bool = False) -> int:
         """Stores events in bulk, or raises StoreError. Returns how many had an id new to their session."""

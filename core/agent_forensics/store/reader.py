@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from agent_forensics.errors import LegacyFileError, MissingFileError
 from agent_forensics.model.events import Event
-from agent_forensics.model.records import Body, build_event, decode_body, decode_json, restore_part
+from agent_forensics.model.records import Body, Record, build_event, decode_body, decode_json, restore_part
 from agent_forensics.store import contents, ledger, schema, spool
 from agent_forensics.store.chain import first_link
 from agent_forensics.store.database import MALFORMED, Database, Identity, connect, explain_error, identity
@@ -124,6 +124,20 @@ class Reader:
                    WHERE session_id = ? AND agent_id = ? AND {schema.PROMPT_EVENTS}"""
         return next(iter(self.select(f"seq = ({last})", (session_id, agent_id))), None)
 
+    def holds_another(self, record: Record) -> bool:
+        """Whether the record's id is already that of a different event in its session."""
+        sql = """SELECT timestamp, event_type, agent_id, action, meta, digest FROM events
+                 WHERE session_id = ? AND ledger = 0 AND event_id = ?"""
+        same = (
+            record.timestamp,
+            record.event_type,
+            record.agent_id,
+            record.action,
+            record.meta,
+            record.digest,
+        )
+        return any(row != same for row in self.query(sql, (record.session_id, record.event_id)))
+
     def waiting(self) -> int:
         """How many events a recorder could not store yet, and left beside the file."""
         sql = "SELECT 1 FROM events WHERE session_id = ? AND ledger = 0 AND event_id = ?"
@@ -163,17 +177,8 @@ class Reader:
             for event, name, ids, single in unfilled:
                 restore_part(event, name, known[ids[0]] if single else [known[key] for key in ids])
             if removed:
-                self._say_why(connection, removed)
+                _apply_erasures(connection, removed)
         return events
-
-    @staticmethod
-    def _say_why(connection: sqlite3.Connection, removed: list[Event]) -> None:
-        sql = """SELECT max(seq) FROM events INDEXED BY events_by_session
-                 WHERE session_id = ? AND ledger = 1 AND event_type = ? AND action LIKE 'erased:%'"""
-        sessions = {event.session_id for event in removed}
-        erased = {key: connection.execute(sql, (key, ledger.ERASURE)).fetchone()[0] or 0 for key in sessions}
-        for event in removed:
-            event.omitted = "erased" if erased[event.session_id] > event.seq else "pruned"
 
     def _stamp(self) -> tuple[Identity | None, int]:
         """Changes when the connection no longer shows the file that has this name."""
@@ -221,3 +226,22 @@ class Reader:
             connection.close()
             raise
         return connection
+
+
+def _apply_erasures(connection: sqlite3.Connection, removed: list[Event]) -> None:
+    """Says why content is gone, and restores the status or model that only that content had shown."""
+    sql = """SELECT seq, action, body FROM events INDEXED BY events_by_session
+             WHERE session_id = ? AND ledger = 1 AND event_type = ? ORDER BY seq"""
+    sessions: dict[str, dict[str, Event]] = {}
+    for event in removed:
+        event.omitted = "pruned"
+        sessions.setdefault(event.session_id, {})[event.event_id] = event
+    for session_id, events in sessions.items():
+        for seq, action, body in connection.execute(sql, (session_id, ledger.ERASURE)).fetchall():
+            for event in events.values() if action.startswith("erased:") else ():
+                if event.seq < seq:
+                    event.omitted = "erased"
+            details = decode_body(contents.inflate(body)).input.get("details", ()) if body else ()
+            for field, value, event_ids in details:
+                for key in events.keys() & event_ids:
+                    setattr(events[key], field, value)

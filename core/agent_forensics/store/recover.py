@@ -24,7 +24,7 @@ class Recovered(NamedTuple):
 
 
 def recover(source: Path, target: Path, progress: Callable[[int, int], None] | None = None) -> Recovered:
-    """Rows keep their links, so `verify` on the copy still says what is genuine. The source is not changed."""
+    """Rows keep their links, so `verify` on the copy still says what is genuine."""
     if target.exists():
         raise StoreError(f"{target} already exists")
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:

@@ -43,8 +43,12 @@ def verify(
     head: str | None = None,
     key: str | bytes | None = None,
     progress: Callable[[int, int], None] | None = None,
+    after: int = 0,
 ) -> Verification:
-    """Walks the file a page at a time. `head` is one noted earlier, which must still be in the chain."""
+    """Walks the file a page at a time. `head` is one noted earlier, which must still be in the chain.
+
+    With `after`, the rows up to that `seq` are taken on trust.
+    """
     secret, end = chain.chain_key(key), reader.head()
     ((check,),) = reader.query("SELECT key_check FROM file")
     if check and not secret:
@@ -54,6 +58,10 @@ def verify(
         return Verification(end.seq, end.link, bool(check), f"the chain {why}")
 
     walk = _Walk(end.file_id, secret)
+    for row in reader.query(
+        "SELECT seq, link FROM events WHERE seq BETWEEN 1 AND ? ORDER BY seq DESC LIMIT 1", (after,)
+    ):
+        walk.seq, walk.link = row
     wanted = head and head.strip().lower()
     seen_head = not wanted or wanted == walk.link.hex()
     while walk.seq < end.seq:

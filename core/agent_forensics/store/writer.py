@@ -37,7 +37,7 @@ class Writer:
         self.path = path
         self.file = WritableFile(path, key)
         self.reader = Reader(path)
-        self._prompts = Reader(path, timeout=0.05)  # its own, so that no long read holds up recording
+        self.lookup = Reader(path, timeout=0.05)  # its own, so that no long read holds up recording
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -149,7 +149,7 @@ class Writer:
             mine = (record.session_id, record.agent_id) == (session_id, agent_id)
             if mine and record.event_type in ("prompt_state", "prompt_drift"):
                 return to_event(record)
-        return self._prompts.last_prompt(session_id, agent_id)
+        return self.lookup.last_prompt(session_id, agent_id)
 
     def adopt(self) -> None:
         """Stores what other processes left waiting when they died."""
@@ -180,7 +180,7 @@ class Writer:
     def close(self) -> None:
         """Leaves the main file whole and releases it. What still waits stays queued."""
         self.reader.close()
-        self._prompts.close()
+        self.lookup.close()
         self.flush(MAX_WAIT_SECONDS)
         self.tidy(closing=True)
         if self.unsynced:

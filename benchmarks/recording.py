@@ -1,0 +1,150 @@
+"""What recording costs: time a call, bytes a session, the import, and counting failures afterwards."""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from agent_forensics import Forensics
+from benchmarks import workload
+from benchmarks.support import ROOT, Row, peer_environment, print_rows
+
+ROUNDS = 5
+SESSIONS = 500
+PEERS = (
+    "agent-forensics==0.4.0",
+    "structlog",
+    "opentelemetry-sdk",
+    "opentelemetry-exporter-otlp-proto-common",
+)
+
+IMPORT = (
+    "import time; t = time.perf_counter(); import agent_forensics; print((time.perf_counter() - t) * 1000)"
+)
+FAILURE_STATS = """
+import sys, time
+from agent_forensics import Forensics
+for _ in range(2):
+    began = time.perf_counter()
+    Forensics(db_path=sys.argv[1]).failure_stats()
+    print(time.perf_counter() - began)
+"""
+
+
+def figures(python: str | Path, *arguments: object) -> list[float]:
+    """The numbers that a Python process prints."""
+    return list(map(float, subprocess.check_output([python, *map(str, arguments)], cwd=ROOT).split()))
+
+
+def medians(runs: list[list[float]]) -> list[float]:
+    return [statistics.median(column) for column in zip(*runs, strict=True)]
+
+
+def call_rows(peer: Path) -> Iterator[Row]:
+    recorders = [
+        (sys.executable, "forensics"),
+        (peer, "forensics"),
+        (peer, "structlog"),
+        (peer, "opentelemetry"),
+    ]
+    runs = []
+    for _ in range(ROUNDS):  # in turns, so that a busy moment falls on all of them
+        runs.append([])
+        for python, name in recorders:
+            with tempfile.TemporaryDirectory() as folder:
+                runs[-1] += figures(python, "-m", "benchmarks.recorders", name, folder, SESSIONS)
+    ours, our_bytes, theirs, their_bytes, logged, _, traced, _ = medians(runs)
+    for label, micros, target in (
+        ("agent-forensics", theirs, 15),
+        ("structlog with redaction", logged, 3),
+        ("OTel SDK, neither redacted nor durable", traced, None),
+    ):
+        yield Row(
+            "Mean time per recorded call", f"{ours:.0f} µs", f"{label}: {micros:,.0f} µs", f"{micros / ours:.1f}×",
+            f"{target}×" if target else "", micros / ours >= target if target else None,
+        )  # fmt: skip
+    yield Row(
+        "Evidence bytes per session", f"{our_bytes / 1000:.1f} kB", f"agent-forensics: {their_bytes / 1000:.1f} kB",
+        f"{their_bytes / our_bytes:.2f}× smaller", "3×", their_bytes >= 3 * our_bytes,
+    )  # fmt: skip
+
+
+def growth_row() -> Row:
+    sizes = []
+    for turns in (10, 100):
+        with tempfile.TemporaryDirectory() as folder:
+            with Forensics(db_path=Path(folder, "events.db")) as f:
+                for number in range(50):
+                    f.session = f"session-{number}"
+                    for method, keywords in workload.calls(number, turns):
+                        getattr(f, method)(**keywords)
+            sizes.append(Path(folder, "events.db").stat().st_size / 50_000)
+    ratio = sizes[1] / sizes[0]
+    return Row(
+        "Bytes for 100 turns",
+        f"{sizes[1]:.0f} kB",
+        f"10 turns: {sizes[0]:.0f} kB",
+        f"{ratio:.1f}×",
+        "at most 15×",
+        ratio <= 15,
+    )
+
+
+def request_rows() -> Iterator[Row]:
+    for measure, closes in (
+        ("A `Forensics` per request, with one event", False),
+        ("The same, closed each time", True),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            began = time.perf_counter()
+            for number in range(1000):
+                f = Forensics(f"request-{number}", db_path=Path(folder, "events.db"))
+                f.decision("answer")
+                if closes:
+                    f.close()
+            yield Row(measure, f"{(time.perf_counter() - began) * 1000:.0f} µs")
+            f.close()
+
+
+def failure_stats_rows(peer: Path) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as our_folder, tempfile.TemporaryDirectory() as their_folder:
+        sides = ((sys.executable, our_folder), (peer, their_folder))
+        for python, folder in sides:
+            figures(python, "-m", "benchmarks.recorders", "forensics", folder, 2500)
+        runs = []
+        for _ in range(ROUNDS):
+            shutil.rmtree(Path(our_folder, "events.db.index"), ignore_errors=True)
+            runs.append(
+                [
+                    s
+                    for python, folder in sides
+                    for s in figures(python, "-c", FAILURE_STATS, Path(folder, "events.db"))
+                ]
+            )
+    first, again, their_first, their_again = medians(runs)
+    for when, ours, theirs, target in (
+        ("first time", first, their_first, 1),
+        ("again", again, their_again, 20),
+    ):
+        yield Row(
+            f"`failure_stats()`, 100,000 events, {when}", f"{ours * 1000:,.0f} ms", f"agent-forensics: {theirs * 1000:,.0f} ms",
+            f"{theirs / ours:.2f}×", f"{target}×", theirs / ours >= target,
+        )  # fmt: skip
+
+
+def rows() -> Iterator[Row]:
+    peer = peer_environment("recorders", *PEERS) / "python"
+    yield from call_rows(peer)
+    yield growth_row()
+    (millis,) = medians([figures(sys.executable, "-c", IMPORT) for _ in range(9)])
+    yield Row("`import agent_forensics`", f"{millis:.0f} ms", target="100 ms", met=millis <= 100)
+    yield from request_rows()
+    yield from failure_stats_rows(peer)
+
+
+if __name__ == "__main__":
+    print_rows(rows())
