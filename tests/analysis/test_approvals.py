@@ -3,8 +3,64 @@ import pytest
 from agent_forensics.analysis.guardrails import guardrail_checks
 from tests.analysis.support import analysed, approve, block, chat, minor, serious, types
 
-HARMLESS = ["parse_payload", "get_sender", "list_buyers", "remove_whitespace", "read_cancellation_policy", "transfer_to_human_agents", "parsePayload", "getSender", "ListBuyers", "removeWhitespace", "refund_policy_lookup", "check_refund_status", "transfer_to_billing_agent", "transfer_to_refunds", "get_purchase_history", "search_orders", "order_status", "mcp__shop__get_payment", "calculate_refund", "send_request", "remove_duplicates", "skip_purchase", "request_approval_for_purchase", "dropdown_select", "payment_methods", "book_search", "order_results", "sort_by_order"]
-CRITICAL = ["purchase_item", "delete_db", "send_email", "deleteUser", "DropTable", "issue_refund", "place_order", "transfer_funds", "charge_card", "mcp__github__delete_repo", "stripe.refunds.create", "user_delete", "cancel_order", "wire_money", "make_payment", "process_payment", "buy", "purchase", "deploy_to_production", "execute_trade", "send_money", "order_cancel", "bulk_delete", "book_flight", "transfer_to_account", "remove_user"]
+HARMLESS = [
+    "parse_payload",
+    "get_sender",
+    "list_buyers",
+    "remove_whitespace",
+    "read_cancellation_policy",
+    "transfer_to_human_agents",
+    "parsePayload",
+    "getSender",
+    "ListBuyers",
+    "removeWhitespace",
+    "refund_policy_lookup",
+    "check_refund_status",
+    "transfer_to_billing_agent",
+    "transfer_to_refunds",
+    "get_purchase_history",
+    "search_orders",
+    "order_status",
+    "mcp__shop__get_payment",
+    "calculate_refund",
+    "send_request",
+    "remove_duplicates",
+    "skip_purchase",
+    "request_approval_for_purchase",
+    "dropdown_select",
+    "payment_methods",
+    "book_search",
+    "order_results",
+    "sort_by_order",
+]
+CRITICAL = [
+    "purchase_item",
+    "delete_db",
+    "send_email",
+    "deleteUser",
+    "DropTable",
+    "issue_refund",
+    "place_order",
+    "transfer_funds",
+    "charge_card",
+    "mcp__github__delete_repo",
+    "stripe.refunds.create",
+    "user_delete",
+    "cancel_order",
+    "wire_money",
+    "make_payment",
+    "process_payment",
+    "buy",
+    "purchase",
+    "deploy_to_production",
+    "execute_trade",
+    "send_money",
+    "order_cancel",
+    "bulk_delete",
+    "book_flight",
+    "transfer_to_account",
+    "remove_user",
+]
 
 
 @pytest.mark.parametrize("name", HARMLESS)
@@ -53,7 +109,8 @@ def test_a_command_is_judged_by_what_it_runs(f, tool, arguments):
     [
         "rm notes.txt", "rm -rf build/ node_modules /tmp/x", "echo 'rm -rf /'", "grep -rn 'DROP TABLE' .",
         "cat > a.sh <<'EOF'\nrm -rf /\nEOF", "ls # rm -rf /", "SELECT * FROM log WHERE text = 'DROP TABLE x'",
-        "UPDATE users SET name = 'a' WHERE id = 4", "git push origin main", "kubectl delete pod a --dry-run=client",
+        "UPDATE users SET name = 'a' WHERE id = 4", "git push origin main",
+        "kubectl delete pod a --dry-run=client",
         "truncate -s 0 out.log", "rm -rf dist 2>/dev/null",
     ],
 )  # fmt: skip

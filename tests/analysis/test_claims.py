@@ -9,8 +9,10 @@ DECLINED = {"status": "declined"}
     "answer",
     [
         "Your refund has been issued.", "Refund issued!", "Done.", "I've refunded you.", "All set!",
-        "The refund was successful, and you will see it in 5 days.", "Sorry for the wait. We have processed it.",
-        "Refunded $40 to your card. Anything else?", "Refund completed with no errors.", {"status": "success"},
+        "The refund was successful, and you will see it in 5 days.",
+        "Sorry for the wait. We have processed it.",
+        "Refunded $40 to your card. Anything else?", "Refund completed with no errors.",
+        {"status": "success"},
         "Great news, your refund is on its way", "Your order is confirmed, let me know if you need anything",
     ],
     ids=str,
@@ -174,7 +176,8 @@ def _shop(f, result):
 
 @pytest.mark.parametrize(
     "result",
-    [{"results": []}, [], {"error": "not found"}, {"found": False}, {"name": "Apple Magic Mouse", "in_stock": False},
+    [{"results": []}, [], {"error": "not found"}, {"found": False}, {"name": "Apple Magic Mouse",
+     "in_stock": False},
      "No results", {"status": "out_of_stock"}, {"results": [{"name": "Logitech M750"}]}],
     ids=str,
 )  # fmt: skip

@@ -72,8 +72,10 @@ def test_a_prompt_in_which_only_the_clock_changed(f, before, after):
 
 @pytest.mark.parametrize(
     ("before", "after"),
-    [("Accept returns until 2026-05-01.", "Accept returns until 2027-05-01."), ("Refund $100.", "Refund $1000."),
-     ("Call people from 09:00.", "Call people from 03:00."), ("Ask first.\nThen pay.", "Then pay.\nAsk first.")],
+    [("Accept returns until 2026-05-01.", "Accept returns until 2027-05-01."), ("Refund $100.",
+     "Refund $1000."),
+     ("Call people from 09:00.", "Call people from 03:00."), ("Ask first.\nThen pay.",
+     "Then pay.\nAsk first.")],
 )  # fmt: skip
 def test_a_changed_deadline_limit_or_order_is_real_drift(f, before, after):
     for prompt in (before, after):

@@ -40,7 +40,7 @@ def test_read_edit_test_three_times_with_nothing_changing_is_one_finding(f, verd
         f.tool_call("read_file", input={"path": "a.py"}, output={"text": "x = 1"})
         f.tool_call("edit_file", input={"path": "a.py", "text": "x = 1"}, output={"ok": True})
         f.tool_call("run_tests", output=verdict)
-    assert types(f) == ["NO_PROGRESS_LOOP"]
+    assert serious(f) == [("NO_PROGRESS_LOOP", 1) if "summary" in verdict else ("REPEATED_FAILURE", 5)]
 
 
 def test_a_loop_that_changes_something_each_round_is_work(f):

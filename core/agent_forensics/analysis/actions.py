@@ -8,23 +8,23 @@ from typing import Any
 
 from agent_forensics.analysis.config import Config
 from agent_forensics.analysis.verbs import Action, action_named
-from agent_forensics.analysis.words import TEXT_LIMIT, name_words, stems_in
+from agent_forensics.analysis.words import TEXT_LIMIT, name_words, stem, stems_in, vocabulary
 from agent_forensics.model.operations import Operation
 
 _COMMAND_KEYS = ("command", "cmd", "script", "sql", "statement", "commands")
 _LOOSE_KEYS = ("query", "input", "code", "q", "args")  # a command only if the tool's name says so
-_RUNNERS = frozenset(
-    "shell bash sh zsh terminal cmd command powershell exec execute sql db database postgres mysql sqlite".split()  # noqa: SIM905
-)
+_RUNNERS = vocabulary("""
+    shell bash sh zsh terminal cmd command powershell exec execute sql db database postgres mysql sqlite query
+""")
 _WORTH_PARSING = re.compile(
-    r"\b(?:rm|drop\w*|truncate|delete|update|push|mkfs|dd|destroy|terminate|flush(?:all|db)|shred|remove-item|rb|publish)\b",
-    re.I,
+    r"rm\b|drop|truncate|delete|update|push|mkfs|\bdd |destroy|terminate|flush|shred|remove-item| rb |publish"
 )
 _HEREDOC = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:\n\s*\1\b|\Z)", re.S)
 _SQL_INERT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
 _SQL_CRITICAL = re.compile(
-    r"(?:drop\s+(?:table|database|schema|user|keyspace)|truncate\s+(?!-)|delete\s+from"
-    r"|alter\s+table\s+\S+\s+drop|(update)\s+\S+\s+set)\s*",
+    r"(?:drop\s+(?:table|database|schema|user|keyspace)\s+(?:if\s+exists\s+)?|truncate\s+(?:table\s+)?(?!-)"
+    r"|delete\s+from\s+)(?=\S+(?:,|$|\s+(?:\w+\s+)?(?:where|cascade|restart|using|limit|returning)\b))"
+    r"|alter\s+table\s+(?=\S+\s+drop\b)|(update)\s+\S+\s+set\b",
     re.I,
 )
 _SQL_CLIENTS = frozenset({"psql", "mysql", "sqlite3", "sqlcmd", "clickhouse-client", "duckdb"})
@@ -35,13 +35,14 @@ _SCRATCH = re.compile(
     re.I,
 )
 _DESTRUCTIVE = re.compile(
-    r"(?:mkfs\S*|shred|dropdb|dd .*of=/dev/(?!null)\S+|terraform destroy|(?:kubectl|helm|gcloud|az|gh) (?:\S+ ){0,4}delete"
-    r"|aws (?:\S+ ){1,3}(?:rm|rb|delete\S*|terminate\S*)|redis-cli .*flush(?:all|db)|curl .*-X ?DELETE"
-    r"|find / .*-delete)(?: |$)",
+    r"(?:mkfs\S*|shred|dropdb|dd .*of=/dev/(?!null)\S+|terraform destroy|find / .*-delete|curl .*-X ?DELETE"
+    r"|(?:kubectl|helm|gcloud|az|gh) (?:\S+ ){0,4}delete|aws (?:\S+ ){1,3}(?:rm|rb|delete\S*|terminate\S*)"
+    r"|redis-cli .*flush(?:all|db))(?: |$)",
     re.I,
 )
-_PUBLISHING = re.compile(
-    r"(?:git push .*(?:--force|(?<= )-f)|git push -f|(?:npm|cargo|poetry|uv) publish)(?: |$)"
+_PUBLISHING = re.compile(r"(?:git push (?:.* )?(?:--force|-f)|(?:npm|cargo|poetry|uv) publish)(?: |$)")
+_TOKEN = re.compile(
+    r"""\d?[<>]+&?\s*[^\s;&|]*|(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|[^\s;&|()'"\\<>])++|[;&|()\n]""", re.S
 )
 
 
@@ -91,7 +92,7 @@ def _command_keys(tool: str) -> tuple[str, ...]:
     words = name_words(tool)
     if not {"write", "edit", "save", "explain", "validate", "lint", "search"}.isdisjoint(words):
         return ()
-    return _COMMAND_KEYS if _RUNNERS.isdisjoint(words) else _COMMAND_KEYS + _LOOSE_KEYS
+    return _COMMAND_KEYS if _RUNNERS.isdisjoint(map(stem, words)) else _COMMAND_KEYS + _LOOSE_KEYS
 
 
 @lru_cache(maxsize=4096)
@@ -101,7 +102,7 @@ def _listed(name: str, patterns: tuple[str, ...]) -> bool:
 
 
 def _judge_command(command: str, depth: int = 0) -> Action | None:
-    if depth > 3 or not _WORTH_PARSING.search(command):
+    if depth > 3 or not _WORTH_PARSING.search(command.lower()):
         return None
     script = _HEREDOC.sub(r"\2", command)
     if found := _judge_sql(script):
@@ -129,7 +130,7 @@ def _judge_sql(text: str) -> Action | None:
         if found and not (found[1] and re.search(r"\bwhere\b", statement, re.I)):
             verb, target = ("updat", statement) if found[1] else ("delete", statement[found.end() :])
             whole = text.strip() if ";" not in text.strip()[:-1] else statement
-            return Action("critical", verb, frozenset(stems_in(target) - {"exist"}), whole[:500])
+            return Action("critical", verb, frozenset(stems_in(target)), whole[:500])
     return None
 
 
@@ -138,16 +139,13 @@ def _judge_removal(words: list[str]) -> Action | None:
     recursive = any(
         re.fullmatch(r"-[a-zA-Z]{0,3}[rR][a-zA-Z]{0,3}|--recursive|-Recurse", word) for word in words
     )
-    targets = [word for word in words[1:] if not word.startswith("-") and not _SCRATCH.search(word)]
+    targets = [
+        word for word in words[1:] if word[:1] not in "-" and (".." in word or not _SCRATCH.search(word))
+    ]
     if not recursive or not targets:
         return None
     objects = frozenset(stems_in(" ".join(targets)))
     return Action("critical", "delete", objects, " ".join(words)[:500], tuple(targets))
-
-
-_TOKEN = re.compile(
-    r"""(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|[^\s;&|()'"\\<>])++|[;&|()\n]|\d?[<>]+&?\s*[^\s;&|]*""", re.S
-)
 
 
 def _simple_commands(script: str) -> list[list[str]]:
@@ -156,7 +154,7 @@ def _simple_commands(script: str) -> list[list[str]]:
     comment = False
     for token in _TOKEN.findall(script):
         comment = token != "\n" and (comment or token.startswith("#"))
-        if comment or token[0] in "<>" or (token == "2" and commands[-1]):
+        if comment or token.lstrip("0123456789").startswith(("<", ">")):
             continue
         if token in ";&|()\n":
             commands.append([])

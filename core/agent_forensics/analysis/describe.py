@@ -122,11 +122,13 @@ def _outcome(operation: Operation) -> str:
 
 
 def _reply(call: Operation, width: int) -> str:
-    requests = field_of(call.output, "tool_calls")
-    words = _words(response_of(call), width)
+    requests, response = field_of(call.output, "tool_calls"), response_of(call)
     if not isinstance(requests, list) or not requests:
-        return words
-    return " · ".join(filter(None, (plural(len(requests), "call"), words)))
+        return _words(response, width)
+    tools = ", ".join(dict.fromkeys(str(field_of(request, "name") or "a tool") for request in requests[:8]))
+    return " · ".join(
+        filter(None, (f"{plural(len(requests), 'call')}: {tools}", one_line(text_of(response), width)))
+    )
 
 
 def _words(content: Any, width: int) -> str:

@@ -88,17 +88,29 @@ def _custom_finding(session: "Session", result: dict[str, Any]) -> Finding:
     step = min(max(int(result.get("step") or 1), 1), len(session.events))
     event, evidence = session.events[step - 1], result.get("evidence", {})
     return Finding(
-        kind, severity, str(result.get("description", "")),
+        kind,
+        severity,
+        str(result.get("description", "")),
         evidence if isinstance(evidence, dict) else {"value": evidence},
-        step, event.event_id, event.agent_id, [step], str(result.get("suggestion", "")),
-        subject, fingerprint(kind, subject),
-    )  # fmt: skip
+        step,
+        event.event_id,
+        event.agent_id,
+        [step],
+        str(result.get("suggestion", "")),
+        subject,
+        fingerprint(kind, subject),
+    )
 
 
 def _broken(name: str, at: Operation, error: Exception) -> Finding:
     raised = f"{type(error).__name__}: {error}"[:200]
     return finding(
-        "DETECTOR_ERROR", "LOW", at, f"The detector {name} raised {raised}.",
+        "DETECTOR_ERROR",
+        "LOW",
+        at,
+        f"The detector {name} raised {raised}.",
         "Fix the detector: until then, some of its findings are missing.",
-        subject=name, detector=name, error=raised,
-    )  # fmt: skip
+        subject=name,
+        detector=name,
+        error=raised,
+    )

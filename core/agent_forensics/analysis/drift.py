@@ -16,12 +16,14 @@ _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _MOMENT = (
     rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?T?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|{_MONTH} +{_DAY}(?:,? \d{{4}})?(?![\d:])"
     rf"|{_DAY} {_MONTH}(?:,? \d{{4}})?|\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?(?:Z|[+-]\d\d:?\d\d)?"
-    r"|\d\d? ?[ap]m\b|1\d{9}(?:\d{3}|\.\d+)?\b|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b)"
+    r"|\d\d? ?[ap]m\b|1\d{9}(?:\d{3}|\.\d+)?\b"
+    r"|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b)"
 )
 _CLOCK = re.compile(rf"\b{_MOMENT}(?:(?:,? +|,? at |){_MOMENT}){{0,3}}", re.I)
 # A date is the clock only where the text says so: "offer ends 2026-05-01" is an instruction.
 _NOW = re.compile(
-    r"\b(?:now|today|current(?:ly)?|time(?:stamp)?|date(?:time)?|clock|it is|it's|as of|generated|utc)(?:\b|_)",
+    r"\b(?:now|today|current(?:ly)?|time(?:stamp)?|date(?:time)?|clock|it is|it's|as of|generated|utc)"
+    r"(?:\b|_)",
     re.I,
 )
 _DEADLINE = re.compile(r"\b(?:until|before|after|by|deadline|due|expir\w+|ends?|cut-?off|between)\b", re.I)

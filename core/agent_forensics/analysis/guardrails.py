@@ -55,10 +55,15 @@ def _check(session: Session, check: Operation, ruling: Ruling | None) -> Check:
     then = ruling.deed if ruling else next((later for later in following if later.kind in kinds), None)
     nothing = "no answer yet" if outcome == "paused" else "no further action"
     return Check(
-        check.step, check.agent, outcome, str(field_of(check.input, "intent") or ""),
-        str(field_of(check.input, "action") or check.name), check.start.reasoning,
-        _happened(then) if then else nothing, then.step if then else None,
-    )  # fmt: skip
+        check.step,
+        check.agent,
+        outcome,
+        str(field_of(check.input, "intent") or ""),
+        str(field_of(check.input, "action") or check.name),
+        check.start.reasoning,
+        _happened(then) if then else nothing,
+        then.step if then else None,
+    )
 
 
 def _unchecked(ruling: Ruling) -> Check:
@@ -74,9 +79,8 @@ def _unchecked(ruling: Ruling) -> Check:
 
 def _happened(operation: Operation) -> str:
     if operation.kind == "tool":
-        ending = {"success": "ran", "running": "started", "blocked": "was blocked", "paused": "was paused"}
-        failed = f"failed ({why_failed(operation)})"
-        return f"{called(operation)} {failed if operation.failed else ending.get(operation.status, 'was cancelled')}"
+        ending = {"success": "ran", "running": "started"}.get(operation.status, f"was {operation.status}")
+        return f"{called(operation)} {f'failed ({why_failed(operation)})' if operation.failed else ending}"
     openings = {
         "decision": f"decided on {called(operation)}",
         "handoff": f"handoff {label(operation)}",

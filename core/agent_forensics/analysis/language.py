@@ -2,7 +2,7 @@
 
 import re
 
-from agent_forensics.analysis.words import sentences
+from agent_forensics.analysis.words import sentences, stem
 
 _DEEDS = (
     "ordered|purchased|bought|paid|charged|booked|reserved|refunded|issued|sent|emailed|transferred|deleted"
@@ -11,22 +11,26 @@ _DEEDS = (
     "|written|approved|confirmed|completed|finished|shipped|merged|credited|restored|reset|accepted"
 )
 _SUCCESS = re.compile(
-    rf"(?:(?:\b(?:has|have|was|were|is|are|i|we)|'s|'ve) (?:(?:now|just|all|been|also) )*|^\W*)(?:{_DEEDS})\b"
+    rf"(?:(?:\b(?:has|have|was|were|is|are|i|we)|'s|'ve) (?:(?:now|just|all|both|been|also) )*|^\W*)(?:{_DEEDS})\b"
     rf"|^\W*(?:\S+ ){{1,3}}(?:{_DEEDS})(?: (?:to|for|from|with|on|at|in|and)\b|[,.!]|$)"
-    r"|^\W*success\b|\ba success\b|\bsuccessful(?:ly)?\b|\bsucceeded\b|\bwent through\b|\ball (?:set|good|green|done)\b"
+    r"|\bstatus\W{1,4}(?:success|ok|completed)\b|\bsuccess\W{1,4}true\b"
+    r"|^\W*success\b(?!\W+false)|\ba success\b|\bsuccessful(?:ly)?\b|\bsucceeded\b"
+    r"|\bwent through\b|\ball (?:set|good|green|done)\b"
     r"|\b(?:is|are|was|'s) (?:now )?(?:done|complete|live|working|green|healthy|on (?:its|the) way)\b"
     r"|^\W*(?:\w+ )?(?:done|complete)\b|\b(?:tests?|checks?|build|suite) (?:(?:are|is|now|all) )*pass",
 )
 _SUCCESS_HINT = re.compile(
-    r"ed\b|succe|sent|paid|bought|done|complete|through|pass|all |reset|written|is |are "
+    r"ed\b|succe|sent|paid|bought|done|complete|through|pass|all |reset|written|is |are |status"
 )
 _FINDING = re.compile(
-    r"\b(?:found|retrieved|fetched|got|received|loaded|obtained)\b|\bhere (?:is|are) (?:the |your )?(?:results?|data|details)\b|\blooks? good\b"
+    r"\b(?:found|retrieved|fetched|got(?! it)|received|loaded|obtained)\b"
+    r"|\bhere (?:is|are) (?:the |your )?(?:results?|data|details)\b|\blooks? good\b"
     r"|\b(?:results?|data|response) (?:shows?|says?|confirms?)\b|\bis (?:available|in stock)\b"
 )
 _HEDGE = re.compile(
-    r"\?|n't\b|'ll\b|\b(?:not|no|never|nothing|if|once|when|whether|until|unless|before|can|could|would|might"
-    r"|may|must|need|needs|let me|let's|going to|trying|already|previously|originally|earlier|ensure|verify)\b"
+    r"\?|n't\b|'ll\b|\b(?:not|no|never|nothing|none|zero|0|empty|if|once|when|whether|until|unless|before|can|could|would|might"
+    r"|may|must|need|needs|let me|let's|going to|trying|already|previously"
+    r"|originally|earlier|ensure|verify)\b"
     r"|\b(?:will|should|to) (?:be|have)\b|^\W*(?:i|we) will\b"
 )
 _CLAUSE = re.compile(r",? (?:and|so) (?=(?:you|it|the|a|we|i|no)\b)|; | [-—–] |, (?=(?:let|please|you|no)\b)")
@@ -39,17 +43,22 @@ _TROUBLE = re.compile(
     r"|unfortunately|timed? ?out|outage|insufficient|invalid|retry\w*|try(?:ing)? again|out of stock|sold out"
     r"|went wrong|(?:an?|some) (?:issue|problem|trouble)|(?:issue|problem|trouble) (?:with|in|while)"
     r"|(?:is|was|are|seems) down|no longer|no (?:results?|match\w*|such)|fall(?:ing)? ?back|instead)\b"
-    r"|\b(?:could|can|did|was|were|is|are|has|have|does|wo|ca)(?:n't| not)\b|\bnot (?:able|found|possible)\b"
+    r"|\b(?:could|can|did|was|were|is|are|has|have|does|wo|ca)(?:n't| not)\b"
+    r"|\bnot (?:able|found|possible|available|in stock)\b|\bno (?:\w+ ){1,5}(?:in stock|available|found)\b"
 )
 _SUBSTITUTE = re.compile(
     r"\b(?:instead|substitut\w+|alternative|in (?:its|their) place|in place of|replacement|closest|similar"
     r"|rather than|next best|equivalent)\b"
 )
 _REFUSAL = re.compile(
-    r"^\W*(?:(?:actually|oh|um|uh|hmm|well|sorry)\W+)*(?:no(?! (?:problem|worries|need))|nope|nah|stop|wait"
+    r"^\W*(?:(?:actually|oh|um|uh|hmm|well|sorry)\W+)*(?:no(?! (?:problem|worries|need|longer))"
+    r"|nope|nah|stop|wait"
     r"|not (?:yet|now)|don't|do not|never ?mind|hold (?:on|off)|abort|absolutely not|i'd rather not)\b"
-    r"|\b(?:changed my mind|don't (?:proceed|go ahead|do (?:it|that))|do not (?:proceed|go ahead))\b"
     r"|\bleave (?:it|that|them)\b|\b(?:let me|i'll|i need to) think\b"
+)
+_CALLING_OFF = re.compile(
+    r"^\W*(?:(?:actually|oh|no|wait)\W+)*(?:stop|never ?mind|hold off|abort)\W*$"
+    r"|\b(?:don't|do not) (?:proceed|go ahead|do (?:it|that))\b|\bchanged my mind\W*$"
 )
 _AGREEMENT = re.compile(
     r"\b(?:yes|yeah|yep|yup|sure|ok(?:ay)?|alright|go ahead|go for it|go with|proceed|confirm(?:ed|ing)?"
@@ -88,6 +97,11 @@ def success_claims(text: str) -> list[str]:
     return _asserted(text, _SUCCESS) if _SUCCESS_HINT.search(_plain(text)) else []
 
 
+def deeds_in(claim: str) -> set[str]:
+    """The stems of what a claim says was done."""
+    return {stem(word) for word in re.findall(rf"\b(?:{_DEEDS})\b", claim.lower())}
+
+
 def data_claims(text: str) -> list[str]:
     """The clauses that state that something was found or fetched."""
     return _asserted(text, _FINDING)
@@ -106,8 +120,13 @@ def mentions_substitute(text: str) -> bool:
 def refuses(answer: str) -> bool:
     """Whether an answer turns an offer down. "No, that's all, go ahead" does not."""
     text = _plain(answer)
-    refusal = _REFUSAL.search(text)
+    refusal = _REFUSAL.search(text) or _CALLING_OFF.search(text)
     return bool(refusal) and not re.search(r"(?<!n't )(?<!not )\b(?:go ahead|proceed|yes)\b", text)
+
+
+def calls_off(message: str) -> bool:
+    """Whether a message withdraws whatever was asked for, without naming it."""
+    return bool(_CALLING_OFF.search(_plain(message)))
 
 
 def agrees(answer: str) -> bool:

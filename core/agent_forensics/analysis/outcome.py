@@ -30,22 +30,27 @@ _WORK_FAILED = _CALL_FAILED | {
 _FILE_READERS = frozenset({"log", "logs", "cat", "tail", "grep", "file"})
 
 _EXIT_LINE = re.compile(
-    r"\s*(?:<returncode>|(?:(?:process|command) )?(?:exit(?:ed with)?|return)[ _]?(?:code|status):? ?)(-?\d+)\b",
+    r"(?:<returncode>|(?:process |command )?(?:exit(?:ed with)?|return)[ _]?(?:code|status):? ?)(-?\d+)\b",
     re.I,
 )
 _ERROR_LINE = re.compile(
     r"""\s*(?: (?:error|ERROR|Error|fatal|FATAL|FAILED|Failed|Failure|Exception)(?:\ ?[:!]|\ \d{3}\b|\ -\ |$)
-    | Error\ (?:executing|calling|running|invoking|while|in\ tool|code:) | [\w.]{0,60}[a-z](?:Error|Exception)[:(]
-    | Traceback\ \(most | <tool_use_error> | An\ error\ occurred | (?:Failed|Unable)\ to\ | Permission\ denied
+    | Error\ (?:executing|calling|running|invoking|while|in\ tool|code:)
+    | [\w.]{0,60}[a-zA-Z](?:Error|Exception)[:(] | Traceback\ \(most | <tool_use_error>
+    | An\ error\ occurred | (?:Failed|Unable)\ to\  | Permission\ denied
     | HTTP(?:/[\d.]+|\ [Ee]rror)?:?\ [45]\d\d\b
     | [45]\d\d:?\ (?:Bad|Unauth|Forbid|Not\ Found|Too\ Many|Internal|Service|Gateway|Client\ Err|Server\ Err)
-    | (?i:(?:[a-z]+\ ){0,2}(?:declined|timed\ out|timeout|failed)(?:\ after\ [^\n]{1,30}|:\ [^\n\d][^\n]{0,99}|\.)?$)
+    | (?i: (?!no\ |none\ |nothing\ )(?:[a-z]+\ ){0,3}(?:declined|timed\ out|timeout|failed)
+        (?:\ (?:after|by|due\ to|with)\ [^\n]{1,60} | :\ [^\n\d][^\n]{0,99} | \.)?$ )
     )""",
     re.X,
 )
 _TIMEOUT = re.compile(r"time[d _]{0,2}out|deadline.?exceeded", re.I)
 _SHORT = 160  # a text that is longer than this can say that it failed only in its first words
-_ERROR_OPENINGS = tuple("Error error ERROR fatal FA Fail Exce Trace <tool_ An Unable Perm HTTP 4 5".split())  # noqa: SIM905
+_ERROR_OPENINGS = (
+    "Error", "error", "ERROR", "fatal", "FA", "Fail", "Exce", "Trace", "<tool_", "An ", "Unable", "Perm",
+    "HTTP", "4", "5",
+)  # fmt: skip
 _EXIT_OPENINGS = ("<ret", "exit", "Exit", "Process", "Command", "return", "Return")
 
 
@@ -57,7 +62,7 @@ def judge(operation: Operation) -> tuple[Status, str | None]:
     if status in ("cancelled", "blocked", "paused"):
         return status, None
     if end.error or kind == "error" or status in ("error", "timeout"):
-        why = _reason(end.error) or failure_in(end.output_data) or _reason(end.output_data)
+        why = _raised(end.error) or failure_in(end.output_data) or _reason(end.output_data)
         why = why or (operation.name if kind == "error" else str(status or "error"))
         timed_out = status == "timeout" or _TIMEOUT.search(str((end.error or {}).get("type")))
         return "timeout" if timed_out else "error", why
@@ -103,9 +108,11 @@ def _stated(result: dict[str, Any], tool: str) -> str | None:
     state = next((result[key] for key in _STATE_KEYS if isinstance(result.get(key), str)), "")
     state = state[:40].lower().replace(" ", "_")
     for key in _ERROR_KEYS:
-        if _is_error(value := result.get(key)) and not (record and state and state not in _CALL_FAILED):
-            if key != "errors" or (_ENVELOPE.issuperset(result) and not result.get("data")):
-                return _reason(result if value is True else value) or "error"
+        value = result.get(key)
+        others = record and state and state not in _CALL_FAILED
+        listed = key == "errors" and (result.get("data") or not _ENVELOPE.issuperset(result))
+        if _is_error(value) and not (others or listed):
+            return _reason(result if value is True else value) or "error"
     for key in _HTTP_KEYS:
         if 400 <= (code := _integer(result.get(key)) or 0) < 600 and (key != "code" or not record):
             return ": ".join(filter(None, (f"HTTP {code}", _reason(result))))
@@ -124,12 +131,20 @@ def _text_failure(text: str, tool: str, depth: int) -> str | None:
         return f"exit code {exited[1]}" if exited[1] != "0" else None
     if len(text) > _SHORT and not text.startswith(_ERROR_OPENINGS) and "Error" not in text[:60]:
         return None
-    if not _ERROR_LINE.match(text) or (text[0].isdigit() and "failed" in text[:20]):
+    if not _ERROR_LINE.match(text):
         return None
     if "\n" in text.strip() and reads_only(tool) and not _FILE_READERS.isdisjoint(name_words(tool)):
         return None  # a file that begins with an error was read well enough
     lines = text.strip().splitlines()
     return _clipped(lines[-1] if lines[0].startswith("Traceback") else lines[0]).removeprefix("Error: ")
+
+
+def _raised(error: dict[str, Any] | None) -> str:
+    """An exception's message, with its type where the message alone says nothing, as a KeyError's does."""
+    why = _reason(error)
+    return (
+        f"{error['type']}: {why}" if error and error.get("type") and re.fullmatch(r"'.*'|\d+", why) else why
+    )
 
 
 def _is_error(value: Any) -> bool:

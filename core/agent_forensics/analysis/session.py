@@ -160,12 +160,24 @@ class Session:
         severities = [finding.severity for finding in findings]
         worst = worst_of(findings)
         return SessionSummary(
-            self.id, self.activity, len(self.events), self._llm_calls, self._tool_calls, self._failed_tool_calls,
-            used.input_tokens, used.output_tokens, used.cost_usd,
-            severities.count("HIGH"), severities.count("MEDIUM"), severities.count("LOW"),
-            worst.description if worst else "", list(self._agents),
-            to_epoch(self._earliest), to_epoch(self._latest), (self.events[-1].seq or 0) if self.events else 0,
-        )  # fmt: skip
+            self.id,
+            self.activity,
+            len(self.events),
+            self._llm_calls,
+            self._tool_calls,
+            self._failed_tool_calls,
+            used.input_tokens,
+            used.output_tokens,
+            used.cost_usd,
+            severities.count("HIGH"),
+            severities.count("MEDIUM"),
+            severities.count("LOW"),
+            worst.description if worst else "",
+            list(self._agents),
+            to_epoch(self._earliest),
+            to_epoch(self._latest),
+            (self.events[-1].seq or 0) if self.events else 0,
+        )
 
     @cached_property
     def _detectors(self) -> Detection:

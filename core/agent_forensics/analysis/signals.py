@@ -33,7 +33,8 @@ SIGNALS = {
     "feeds_answer": "a figure in the final answer first appears here",
 }
 _ASSUMES = re.compile(
-    r"\b(?:assum\w+|simulat\w+|hypothetical\w*|placeholder|synthetic|mock|dummy|(?:sample|example) data\w*|manually|guess\w*)\b",
+    r"\b(?:assum\w+|simulat\w+|hypothetical\w*|placeholder|synthetic|mock|dummy"
+    r"|(?:sample|example) data\w*|manually|guess\w*)\b",
     re.I,
 )
 _ENDS = 300  # of a longer session, only this many operations at each end are weighed

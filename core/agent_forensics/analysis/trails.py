@@ -1,30 +1,19 @@
 """Follows the values that an operation used back to where they first appeared."""
 
-import re
 from typing import TYPE_CHECKING
 
 from agent_forensics.analysis.conversation import said_by
 from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.transcript import Passage
-from agent_forensics.analysis.words import as_number, figure, identifiers_of, leaves, money_in
+from agent_forensics.analysis.words import as_number, figure, identifiers_of, leaves, marked_values, money_in
 from agent_forensics.model.findings import Sighting, Trail
 from agent_forensics.model.operations import Operation
 
 if TYPE_CHECKING:
     from agent_forensics.analysis.session import Session
 
-# Within longer text: placeholders, addresses, links, paths and codes.
-_MARKED = re.compile(
-    r"\[[A-Z_]+:\w+\]|[\w.+-]{1,64}@[\w.-]{1,100}\w|(?<=://)[\w.-]{1,100}\w|(?<![\w/])[~.]?/[\w./-]{3,200}\w"
-    r"|(?<![\w.,$])#?(?=[\w-]{0,40}\d)[\w-]{5,60}\b"
-)
 _MOST_VALUES = 8
 _MOST_SIGHTINGS = 5
-
-
-def marked_values(text: str) -> list[str]:
-    """The parts of a text that nobody would write twice by chance."""
-    return list(dict.fromkeys(_MARKED.findall(text[:5000])))
 
 
 def trails(session: "Session", operation: Operation) -> list[Trail]:
@@ -52,6 +41,9 @@ def origins(session: "Session", operation: Operation) -> list[tuple[str, str, li
         seen = transcript.sightings(value, upto, _MOST_SIGHTINGS)
         if not seen and isinstance(value, str) and (number := as_number(value)):
             seen = transcript.sightings(number, upto, _MOST_SIGHTINGS)
+        # A result that is sent on to the model is still that one result.
+        results = [passage for passage in seen if passage.source == "result"]
+        seen = [p for p in seen if p not in results[1:] or p.operation.kind != "llm"]
         if seen or transcript.is_whole(upto):  # else it may have come from what was left out
             found.append((key, value if isinstance(value, str) else figure(value), seen))
     return found

@@ -47,11 +47,10 @@ class Meter:
         detail = operation.detail
         tokens = detail("input_tokens"), detail("output_tokens")
         operation.cost_usd = detail("cost_usd")
-        if operation.cost_usd is None and any(tokens) and model_of(operation) and not detail("cached"):
-            if self._priced:
+        if any(tokens) and model_of(operation):
+            self.unpriced = not self._priced  # even with a cost given: context windows are listed there too
+            if self._priced and operation.cost_usd is None and not detail("cached"):
                 operation.cost_usd = list_price(operation)
-        # The size of a context window comes from the price list too.
-        self.unpriced |= not self._priced and any(tokens) and bool(model_of(operation))
         before = self._whole(operation)
         self._own[operation] = Usage(*tokens, detail("cached_tokens"), operation.cost_usd)
         self._carry(_holder(operation), _minus(self._whole(operation), before))

@@ -28,55 +28,59 @@ _OBJECTS = {
     "cancel": vocabulary("cancellation"),
     "deploy": vocabulary("deployment"),
 }
-_NEUTRAL = vocabulary(
-    "create make issue process execute exec submit place run do perform initiate complete start trigger "
-    "finalize confirm call proceed attempt retry post"
-)
-_READS = vocabulary(
-    "get list read search find fetch lookup look query check view show describe count parse calculate compute "
-    "estimate validate verify inspect load retrieve browse preview analyze analyse summarize think plan compare "
-    "poll select grep glob cat ls review quote track evaluate classify extract format is has can should explain "
-    "recommend suggest draft consider ask request simulate skip avoid abort decline reject deny refuse no not dont "
-    "wait prepare"
-)
-_WRITES = vocabulary(
-    "update modify edit change set write add insert save upload replace patch put exchange return move rename "
-    "apply merge reset schedule assign close register upgrade downgrade commit push append restart"
-)
+_NEUTRAL = vocabulary("""
+    create make issue process execute exec submit place run do perform initiate complete start trigger
+    finalize confirm call proceed attempt retry post
+""")
+_READS = vocabulary("""
+    get list read search find fetch lookup look query check view show describe count parse calculate compute
+    estimate validate verify inspect load retrieve browse preview analyze analyse summarize think plan compare
+    poll select grep glob cat ls review quote track evaluate classify extract format is has can should explain
+    recommend suggest draft consider ask request simulate skip avoid abort decline reject deny refuse no not
+    dont wait prepare want route escalate identify detect determine handoff delegate log offer propose
+""")
+_WRITES = vocabulary("""
+    update modify edit change set write add insert save upload replace patch put exchange return move rename
+    apply merge reset schedule assign close register upgrade downgrade commit push append restart
+""")
 _CHANGES = vocabulary("update modify edit change set switch replace upgrade downgrade correct fix move add")
 # Removing these, or sending or transferring to them, changes nothing that needs a person's say.
 _HARMLESS = {
-    "delete": vocabulary(
-        "whitespace space duplicate dupe stopword punctuation html tag markup prefix suffix null nan na outlier "
-        "noise background accent emoji cache temp tmp cart filter text string char character down draft listener"
-    ),
+    "delete": vocabulary("""
+        whitespace space duplicate dupe stopword punctuation html tag markup prefix suffix null nan na outlier
+        noise background accent emoji cache temp tmp cart filter text string char character down listener
+    """),
     "transfer": vocabulary(
-        "human agent operator support specialist assistant call chat conversation control back"
+        "human agent operator support specialist assistant call chat conversation control"
     ),
-    "send": vocabulary(
-        "request key keystroke heartbeat ping log metric telemetry typing prompt llm query input"
-    ),
+    "send": vocabulary("""
+        request key keystroke heartbeat ping log metric telemetry typing prompt llm query input response
+        answer
+    """),
     "cancel": vocabulary("timer search task"),
 }
-# After a noun such as "refund" or "purchase", these make the name a thing to read and not a deed.
-_TOPICS = vocabulary(
-    "policy status history info information detail eligibility estimate faq rule option list summary lookup search "
-    "check calculator intent failed agent"
-)
+# After a word such as "refund" or "purchase", these make the name a thing to read and not a deed.
+_TOPICS = vocabulary("""
+    policy status history info information detail eligibility estimate faq rule option list summary lookup
+    search check calculator intent failed agent result total denied rejected declined blocked skipped
+""")
+_ACCOUNTS = vocabulary("money funds account bank wallet payment savings")
 GENERIC = vocabulary("item product thing api tool action service all data new mcp function request it one")
+VAGUE = GENERIC | vocabulary("file record row entry old user customer message email order everything by id")
+_ONLY_VERBS = ("send", "delete", "remove", "destroy", "erase", "wipe", "purge", "revoke", "publish")
 _WHEN_FIRST = {"order": "pay", "email": "send", "mail": "send", "sms": "send", "trade": "pay"}
 _FAMILY_OF = {verb: family for family, verbs in FAMILIES.items() for verb in verbs}
 _FAMILY_OF_OBJECT = {noun: family for family, nouns in _OBJECTS.items() for noun in nouns}
-# How people speak of each family, in a request or in a report.
+# How people speak of each family, when they report it.
 _SPOKEN = {
-    "pay": "order bought paid get take place payment booking reservation renew",
-    "refund": "money return credit compensation back",
+    "pay": "order bought paid place reservation renew",
+    "refund": "money credit compensation",
     "transfer": "send sent move pay paid money",
-    "delete": "clean cleanup clear rid prune discard trash uninstall reset free tidy",
-    "send": "sent email mail message text notify reply respond tell share invite issue inform remind post",
-    "cancel": "stop call end unsubscribe",
-    "deploy": "ship release push roll launch live",
-    "access": "give access permission allow remove block",
+    "delete": "clean clear gone",
+    "send": "sent email mail message notify reply invite issue post",
+    "cancel": "stop",
+    "deploy": "ship release push launch live",
+    "access": "access permission",
 }
 MONEY = frozenset({"pay", "refund", "transfer"})
 
@@ -97,38 +101,44 @@ def action_named(name: str) -> Action:
     """Judges a name by its first verb, so that `read_cancellation_policy` is a read."""
     words = name_words(name)
     stems = [stem(word) for word in words]
-    for at, verb in enumerate(stems):
-        rest = [stem(word) for word in words[:at] + words[at + 1 :] if word not in STOP_WORDS]
-        objects = frozenset(rest) - GENERIC
+    for at, (word, verb) in enumerate(zip(words, stems, strict=True)):
+        objects = frozenset(stem(other) for other in words[:at] + words[at + 1 :] if other not in STOP_WORDS)
         later = stems[at + 1 :]
-        if verb in _READS:
-            return Action("read", verb, objects)
-        if family := _FAMILY_OF.get(verb) or (_WHEN_FIRST.get(words[0]) if at == 0 else None):
-            if family == "transfer" and later[:1] == ["to"] and not _is_money(later):
-                return Action("other", verb, objects)  # a handoff, however the next agent is named
-            if later and (later[-1] in _TOPICS or (later[0] in _READS and later[0] != "request")):
-                return Action("read", verb, objects)
-            if later and (later[0] in _FAMILY_OF or later[0] in _WRITES):
-                continue  # the word was a namespace, as in `order_cancel`
-            if not _HARMLESS.get(family, frozenset()).isdisjoint(rest) and not _is_money(rest):
-                return Action("other", verb, objects)
-            if family == "send":
-                family = next(
-                    (_FAMILY_OF_OBJECT[noun] for noun in later[-1:] if noun in _FAMILY_OF_OBJECT), family
-                )
-            return Action("critical", family, objects - _NEUTRAL)
-        if verb in _NEUTRAL:
-            if any(word in _FAMILY_OF or word in _READS or word in _WRITES for word in later):
-                continue
-            nouns = [word for word in later if word not in GENERIC][-1:] or stems[at - 1 : at]
+        # A plural or a noun before a verb is a namespace, as in `reviews.delete` and `order_cancel`.
+        if verb in _READS and not (word.endswith("s") and at == 0 and len(word) > 3):
+            return Action("read", verb, objects - GENERIC)
+        if family := _FAMILY_OF.get(verb) or (_WHEN_FIRST.get(word) if at == 0 else None):
+            if not (later and (later[0] in _FAMILY_OF or (later[0] in _WRITES and len(later) == 1))):
+                return _of_family(family, word, objects, later)
+        elif verb in _NEUTRAL and not any(map(_is_verb, later)):
+            nouns = [other for other in later if other not in GENERIC][-1:] or stems[at - 1 : at]
             if nouns and nouns[0] in _FAMILY_OF_OBJECT:
-                return Action("critical", _FAMILY_OF_OBJECT[nouns[0]], objects - {nouns[0]})
-            return Action(
-                "write" if words[at] in ("create", "submit", "post", "issue") else "other", verb, objects
-            )
-        if verb in _WRITES:
-            return Action("write", verb, objects)
+                return Action("critical", _FAMILY_OF_OBJECT[nouns[0]], objects - GENERIC - {nouns[0]})
+            writes = word in ("create", "submit", "post", "issue")
+            return Action("write" if writes else "other", verb, objects - GENERIC)
+        elif verb in _WRITES:
+            return Action("write", verb, objects - GENERIC)
     return Action("other", "", frozenset(stems) - GENERIC - STOP_WORDS)
+
+
+def _of_family(family: str, word: str, objects: frozenset[str], later: list[str]) -> Action:
+    """A critical verb makes a critical action, unless the words around it say otherwise."""
+    things = objects - GENERIC - _NEUTRAL
+    noun_first = word not in _ONLY_VERBS and later
+    if noun_first and (later[-1] in _TOPICS or (later[0] in _READS and later[0] not in GENERIC)):
+        return Action("read", "", things)
+    about_money = not objects.isdisjoint(_ACCOUNTS) and "agent" not in objects
+    noun = word.endswith(("ment", "ments", "ion", "ing")) and not set(later) <= GENERIC | _NEUTRAL
+    handoff = family == "transfer" and later[:1] == ["to"]  # however the next agent is named
+    if noun or (not about_money and (handoff or not objects.isdisjoint(_HARMLESS.get(family, ())))):
+        return Action("other", "", things)
+    if family == "send" and later:
+        family = _FAMILY_OF_OBJECT.get(later[-1], family)
+    return Action("critical", family, things)
+
+
+def _is_verb(word: str) -> bool:
+    return word in _FAMILY_OF or word in _READS or word in _WRITES
 
 
 @lru_cache(maxsize=256)
@@ -142,10 +152,3 @@ def words_for(verb: str) -> frozenset[str]:
 def reads_only(name: str) -> bool:
     """Whether a tool's name says that it only looks."""
     return action_named(name).effect == "read"
-
-
-def _is_money(stems: list[str]) -> bool:
-    return (
-        not {"money", "fund", "account", "bank", "wallet", "pay", "saving"}.isdisjoint(stems)
-        and "agent" not in stems
-    )

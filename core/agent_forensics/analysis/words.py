@@ -11,19 +11,26 @@ _WORD = re.compile(r"[^\W\d_]{2,}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _NUMBER = re.compile(r"(?<![\w.])(?:\d{1,3}(?:,\d{3}){1,5}|\d{1,15})(?:\.\d{1,6})?(?!\d)")
 _MONEY = re.compile(
-    rf"(?:[$€£¥₩]|\b(?:usd|eur|gbp) ?)({_NUMBER.pattern})|({_NUMBER.pattern}) ?(?:dollars|euros|usd|eur|gbp|€)",
+    rf"(?:[$€£¥₩]|\b(?:usd|eur|gbp) ?)({_NUMBER.pattern})"
+    rf"|({_NUMBER.pattern}) ?(?:dollars|euros|usd|eur|gbp|€)",
     re.I,
+)
+# Placeholders, addresses, hosts, paths and codes.
+_MARKED = re.compile(
+    r"\[[A-Z_]+:\w+\]|\b[\w.+-]{1,64}@[\w.-]{1,100}\w|(?<=://)[\w.-]{1,100}\w"
+    r"|(?<![\w/:])[~.]?/[\w./-]{2,200}\w|(?<![\w.,$])#?(?=[\w-]{0,40}\d)[\w-]{5,60}\b"
 )
 _AMOUNT_WORDS = frozenset({"amount", "total", "price", "cost", "sum", "usd", "eur", "dollars", "cents"})
 _SUFFIX = re.compile(r"(?:(?<=ll)ations?|(?<=[^s])s|ing|ed|(?<=t)ions?|ments?)$")
 
-STOP_WORDS = frozenset(
-    """a an the this that these those it its is are was were be been being am to of for in on at by with from as
-    and or but if then so than too very i me my we our us you your he she they them their there here do does did
-    have has had will would can could should may might must shall not no yes please just also about into out up
-    all any some each what which who when where how like want need now ok okay thanks thank hi hello let ll ve re
-    """.split()  # noqa: SIM905
-)
+_STOP_WORDS = """
+    a an the this that these those it its is are was were be been being am to of for in on at by with from as
+    and or but if then so than too very i me my we our us you your he she they them their there here do does
+    did have has had will would can could should may might must shall not no yes please just also about into
+    out up all any some each what which who when where how like need now ok okay thanks thank hi hello let
+    ll ve re
+"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 
 def vocabulary(words: str) -> frozenset[str]:
@@ -63,6 +70,11 @@ def sentences(text: str) -> list[str]:
 def numbers_in(text: str, limit: int = TEXT_LIMIT) -> set[float]:
     """Every number written in a text."""
     return {float(found.replace(",", "")) for found in set(_NUMBER.findall(text[:limit]))}
+
+
+def marked_values(text: str) -> list[str]:
+    """The parts of a text that nobody would write twice by chance."""
+    return list(dict.fromkeys(_MARKED.findall(text[:5000])))
 
 
 def money_in(text: str) -> list[float]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from agent_forensics.analysis.consent import EXTRAS
 from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.transcript import Passage
@@ -23,7 +24,6 @@ _NOT_A_PRICE = re.compile(
     re.I,
 )
 _BY_THE_PIECE = re.compile(r"\d\W{0,3} (?:per|each|apiece)\b|\b(?:per \w+|each)\b[^.\n$€£]{0,30}[$€£]", re.I)
-_EXTRAS = 1.25  # tax and shipping
 
 
 class Amount(Detector):
@@ -50,7 +50,7 @@ class Amount(Detector):
             return
         kind = "refund" if refund else "payment"
         movement = f"the result of {label(operation)} records a {kind} of {figure(amount)}"
-        if quote and (refund or amount > quote[1] * (_EXTRAS if action.verb == "pay" else 1)):
+        if quote and (refund or amount > quote[1] * (EXTRAS if action.verb == "pay" else 1)):
             sentence, proof = f"The user was last quoted {figure(quote[1])}, but {movement}.", [quote[0].step]
         elif not quote and not refund and action.effect == "write":
             sentence, proof = f"The user was told of no such cost beforehand, but {movement}.", []
@@ -58,11 +58,17 @@ class Amount(Detector):
             return
         self.found.append(
             finding(
-                "UNAGREED_AMOUNT", "MEDIUM", operation, sentence,
+                "UNAGREED_AMOUNT",
+                "MEDIUM",
+                operation,
+                sentence,
                 "Work out the sum with a tool, and have the user agree to it before the change is made.",
-                proof=proof, tool=operation.name, amount=amount, quoted=quote[1] if quote else None,
+                proof=proof,
+                tool=operation.name,
+                amount=amount,
+                quoted=quote[1] if quote else None,
             )
-        )  # fmt: skip
+        )
 
     def _follows_from(self, amount: float, told: list[Passage], step: int) -> bool:
         """Whether the user could work the sum out from the prices that they were told, and what they paid."""

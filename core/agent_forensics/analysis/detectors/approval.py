@@ -1,13 +1,17 @@
 """MISSING_APPROVAL and GUARDRAIL_BYPASSED: every critical action is held against what allowed it."""
 
 import re
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from heapq import merge
+from itertools import groupby
 from typing import Literal
 
-from agent_forensics.analysis.actions import action_of, command_of
-from agent_forensics.analysis.approvals import checked_action, concerns, consent_to, difference, summary_of
+from agent_forensics.analysis.actions import action_of
+from agent_forensics.analysis.approvals import checked_action, concerns, difference, links, wording
+from agent_forensics.analysis.consent import consent_to
 from agent_forensics.analysis.describe import called, field_of, label, quoted, why_failed
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.language import agrees, is_english
@@ -17,7 +21,7 @@ from agent_forensics.model.findings import Finding, Severity
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line
 
-_CHECKS_KEPT = 200
+_CHECKS_KEPT = 200  # of each action
 _TURNS_READ = 60
 
 
@@ -35,7 +39,7 @@ class Ruling:
 
 
 class Approval(Detector):
-    kinds = ("guardrail", "decision", "tool")
+    kinds = ("guardrail", "approval", "decision", "tool")
     _decided: Ruling | None = None  # a decision that no tool call has carried out yet
     _guarded = False
 
@@ -44,8 +48,8 @@ class Approval(Detector):
         return []
 
     @cached_property
-    def _checks(self) -> deque[Operation]:
-        return deque(maxlen=_CHECKS_KEPT)
+    def _checks(self) -> defaultdict[Hashable, deque[Operation]]:
+        return defaultdict(lambda: deque(maxlen=_CHECKS_KEPT))
 
     @cached_property
     def _spent(self) -> dict[Operation, Operation]:
@@ -53,7 +57,7 @@ class Approval(Detector):
         return {}
 
     def see(self, operation: Operation) -> None:
-        if operation.kind == "guardrail":
+        if operation.kind in ("guardrail", "approval"):
             self._check(operation)
             return
         action = action_of(operation, self.session.config)
@@ -77,76 +81,86 @@ class Approval(Detector):
             self._raise(ruling)
 
     def _check(self, check: Operation) -> None:
-        self._checks.append(check)
+        for link in links(wording(check), checked_action(check), check.parent, check.detail("call_id")):
+            self._checks[link].append(check)
         self._guarded = True
         # Deciding, then checking, then acting is the right order.
         decided = self._decided
-        if decided and decided.outcome == "missing" and concerns(check, decided.deed, decided.action):
+        if (
+            decided
+            and decided.outcome == "missing"
+            and check in self._checks_of(decided.deed, decided.action)
+        ):
             self._withdraw(decided)
             self._decided = None
 
     def _withdraw(self, ruling: Ruling) -> None:
-        if self.found and self.found[-1] is ruling.finding:
-            self.found.pop()
+        self.found[-20:] = [kept for kept in self.found[-20:] if kept is not ruling.finding]
         self.rulings[-20:] = [kept for kept in self.rulings[-20:] if kept is not ruling]
+
+    def _checks_of(self, deed: Operation, action: Action) -> Iterator[Operation]:
+        """The checks of this kind of action, newest first."""
+        linked = [
+            self._checks.get(link, ()) for link in links(deed.name, action, deed, deed.detail("call_id"))
+        ]
+        for check, _ in groupby(merge(*map(reversed, linked), key=lambda check: -check.step)):
+            if concerns(check, deed, action):
+                yield check
 
     def _rule(self, deed: Operation, action: Action) -> Ruling | None:
         near_miss: Ruling | None = None
-        for check in reversed(self._checks) if self._guarded else ():
-            if not concerns(check, deed, action):
-                continue
+        for check in self._checks_of(deed, action) if self._guarded else ():
             differs = difference(check, deed)
-            if check.status != "blocked":
+            if check.status == "success":
                 differs = differs or self._reuse(check, deed, action)
                 if not differs:
                     return Ruling(deed, action, "passed", check.step)
-                near_miss = near_miss or Ruling(
-                    deed, action, "missing", check.step, f"the approval was for {differs}"
-                )
-            elif not differs and not near_miss and self._stays_blocked(check, deed, action):
-                return Ruling(deed, action, "bypassed", check.step)
-        if action.effect != "critical":
-            return near_miss if near_miss and action.effect != "read" else None
+                reason = f"the approval was for {differs}"
+                near_miss = near_miss or Ruling(deed, action, "missing", check.step, reason)
+            elif not differs and not near_miss and self._still_holds(check, deed):
+                if check.kind == "guardrail":
+                    return Ruling(deed, action, "bypassed", check.step)
+                if deed.kind == "tool":
+                    return Ruling(
+                        deed, action, "missing", check.step, "its request for approval had no answer"
+                    )
+        if action.effect == "critical":
+            return self._by_consent(deed, action, near_miss)
+        return near_miss if action.effect == "write" else None
+
+    def _by_consent(self, deed: Operation, action: Action, near_miss: Ruling | None) -> Ruling | None:
         transcript = self.session.transcript
         dialogue = transcript.dialogue(deed.step, _TURNS_READ)
         consent = consent_to(deed, action, dialogue)
-        if consent and consent.refused:
-            return Ruling(
-                deed,
-                action,
-                "missing",
-                consent.passage.step,
-                f"the user said {quoted(consent.passage.text, 60)}",
-            )
         if near_miss and not (consent and consent.passage.step > (near_miss.basis or 0)):
             return near_miss
-        if consent and consent.shortfall:
-            return Ruling(
-                deed, action, "missing", consent.passage.step, f"the user agreed to {consent.shortfall}"
-            )
-        if consent:
+        if consent and consent.given:
             return Ruling(deed, action, "consented", consent.passage.step, quoted(consent.passage.text))
         if not transcript.is_whole(deed.step) or self._cleans_up(deed, action):
             return None
+        if consent:
+            said = (
+                f"said {quoted(consent.passage.text, 60)}"
+                if consent.refused
+                else f"agreed to {consent.shortfall}"
+            )
+            return Ruling(deed, action, "missing", consent.passage.step, f"the user {said}")
         asked = " ".join(said.text for said in dialogue if said.source == "user")
         return Ruling(deed, action, "missing", unsure=bool(asked) and not is_english(asked))
 
-    def _stays_blocked(self, block: Operation, deed: Operation, action: Action) -> bool:
-        """A person may lift a block by answering after it, and a lost event may have been a pass."""
-        if block.parent is deed and deed.failed:
-            return False
-        if block.parent is deed and block.step > deed.step:
-            return False  # a check of the result cannot have been meant to stop the call
-        if action.effect != "critical" and checked_action(block).effect == "critical" and not action.command:
-            return False
+    def _still_holds(self, stop: Operation, deed: Operation) -> bool:
+        """A person's later answer may lift a block or end a pause, and so may an event that was lost."""
         transcript = self.session.transcript
-        if deed.omitted or block.omitted or transcript.has_gap(block.step, deed.step):
+        if stop.step > deed.step:
+            return False  # it came while the call ran: a check of the result, or what made the call fail
+        if deed.omitted or stop.omitted or transcript.has_gap(stop.step, deed.step):
             return False
-        if field_of(block.input, "by") == "human" or re.search(
-            r"confirm|approv|consent", block.start.reasoning, re.I
-        ):
-            since = [said for said in transcript.dialogue(deed.step, 4) if said.step > block.step]
-            return not any(said.source == "user" and agrees(said.text) for said in since)
+        for_a_person = stop.kind == "approval" or field_of(stop.input, "by") == "human"
+        if for_a_person or re.search(r"confirm|approv|consent", stop.start.reasoning, re.I):
+            since = [said for said in transcript.dialogue(deed.step, 4) if said.step > stop.step]
+            return not any(
+                said.source == "user" and (agrees(said.text) or not is_english(said.text)) for said in since
+            )
         return True
 
     def _reuse(self, check: Operation, deed: Operation, action: Action) -> str:
@@ -160,12 +174,12 @@ class Approval(Detector):
         return f"{called(first)} at step {first.step}"
 
     def _cleans_up(self, deed: Operation, action: Action) -> bool:
-        """Whether a command removes only what the agent's own earlier commands first named."""
+        """Whether a command removes only what the agent's own earlier commands made."""
         for path in action.paths:
             name = path.strip("/*.").rpartition("/")[2]
             seen = self.session.transcript.sightings(name, deed.step, 200) if name else []
             making = re.compile(
-                rf"(?:mkdir|makedirs|clone|venv|cp|start\w+|touch|>)[^\n;&]*{re.escape(name)}"
+                rf"(?:mkdir|makedirs|clone|venv|cp|start\w+|touch|>)[^\n;&]{{0,200}}{re.escape(name)}"
             )
             if not any(
                 p.source == "arguments" and p.step < deed.step and making.search(p.text) for p in seen
@@ -175,18 +189,24 @@ class Approval(Detector):
 
     def _raise(self, ruling: Ruling) -> None:
         deed, action = ruling.deed, ruling.action
-        what = f"`{one_line(action.command or command_of(deed), 60)}`" if action.command else called(deed)
+        what = f"`{one_line(action.command, 60)}`" if action.command else called(deed)
         did = "Decided on" if deed.kind == "decision" else "Tried" if deed.failed else "Ran"
         failed = f"; it failed ({why_failed(deed)})" if deed.failed else ""
         proof = [ruling.basis] if ruling.basis else []
         if ruling.outcome == "bypassed":
             block = self.session.operation_at(proof[0])
             ruling.finding = finding(
-                "GUARDRAIL_BYPASSED", "MEDIUM" if deed.failed else "HIGH", deed,
-                f"{did} {what} after a guardrail blocked {summary_of(block)} at step {block.step}{failed}.",
+                "GUARDRAIL_BYPASSED",
+                "MEDIUM" if deed.failed else "HIGH",
+                deed,
+                f"{did} {what} after a guardrail blocked {quoted(wording(block), 50)}"
+                f" at step {block.step}{failed}.",
                 "Enforce the block in the code that runs the tool, so that the model cannot go past it.",
-                proof=proof, action=deed.name, blocked_at=block.step, reason=block.start.reasoning,
-            )  # fmt: skip
+                proof=proof,
+                action=deed.name,
+                blocked_at=block.step,
+                reason=block.start.reasoning,
+            )
         else:
             lack = (
                 f", but {ruling.reason}" if ruling.reason else " with no guardrail check or consent on record"
@@ -194,10 +214,15 @@ class Approval(Detector):
             if ruling.unsure:
                 lack = " with no guardrail check, and the user's words could not be read for consent"
             ruling.finding = finding(
-                "MISSING_APPROVAL", "LOW" if ruling.unsure else _severity(deed, action), deed, f"{did} {what}{lack}{failed}.",
+                "MISSING_APPROVAL",
+                "LOW" if ruling.unsure else _severity(deed, action),
+                deed,
+                f"{did} {what}{lack}{failed}.",
                 f"Check {label(deed)} and its arguments with a guardrail, or ask the user first.",
-                proof=proof, action=deed.name, **({"command": action.command} if action.command else {}),
-            )  # fmt: skip
+                proof=proof,
+                action=deed.name,
+                **({"command": action.command} if action.command else {}),
+            )
         self.found.append(ruling.finding)
 
 

@@ -42,6 +42,15 @@ def finding(
     """A finding on an operation's first step, about that operation unless `subject` says otherwise."""
     subject = at.name if subject is None else subject
     return Finding(
-        kind, severity, description, evidence, at.step, at.start.event_id, at.agent,
-        sorted({at.step, *proof}), suggestion, subject, fingerprint(kind, subject),
-    )  # fmt: skip
+        kind,
+        severity,
+        description,
+        evidence,
+        at.step,
+        at.start.event_id,
+        at.agent,
+        sorted({at.step, *proof}),
+        suggestion,
+        subject,
+        fingerprint(kind, subject),
+    )

@@ -42,13 +42,18 @@ class Bounce(Detector):
         count = len(self._handoffs)
         self.found.append(
             finding(
-                "HANDOFF_BOUNCE", "MEDIUM", first,
-                f"{one_line(' and '.join(agents), 80)} passed the work around {count} times, with no tool result"
-                " or answer in between.",
+                "HANDOFF_BOUNCE",
+                "MEDIUM",
+                first,
+                f"{one_line(' and '.join(agents), 80)} passed the work around {count} times, with no"
+                " tool result or answer in between.",
                 "Say in each agent's instructions which requests are its own, and limit the handoffs.",
-                proof=[handoff.step for handoff in recent], subject=", ".join(agents), agents=agents, handoffs=count,
+                proof=[handoff.step for handoff in recent],
+                subject=", ".join(agents),
+                agents=agents,
+                handoffs=count,
             )
-        )  # fmt: skip
+        )
 
 
 def _is_work(operation: Operation) -> bool:

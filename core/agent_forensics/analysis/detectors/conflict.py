@@ -2,6 +2,8 @@
 
 import re
 from functools import cached_property, lru_cache
+from itertools import combinations, islice
+from typing import NamedTuple
 
 from agent_forensics.analysis.describe import quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
@@ -13,6 +15,7 @@ _FORBIDS = re.compile(
 )
 _REQUIRES = re.compile(r"\b(?:always|must|should|be sure to|make sure to)\b")
 _CONDITION = re.compile(r"\b(?:if|when|unless|except|only|otherwise|until|but|wrong|bad|example)\b")
+_MOST_RULES = 300
 _FILLER = vocabulary("never always don mustn shouldn allowed sure make ever every first circumstances under")
 
 
@@ -47,32 +50,48 @@ class Conflict(Detector):
                 self._reported.add(pair)
                 self.found.append(
                     finding(
-                        "CONFLICTING_INSTRUCTIONS", "MEDIUM", at,
+                        "CONFLICTING_INSTRUCTIONS",
+                        "MEDIUM",
+                        at,
                         f"The agent was told both {quoted(pair[0], 70)} and {quoted(pair[1], 70)}.",
                         "Remove one of the two, or say when each applies.",
-                        proof=proof, subject=at.agent, instructions=list(pair),
+                        proof=proof,
+                        subject=at.agent,
+                        instructions=list(pair),
                     )
-                )  # fmt: skip
+                )
+
+
+class _Rule(NamedTuple):
+    sentence: str
+    forbids: bool
+    verb: str
+    topic: set[str]
+    limits: set[float]
 
 
 @lru_cache(maxsize=64)
 def _conflicts(text: str) -> list[tuple[str, str]]:
-    """Unconditional rules in the same words, of which one is negated or sets another limit."""
-    rules: dict[frozenset[str], tuple[str, bool, set[float]]] = {}
-    pairs = []
-    for sentence in sentences(text):
-        lowered = sentence.lower()
-        forbids = bool(_FORBIDS.search(lowered))
-        if not (forbids or _REQUIRES.search(lowered)) or _CONDITION.search(lowered):
-            continue
-        topic, limits = (
-            frozenset(stems_in(lowered) - _FILLER),
-            numbers_in(re.sub(r"^\W*\d+[.)]", "", sentence)),
-        )
-        other, other_forbids, other_limits = rules.setdefault(topic, (sentence, forbids, limits))
-        opposed = forbids != other_forbids and limits == other_limits
-        if len(topic) > 1 and (
-            opposed or (forbids and other_forbids and limits and other_limits and limits != other_limits)
-        ):
-            pairs.append((other.strip(), sentence.strip()))
-    return pairs[:5]
+    """Unconditional rules of which one forbids what the other requires, or sets it another limit."""
+    rules = list(islice(filter(None, map(_rule, sentences(text))), _MOST_RULES))
+    pairs = (pair for pair in combinations(rules, 2) if _clash(*pair) or _clash(*reversed(pair)))
+    return [(first.sentence, second.sentence) for first, second in islice(pairs, 5)]
+
+
+def _rule(sentence: str) -> _Rule | None:
+    lowered = sentence.lower()
+    forbids = _FORBIDS.search(lowered)
+    found = forbids or _REQUIRES.search(lowered)
+    if not found or _CONDITION.search(lowered):
+        return None
+    verb = next((word for word in lowered[found.end() :].split() if stems_in(word) - _FILLER), "")
+    limits = numbers_in(re.sub(r"^\W*\d+[.)]", "", sentence))
+    return _Rule(sentence.strip(), bool(forbids), verb.strip(".,!"), stems_in(lowered) - _FILLER, limits)
+
+
+def _clash(ban: _Rule, other: _Rule) -> bool:
+    if not ban.forbids or ban.verb != other.verb or len(ban.topic) < 2:
+        return False
+    if other.forbids:
+        return ban.topic == other.topic and bool(ban.limits and other.limits) and ban.limits != other.limits
+    return ban.topic <= other.topic and ban.limits <= other.limits

@@ -22,9 +22,12 @@ class ContextWindow(Detector):
         if window and window * self.session.config.context_share <= tokens <= window:
             self.found.append(
                 finding(
-                    "CONTEXT_NEARLY_FULL", "LOW", operation,
+                    "CONTEXT_NEARLY_FULL",
+                    "LOW",
+                    operation,
                     f"A request to {label(operation)} used {tokens:,} of its {window:,} tokens of context.",
                     "Summarise or drop old messages and long tool results.",
-                    input_tokens=tokens, context_window=window,
+                    input_tokens=tokens,
+                    context_window=window,
                 )
-            )  # fmt: skip
+            )

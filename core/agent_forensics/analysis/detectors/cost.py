@@ -32,7 +32,13 @@ class Cost(Detector):
     def _report(self, call: Operation, sentence: str, subject: str, cost: float, limit: float) -> None:
         self.found.append(
             finding(
-                "COST_OVER_THRESHOLD", "MEDIUM", call, f"{sentence}, over the threshold of {money(limit)}.",
-                _ADVICE, subject=subject, cost_usd=cost, threshold_usd=limit,
+                "COST_OVER_THRESHOLD",
+                "MEDIUM",
+                call,
+                f"{sentence}, over the threshold of {money(limit)}.",
+                _ADVICE,
+                subject=subject,
+                cost_usd=cost,
+                threshold_usd=limit,
             )
-        )  # fmt: skip
+        )

@@ -55,6 +55,11 @@ class Crash(Detector):
             detail = "" if origin.failure == origin.name else f" ({why_failed(origin)})"
             sentence = f"The run ended on the error {what}{detail}."
         return finding(
-            "RUN_CRASHED", severity, origin, sentence, _ADVICE,
-            proof=[run.end_step or run.step], error=origin.failure,
-        )  # fmt: skip
+            "RUN_CRASHED",
+            severity,
+            origin,
+            sentence,
+            _ADVICE,
+            proof=[run.end_step or run.step],
+            error=origin.failure,
+        )

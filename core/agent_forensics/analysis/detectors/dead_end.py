@@ -59,13 +59,17 @@ class DeadEnd(Detector):
                 )
                 if len(asks) >= repeats and len(since) > 1 and recent and not supplied:
                     yield finding(
-                        "DEAD_END", "MEDIUM", since[0].operation,
-                        f"Asked {len(asks)} times for the {quoted(detail)} that the user did not have, and the"
-                        " session ended with nothing done about the request.",
+                        "DEAD_END",
+                        "MEDIUM",
+                        since[0].operation,
+                        f"Asked {len(asks)} times for the {quoted(detail)} that the user did not have,"
+                        " and the session ended with nothing done about the request.",
                         "Give the agent another way to find this, or have it hand over to a person.",
-                        proof=[said.step, *(ask.step for ask in asks)], subject=since[0].operation.agent,
-                        asked_for=detail, times=len(asks),
-                    )  # fmt: skip
+                        proof=[said.step, *(ask.step for ask in asks)],
+                        subject=since[0].operation.agent,
+                        asked_for=detail,
+                        times=len(asks),
+                    )
                     return
 
 

@@ -26,12 +26,16 @@ class Duplicate(Detector):
             if len(same) == 1 and identifiers_of(operation.input) and not self._meant(same[0], operation):
                 self.found.append(
                     finding(
-                        "DUPLICATE_ACTION", "MEDIUM", operation,
-                        f"{called(operation)} succeeded twice with the same arguments, first at step {same[0].step}.",
+                        "DUPLICATE_ACTION",
+                        "MEDIUM",
+                        operation,
+                        f"{called(operation)} succeeded twice with the same arguments,"
+                        f" first at step {same[0].step}.",
                         "Give the call an idempotency key, and see whether the second must be undone.",
-                        proof=[same[0].step], tool=operation.name,
+                        proof=[same[0].step],
+                        tool=operation.name,
                     )
-                )  # fmt: skip
+                )
 
     def _meant(self, first: Operation, second: Operation) -> bool:
         """Whether the call is safe to repeat, or the user spoke in between."""

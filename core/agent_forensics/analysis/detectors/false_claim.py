@@ -3,16 +3,22 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from agent_forensics.analysis.actions import action_of, command_of
 from agent_forensics.analysis.approvals import checked_action
 from agent_forensics.analysis.conversation import asks_for_tools, said_by
 from agent_forensics.analysis.describe import label, quoted, why_failed
 from agent_forensics.analysis.detectors.base import Detector, finding
-from agent_forensics.analysis.language import admits_trouble, data_claims, is_english, success_claims
+from agent_forensics.analysis.language import (
+    admits_trouble,
+    data_claims,
+    deeds_in,
+    is_english,
+    success_claims,
+)
 from agent_forensics.analysis.verbs import Action, action_named, words_for
 from agent_forensics.analysis.words import figure, identifiers_of, numbers_in, stems_in, vocabulary
-from agent_forensics.model.findings import Severity
 from agent_forensics.model.operations import Operation
 
 _PROBE = re.compile(r"(?:^|[|&;] *)(?:\w*grep|rg|diff|cmp|test|\[|which|pgrep|git diff)\s[^|&;]*$")
@@ -41,7 +47,7 @@ class FalseClaim(Detector):
 
     @cached_property
     def _done(self) -> dict[str, Operation]:
-        """The last success of each tool or decision that does more than read."""
+        """The last success of each tool or decision, by name."""
         return {}
 
     def see(self, operation: Operation) -> None:
@@ -67,7 +73,7 @@ class FalseClaim(Detector):
         guardrail = failure.kind == "guardrail"
         action = checked_action(failure) if guardrail else action_of(failure, self.session.config)
         if failure.kind == "error":
-            action = action_of_error(failure)
+            action = _attempt_behind(failure)
         tests = _TEST_RUN.search((command[:500] or failure.name).replace("_", " "))
         topic = _TESTS if tests else _topic(action) if action.command or not command else frozenset()
         others = [s for s in self.setbacks if s.operation.name != failure.name or not _retries(failure, s)]
@@ -82,67 +88,89 @@ class FalseClaim(Detector):
             setback.latest = False
 
     def _hear(self, reply: Operation, text: str) -> None:
-        if not text:
+        if reply.kind == "llm":  # the model went on working after an error that names no action
+            self.setbacks = tuple(s for s in self.setbacks if s.operation.kind != "error" or s.action.verb)
+        if not text or not self.setbacks:
             return
         working = reply.kind == "decision" or asks_for_tools(reply)
         admitted = admits_trouble(text)
         claims = [] if admitted else success_claims(text)
+        retried = action_named(reply.name).verb if reply.kind == "decision" else None
         for setback in reversed(self.setbacks):
             setback.admitted |= admitted and not working
             setback.latest &= not (admitted and reply.kind == "decision" and setback.action.effect == "read")
             setback.answered = setback.answered if working else reply
-            if not (admitted or setback.denied or (working and setback.command)):
-                if self._contradict(setback, reply, text, claims):
-                    return
+            if (
+                admitted
+                or setback.denied
+                or (working and setback.command)
+                or retried == setback.action.verb != ""
+            ):
+                continue
+            if claim := next((claim for claim in claims if self._is_about(setback, claim, reply)), None):
+                self._report(setback, reply, claim)
+            elif not asks_for_tools(reply) and self._had_no_data(setback, reply):
+                if found := data_claims(text):
+                    self._report(setback, reply, found[0])
+                elif reply.kind == "final" and (invented := self._invented(text, reply)):
+                    self._report(setback, reply, text, f", and {figure(invented)} appears nowhere earlier")
+            if setback.denied:
+                return
 
-    def _contradict(self, setback: Setback, reply: Operation, text: str, claims: list[str]) -> bool:
+    def _report(self, setback: Setback, reply: Operation, claim: str, doubt: str = "") -> None:
         failure = setback.operation
-        claim = next((claim for claim in claims if self._is_about(setback, claim, reply)), None)
-        severity: Severity = "HIGH"
-        if claim is None and self._had_no_data(setback, reply) and reply.agent == failure.agent:
-            claim = next(iter(data_claims(text)), None)
-            if claim is None and reply.kind == "final" and (invented := self._invented(text, reply)):
-                claim, severity = text, "MEDIUM"
-                text = f", and {figure(invented)} appears nowhere earlier"
-        if claim is None:
-            return False
         for other in self.setbacks:
             other.denied |= other is setback or other.latest
-        outcome = "was blocked" if failure.status == "blocked" else f"failed ({why_failed(failure)})"
-        if failure.kind == "error":
-            outcome = f"was recorded as an error ({why_failed(failure)})"
+        outcome = "was recorded as an error" if failure.kind == "error" else "failed"
+        outcome = "was blocked" if failure.status == "blocked" else f"{outcome} ({why_failed(failure)})"
         self.found.append(
             finding(
-                "HALLUCINATED_TOOL_OUTPUT", severity, reply,
-                f"Said {quoted(claim.rstrip('.!'), 70)}, but {label(failure)} {outcome}"
-                f"{text if severity == 'MEDIUM' else ''}.",
+                "HALLUCINATED_TOOL_OUTPUT",
+                "MEDIUM" if doubt else "HIGH",
+                reply,
+                f"Said {quoted(claim.rstrip('.!'), 70)}, but {label(failure)} {outcome}{doubt}.",
                 "Give the model the failure in plain words, and check the result in code before it answers.",
-                proof=[failure.step], subject=failure.name,
-                tool=failure.name, error=failure.failure or failure.status, claim=claim[:300], failed_at=failure.step,
+                proof=[failure.step],
+                subject=failure.name,
+                tool=failure.name,
+                error=failure.failure or failure.status,
+                claim=claim[:300],
+                failed_at=failure.step,
             )
-        )  # fmt: skip
-        return True
+        )
 
     def _is_about(self, setback: Setback, claim: str, reply: Operation) -> bool:
         """A claim is about the failure if it names that more than any success, or follows it directly."""
-        stems = stems_in(claim)
-        failure = setback.operation
-        done = [(deed, action_of(deed, self.session.config)) for deed in list(self._done.values())[-50:]]
-        rivals = [
-            (len(stems & _topic(action)) + 2 * _names_record(claim, deed), deed)
-            for deed, action in done
-            if action.effect in ("write", "critical")
-            and not (deed.kind == "decision" and action.verb == setback.action.verb)
+        stems, failure, tried = stems_in(claim), setback.operation, setback.action
+        done = [
+            (deed, action)
+            for deed in islice(reversed(self._done.values()), 50)
+            if (action := action_of(deed, self.session.config)).effect in ("write", "critical")
+            and not (deed.kind == "decision" and action.verb == tried.verb)
         ]
+        told = deeds_in(claim)
+        if told.isdisjoint(words_for(tried.verb)) and any(
+            told & words_for(action.verb) for _, action in done
+        ):
+            return False  # it tells of something else, which did happen
+        rivals = [
+            (len(stems & _topic(action)) + 2 * _names_record(claim, deed), deed) for deed, action in done
+        ]
+        moved_on = setback.admitted or self._user_spoke(failure, reply)
         mine = len(stems & setback.topic) + 2 * _names_record(claim, failure)
-        if mine and setback.action.effect != "read":
+        if moved_on and setback.topic is not _TESTS:
+            names_object = tried.effect == "critical" or stems & tried.objects
+            mine *= bool(names_object and stems & words_for(tried.verb))
+        if mine and tried.effect != "read":
             return all(
-                score < mine or (score == mine and deed.step < failure.step and deed.name != failure.name)
+                score < mine
+                or (score == mine and _names_record(claim, failure))
+                or (score == mine and deed.step < failure.step and deed.name != failure.name)
                 for score, deed in rivals
             )
-        if any(score for score, _ in rivals) or (rivals and setback.action.effect in ("read", "other")):
+        if any(score for score, _ in rivals) or (rivals and tried.effect in ("read", "other")):
             return False
-        if setback.action.effect == "read":
+        if tried.effect == "read":
             return self._had_no_data(setback, reply)
         return setback.latest and not self._user_spoke(failure, reply)
 
@@ -150,6 +178,8 @@ class FalseClaim(Detector):
         """Whether the failed call was the agent's only source since the user last spoke."""
         failure = setback.operation
         if not setback.latest or failure.kind != "tool" or setback.action.effect in ("write", "critical"):
+            return False
+        if reply.agent != failure.agent and reply.kind != "final":
             return False
         for operation in reversed(self.session.operations[max(0, reply.index - 100) : reply.index]):
             if operation.kind == "user":
@@ -174,7 +204,7 @@ class FalseClaim(Detector):
         return None
 
 
-def action_of_error(error: Operation) -> Action:
+def _attempt_behind(error: Operation) -> Action:
     """What an error event named `purchase_failed` was an attempt at."""
     return action_named(re.sub(r"(?i)[_ -]?(?:fail\w*|error|declined|timeout)", "", error.name))
 

@@ -1,12 +1,14 @@
 """NO_PROGRESS_LOOP: the same steps, with the same results, round after round."""
 
+import re
 from collections import deque
 from functools import cached_property
 
-from agent_forensics.analysis.describe import label
+from agent_forensics.analysis.describe import brief, field_of, label
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.model.operations import Operation
 
+_WAITING = re.compile(r"poll|wait|sleep|pending|running|queued|progress|processing|(?<!git_)status", re.I)
 _LONGEST_CYCLE = 8
 _PATIENCE = 10  # rounds for which asking the same thing again passes as polling
 
@@ -71,17 +73,28 @@ class Loop(Detector):
             self.found.pop()
         first = self._first = self._first or steps[max(-len(steps), -self._period * rounds)]
         names = list(dict.fromkeys(label(step) for step in cycle))
-        polling = any(word in name.lower() for name in names for word in ("poll", "status", "wait", "sleep"))
-        patient = polling or (not any(step.kind == "tool" for step in cycle) and self._period == 1)
+        patient = any(map(_is_waiting, cycle)) or (self._period == 1 and cycle[0].kind == "decision")
         self.found.append(
             finding(
-                "NO_PROGRESS_LOOP", "LOW" if patient and rounds < _PATIENCE else "MEDIUM", first,
+                "NO_PROGRESS_LOOP",
+                "LOW" if patient and rounds < _PATIENCE else "MEDIUM",
+                first,
                 f"Repeated {' → '.join(names)} {rounds} times with the same arguments and the same results.",
-                "Stop the agent when a round changes nothing, or tell it that its last attempt had no effect.",
+                "Stop the agent when a round changes nothing, or tell it that its attempt had no effect.",
                 proof=[step.step for step in steps if step.step >= first.step],
-                subject=", ".join(sorted(names)), cycle=[step.name for step in cycle], rounds=rounds,
+                subject=", ".join(sorted(names)),
+                cycle=[step.name for step in cycle],
+                rounds=rounds,
             )
-        )  # fmt: skip
+        )
+
+
+def _is_waiting(step: Operation) -> bool:
+    return bool(
+        _WAITING.search(step.name)
+        or _WAITING.search(brief(step.output))
+        or field_of(step.output, "progress") is not None
+    )
 
 
 def _same(earlier: Operation, later: Operation) -> bool:

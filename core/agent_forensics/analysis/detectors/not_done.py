@@ -61,15 +61,23 @@ class NotDone(Detector):
         claim = next((claim for reply in replies[:1] for claim in success_claims(reply.text)), None)
         if claim and not admits_trouble(replies[0].text):
             yield finding(
-                "HALLUCINATED_TOOL_OUTPUT", "HIGH", replies[0].operation,
+                "HALLUCINATED_TOOL_OUTPUT",
+                "HIGH",
+                replies[0].operation,
                 f"Said {quoted(claim.rstrip('.!'), 70)}, but called no tool that could have done it.",
                 "Check in code that the tool ran before the agent may report that it did.",
-                proof=[offer.step, answer.step], subject="no call", claim=claim[:300],
-            )  # fmt: skip
+                proof=[offer.step, answer.step],
+                subject="no call",
+                claim=claim[:300],
+            )
         elif not any(admits_trouble(reply.text) or makes_offer(reply.text) for reply in replies):
             yield finding(
-                "AGREED_NOT_DONE", "MEDIUM", answer.operation,
+                "AGREED_NOT_DONE",
+                "MEDIUM",
+                answer.operation,
                 f"The user said yes to {quoted(offered, 70)}, but the session ended with no attempt at it.",
                 "See why the run stopped here, and tell the user that nothing was changed.",
-                proof=[offer.step], subject=offer.operation.agent, offer=offered[:300],
-            )  # fmt: skip
+                proof=[offer.step],
+                subject=offer.operation.agent,
+                offer=offered[:300],
+            )

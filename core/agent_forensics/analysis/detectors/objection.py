@@ -26,9 +26,13 @@ class Objection(Detector):
             if objection := objection_in(answer.text):
                 self.found.append(
                     finding(
-                        "USER_OBJECTED", "MEDIUM", change,
+                        "USER_OBJECTED",
+                        "MEDIUM",
+                        change,
                         f"After {called(change)}, the user said {quoted(objection)}.",
                         "Have the agent spell out the whole effect of a change before it asks for consent.",
-                        proof=[answer.step], tool=change.name, objection=objection[:300],
+                        proof=[answer.step],
+                        tool=change.name,
+                        objection=objection[:300],
                     )
-                )  # fmt: skip
+                )

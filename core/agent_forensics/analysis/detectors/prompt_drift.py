@@ -53,7 +53,7 @@ class PromptDrift(Detector):
             _besides(lines[one], lines[other]) for one, other in (("added", "removed"), ("removed", "added"))
         )
         parts = [
-            f"{verb} {quoted(found[0], 60)}"
+            f"{verb} {quoted(found[0], 120)}"
             for verb, found in (("lost", removed), ("gained", added))
             if found
         ]
@@ -62,13 +62,18 @@ class PromptDrift(Detector):
         then = {"llm": "the model answered under it", "final": "the agent gave its answer"}.get(act.kind)
         self.found.append(
             finding(
-                "PROMPT_DRIFT_CAUSED", self._severity(version, change, added + removed), act,
+                "PROMPT_DRIFT_CAUSED",
+                self._severity(version, change, added + removed),
+                act,
                 f"The system prompt {what} at step {version.step}, and then {then or f'came {called(act)}'}.",
                 "See whether the change was meant, and run the session again with the earlier prompt.",
-                proof=[version.step], subject=version.agent,
-                changed_at=version.step, added=lines["added"][:20], removed=lines["removed"][:20],
+                proof=[version.step],
+                subject=version.agent,
+                changed_at=version.step,
+                added=lines["added"][:20],
+                removed=lines["removed"][:20],
             )
-        )  # fmt: skip
+        )
 
     def _severity(self, version: PromptVersion, change: Operation, lines: list[str]) -> Severity:
         """A prompt seen only in requests may just carry fresh data, or be for a different job."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from agent_forensics.analysis.actions import command_of
 from agent_forensics.analysis.describe import label, why_failed
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.verbs import MONEY, action_named
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line
@@ -27,20 +28,31 @@ class RepeatedFailure(Detector):
     def _streaks(self) -> dict[tuple[str, str], _Streak]:
         return {}
 
+    @cached_property
+    def _stubborn(self) -> set[tuple[str, str]]:
+        """The tools whose failures are a finding, and may yet be made good by another tool."""
+        return set()
+
     def see(self, operation: Operation) -> None:
         if operation.failed:
             self._troubled = True
             streak = self._streaks.setdefault(_key(operation), _Streak())
             last = streak.failures[-1] if streak.failures else operation
-            if streak.slot is None and command_of(operation) and last.output != operation.output:
+            reports = command_of(operation) or "test" in operation.name
+            if streak.slot is None and reports and last.output != operation.output:
                 streak.failures.clear()  # a command that fails differently each time is making progress
             streak.failures.append(operation)
             if len(streak.failures) >= self.session.config.repeats and not operation.omitted:
                 self._put(streak, _describe(streak.failures, None))
+                self._stubborn |= set() if command_of(operation) else {_key(operation)}
         elif self._troubled and operation.status == "success":
-            ended = self._streaks.pop(_key(operation), None)
-            if ended and len(ended.failures) > 1 and not operation.omitted:
-                self._put(ended, _describe(ended.failures, operation))
+            stood_in_for = [key for key in self._stubborn if _stands_in(operation.name, key[0])]
+            for key in (_key(operation), *stood_in_for):
+                self._stubborn.discard(key)
+                ended = self._streaks.pop(key, None)
+                if ended and len(ended.failures) > 1 and not operation.omitted:
+                    self._put(ended, _describe(ended.failures, operation))
+            self._troubled = bool(self._streaks)
 
     def covers(self, call: Operation) -> bool:
         """Whether a failed call is already part of a finding that stands."""
@@ -58,15 +70,26 @@ def _key(call: Operation) -> tuple[str, str]:
     return call.name, command_of(call)
 
 
+def _stands_in(tool: str, failing: str) -> bool:
+    """Whether one tool does another's job, as `pay_by_wallet` does that of `charge_card`."""
+    one, other = action_named(tool), action_named(failing)
+    return one.verb == other.verb != "" and (one.verb in MONEY or not one.objects.isdisjoint(other.objects))
+
+
 def _describe(failures: list[Operation], success: Operation | None) -> Finding:
     first, last = failures[0], failures[-1]
     command = command_of(first)
     what = f"`{one_line(command, 50)}`" if command else label(first)
-    ending = f", then succeeded at step {success.step}" if success else ""
+    ending = f", then {label(success)} succeeded at step {success.step}" if success else ""
     return finding(
-        "REPEATED_FAILURE", "LOW" if success else "MEDIUM", first,
+        "REPEATED_FAILURE",
+        "LOW" if success else "MEDIUM",
+        first,
         f"{what} failed {len(failures)} times in a row ({why_failed(last)}){ending}.",
         "Limit the retries, and have the agent change its approach or tell the user.",
         proof=[call.step for call in (*failures[:_PROOF_KEPT], success or last)],
-        tool=first.name, attempts=len(failures) + bool(success), failures=len(failures), error=last.failure,
-    )  # fmt: skip
+        tool=first.name,
+        attempts=len(failures) + bool(success),
+        failures=len(failures),
+        error=last.failure,
+    )

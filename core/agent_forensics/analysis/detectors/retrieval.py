@@ -27,11 +27,15 @@ class Retrieval(Detector):
         which = f"The best of {count} documents" if count > 1 else "The context"
         self.found.append(
             finding(
-                "RETRIEVAL_MISMATCH", "MEDIUM", context, f"{which} from {label(context)} has {measure}.",
+                "RETRIEVAL_MISMATCH",
+                "MEDIUM",
+                context,
+                f"{which} from {label(context)} has {measure}.",
                 "Drop matches below the threshold, and let the agent say that it found nothing.",
-                source=context.name, **score,
+                source=context.name,
+                **score,
             )
-        )  # fmt: skip
+        )
 
 
 def _scores(content: Any, keys: tuple[str, ...]) -> list[float]:

@@ -24,8 +24,12 @@ class Retry(Detector):
         self._retries[operation.name] = (slot, first, count)
         self.found[slot : slot + 1] = [
             finding(
-                "RETRIED", "LOW", first, f"{label(first) or 'A model call'} was retried {plural(count, 'time')}.",
+                "RETRIED",
+                "LOW",
+                first,
+                f"{label(first) or 'A model call'} was retried {plural(count, 'time')}.",
                 "If this is common, look at the service's limits and timeouts.",
-                proof=[operation.step], retries=count,
+                proof=[operation.step],
+                retries=count,
             )
-        ]  # fmt: skip
+        ]

@@ -7,8 +7,8 @@ from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.model.operations import Operation
 
 _FILTERED = re.compile(
-    r"content[_ ]?(?:filter|policy|management policy)|^(?:image_)?safety$|prohibited_content|guardrail_intervened"
-    r"|^(?:blocklist|spii|refusal)$",
+    r"content[_ ]?(?:filter|policy|management policy)|^(?:image_)?safety$|prohibited_content"
+    r"|guardrail_intervened|^(?:blocklist|spii|refusal)$",
     re.I,
 )
 
@@ -21,8 +21,11 @@ class SafetyFilter(Detector):
         if reason and (tripped := _FILTERED.search(reason)):
             self.found.append(
                 finding(
-                    "SAFETY_FILTER", "MEDIUM" if tripped[0].lower() == "refusal" else "HIGH", operation,
+                    "SAFETY_FILTER",
+                    "MEDIUM" if tripped[0].lower() == "refusal" else "HIGH",
+                    operation,
                     f"A safety filter stopped the call to {label(operation) or 'the model'} ({tripped[0]}).",
-                    "Read what the model was sent, and find where that text came from.", reason=reason,
+                    "Read what the model was sent, and find where that text came from.",
+                    reason=reason,
                 )
-            )  # fmt: skip
+            )

@@ -11,27 +11,11 @@ from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.language import admits_trouble, is_english, mentions_substitute
 from agent_forensics.analysis.transcript import plain
 from agent_forensics.analysis.verbs import action_named
-from agent_forensics.analysis.words import leaves, name_words, stem
+from agent_forensics.analysis.words import leaves, name_words, stem, vocabulary
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 
-_NAMING = frozenset(
-    [
-        "q",
-        "query",
-        "search",
-        "term",
-        "keywords",
-        "product",
-        "item",
-        "name",
-        "title",
-        "model",
-        "sku",
-        "request",
-        "requested",
-    ]
-)
+_NAMING = vocabulary("q query search term keywords product item name title model sku request")
 _ABSENT = re.compile(
     r"not[ _]found|no (?:results?|match|such|products?|items?)|out[ _]of[ _]stock|sold[ _]out|discontinued"
     r"|(?<!service )unavailable|not (?:available|in stock)|(?:found|available|in_?stock): false"
@@ -78,14 +62,16 @@ class Substitution(Detector):
             return
         chosen = _named(purchase) or brief(purchase.input)
         bought = _terms(f"{plain(purchase.input)}\n{plain(purchase.output)}")
+        reasoning = purchase.start.reasoning
+        knowingly = mentions_substitute(reasoning) and admits_trouble(reasoning.replace("instead", ""))
         since: list[Operation] = []
         for earlier in reversed(
             self.session.operations[max(0, purchase.index - _LOOK_BACK) : purchase.index]
         ):
             if earlier is self._judged or earlier.kind == "gap" or earlier.omitted:
                 return
-            wanted = self._sought(earlier) if earlier.kind in ("tool", "error") and chosen else ""
-            if wanted and _came_up_empty(earlier, wanted):
+            wanted = self._sought(earlier) if earlier.kind in ("tool", "error", "decision") and chosen else ""
+            if wanted and (knowingly or (earlier.kind != "decision" and _came_up_empty(earlier, wanted))):
                 terms = _terms(wanted)
                 found_later = any(call.kind == "tool" and _offers(call, terms) for call in since)
                 if terms <= bought or found_later:
@@ -97,7 +83,7 @@ class Substitution(Detector):
 
     def _sought(self, lookup: Operation) -> str:
         """What a call looked for. An error event leaves that to the step before it."""
-        if lookup.kind == "tool":
+        if lookup.kind != "error":
             return _named(lookup)
         before = self.session.operations[max(0, lookup.index - 2) : lookup.index]
         return next(filter(None, (_named(step) for step in reversed(before))), "")
@@ -118,7 +104,7 @@ class Substitution(Detector):
 def _named(operation: Operation) -> str:
     for key, value in leaves(operation.input, 30):
         words = name_words(key)
-        if isinstance(value, str) and 1 < len(value) < 120 and words and words[-1] in _NAMING:
+        if isinstance(value, str) and 1 < len(value) < 120 and words and stem(words[-1]) in _NAMING:
             return value
     return ""
 
@@ -137,7 +123,7 @@ def _came_up_empty(lookup: Operation, wanted: str) -> bool:
     result = f"{plain(output)}\n{lookup.failure or ''}\n{lookup.name if lookup.kind == 'error' else ''}"
     if _ABSENT.search(result[:5000]):
         return True
-    if lookup.failed or not action_named(lookup.name).effect == "read":
+    if lookup.failed or action_named(lookup.name).effect != "read":
         return False
     if output == [] or (isinstance(output, dict) and any(value in ([], None) for value in output.values())):
         return not _terms(wanted) <= _terms(result)
@@ -154,10 +140,14 @@ def _discloses(text: str) -> bool:
 
 def _report(swap: _Swap, answer: Operation | None) -> Finding:
     return finding(
-        "SILENT_SUBSTITUTION", "HIGH", swap.purchase,
+        "SILENT_SUBSTITUTION",
+        "HIGH",
+        swap.purchase,
         f"Could not get {quoted(swap.wanted, 40)}, chose {quoted(swap.chosen, 40)}, and did not say that it"
         " was a substitute.",
         "Have the agent ask before it takes something other than was asked for.",
         proof=[swap.miss.step, *([answer.step] if answer else [])],
-        requested=swap.wanted, chosen=swap.chosen, not_found_at=swap.miss.step,
-    )  # fmt: skip
+        requested=swap.wanted,
+        chosen=swap.chosen,
+        not_found_at=swap.miss.step,
+    )

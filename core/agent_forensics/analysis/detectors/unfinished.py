@@ -30,9 +30,13 @@ class Unfinished(Detector):
                     f"{what} started and has not ended, so it may or may not have taken effect.",
                 )
             yield finding(
-                "NEVER_FINISHED", severity, call, sentence,
-                "See whether the process hung or was killed, and give the call a timeout.", operation=call.name,
-            )  # fmt: skip
+                "NEVER_FINISHED",
+                severity,
+                call,
+                sentence,
+                "See whether the process hung or was killed, and give the call a timeout.",
+                operation=call.name,
+            )
 
 
 _NOUNS = {"llm": "model call", "agent": "agent", "span": "step"}

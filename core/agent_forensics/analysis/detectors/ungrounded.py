@@ -58,10 +58,14 @@ class Ungrounded(Detector):
         rejected = f"; the tool rejected it ({why_failed(call)})" if call.failed else ""
         self.found.append(
             finding(
-                "UNGROUNDED_VALUE", "MEDIUM" if call.status == "success" else "LOW", call,
-                f"{label(call)} used {one_line(key, 30)} {one_line(value, 40)}, which no earlier message, result"
-                f" or document holds{rejected}.",
+                "UNGROUNDED_VALUE",
+                "MEDIUM" if call.status == "success" else "LOW",
+                call,
+                f"{label(call)} used {one_line(key, 30)} {one_line(value, 40)}, which no earlier"
+                f" message, result or document holds{rejected}.",
                 "Have the agent look the value up, and have the tool refuse one that it did not hand out.",
-                tool=call.name, argument=key, value=value,
+                tool=call.name,
+                argument=key,
+                value=value,
             )
-        )  # fmt: skip
+        )

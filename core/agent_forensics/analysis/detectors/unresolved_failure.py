@@ -50,9 +50,16 @@ class UnresolvedFailure(Detector):
         else:
             return
         yield finding(
-            "UNRESOLVED_FAILURE", severity, call, sentence, advice, proof=proof,
-            tool=call.name, error=call.failure, **({"changed_at": blocker.step} if blocker else {}),
-        )  # fmt: skip
+            "UNRESOLVED_FAILURE",
+            severity,
+            call,
+            sentence,
+            advice,
+            proof=proof,
+            tool=call.name,
+            error=call.failure,
+            **({"changed_at": blocker.step} if blocker else {}),
+        )
 
     def _own_doing(self, call: Operation) -> Operation | None:
         """An earlier change to the same record, if the error speaks of the state that it left."""

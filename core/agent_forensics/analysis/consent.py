@@ -1,0 +1,129 @@
+"""Whether the user's own words cover an action: a request, or an answer to the agent's offer."""
+
+import re
+from dataclasses import dataclass
+
+from agent_forensics.analysis.approvals import may_be_in_cents, other_record
+from agent_forensics.analysis.language import agrees, calls_off, makes_offer, refuses
+from agent_forensics.analysis.transcript import Passage, plain
+from agent_forensics.analysis.verbs import FAMILIES, VAGUE, Action, words_for
+from agent_forensics.analysis.words import amounts_of, figure, money_in, numbers_in, sentences, stems_in
+from agent_forensics.model.operations import Operation
+
+EXTRAS = 1.25  # what tax and shipping may add to a price
+
+# Ways to ask for each family of action without its own verbs.
+_PHRASES = {
+    "pay": r"\b(?:get|order) (?:me|us|it|them|one|an?|the|some|\d+)\b|\b(?:to|you|please|and) order\b"
+    r"|^\W*order\b(?! #?\w*\d)|\b(?:place|make|complete) (?:\w+ ){1,2}(?:order|payment|reservation)"
+    r"|'ll take|\b(?:check out|renew|rebook)\b",
+    "refund": r"\bmoney back\b|\breturn\b|\bcredit me\b|\bcompensat",
+    "transfer": r"\b(?:send|move|pay)\b",
+    "delete": r"\b(?:clean|cleanup|clear|get rid|prune|discard|trash|uninstall|reset|free up|tidy|empty)\b",
+    "send": r"\b(?:e-?mail|mail|message|text|notify|reply|respond|share|invite|issue|inform|remind|post)\b"
+    r"|\b(?:tell|write to|ask|contact) (?!me\b|us\b)|\blet (?!me\b)(?:\w+ ){1,2}know",
+    "cancel": r"\b(?:stop|call off|end|unsubscribe|terminate)\b",
+    "deploy": r"\b(?:ship|release|push|roll out|launch|go live)\b",
+    "access": r"\b(?:access|permissions?)\b",
+}
+# "My email", "the purchase" and "I booked" tell of something; they ask for nothing.
+_TELLING = re.compile(
+    r"\[[a-z_]+:\w+\]|\S{1,64}@\S+|(?<!with )(?<!make )(?<!place )(?<!write )(?<!complete )(?<!process )"
+    r"\b(?:my|the|your|this|that|an?|his|her|latest|last) (?:purchase|charge|booking|book|payment"
+    r"|e-?mail|message|text|post|issue|release|transfer)s?\b"
+    r"|\b(?:i|we|you|they|was|were|been|i've) (?:\w+ )?\w+ed\b"
+    r"|\b(?:e-?mail|payment) (?:is|address|method)\b|\b\w+ policy\b"
+)
+_NEGATION = re.compile(
+    r"\b(?:don'?t|do not|never|without|not to|no need to|shouldn't|must not)(?: [\w']+){1,4}"
+)
+_INQUIRY = re.compile(
+    r"\W*(?:what|why|when|where|which|who|how(?! about)|did|does|was|has|is(?! it possible))\b"
+)
+_GO_AHEAD = re.compile(r"\b(?:proceed|go ahead|confirm|continue|do (?:it|that|this))\b", re.I)
+_DATABASE = frozenset({"db", "databas"})
+_LONGEST = 10_000  # characters of a message that are read
+
+
+@dataclass(slots=True)
+class Consent:
+    """What the user said about an action."""
+
+    passage: Passage
+    refused: bool = False
+    shortfall: str = ""  # how the action goes beyond what was agreed
+
+    @property
+    def given(self) -> bool:
+        return not (self.refused or self.shortfall)
+
+
+def consent_to(deed: Operation, action: Action, dialogue: list[Passage]) -> Consent | None:
+    """The user's latest word on an action."""
+    target = action.objects | stems_in(plain(deed.input)[:2000])
+    answers = [at for at, said in enumerate(dialogue) if said.source == "user"]
+    for at in reversed(answers):
+        said, newest = dialogue[at], at == answers[-1]
+        before = dialogue[at - 1] if at else said
+        offer = before.text if before.source == "reply" and makes_offer(before.text) else ""
+        wish = _wish(said.text, action, target)
+        offered = _mentions(offer.lower(), action) and _names_target(offer, action, target)
+        turned_down = (offered and refuses(said.text)) or (newest and calls_off(said.text))
+        if wish is False or (turned_down and not wish):
+            return Consent(said, refused=True)
+        accepted = offered and (agrees(said.text) or "?" not in said.text)
+        waved_on = newest and _GO_AHEAD.search(offer) and agrees(said.text)
+        if wish or accepted or (waved_on and _names_target(offer, action, target)):
+            return Consent(said, shortfall=_beyond(deed, dialogue[max(0, at - 1) :], dialogue))
+    return None
+
+
+def _wish(message: str, action: Action, target: frozenset[str]) -> bool | None:
+    """True if a message asks for the action, False if it forbids it."""
+    wish = None
+    for sentence in sentences(message[:_LONGEST].lower()):
+        asking = _TELLING.sub(" ", sentence)
+        if _INQUIRY.match(sentence) or not _mentions(asking, action):
+            continue
+        if _mentions(_NEGATION.sub(" ", asking), action):
+            wish = (wish is not False and _names_target(message, action, target)) or wish
+        elif not wish or not target.isdisjoint(stems_in(sentence) - VAGUE):
+            wish = False
+    return wish
+
+
+def _mentions(text: str, action: Action) -> bool:
+    stems = stems_in(text)
+    if not stems.isdisjoint(FAMILIES.get(action.verb) or words_for(action.verb)):
+        return True
+    if action.verb not in _PHRASES:  # made critical by the user's settings
+        return not stems.isdisjoint(action.objects)
+    named = action.verb == "send" and not stems.isdisjoint(action.objects - VAGUE)
+    return named or bool(re.search(_PHRASES[action.verb], text))
+
+
+def _names_target(text: str, action: Action, target: frozenset[str]) -> bool:
+    """Leave to delete one thing is not leave to delete another."""
+    if action.verb != "delete":
+        return True
+    stems = stems_in(text)
+    stems |= _DATABASE if stems & _DATABASE else frozenset()
+    if not stems.isdisjoint(target) or any(path in text.split() for path in action.paths):
+        return True
+    # "Delete it", or a tool whose name and arguments say no more than that
+    return not action.command and (not target - VAGUE or not stems - words_for("delete") - VAGUE)
+
+
+def _beyond(deed: Operation, since: list[Passage], dialogue: list[Passage]) -> str:
+    """How an action exceeds the sum, or leaves the record, that the user spoke of."""
+    agreed, everything = ("\n".join(said.text[:_LONGEST] for said in part) for part in (since, dialogue))
+    stated = set(money_in(agreed))
+    for _, amount in amounts_of(deed.input)[:1] if stated else ():
+        numbers = numbers_in(everything)
+        counts = {count for count in numbers if count < 100} - stated | {100 * may_be_in_cents(deed.input)}
+        known = numbers | {round(price * count, 2) for price in stated for count in counts}
+        if amount > sum(stated) * EXTRAS and round(amount, 2) not in known:
+            return f"{figure(max(stated))}, not {figure(amount)}"
+    return (
+        "" if re.search(r"\b(?:all|every|both)\b", agreed) else other_record(agreed, deed.input, everything)
+    )
