@@ -61,7 +61,6 @@ def _one_of(choices: Any, **aliases: str) -> Callable[[Any], str]:
     return lambda value: spellings[str(getattr(value, "value", value)).lower()]
 
 
-ID_FIELDS = ("trace_id", "span_id", "parent_span_id")
 NAME_FIELDS = ("call_id", "model", "model_version", "provider", "finish_reason", "user_id", "output_type")
 CHECKED_FIELDS: dict[str, Callable[[Any], Any]] = {
     "status": _one_of(Status, ok="success", failed="error", failure="error", canceled="cancelled"),

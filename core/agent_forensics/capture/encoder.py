@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 
 from agent_forensics.capture import values
-from agent_forensics.capture.details import CHECKED_FIELDS, ID_FIELDS, NAME_FIELDS
+from agent_forensics.capture.details import CHECKED_FIELDS, NAME_FIELDS
 from agent_forensics.capture.redaction import Redaction, Redactor, tag_of
-from agent_forensics.capture.values import Snapshot, valid
+from agent_forensics.capture.values import MAX_CHARS, Memo, Snapshot, valid
 from agent_forensics.model.events import DEFAULT_SESSION, Event, new_id, to_micros, usual_span
 from agent_forensics.model.messages import MESSAGE_KEYS, SYSTEM_KEYS
 from agent_forensics.model.records import (
@@ -31,14 +31,30 @@ _SHARED_LISTS = (*MESSAGE_KEYS, "tools", "system")
 _SHARED_TEXT_CHARS = 128  # below this, a reference saves nothing
 _CACHE_BYTES = 32 << 20
 _CACHE_NAMES = 20_000
+_RECORD_BYTES = 600  # what a record takes besides its new text
 
-_META_FIELDS = (*ID_FIELDS, *NAME_FIELDS, *CHECKED_FIELDS)
-_meta_values = attrgetter(*_META_FIELDS)
-_NO_META = (None,) * len(_META_FIELDS)
+_name_values, _NO_NAMES = attrgetter(*NAME_FIELDS), (None,) * len(NAME_FIELDS)
+_checked_values, _NO_CHECKED = attrgetter(*CHECKED_FIELDS), (None,) * len(CHECKED_FIELDS)
 _is_hex_id = re.compile(r"[0-9a-f]{16}(?:-e|[0-9a-f]{16})?").fullmatch
 _to_json = msgspec.json.Encoder().encode
 _fingerprint = msgspec.msgpack.Encoder().encode
 _log = logging.getLogger("agent_forensics")
+
+
+class _Names(dict[str, str]):
+    """Session, agent, action and user names as they are stored, worked out on first use."""
+
+    def __init__(self, redactor: Redactor | None) -> None:
+        self._redactor = redactor
+
+    def __missing__(self, name: str) -> str:
+        stored = self._redactor.name(valid(name)) if self._redactor else valid(name)
+        if len(stored) > MAX_NAME_CHARS:
+            return f"{stored[: MAX_NAME_CHARS - 100]}[cut: {tag_of(stored)[:16]}]"
+        if len(self) > _CACHE_NAMES:
+            self.clear()
+        self[name] = stored
+        return stored
 
 
 class Encoder:
@@ -46,8 +62,8 @@ class Encoder:
 
     def __init__(self, redaction: Redaction | None) -> None:
         self.redactor = Redactor(redaction) if redaction else None
-        self._short: dict[str, str] = {}
-        self._names: dict[str, str] = {}
+        self._memo = Memo(self.redactor)
+        self._names = _Names(self.redactor)
         self._contents: dict[bytes, Content] = {}
         self._content_bytes = 0
 
@@ -55,77 +71,61 @@ class Encoder:
         """Fills in a missing id or session on the event, and changes nothing else."""
         event.event_id = event.event_id or new_id()
         event.session_id = event.session_id or DEFAULT_SESSION
-        if len(self._short) > _CACHE_NAMES:
-            self._short = {}
-        name, snapshot = self.name, Snapshot(self.redactor, self._short)
-        event_type, session_id = name(event.event_type), name(event.session_id)
-        event_id = self._id(event.event_id)
-        cached_before = self._content_bytes
+        names = self._names
+        session_id, event_type, agent_id, action = [
+            names[name] if type(name) is str else self.name(name)
+            for name in (event.session_id, event.event_type, event.agent_id, event.action)
+        ]
+        event_id, snapshot = self._id(event.event_id), Snapshot(self._memo)
+        parts: Parts = {}
 
-        body, parts = Body(), Parts()
+        body = Body()
         if event.error is not None:
             body.error = _error(snapshot, event.error)
         if type(event.reasoning) is not str or event.reasoning:
             body.reasoning = _as_text(snapshot.copy(event.reasoning))
         if (value := event.input_data) is not None:
-            body.input = snapshot.copy(
-                self._take_parts(value, parts, snapshot) if event_type in _RESENT else value
-            )
+            rest = self._take_parts(value, parts, snapshot) if event_type in _RESENT else value
+            body.input = snapshot.copy(rest)
         if event.output_data is not None:
             body.output = snapshot.copy(event.output_data)
 
-        encoded = _to_json(body)
-        digests = [
-            (key, [c.digest for c in part] if isinstance(part, list) else part.digest)
-            for key, part in parts.items()
-        ]
+        encoded, time = _to_json(body), event.timestamp
         return Record(
-            event_id, session_id, self._timestamp(event.timestamp), event_type,
-            name(event.agent_id), name(event.action), self._meta(event, session_id, event_id, snapshot.cut),
-            encoded.decode(), parts, content_digest(encoded, digests),
-            len(encoded) + max(0, self._content_bytes - cached_before) + 500,
+            event_id, session_id, (type(time) is str and to_micros(time)) or self.name(time),
+            event_type, agent_id, action, self._meta(event, session_id, event_id, snapshot.cut),
+            encoded.decode(), parts, content_digest(encoded, _digests(parts) if parts else ()),
+            MAX_CHARS - snapshot.room + _RECORD_BYTES,
         )  # fmt: skip
 
     def copy(self, value: Any) -> Any:
         """A value as it would be stored."""
-        return Snapshot(self.redactor, self._short).copy(value)
+        return Snapshot(self._memo).copy(value)
 
     def name(self, value: Any) -> str:
         """A session, agent, action or user name as it is stored."""
-        if type(value) is not str:
-            value = _as_text(values.snapshot(value))
-        if (known := self._names.get(value)) is None:
-            known = self.redactor.name(valid(value)) if self.redactor else valid(value)
-            if len(known) > MAX_NAME_CHARS:
-                return f"{known[: MAX_NAME_CHARS - 100]}[cut: {tag_of(known)[:16]}]"
-            if len(self._names) > _CACHE_NAMES:
-                self._names = {}
-            self._names[value] = known
-        return known
+        return self._names[value if type(value) is str else _as_text(values.snapshot(value))]
 
     def _id(self, value: Any) -> str:
         return value if type(value) is str and _is_hex_id(value) else self.name(value)
 
-    def _timestamp(self, value: Any) -> int | str:
-        return (type(value) is str and to_micros(value)) or self.name(value)
-
     def _meta(self, event: Event, session_id: str, event_id: str, cut: bool) -> str | None:
-        given = _meta_values(event)
-        if not cut and given == _NO_META:
-            return None
         meta: dict[str, Any] = {"omitted": "truncated"} if cut else {}
-        usual = {"trace_id": session_trace(session_id), "span_id": usual_span(event_id)}
-        for field, value in zip(_META_FIELDS, given, strict=True):
-            if value is None:
-                continue
-            if field in ID_FIELDS:
-                if value != usual.get(field):
-                    meta[field] = self._id(value)
-            elif field in NAME_FIELDS:
-                meta[field] = self.name(value)
-            else:
+        if event.trace_id is not None and event.trace_id != session_trace(session_id):
+            meta["trace_id"] = self._id(event.trace_id)
+        if event.span_id is not None and event.span_id != usual_span(event_id):
+            meta["span_id"] = self._id(event.span_id)
+        if event.parent_span_id is not None:
+            meta["parent_span_id"] = self._id(event.parent_span_id)
+        if (names := _name_values(event)) != _NO_NAMES:
+            for field, value in zip(NAME_FIELDS, names, strict=True):
+                if value is not None:
+                    meta[field] = self.name(value)
+        if (figures := _checked_values(event)) != _NO_CHECKED:
+            for (field, check), value in zip(CHECKED_FIELDS.items(), figures, strict=True):
                 try:
-                    meta[field] = CHECKED_FIELDS[field](value)
+                    if value is not None:
+                        meta[field] = check(value)
                 except (ValueError, TypeError, KeyError, OverflowError):
                     _log.warning("recorded %s as unknown, since %r is not one", field, self.name(value)[:80])
         return _to_json(meta).decode() if meta else None
@@ -138,7 +138,7 @@ class Encoder:
         if type(value) is not dict:
             return value
         rest = value.copy()
-        for key, item in list(rest.items()):
+        for key, item in rest.items():
             if key in _SHARED_LISTS and _is_list_of_objects(item):
                 parts[key], rest[key] = self._contents_of(item, snapshot), None
             elif key in SYSTEM_KEYS and type(item) is str and len(item) >= _SHARED_TEXT_CHARS:
@@ -169,6 +169,13 @@ class Encoder:
 def encoder_for(redaction: Redaction | None) -> Encoder:
     """One encoder for each setting, so that a recorder made per request starts warm."""
     return Encoder(redaction)
+
+
+def _digests(parts: Parts) -> list[tuple[str, bytes | list[bytes]]]:
+    return [
+        (key, [content.digest for content in part] if isinstance(part, list) else part.digest)
+        for key, part in parts.items()
+    ]
 
 
 def _is_list_of_objects(value: Any) -> bool:

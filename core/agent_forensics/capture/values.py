@@ -21,19 +21,32 @@ MAX_DEPTH = 100
 _ITEM_CHARS = 4  # what an item costs besides its text, so that many empty ones reach the limit too
 _CUT_MARGIN = 10_000  # read past a cut, so that a secret across it is still recognised
 _MAX_OBJECT_DEPTH = 2  # ordinary objects reach clients, loggers and the rest of the process
-_SHORT = 64
+_SHORT = 2000
+_REMEMBERED = 4000
+_SCHEMA_KEYS = {"type", "title", "description", "format", "pattern", "minLength", "maxLength", "nullable"}
+
+
+class Memo:
+    """What snapshots have worked out lately. Keys recur, and an answer comes back as the next message."""
+
+    __slots__ = ("plain_keys", "redactor", "texts")
+
+    def __init__(self, redactor: Redactor | None) -> None:
+        self.redactor = redactor
+        self.texts: dict[str, str] = {}  # short ones, to their redacted form
+        self.plain_keys: set[str] = set()  # need no redaction, and say nothing about their values
 
 
 class Snapshot:
     """Copies the values of one event, which share one size limit."""
 
-    __slots__ = ("_objects", "_path", "_redactor", "_short", "cut", "room")
+    __slots__ = ("_memo", "_objects", "_path", "_redactor", "cut", "room")
 
-    def __init__(self, redactor: Redactor | None, short: dict[str, str]) -> None:
+    def __init__(self, memo: Memo) -> None:
         self.room = MAX_CHARS
         self.cut = False
-        self._redactor = redactor
-        self._short = short  # keys and other short strings recur, so their results are kept
+        self._memo = memo
+        self._redactor = memo.redactor
         self._path: list[int] = []
         self._objects = 0
 
@@ -71,8 +84,12 @@ class Snapshot:
         length = len(text)
         room, self.room = self.room, self.room - length
         if length <= _SHORT:
-            if (known := self._short.get(text)) is None:
-                known = self._short[text] = self._redact(text)
+            texts = self._memo.texts
+            if (known := texts.get(text)) is None:
+                if len(texts) > _REMEMBERED:
+                    texts.clear()
+                    self._memo.plain_keys.clear()
+                known = texts[text] = self._redact(text)
             return known
         if length <= max(room, _CUT_MARGIN):
             return self._redact(text)
@@ -82,7 +99,7 @@ class Snapshot:
         return f"{kept}[cut: {length - room:,} more characters]"
 
     def _redact(self, text: str) -> str:
-        text = valid(text)
+        text = text if text.isascii() else valid(text)
         return self._redactor.text(text) if self._redactor else text
 
     def _field(self, kind: str, text: str) -> str:
@@ -100,32 +117,35 @@ class Snapshot:
 
     def _mapping(self, mapping: dict[Any, Any], secret: str | None) -> dict[str, Any]:
         copied: dict[str, Any] = {}
-        # A tool's schema describes a password without holding one, and a logprob's token is a word.
-        if (
-            secret
-            and "type" in mapping
-            and ("description" in mapping or "title" in mapping or len(mapping) == 1)
-        ):
+        if secret and _is_schema(mapping):
             secret = None
-        by_name = self._redactor is not None and "logprob" not in mapping
-        for position, (key, value) in enumerate(list(mapping.items())):
+        plain_keys = () if secret else self._memo.plain_keys
+        for key, value in mapping.copy().items():  # another thread may be changing it
             self.room -= _ITEM_CHARS
-            if self.room < 0 and (position > 16 or len(self._path) > 2):  # a huge value's neighbours stay
+            if self.room < 0 and (len(copied) > 16 or len(self._path) > 2):  # a huge value's neighbours stay
                 self.cut = True
-                copied["[cut]"] = f"{len(mapping) - position:,} more keys"
+                copied["[cut]"] = f"{len(mapping) - len(copied):,} more keys"
                 break
-            name = self.text(key) if type(key) is str else self._key(key)
-            # {"name": "DB_PASSWORD", "value": ...} is how environments and headers are often listed.
-            label = mapping.get("name", mapping.get("key")) if name == "value" else name
-            kind = secret or (field_kind(label) if by_name and type(label) is str else None)
+            if type(key) is str and key in plain_keys and key not in copied:
+                copied[key] = self.text(value) if type(value) is str else self.copy(value)
+                continue
+            name, kind = self._key(key, mapping)
             while name in copied:  # 1 and "1" are different keys
                 name += "'"
-            copied[name] = self.copy(value, kind)
+            copied[name] = self.copy(value, secret or kind)
         return copied
 
-    def _key(self, key: Any) -> str:
+    def _key(self, key: Any, mapping: dict[Any, Any]) -> tuple[str, str | None]:
+        """A key as text, and the kind of secret that it says its value is."""
         plain = self.copy(key)
-        return plain if isinstance(plain, str) else msgspec.json.encode(plain).decode()
+        name = plain if isinstance(plain, str) else msgspec.json.encode(plain).decode()
+        if name == "value":  # {"name": "DB_PASSWORD", "value": ...} is how settings are often listed
+            label = mapping.get("name", mapping.get("key"))
+            return name, field_kind(label) if self._redactor and type(label) is str else None
+        kind = field_kind(name) if self._redactor else None
+        if kind is None and type(key) is str and name == key and len(name) <= _SHORT:
+            self._memo.plain_keys.add(name)
+        return name, None if name == "token" and "logprob" in mapping else kind  # there, a token is a word
 
     def _sequence(self, items: list[Any], secret: str | None) -> list[Any]:
         copied = []
@@ -159,7 +179,7 @@ class Snapshot:
 
 def snapshot(value: Any) -> Any:
     """A plain copy that is not yet redacted."""
-    return Snapshot(None, {}).copy(value)
+    return Snapshot(Memo(None)).copy(value)
 
 
 def valid(text: str) -> str:
@@ -167,8 +187,13 @@ def valid(text: str) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
+def _is_schema(mapping: dict[Any, Any]) -> bool:
+    """A tool's schema describes a password without holding one."""
+    return mapping.keys() <= _SCHEMA_KEYS and "type" in mapping
+
+
 def _is_secret_header(name: Any) -> bool:
-    if type(name) not in (str, bytes) or len(name) > _SHORT:
+    if type(name) not in (str, bytes) or len(name) > 64:
         return False
     lower = (name.decode(errors="replace") if isinstance(name, bytes) else name).lower()
     return lower.endswith(("authorization", "cookie", "-key", "-token")) and field_kind(lower) is not None

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterable
+from operator import attrgetter
 
 import msgspec
 
@@ -11,12 +12,13 @@ from agent_forensics.store.chain import LINKED, first_link, next_link
 from agent_forensics.store.contents import Reference, to_runs
 from agent_forensics.store.schema import HEAD
 
-# An empty string stands in for NULL, because the sqlite3 module binds None slowly.
+# The sqlite3 module binds None and bytes slowly, so it is given empty strings and bytearrays.
 _INSERT = f"""INSERT INTO events ({LINKED}, digest, link, parts, body)
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), ?, ?, nullif(?, ''), ?) ON CONFLICT DO NOTHING"""
 _EXISTS = "SELECT 1 FROM events WHERE session_id = ? AND ledger = ? AND event_id = ?"
 _KNOWN_CONTENTS = 100_000
 
+_columns = attrgetter("session_id", "event_id", "timestamp", "event_type", "agent_id", "action")
 _to_json = msgspec.json.Encoder().encode
 
 
@@ -40,21 +42,11 @@ class Appender:
             parts = ""
             if r.parts:
                 # Asked first, so that importing an erased session again does not bring its messages back.
-                if connection.execute(_EXISTS, (r.session_id, ledger, r.event_id)).fetchone():
+                if generation and connection.execute(_EXISTS, (r.session_id, ledger, r.event_id)).fetchone():
                     continue
                 references = {key: self._refer(connection, part) for key, part in r.parts.items()}
                 parts = _to_json(references).decode()
-            columns = (
-                seq + 1,
-                now,
-                ledger,
-                r.session_id,
-                r.event_id,
-                r.timestamp,
-                r.event_type,
-                r.agent_id,
-                r.action,
-            )
+            columns = (seq + 1, now, ledger, *_columns(r))
             new_link = next_link(link, (*columns, r.meta), r.digest, self._key)
             row = (*columns, r.meta or "", bytearray(r.digest), bytearray(new_link), parts, r.body)
             if connection.execute(_INSERT, row).rowcount:

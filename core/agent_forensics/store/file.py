@@ -79,6 +79,8 @@ class WritableFile:
 
     def checkpoint(self, deadline: float) -> bool:
         """Copies the log into the main file, and says whether readers let all of it through."""
+        if not self.database.connection or identity(self._name) != self._identity:
+            return True  # closed or deleted meanwhile, and housekeeping must not bring it back
         # Before SQLite 3.51.3, a checkpoint beside another connection's commit can lose that commit.
         # So one connection holds the write lock while a second one checkpoints.
         try:
@@ -96,7 +98,7 @@ class WritableFile:
         connection = connect(self.path, "rw", timeout=max(0, self._deadline - time.monotonic()))
         try:
             connection.execute("PRAGMA wal_autocheckpoint = 0")
-            connection.execute(f"PRAGMA journal_size_limit = {32 << 20}")
+            connection.execute(f"PRAGMA journal_size_limit = {64 << 20}")
             if schema.identify(connection, self.path) != "evidence":
                 self._initialise(connection)
             self._check_key(connection.execute("SELECT key_check FROM file").fetchone()[0])

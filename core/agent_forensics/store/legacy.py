@@ -22,7 +22,9 @@ _COLUMNS = (
 _SELECTED = ", ".join(f"CAST({column} AS TEXT)" for column in _COLUMNS)
 
 
-def events_after(connection: sqlite3.Connection, rowid: int, table: str = "events") -> list[tuple[int, Event]]:
+def events_after(
+    connection: sqlite3.Connection, rowid: int, table: str = "events"
+) -> list[tuple[int, Event]]:
     """The next page of events in recorded order, each with its rowid."""
     connection.text_factory = lambda data: data.decode(errors="replace")
     sql = f"SELECT rowid, {_SELECTED} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {_PAGE}"
