@@ -1,5 +1,6 @@
 """What recording costs: time a call, bytes a session, the import, and counting failures afterwards."""
 
+import os
 import shutil
 import statistics
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from agent_forensics import Forensics
 from benchmarks import workload
-from benchmarks.support import ROOT, Row, peer_environment, print_rows
+from benchmarks.support import CACHE, ROOT, Row, peer_environment, print_rows
 
 ROUNDS = 5
 SESSIONS = 500
@@ -37,7 +38,11 @@ for _ in range(2):
 
 def figures(python: str | Path, *arguments: object) -> list[float]:
     """The numbers that a Python process prints."""
-    return list(map(float, subprocess.check_output([python, *map(str, arguments)], cwd=ROOT).split()))
+    # Bytecode is kept, as it is in any installed package.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
+    return list(
+        map(float, subprocess.check_output([python, *map(str, arguments)], cwd=ROOT, env=env).split())
+    )
 
 
 def medians(runs: list[list[float]]) -> list[float]:
@@ -64,13 +69,21 @@ def call_rows(peer: Path) -> Iterator[Row]:
         ("OTel SDK, neither redacted nor durable", traced, None),
     ):
         yield Row(
-            "Mean time per recorded call", f"{ours:.0f} µs", f"{label}: {micros:,.0f} µs", f"{micros / ours:.1f}×",
-            f"{target}×" if target else "", micros / ours >= target if target else None,
-        )  # fmt: skip
+            "Mean time per recorded call",
+            f"{ours:.0f} µs",
+            f"{label}: {micros:,.0f} µs",
+            f"{micros / ours:.1f}×",
+            f"{target}×" if target else "",
+            micros / ours >= target if target else None,
+        )
     yield Row(
-        "Evidence bytes per session", f"{our_bytes / 1000:.1f} kB", f"agent-forensics: {their_bytes / 1000:.1f} kB",
-        f"{their_bytes / our_bytes:.2f}× smaller", "3×", their_bytes >= 3 * our_bytes,
-    )  # fmt: skip
+        "Evidence bytes per session",
+        f"{our_bytes / 1000:.1f} kB",
+        f"agent-forensics: {their_bytes / 1000:.1f} kB",
+        f"{their_bytes / our_bytes:.2f}× smaller",
+        "3×",
+        their_bytes >= 3 * our_bytes,
+    )
 
 
 def growth_row() -> Row:
@@ -131,9 +144,13 @@ def failure_stats_rows(peer: Path) -> Iterator[Row]:
         ("again", again, their_again, 20),
     ):
         yield Row(
-            f"`failure_stats()`, 100,000 events, {when}", f"{ours * 1000:,.0f} ms", f"agent-forensics: {theirs * 1000:,.0f} ms",
-            f"{theirs / ours:.2f}×", f"{target}×", theirs / ours >= target,
-        )  # fmt: skip
+            f"`failure_stats()`, 100,000 events, {when}",
+            f"{ours * 1000:,.0f} ms",
+            f"agent-forensics: {theirs * 1000:,.0f} ms",
+            f"{theirs / ours:.2f}×",
+            f"{target}×",
+            theirs / ours >= target,
+        )
 
 
 def rows() -> Iterator[Row]:

@@ -2,6 +2,8 @@
 
 import dataclasses
 import os
+import threading
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from agent_forensics.analysis.config import CustomDetector
     from agent_forensics.analysis.session import Session
     from agent_forensics.casefile import Casefile
+    from agent_forensics.outputs.alerts import Alerts
+    from agent_forensics.replay.player import Replay
 
 # Analysis, reports and frameworks are imported on first use, so that recording starts fast.
 
@@ -40,6 +44,7 @@ class Forensics(Recorder):
         chain_key: str | bytes | None = None,
         config: str | os.PathLike[str] | None = None,
     ) -> None:
+        self.created_at = time.time()
         if llm_log and llm_log.redact_patterns:
             if redact is False:
                 raise ValueError("redact_patterns cannot be used with redact=False")
@@ -48,7 +53,8 @@ class Forensics(Recorder):
         super().__init__(store, session, agent, user_id, Sampler(llm_log, store.encoder) if llm_log else None)
         self._config_path = Path(config).resolve() if config else None
         self._casefile: Casefile | None = None
-        self._alerts: Any = None
+        self._alerts: Alerts | None = None
+        self._asking = threading.RLock()  # a session under analysis is for one thread at a time
         if log_to is not None:
             from agent_forensics.outputs.log_lines import LogLines
 
@@ -105,8 +111,9 @@ class Forensics(Recorder):
         from agent_forensics.model.findings import severity_rank
 
         floor = severity_rank(min_severity or "LOW")
-        known = self.casefile.reader.has_session(self._id(session_id))
-        findings = self.analyse(session_id).findings() if known else []
+        with self._asking:
+            known = self.casefile.reader.has_session(self._id(session_id))
+            findings = self.analyse(session_id).findings() if known else []
         if self._alerts:
             self._alerts.settle(self._id(session_id))
         return [
@@ -117,19 +124,23 @@ class Forensics(Recorder):
         """The verdict, a summary, and the steps most likely to be the cause, best first."""
         from agent_forensics.analysis.explain import explain
 
-        return dataclasses.asdict(explain(self.analyse(session_id)))
+        with self._asking:
+            return dataclasses.asdict(explain(self.analyse(session_id)))
 
     def failure_stats(self, session_ids: Iterable[str] | None = None) -> dict[str, Any]:
         """Findings counted by type and severity, across all sessions or the given ones."""
         from agent_forensics.query.failure_stats import failure_stats
 
-        return failure_stats(self.casefile, None if session_ids is None else list(map(self._id, session_ids)))
+        stored_ids = None if session_ids is None else list(map(self._id, session_ids))
+        with self._asking:
+            return failure_stats(self.casefile, stored_ids)
 
     def agent_stats(self, session_id: str | None = None) -> dict[str, Any]:
         """Each agent's events and findings, and the handoffs between them."""
         from agent_forensics.analysis.agents import agent_stats
 
-        return agent_stats(self.analyse(session_id))
+        with self._asking:
+            return agent_stats(self.analyse(session_id))
 
     def add_pattern(self, detector: "CustomDetector") -> None:
         """Adds a detector: it takes a session's events and returns findings shaped like `classify`'s."""
@@ -160,7 +171,8 @@ class Forensics(Recorder):
 
         if format == "pdf":
             raise ValueError("a PDF is not text: use save_pdf()")
-        return render(session_report(self.casefile, self.analyse(session_id)), format).decode()
+        with self._asking:
+            return render(session_report(self.casefile, self.analyse(session_id)), format).decode()
 
     def save_markdown(self, folder: str | os.PathLike[str] = ".") -> str:
         """Writes this session's report into a folder, and returns the file's path."""
@@ -178,9 +190,10 @@ class Forensics(Recorder):
         """A session's model settings, steps and tool results."""
         from agent_forensics.replay.config import replay_config
 
-        return replay_config(self.analyse(session_id))
+        with self._asking:
+            return replay_config(self.analyse(session_id))
 
-    def replay(self, session_id: str, *, live_from: int | None = None) -> Any:
+    def replay(self, session_id: str, *, live_from: int | None = None) -> "Replay":
         """A `with` block in which decorated tools and model calls are answered from a recorded session."""
         from agent_forensics.replay.player import Replay
 
@@ -191,7 +204,8 @@ class Forensics(Recorder):
         from agent_forensics.analysis.compare import replay_diff
 
         sessions = (self.casefile.session(self._id(name)) for name in (original_session, replay_session))
-        return replay_diff(*sessions)
+        with self._asking:
+            return replay_diff(*sessions)
 
     def langchain(self) -> Any:
         """A callback handler for LangChain and LangGraph."""
@@ -219,4 +233,5 @@ class Forensics(Recorder):
     def _save(self, folder: str | os.PathLike[str], format: str) -> str:
         from agent_forensics.outputs.report import save, session_report
 
-        return str(save(session_report(self.casefile, self.analyse()), format, Path(folder)))
+        with self._asking:
+            return str(save(session_report(self.casefile, self.analyse()), format, Path(folder)))

@@ -169,7 +169,7 @@ def test_equal_values_share_a_placeholder_however_they_are_spelled():
 @pytest.mark.skipif(sys.platform != "linux", reason="the key file's place is set through XDG_CONFIG_HOME")
 def test_placeholders_rest_on_a_key_that_is_not_in_the_database(tmp_path, monkeypatch):
     monkeypatch.delenv("FORENSICS_REDACTION_KEY")
-    script = "import agent_forensics as a; f = a.Forensics(); f.decision('x', 'a@b.co'); print(f.events()[-1].input_data)"
+    script = "import agent_forensics as a; f = a.Forensics(); f.error('a@b.co'); print(f.events()[-1].action)"
 
     def placeholder(home):
         env = os.environ | {"XDG_CONFIG_HOME": str(tmp_path / home)}

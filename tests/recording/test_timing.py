@@ -200,8 +200,14 @@ async def test_module_level_decorators_record_to_the_block_they_run_in(db):
     [
         {
             "model": "m-1",
-            "choices": [{"message": {"tool_calls": [{"id": "c", "function": {"name": "t", "arguments": '{"a": 1}'}}]}}],
-            "usage": {"prompt_tokens": 100, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 80}},
+            "choices": [
+                {"message": {"tool_calls": [{"id": "c", "function": {"name": "t", "arguments": '{"a": 1}'}}]}}
+            ],
+            "usage": {
+                "prompt_tokens": 100,
+                "completion_tokens": 5,
+                "prompt_tokens_details": {"cached_tokens": 80},
+            },
         },
         {
             "model": "m-1",
@@ -210,7 +216,7 @@ async def test_module_level_decorators_record_to_the_block_they_run_in(db):
         },
     ],
     ids=["openai", "anthropic"],
-)  # fmt: skip
+)
 def test_usage_is_read_from_a_response_with_cached_tokens_counted_once(f, response):
     f.llm(lambda model, messages: response)("m", [])
     start, end = f.events()

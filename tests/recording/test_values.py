@@ -170,9 +170,10 @@ odd = st.one_of(
     st.text(st.characters(categories=["Cs", "Cc", "Ll"])), st.frozensets(st.integers()),
 )  # fmt: skip
 anything = st.recursive(
-    leaves | odd, lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(odd.map(repr) | leaves, inner),
+    leaves | odd,
+    lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(odd.map(repr) | leaves, inner),
     max_leaves=12,
-)  # fmt: skip
+)
 
 
 def through(value):

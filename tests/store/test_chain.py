@@ -25,20 +25,39 @@ def test_an_untouched_file_verifies(chat, cli):
 @pytest.mark.parametrize(
     ("tampering", "says"),
     [
-        (["UPDATE events SET action = 'tool:other' WHERE seq IN (7, 11)"], "event 7 (tool_call_start .* was edited"),
-        (["UPDATE events SET body = replace(body, '40', '4') WHERE seq >= 8"], "the content of event 8 .* was edited"),
+        (
+            ["UPDATE events SET action = 'tool:other' WHERE seq IN (7, 11)"],
+            "event 7 (tool_call_start .* was edited",
+        ),
+        (
+            ["UPDATE events SET body = replace(body, '40', '4') WHERE seq >= 8"],
+            "the content of event 8 .* was edited",
+        ),
         (["UPDATE events SET body = NULL WHERE seq = 8"], "the content of event 8 .* was removed"),
-        (["UPDATE contents SET body = replace(body, 'question 0.1', 'x')"], "the content of event 5 .* was edited"),
+        (
+            ["UPDATE contents SET body = replace(body, 'question 0.1', 'x')"],
+            "the content of event 5 .* was edited",
+        ),
         (["DELETE FROM contents WHERE body LIKE '%question 1.0%'"], "a message of event 13 .* was removed"),
         (["DELETE FROM events WHERE seq IN (3, 4)"], "2 events removed before event 5 "),
         (["DELETE FROM events WHERE seq = 1"], "1 event removed before event 2 "),
         (["UPDATE events SET ledger = 1 WHERE seq = 3"], "event 3 .* was edited"),
-        (["UPDATE events SET seq = -seq WHERE seq IN (6, 7)", "UPDATE events SET seq = 13 + seq WHERE seq < 0"],
-         "event 6 .* was moved"),
-        (["UPDATE events SET seq = -seq WHERE seq IN (4, 20)", "UPDATE events SET seq = 24 + seq WHERE seq < 0"],
-         "event 4 .* was moved"),
+        (
+            [
+                "UPDATE events SET seq = -seq WHERE seq IN (6, 7)",
+                "UPDATE events SET seq = 13 + seq WHERE seq < 0",
+            ],
+            "event 6 .* was moved",
+        ),
+        (
+            [
+                "UPDATE events SET seq = -seq WHERE seq IN (4, 20)",
+                "UPDATE events SET seq = 24 + seq WHERE seq < 0",
+            ],
+            "event 4 .* was moved",
+        ),
     ],
-)  # fmt: skip
+)
 def test_tampering_is_named(chat, cli, tampering, says):
     for statement in tampering:
         shell(chat, statement)

@@ -113,7 +113,7 @@ def test_the_log_is_reused_instead_of_growing(db):
 @pytest.mark.parametrize("closes", [True, False])
 def test_a_recorder_per_request_leaks_no_handles_or_threads(tmp_path, closes):
     def handles():
-        links = (Path("/proc/self/fd", name).resolve() for name in os.listdir("/proc/self/fd"))
+        links = (link.resolve() for link in Path("/proc/self/fd").iterdir())
         return sum(tmp_path in link.parents for link in links)
 
     threads = threading.active_count()

@@ -103,7 +103,8 @@ def test_a_cut_off_file_gets_a_clear_message_and_gives_up_what_it_still_has(db, 
     result = cli("sessions", "--db", cut)
     assert (result.exit_code, "forensics recover" in result.stderr) == (2, True)
 
-    assert cli("recover", "--db", cut, "-o", rescued := tmp_path / "rescued.db").exit_code == 0
+    rescued = tmp_path / "rescued.db"
+    assert cli("recover", "--db", cut, "-o", rescued).exit_code == 0
     ids = stored_ids(rescued)
     half = len(whole) // 2
     assert ids[:half] == whole[:half]

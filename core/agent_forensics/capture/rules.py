@@ -142,8 +142,8 @@ RULES = (
     # Ten bare digits are an order or a time, unless the words before say otherwise.
     Rule(
         "PHONE",
-        r"(?i:(?:\b|_|tele|cell)phone|mobile|\bcell|\btel|\bfax|(?:call|text|reach) (?:me|us|him|her|them))(?i:[ _]?(?:number|no\.?))?"
-        r"""(?: is| at| on)?[ :="'\\]+(\d{10,11})""",
+        r"(?i:(?:\b|_|tele|cell)phone|mobile|\bcell|\btel|\bfax|(?:call|text|reach) (?:me|us|him|her|them))"
+        r"""(?i:[ _]?(?:number|no\.?))?(?: is| at| on)?[ :="'\\]+(\d{10,11})""",
         _stands_alone,
     ),
 )  # fmt: skip

@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 
 from agent_forensics.capture.encoder import encoder_for
 from agent_forensics.capture.redaction import Redaction
-from agent_forensics.errors import StoreError
+from agent_forensics.errors import LegacyFileError, StoreError
 from agent_forensics.model.events import Event, new_id
 from agent_forensics.model.records import Record
 from agent_forensics.store import chain
@@ -151,7 +151,14 @@ class EventStore:
             keeper.release(self, writer)
 
     def _open(self) -> Writer:
-        writer = self._writer = keeper.acquire(self, self.path, self._key)
+        try:
+            writer = keeper.acquire(self, self.path, self._key)
+        except LegacyFileError:
+            from agent_forensics.store.legacy import upgrade
+
+            upgrade(self.path, self.encoder, self._key)
+            writer = keeper.acquire(self, self.path, self._key)
+        self._writer = writer
         self._dropped = weakref.finalize(self, keeper.wake)
         self._dropped.atexit = False
         if self._durability == "full" and not writer.file.sync_every_commit:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from agent_forensics.errors import StoreError
+from agent_forensics.errors import LegacyFileError, StoreError
 from agent_forensics.model.records import Record
 from agent_forensics.store import schema
 from agent_forensics.store.appender import Appender
@@ -99,7 +99,7 @@ class WritableFile:
         try:
             connection.execute("PRAGMA wal_autocheckpoint = 0")
             connection.execute(f"PRAGMA journal_size_limit = {64 << 20}")
-            if schema.identify(connection, self.path) != "evidence":
+            if self._is_empty(connection):
                 self._initialise(connection)
             self._check_key(connection.execute("SELECT key_check FROM file").fetchone()[0])
             connection.execute("PRAGMA busy_timeout = 0")
@@ -111,12 +111,15 @@ class WritableFile:
     def _initialise(self, connection: sqlite3.Connection) -> None:
         execute_by(self._deadline, connection, "PRAGMA journal_mode = WAL")
         execute_by(self._deadline, connection, "BEGIN IMMEDIATE")
-        kind = schema.identify(connection, self.path)  # another process may have got here first
-        if kind == "legacy":
-            raise StoreError(f"{self.path} is an agent-forensics 0.4 database")
-        if kind == "empty":
+        if self._is_empty(connection):  # unless another process got here first
             schema.create(connection, key_check(self.key))
         connection.execute("COMMIT")
+
+    def _is_empty(self, connection: sqlite3.Connection) -> bool:
+        kind = schema.identify(connection, self.path)
+        if kind == "legacy":
+            raise LegacyFileError(f"{self.path} is an agent-forensics 0.4 database")
+        return kind == "empty"
 
     def _check_key(self, expected: bytes | None) -> None:
         if expected == key_check(self.key):

@@ -12,7 +12,7 @@ WHOLE_FILE = "*"  # the session of an entry that concerns no one session
 
 # `event_type` of the entries that the store and the verdict depend on. Others, such as notes, are free.
 TRIAGE = "triage"  # action is "STATE:FINGERPRINT"; the last entry for a fingerprint holds
-ERASURE = "erasure"  # action is "REASON:SCOPE"; it accounts for content missing from earlier rows
+ERASURE = "erasure"  # action is "REASON:SCOPE:SEQ"; it accounts for content missing from rows up to SEQ
 FINDINGS = "findings"  # input_data["findings"] keeps a session's findings past a prune
 
 State = Literal["open", "acknowledged", "resolved", "false_alarm"]
@@ -24,9 +24,11 @@ def entry(event_type: str, action: str, session_id: str = WHOLE_FILE, data: Any 
     return Event(now_iso(), event_type, "", action, data, None, "", session_id)
 
 
-def covers(erasure_action: str, event_type: str, ledger: bool) -> bool:
+def covers(erasure_action: str, seq: int, event_type: str, ledger: bool) -> bool:
     """Whether an erasure accounts for an earlier row of its session having no content."""
-    scope = erasure_action.partition(":")[2]
+    _, scope, through = [*erasure_action.split(":"), "", ""][:3]
+    if not through.isdecimal() or seq > int(through):
+        return False
     if scope == "llm":
         return not ledger and event_type.startswith("llm_call")
     return scope == "all" or (scope == "steps" and not ledger)

@@ -143,7 +143,7 @@ class _Walk:
                      WHERE session_id = ? AND ledger = 1 AND event_type = ?"""
             self._erasures = {session_id: connection.execute(sql, (session_id, ledger.ERASURE)).fetchall()}
         return any(
-            at > seq and ledger.covers(action, event_type, is_ledger)
+            at > seq and ledger.covers(action, seq, event_type, is_ledger)
             for at, action in self._erasures[session_id]
         )
 
