@@ -139,6 +139,12 @@ def test_a_look_alike_is_kept(value):
     assert masked(value) == value
 
 
+def test_a_url_keeps_its_host():
+    assert re.fullmatch(
+        r"pg://app:\[PASSWORD:\w{6}\]@db.example.com/x", masked("pg://app:p@ss@db.example.com/x")
+    )
+
+
 def test_nothing_secret_reaches_any_file_by_any_way_in(db):
     everything = "\n".join(SECRETS)
     with Forensics("chat-ann@example.com", "bot", db, user_id="bob@example.com") as f:

@@ -84,10 +84,11 @@ class Redactor:
         )
         merged: list[list[int]] = []
         for start, order, end in hits:
-            if merged and start < merged[-1][2]:
-                merged[-1][1:] = min(order, merged[-1][1]), max(end, merged[-1][2])
-            else:
+            if not merged or start >= merged[-1][2]:
                 merged.append([start, order, end])
+            elif (self._rules[merged[-1][1]].kind, self._rules[order].kind) != ("PASSWORD", "EMAIL"):
+                # Overlaps are masked as one, except that a URL's `password@host` is no address.
+                merged[-1][1:] = min(order, merged[-1][1]), max(end, merged[-1][2])
         pieces, position = [], 0
         for start, order, end in merged:
             value = data[start:end].decode(errors="replace")

@@ -67,7 +67,7 @@ _ISSUER = re.compile(r"(4|5[1-5]|2[2-7]|6|35)\d{14,15}(?<=^.{16})|[46]\d{18}|3[4
 _RUNS_IN = re.compile(rb"(\d\.|\d\d-|\b[0-9a-fA-F]{4}-)$")
 _RUNS_ON = re.compile(rb"[A-Za-z0-9]{2}|\d|[-.]\d")
 _CODE = re.compile(
-    rb"(?i)none|null|nil|true|false|str|string|bytes|int|bool|required|optional|\*+|[=>|]+"
+    rb"(?i)none|null|nil|true|false|str|string|bytes|int|bool|required|optional|\W{1,3}|\*+"
     rb"|[\w.]+[(\[].*|(self|os|args|config|settings|process)\.[\w.]+|\$[{(].*|(?-i:\$[A-Z_]+)|[<{\[].*"
 )
 
@@ -120,7 +120,7 @@ RULES = (
         r"""["']?([^\s"'\\,;]*[^\s"'\\,;.])""",
         _not_a_word,
     ),
-    Rule("PASSWORD", r"""curl [^\n|]*(?:-u|--user) +["']?[^\s:]+:([^\s"'\\]+)"""),
+    Rule("SECRET", r"""curl [^\n|]*(?:-u|--user) +["']?[^\s:]+:([^\s"'\\]+)"""),
     Rule(
         "EMAIL",
         rf"(?:\\[nrt]|\\u[0-9a-fA-F]{{4}})?([{_LETTER}](?:[{_LETTER}._%+-]|'[A-Za-z])*(?:@|%40)"
