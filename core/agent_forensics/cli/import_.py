@@ -1,29 +1,109 @@
 """`forensics import`."""
 
+import io
 import sys
+from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from agent_forensics.cli.common import db_option, say
+from agent_forensics.cli.common import db_option, json_option, print_json, progress, say
+from agent_forensics.errors import ForensicsError
+from agent_forensics.model.text import plural
+
+if TYPE_CHECKING:
+    from agent_forensics.ingest.batch import Batch
+    from agent_forensics.ingest.folders import Input
+    from agent_forensics.ingest.importer import Outcome
+
+_STDIN = Path("-")
 
 
-@click.command()
-@click.argument("files", nargs=-1, required=True)
+@click.command(epilog="Example: forensics import traces.json transcripts/ --db forensics.db")
+@click.argument("files", nargs=-1, metavar="FILE...", type=click.Path(path_type=Path))
 @db_option
-def command(files: tuple[str, ...], db: str) -> None:
-    """Read other tools' logs and transcripts."""
-    from agent_forensics.ingest.importer import Importer
+@json_option
+def command(files: tuple[Path, ...], db: str, as_json: bool) -> None:
+    """Read other tools' logs and transcripts: files, folders, or - for standard input.
+
+    The format is recognised, gzipped or not: OTLP, agent log lines, Claude Code, Codex, Langfuse, chat
+    messages, our own exports, and databases (ours or agent-forensics 0.4's). Importing again adds only
+    what is new. If a record is bad the rest are kept, and the exit code is 2.
+    """
+    from agent_forensics.ingest.batch import Batch
+    from agent_forensics.ingest.folders import check_exist, inputs_in
+    from agent_forensics.ingest.importer import KNOWN
     from agent_forensics.store.event_store import EventStore
 
-    failed = False
+    if not files and sys.stdin.isatty():
+        raise click.UsageError("name a file or a folder, or pipe one in")
+    check_exist(file for file in files if file != _STDIN)
+    inputs = _without_target(list(inputs_in(files or [_STDIN])), Path(db).expanduser())
     with EventStore(db) as store:
-        for file in files:
-            importer = Importer(store, file)
-            with Path(file).open("rb") as stream:
-                importer.read(stream)
-            for problem in importer.outcome.problems:
-                say(problem)
-                failed = True
-            say(f"{file}: {importer.outcome.added} events added")
-    sys.exit(2 if failed else 0)
+        batch, before = Batch(store), store.reader.head().seq
+        outcomes = _read(batch, inputs)
+        sql = "SELECT count(DISTINCT session_id) FROM events NOT INDEXED WHERE seq > ? AND NOT ledger"
+        ((sessions,),) = store.reader.query(sql, (before,))
+
+    for outcome in outcomes:
+        for problem in outcome.problems:
+            say(problem)
+        if more := outcome.bad_records - len(outcome.problems):
+            say(f"{outcome.file}: and {plural(more, 'more bad record')}")
+    unknown = [o.file for o, found in zip(outcomes, inputs, strict=True) if o.unknown and found.named]
+    nothing = not any(o.format or o.problems for o in outcomes) and not any(found.named for found in inputs)
+    if unknown or nothing:
+        say(f"{', '.join(unknown or map(str, files))}: not in a known format. Known formats: {KNOWN}.")
+    if as_json:
+        print_json({"added": batch.added, "sessions": sessions, "files": outcomes})
+    elif any(outcome.format for outcome in outcomes) or not (unknown or nothing):
+        _summarise(outcomes, batch.added, sessions, db)
+    if unknown or nothing or any(outcome.bad_records for outcome in outcomes):
+        sys.exit(2)
+
+
+def _without_target(inputs: "list[Input]", db: Path) -> "list[Input]":
+    same = [found for found in inputs if found.path != _STDIN and db.exists() and found.path.samefile(db)]
+    if any(found.named for found in same):
+        raise ForensicsError(f"{db} cannot be imported into itself: give another --db")
+    return [found for found in inputs if found not in same]
+
+
+def _read(batch: "Batch", inputs: "list[Input]") -> "list[Outcome]":
+    from agent_forensics.ingest.importer import Importer
+
+    sizes = [0 if found.path == _STDIN else found.path.stat().st_size for found in inputs]
+    outcomes, finished, total = [], 0, sum(sizes)
+    with progress("Importing") as update:
+
+        def advance(read: int) -> None:
+            update(finished + read, total)
+
+        for (path, _), size in zip(inputs, sizes, strict=True):
+            importer = Importer(batch, "stdin" if path == _STDIN else str(path), advance)
+            if path == _STDIN:
+                importer.read(io.BufferedReader(cast(Any, sys.stdin.buffer)))
+            else:
+                importer.read_file(path)
+            outcomes.append(importer.outcome)
+            finished += size
+        batch.commit()
+    return outcomes
+
+
+def _summarise(outcomes: "list[Outcome]", added: int, sessions: int, db: str) -> None:
+    formats = Counter(outcome.format for outcome in outcomes if outcome.format)
+    left_out = sum((outcome.passed_over for outcome in outcomes), Counter[str]())
+    if left_out:
+        kinds = ", ".join(f"{kind} ({number:,})" for kind, number in left_out.most_common(5))
+        more = f" and {plural(len(left_out) - 5, 'other kind')}" if len(left_out) > 5 else ""
+        say(f"Passed over records that are not steps: {kinds}{more}.")
+    if others := sum(outcome.unknown for outcome in outcomes):
+        say(f"Passed over {plural(others, 'file')} of no known format.")
+    read = f"Read {plural(formats.total(), 'file')}" + (f" ({', '.join(formats)})" if formats else "")
+    say(
+        f"{read}: {plural(added, 'new event')} in {plural(sessions, 'session')} of {db}."
+        if added
+        else f"{read}: nothing new."
+    )

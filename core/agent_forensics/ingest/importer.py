@@ -1,31 +1,36 @@
-"""Reads one input into a store, whatever its format."""
+"""Reads one input into a batch, whatever its format."""
 
 import gzip
 import io
+import re
+import shutil
+import tempfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any, cast
 
 from agent_forensics.errors import ForensicsError, StoreError
+from agent_forensics.ingest import databases
 from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.formats import FORMATS
-from agent_forensics.ingest.formats.base import Format, Item, LedgerEntry, Origin, Rejected
-from agent_forensics.ingest.json_records import JsonRecords, Unreadable
-from agent_forensics.model.events import Event
-from agent_forensics.store.event_store import EventStore
+from agent_forensics.ingest.formats.base import Format, Origin
+from agent_forensics.ingest.formats.otlp import Otlp, add_export
+from agent_forensics.ingest.json_records import JsonRecords, Unreadable, read_whole
+from agent_forensics.ingest.otlp import from_protobuf
 
-KNOWN = ", ".join(format.title for format in FORMATS)
+KNOWN = ", ".join([*(kind.title for kind in FORMATS[::-1]), databases.OURS, databases.LEGACY])
 _SHOWN_PROBLEMS = 20
-_UNKNOWN_RECORDS = 200  # an input that shows no known record in so many is of no known format
+_UNKNOWN_RECORDS = 1000  # an input that shows no known record in so many is of no known format
+_PROTOBUF = re.compile(rb"\n.{0,500}?\x12", re.S)  # field 1 opens it, and JSON never holds the other byte
 _MISSHAPEN = (TypeError, ValueError, AttributeError, LookupError, ArithmeticError, RecursionError)
 
 
-class UnknownFormatError(ForensicsError):
-    def __init__(self) -> None:
-        super().__init__(f"not in a format that can be imported. Known formats: {KNOWN}")
+class _UnknownFormatError(ForensicsError):
+    pass
 
 
 @dataclass(slots=True)
@@ -34,112 +39,160 @@ class Outcome:
 
     file: str
     format: str | None = None
-    sessions: int = 0
-    events: int = 0
-    added: int = 0  # the events that the store did not have yet
+    unknown: bool = False  # it is in no format that we know
     bad_records: int = 0
     problems: list[str] = field(default_factory=list)  # the first few, each with its file and line
     passed_over: Counter[str] = field(default_factory=Counter)
 
 
 class Importer:
-    """Reads one input. Given the same file again once it has grown, it carries on where it stopped."""
+    """Given a file again once it has grown, it carries on where it stopped. It raises only StoreError."""
 
-    def __init__(self, store: EventStore, file: str, progress: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, batch: Batch, file: str, progress: Callable[[int], None] = lambda done: None) -> None:
+        """`progress` is told how many of the input's bytes have been read."""
         self.outcome = Outcome(file)
-        self.records = JsonRecords()
-        self._batch = Batch(store)
-        self._origin = Origin(_stem(file), self._batch, self.outcome.passed_over)
+        self._batch = batch
         self._progress = progress
-        self._format: Format | None = None
-        self._early: list[tuple[int, Any]] = []
+        self._database: databases.DatabaseSource | None = None
+        self._start_afresh()
+
+    def read_file(self, path: Path, *, growing: bool = False) -> None:
+        """Reads what a file has gained; all of it, if it was rewritten."""
+        try:
+            if not self._database:
+                with path.open("rb") as stream:
+                    if not (path.is_file() and stream.peek(16).startswith(databases.MAGIC)):
+                        self._resume(stream)
+                        self.read(stream, growing=growing)
+                        return
+                self._database = databases.DatabaseSource(path, self._batch)
+            self._read_database(self._database, path.stat().st_size)
+        except OSError as error:
+            self._problem(None, error.strerror or "it cannot be read")
 
     def read(self, stream: io.BufferedReader, *, growing: bool = False) -> None:
-        """Stores all that the stream holds, noting bad records. Raises UnknownFormatError or StoreError."""
+        """Reads a stream to its end. While it is `growing`, what is half written is left for next time."""
+        self._position = stream.tell if stream.seekable() else lambda: self._records.offset
         try:
-            if not self.records.offset and stream.peek(2)[:2] == b"\x1f\x8b":
-                stream, growing = io.BufferedReader(cast(Any, gzip.GzipFile(fileobj=stream))), False
-            self._read_json(stream, growing)
-        except (StoreError, UnknownFormatError):
+            if not self._records.offset and stream.peek(2).startswith(b"\x1f\x8b"):
+                stream = io.BufferedReader(cast(Any, gzip.GzipFile(fileobj=stream)))
+                self._rereads = True
+            opening = b"" if self._records.offset else stream.peek(512)
+            if opening.startswith(databases.MAGIC):
+                self._read_copy(stream)
+            elif _PROTOBUF.match(opening):
+                self._read_protobuf(stream)
+            else:
+                self._read_json(stream, growing)
+        except StoreError:
             raise
+        except _UnknownFormatError:
+            self.outcome.unknown = self._rereads = True
         except (EOFError, zlib.error, gzip.BadGzipFile):
             self._problem(None, "the gzip data is damaged or cut short")
         except ForensicsError as error:
+            self._rereads = True
             self._problem(None, str(error))
-        if self._format:
-            self._take(None, lambda format: format.pause(last=not growing))
-        self._batch.commit()
-        self._count()
+        if not growing:
+            self.settle()
+        elif self._format:
+            self._attempt(None, partial(self._format.pause, last=False))
 
-    def _read_json(self, stream: IO[bytes], growing: bool) -> None:
-        offset = self.records.offset
-        for line, value in self.records.read(stream, growing=growing):
+    def settle(self) -> None:
+        """Takes the input to be whole for now: holds nothing back, and reports it if it made no sense."""
+        if self._format:
+            self._attempt(None, partial(self._format.pause, last=True))
+        elif self._early and not (self.outcome.unknown or self.outcome.problems):
+            line, opening = self._early[0]
+            self._rereads = True
+            if isinstance(opening, Unreadable) and opening.looks_like_json:
+                self._problem(line, opening.reason)
+            else:
+                self.outcome.unknown = True
+
+    def _start_afresh(self) -> None:
+        outcome = self.outcome
+        outcome.unknown, outcome.bad_records, outcome.problems, outcome.passed_over = False, 0, [], Counter()
+        self._records = JsonRecords()
+        self._format: Format | None = None
+        self._early: list[tuple[int | None, Any]] = []
+        self._rereads = False  # there is no place in it to carry on from
+
+    def _resume(self, stream: io.BufferedReader) -> None:
+        if self._rereads or not self._records.find_place(stream):
+            self._start_afresh()
+            stream.seek(0)
+
+    def _read_database(self, source: databases.DatabaseSource, size: int) -> None:
+        self._attempt(None, partial(source.read, lambda share: self._progress(int(share * size))))
+        self.outcome.format = source.title
+
+    def _read_copy(self, stream: io.BufferedReader) -> None:
+        with tempfile.TemporaryDirectory(prefix="forensics-") as folder:
+            with (path := Path(folder, "piped.db")).open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
+            self._read_database(databases.DatabaseSource(path, self._batch), self._position())
+
+    def _read_protobuf(self, stream: io.BufferedReader) -> None:
+        self._rereads = True
+        body = read_whole(stream)
+        export = from_protobuf.decode_either(body)
+        if export is None:
+            raise _UnknownFormatError
+        self.outcome.format = Otlp.title
+        self._attempt(None, partial(add_export, self._batch, export))
+        self._batch.weigh(len(body))
+
+    def _read_json(self, stream: io.BufferedReader, growing: bool) -> None:
+        records, offset = self._records, self._records.offset
+        for line, value in records.read(stream, growing=growing):
             if self._format:
                 self._record(line, value)
             else:
                 self._recognise(line, value)
-            self._batch.weigh(self.records.offset - offset)
-            offset = self.records.offset
-            self._progress()
-        if self._early and not growing:
-            line, first = self._early[0]
-            if not (isinstance(first, Unreadable) and (self.records.is_document or len(self._early) == 1)):
-                raise UnknownFormatError
-            self._problem(line, f"{first.reason}. Known formats: {KNOWN}")
+            self._batch.weigh(records.offset - offset)
+            offset = records.offset
+            self._progress(self._position())
 
-    def _recognise(self, line: int, value: Any) -> None:
+    def _recognise(self, line: int | None, value: Any) -> None:
         self._early.append((line, value))
         candidates = [value, *value[:_UNKNOWN_RECORDS]] if type(value) is list else [value]
         if kind := next((kind for item in candidates for kind in FORMATS if kind.recognises(item)), None):
-            self._format, self.outcome.format = kind(self._origin), kind.title
+            name = Path(Path(self.outcome.file).name.removesuffix(".gz")).stem
+            self._format = kind(Origin(name, self._batch, self.outcome.passed_over))
+            self.outcome.format = kind.title
             early, self._early = self._early, []
             for record in early:
                 self._record(*record)
-        elif len(self._early) >= _UNKNOWN_RECORDS:
-            raise UnknownFormatError
+        elif len(self._early) >= _UNKNOWN_RECORDS or self._records.offset > 64 << 20:
+            raise _UnknownFormatError
 
-    def _record(self, line: int, value: Any) -> None:
+    def _record(self, line: int | None, value: Any) -> None:
         assert self._format
         if isinstance(value, Unreadable):
             self._problem(line, value.reason)
         elif type(value) is list and not self._format.recognises(value):
             for number, item in enumerate(value, 1):
-                self._take(line, lambda format: format.read(item), f"item {number}: ")  # noqa: B023 (called at once)
-                self._progress()
+                self._attempt(line, partial(self._format.read, item), f"item {number}: ")
+                self._progress(
+                    self._position() * number // len(value) if line in (None, 1) else self._position()
+                )
         else:
-            self._take(line, lambda format: format.read(value))
+            self._attempt(line, partial(self._format.read, value))
 
-    def _take(self, line: int | None, step: Callable[[Format], Iterable[Item]], where: str = "") -> None:
-        for item in self._guarded(step):
-            if isinstance(item, Event):
-                self._batch.add(item)
-            elif isinstance(item, LedgerEntry):
-                self._batch.add(item.event, ledger=True)
-            else:
-                self._problem(line, where + item.reason)
-
-    def _guarded(self, step: Callable[[Format], Iterable[Item]]) -> Iterator[Item]:
-        assert self._format
+    def _attempt(self, line: int | None, step: Callable[[], None], where: str = "") -> None:
         try:
-            yield from step(self._format)
+            step()
         except StoreError:
             raise
         except ForensicsError as error:
-            yield Rejected(str(error))
+            self._problem(line, f"{where}{error}")
         except _MISSHAPEN:  # the exception's own words might quote a secret
-            yield Rejected(f"not shaped as {self._format.title} should be")
+            self._problem(line, f"{where}not in the shape that {self.outcome.format} should have")
 
     def _problem(self, line: int | None, reason: str) -> None:
         outcome = self.outcome
         outcome.bad_records += 1
         if len(outcome.problems) < _SHOWN_PROBLEMS:
-            reason = self._batch.store.encoder.copy(reason)
-            outcome.problems.append(f"{outcome.file}{f':{line}' if line else ''}: {reason}")
-
-    def _count(self) -> None:
-        outcome, batch = self.outcome, self._batch
-        outcome.sessions, outcome.events, outcome.added = len(batch.sessions), batch.offered, batch.added
-
-
-def _stem(file: str) -> str:
-    return Path(Path(file).name.removesuffix(".gz")).stem
+            place = f"{outcome.file}:{line}" if line else outcome.file
+            outcome.problems.append(f"{place}: {self._batch.store.encoder.copy(reason)}")

@@ -3,7 +3,7 @@
 import codecs
 import json
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 import msgspec
@@ -11,36 +11,39 @@ import msgspec
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import size
 
-MAX_LINE_BYTES = 256_000_000
-MAX_DOCUMENT_BYTES = 512_000_000
-_TRIAL_LINES = 20  # how far to look for a whole record, before taking the text for one document
+MAX_BYTES = 256_000_000  # of one line or document, after decompression
+_TRIAL_LINES = 100  # how many blank lines may open a document
 
 _decode = msgspec.json.Decoder().decode
 
 
 class Unreadable(NamedTuple):
-    """Stands in for a value that is not JSON. The reason never quotes the input."""
+    """Stands in for text that is not JSON. The reason never quotes it."""
 
     reason: str
+    looks_like_json: bool
 
 
-def parse(data: bytes | str) -> Any:
+def parse(data: bytes) -> Any:
     """A JSON value, or ValueError."""
     try:
         try:
             return _decode(data)
         except ValueError:
-            # Python and JavaScript write NaN and half an emoji, which only the slower parser takes.
-            return json.loads(data if isinstance(data, str) else data.decode())
+            # Python writes NaN and JavaScript half an emoji, which only the slower parser takes.
+            return json.loads(data.decode())
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
 
-def why_not_json(error: ValueError) -> str:
-    """What `parse` found wrong, without any of the text."""
-    if isinstance(error, json.JSONDecodeError):
-        return f"not valid JSON: {error.msg.removesuffix(' at').lower()} at column {error.colno}"
-    return "not UTF-8 text" if isinstance(error, UnicodeError) else f"not valid JSON: {error}"
+def read_whole(stream: IO[bytes], opening: bytes = b"") -> bytes:
+    """The rest of a stream, within the limit."""
+    chunks, total = [opening], len(opening)
+    while chunk := stream.read(1 << 22):
+        chunks.append(chunk)
+        if (total := total + len(chunk)) > MAX_BYTES:
+            raise ForensicsError(f"one document may hold up to {size(MAX_BYTES)}: export it as JSON lines")
+    return b"".join(chunks)
 
 
 class JsonRecords:
@@ -48,72 +51,90 @@ class JsonRecords:
 
     def __init__(self) -> None:
         self.offset = 0
-        self.last = b""  # the bytes just before `offset`
-        self.is_document = False
+        self._last = b""  # the bytes just before `offset`
         self._line = 1
+        self._is_document = False
 
-    def read(self, stream: IO[bytes], *, growing: bool = False) -> Iterator[tuple[int, Any]]:
+    def find_place(self, stream: IO[bytes]) -> bool:
+        """Moves to where reading stopped, or says that this is no longer the same text."""
+        if self._is_document or not self.offset:
+            return not self._is_document
+        stream.seek(self.offset - len(self._last))
+        return stream.read(len(self._last)) == self._last
+
+    def read(self, stream: IO[bytes], *, growing: bool = False) -> Iterator[tuple[int | None, Any]]:
         """Each value with its line. In a growing file, a half-written last line is left for next time."""
-        lines: Iterator[bytes] = iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b"")
+        lines: Iterator[bytes] = iter(lambda: self._next_line(stream), b"")
         if not self.offset:
             opening = self._opening(lines)
-            if self.is_document:
-                yield from self._document(b"".join(opening), stream, growing)
+            if self._is_document:
+                yield from self._document(read_whole(stream, b"".join(opening)))
                 return
             lines = chain(opening, lines)
         for line in lines:
-            if len(line) > MAX_LINE_BYTES:
-                raise ForensicsError(f"line {self._line} is over the limit of {size(MAX_LINE_BYTES)}")
-            text, whole = _bare(line), line.endswith(b"\n")
+            text, whole, number = _bare(line), line.endswith(b"\n"), self._line
             try:
                 value = parse(text) if text else None
             except ValueError as error:
                 if growing and not whole:
                     return
-                value = Unreadable(why_not_json(error) if whole else "the last line is cut short")
-            number = self._line
+                value = _unreadable(text, error, cut=not whole and number > 1)
             self._line += whole
             self.offset += len(line)
-            self.last = line[-256:]
+            self._last = (self._last + line[-1024:])[-1024:]
             if text:
                 yield number, value
 
+    def _next_line(self, stream: IO[bytes]) -> bytes:
+        line = stream.readline(MAX_BYTES + 1)
+        if len(line) > MAX_BYTES:
+            raise ForensicsError(
+                f"line {self._line} is over the limit of {size(MAX_BYTES)}; reading stopped there"
+            )
+        return line
+
     def _opening(self, lines: Iterator[bytes]) -> list[bytes]:
-        """Reads as far as it takes to tell lines from a document."""
-        opening, tried = [], 0
-        for line in lines:
+        """Reads as far as it takes to tell one document from lines, of which the first may be bad."""
+        opening, first = [], b""
+        for line in islice(lines, _TRIAL_LINES):
             opening.append(line)
             if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 raise ForensicsError("it is UTF-16 text: save it as UTF-8")
             if not (text := _bare(line)):
                 continue
-            tried += 1
-            if tried == 1 and (text[:1] == b"[" or text == b"{") and not _is_json(text):
-                self.is_document = text[:2].strip() in (b"[", b"{", b"[{", b"[[")
-            if self.is_document or len(line) > MAX_LINE_BYTES:
+            if first:
+                self._is_document = first.endswith((b"[", b"{", b":")) or not _is_json(text)
                 break
-            if text[:1] in b"{[" and (tried == 1 or line[:1] == b"{") and _is_json(text):
+            first = text
+            self._is_document = text in (b"{", b"[")
+            if self._is_document or not _looks_like_json(text) or len(text) > 1 << 20 or _is_json(text):
                 break
-            if tried == _TRIAL_LINES:
-                self.is_document = _bare(b"".join(opening))[:1] == b"{"
-                break
-        else:
-            self.is_document = tried > 1 and _bare(b"".join(opening))[:1] == b"{"
         return opening
 
-    def _document(self, opening: bytes, stream: IO[bytes], growing: bool) -> Iterator[tuple[int, Any]]:
-        data = opening + stream.read(MAX_DOCUMENT_BYTES)
-        if len(data) > MAX_DOCUMENT_BYTES:
-            raise ForensicsError(
-                f"one JSON document may hold up to {size(MAX_DOCUMENT_BYTES)}: export it as JSON lines"
-            )
+    def _document(self, data: bytes) -> Iterator[tuple[int | None, Any]]:
+        self.offset = len(data)
         try:
             value = parse(data.removeprefix(codecs.BOM_UTF8))
         except ValueError as error:
-            if not growing:
-                yield getattr(error, "lineno", 1), Unreadable(why_not_json(error))
+            yield getattr(error, "lineno", None), _unreadable(_bare(data[:4096]), error, cut=False)
         else:
-            yield 1, value
+            yield None, value
+
+
+def _unreadable(text: bytes, error: ValueError, *, cut: bool) -> Unreadable:
+    if cut:
+        reason = "the last line is cut short"
+    elif isinstance(error, json.JSONDecodeError):
+        reason = f"not valid JSON: {error.msg.removesuffix(' at').lower()} at column {error.colno}"
+    else:
+        reason = (
+            "not UTF-8 text" if isinstance(error, UnicodeError) else "too deeply nested, or a number too long"
+        )
+    return Unreadable(reason, _looks_like_json(text))
+
+
+def _looks_like_json(text: bytes) -> bool:
+    return text[:1] in b"{[" and text[1:100].lstrip()[:1] in b'"{['
 
 
 def _bare(line: bytes) -> bytes:

@@ -1,8 +1,82 @@
 """Ids, times and figures out of other tools' loosely typed records. What cannot be read is None."""
 
+import math
+from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
+from typing import Any
+
+from agent_forensics.model.events import from_micros
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_LATEST = 32_503_680_000_000_000  # the year 3000
 
 
 def stable_id(*parts: object) -> str:
     """An event id that depends on nothing but these parts."""
     return blake2b("\0".join(map(str, parts)).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def first(record: dict[str, Any], *keys: str) -> Any:
+    """The value of the first of these keys that has one."""
+    for key in keys:
+        if (value := record.get(key)) is not None and value != "":
+            return value
+    return None
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    """An object, or an empty one in place of anything else."""
+    return value if isinstance(value, dict) else {}
+
+
+def listing(value: Any) -> list[Any]:
+    """An array, or an empty one in place of anything else."""
+    return value if isinstance(value, list) else []
+
+
+def word(value: Any) -> str | None:
+    """A name or id, which may have been written as a number."""
+    return str(value) if type(value) is int else (value or None) if isinstance(value, str) else None
+
+
+def amount(value: Any) -> float | None:
+    """A finite number that is not negative, which may have been written as text."""
+    if value is None or isinstance(value, bool):
+        return None
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) and 0 <= number < 2**52 else None
+
+
+def count(value: Any) -> int | None:
+    """A whole `amount`."""
+    return None if (number := amount(value)) is None else int(number)
+
+
+def micros(value: Any) -> int | None:
+    """Epoch microseconds for ISO 8601, read as UTC if it names no zone, or for an epoch in any usual unit."""
+    if isinstance(value, str) and not value.replace(".", "", 1).isdecimal():
+        try:
+            moment = datetime.fromisoformat(value.strip().upper().removesuffix("UTC").rstrip())
+        except ValueError:
+            return None
+        since = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+    elif type(value) in (str, int, float) and 1e8 < (number := _float(value)) < 1e20:
+        since = round(
+            number * (1e6 if number < 1e11 else 1e3 if number < 1e14 else 1 if number < 1e17 else 1e-3)
+        )
+    else:
+        return None
+    return since if 0 < since < _LATEST else None
+
+
+def timestamp(value: Any) -> str:
+    """A time as events spell it; empty if there is none to read."""
+    return from_micros(since) if (since := micros(value)) else ""
+
+
+def _float(value: Any) -> float:
+    return float(value) if len(str(value)) < 40 else 0

@@ -1,6 +1,12 @@
 """The JSON formats that can be imported, in the order in which a record is tried against them."""
 
 from agent_forensics.ingest.formats.base import Format
+from agent_forensics.ingest.formats.claude_code import ClaudeCode
+from agent_forensics.ingest.formats.codex import Codex
 from agent_forensics.ingest.formats.conversations import Conversations
+from agent_forensics.ingest.formats.exports import Exports
+from agent_forensics.ingest.formats.langfuse import Langfuse
+from agent_forensics.ingest.formats.log_lines import LogLines
+from agent_forensics.ingest.formats.otlp import Otlp
 
-FORMATS: tuple[type[Format], ...] = (Conversations,)
+FORMATS: tuple[type[Format], ...] = (Exports, Otlp, Codex, Langfuse, ClaudeCode, LogLines, Conversations)

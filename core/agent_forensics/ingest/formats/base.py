@@ -1,37 +1,20 @@
-"""What every format has, and what it may ask of the import that runs it."""
+"""What every JSON format has."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from agent_forensics.ingest.batch import Batch
-from agent_forensics.model.events import Event
-
-
-class LedgerEntry(NamedTuple):
-    """A note, triage state or erasure, which is kept with a session but is not one of its steps."""
-
-    event: Event
-
-
-class Rejected(NamedTuple):
-    """A part of a record that could not be read, while the rest could."""
-
-    reason: str
-
-
-Item = Event | LedgerEntry | Rejected
 
 
 @dataclass(slots=True)
 class Origin:
-    """The input that a format is reading, and the store that it goes to."""
+    """The input that a format is reading, and where its events go."""
 
-    name: str  # the file's, without folder or suffixes; names a session that has no id of its own
+    name: str  # the file's, without folder or suffixes; it names a session that has no id of its own
     batch: Batch
-    passed_over: Counter[str] = field(default_factory=Counter)  # kinds of record that we do not know
+    passed_over: Counter[str]  # kinds of record that are not steps, or that we do not know
 
 
 class Format(ABC):
@@ -41,6 +24,7 @@ class Format(ABC):
 
     def __init__(self, origin: Origin) -> None:
         self.origin = origin
+        self.batch = origin.batch
 
     @staticmethod
     @abstractmethod
@@ -48,9 +32,13 @@ class Format(ABC):
         """Whether a JSON value is one of this format's records."""
 
     @abstractmethod
-    def read(self, record: Any) -> Iterable[Item]:
-        """What the next record adds. For a bad one it raises ForensicsError, which must not quote it."""
+    def read(self, record: Any) -> None:
+        """Adds a record to the batch. For a bad one it raises ForensicsError, which must not quote it."""
 
-    def pause(self, *, last: bool) -> Iterable[Item]:
-        """What was held back, now that there is nothing more to read. Unless `last`, more may yet come."""
-        return ()
+    def pause(self, *, last: bool) -> None:  # noqa: B027 (most formats hold nothing back)
+        """Adds what was held back, as there is nothing more to read. Unless `last`, more is expected soon."""
+
+    def pass_over(self, kind: object) -> None:
+        """Counts a record that is left out."""
+        counts, name = self.origin.passed_over, str(kind)[:40]
+        counts[name if name in counts or len(counts) < 100 else "others"] += 1

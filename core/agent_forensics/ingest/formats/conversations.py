@@ -1,6 +1,5 @@
 """Files of chat messages: whole conversations, or one message on each line."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from agent_forensics.errors import ForensicsError
@@ -16,42 +15,40 @@ class Conversations(Format):
     def __init__(self, origin: Origin) -> None:
         super().__init__(origin)
         self._loose: list[Any] = []
-        self._unsaved = False
+        self._saved = 0
         self._count = 0
 
     @staticmethod
     def recognises(record: Any) -> bool:
         return chat.recognises(record) or chat.is_message(record)
 
-    def read(self, record: Any) -> Iterator[Event]:
+    def read(self, record: Any) -> None:
         if chat.is_message(record):
             self._loose.append(record)
-            self._unsaved = True
         elif chat.recognises(record):
             self._count += 1
-            name = self.origin.name
-            yield from self._apart(record, name if self._count == 1 else f"{name}-{self._count}")
+            self._add(record, self.origin.name if self._count == 1 else f"{self.origin.name}-{self._count}")
         else:
-            raise ForensicsError("it is neither a chat message nor a list of them")
+            raise ForensicsError("neither a chat message nor a list of them")
 
-    def pause(self, *, last: bool) -> Iterator[Event]:
-        if self._unsaved:
-            self._unsaved = False
-            yield from self._apart(self._loose, self.origin.name)
+    def pause(self, *, last: bool) -> None:
+        if len(self._loose) > self._saved:
+            self._saved = len(self._loose)
+            self._add(self._loose, self.origin.name)
 
-    def _apart(self, record: Any, default: str) -> list[Event]:
-        """A conversation's events, under a name that no different conversation has."""
-        first = events = chat.events_of(record, default)
-        for opening in first:
+    def _add(self, record: Any, default: str) -> None:
+        """Adds a conversation, under a name that no different conversation has."""
+        events = plain = chat.events_of(record, default)
+        for opening in plain:
             if self._fits(events):
                 break
             # The suffix comes from as few messages as tell it apart, so it stays as the file grows.
             name = f"{opening.session_id}-{stable_id(opening.event_id)[:6]}"
             events = chat.events_of(record | {"id": name} if isinstance(record, dict) else record, name)
-        return events
+        for event in events:
+            self.batch.add(event)
 
     def _fits(self, events: list[Event]) -> bool:
         """Whether the session is new, or one of the two copies is the start of the other."""
-        stored = self.origin.batch.stored_ids(events[0].session_id)
-        ours = {event.event_id for event in events}
+        stored, ours = self.batch.stored_ids(events[0].session_id), {event.event_id for event in events}
         return stored <= ours or ours <= stored

@@ -1,0 +1,38 @@
+"""The files that named paths stand for."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from agent_forensics.errors import ForensicsError
+
+_SUFFIXES = {".json", ".jsonl", ".ndjson", ".log", ".pb", ".binpb", ".gz", ".db", ".sqlite", ".sqlite3"}
+
+
+class Input(NamedTuple):
+    path: Path
+    named: bool  # by the user; otherwise it was found in a folder, and may well be something else
+
+
+def check_exist(paths: Iterable[Path]) -> None:
+    """Raises ForensicsError for the first path that is not there."""
+    for path in paths:
+        if not path.exists():
+            raise ForensicsError(f"{path} does not exist")
+
+
+def inputs_in(paths: Iterable[Path]) -> Iterator[Input]:
+    """Files as they are named, and those in each folder by name. Links to folders are not followed."""
+    for path in paths:
+        if not path.is_dir():
+            yield Input(path, named=True)
+            continue
+        for folder, subfolders, names in os.walk(path):
+            subfolders[:] = sorted(
+                name for name in subfolders if name not in (".git", ".venv", "node_modules")
+            )
+            for name in sorted(names):
+                file = Path(folder, name)
+                if file.suffix.lower() in _SUFFIXES and file.is_file():
+                    yield Input(file, named=False)

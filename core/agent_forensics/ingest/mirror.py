@@ -1,0 +1,145 @@
+"""Files shown without importing them for good: a private temporary database that follows them."""
+
+import os
+import stat
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from agent_forensics.errors import ForensicsError
+from agent_forensics.ingest.batch import Batch
+from agent_forensics.ingest.folders import Input, check_exist, inputs_in
+from agent_forensics.ingest.importer import KNOWN, Importer
+from agent_forensics.store.event_store import DEFAULT_PATH, EventStore
+
+_POLL_SECONDS = 0.02
+_IDLE_SHARE = 0.01  # of a core; with many files, they are looked at less often
+_QUIET_SECONDS = 2.0  # after so long, a reply that was being written is taken to be whole
+
+_Stamp = tuple[tuple[int, int, int], ...]
+
+
+class MirrorStatus(NamedTuple):
+    done: int  # bytes, of the first pass
+    total: int
+    loading: bool
+    problems: list[str]
+
+
+class _StoppedError(Exception):
+    pass
+
+
+@dataclass(slots=True)
+class _Followed:
+    importer: Importer
+    named: bool
+    stamp: _Stamp = ()
+    quiet_at: float | None = None
+
+
+class Mirror:
+    """Open `path` to read what the files hold. It is deleted on `close`, with any notes made in it."""
+
+    def __init__(self, paths: Iterable[str | os.PathLike[str]]) -> None:
+        self._paths = [Path(path).expanduser() for path in paths]
+        check_exist(self._paths)
+        self._folder = tempfile.TemporaryDirectory(prefix="forensics-", ignore_cleanup_errors=True)
+        self.path = Path(self._folder.name, DEFAULT_PATH)
+        self._files: dict[Path, _Followed] = {}
+        self._finished = self._done = self._total = 0
+        self._fault: str | None = None
+        self._loaded, self._stop = threading.Event(), threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self) -> None:
+        """Creates the database, and fills it on a thread of its own."""
+        store = EventStore(self.path)
+        self._thread = threading.Thread(target=self._run, args=(store,), name="forensics-mirror", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._stop.set()
+        if self._thread:
+            self._thread.join(5)
+        self._folder.cleanup()
+
+    def status(self) -> MirrorStatus:
+        """Cheap enough to poll."""
+        problems = [self._fault] if self._fault else []
+        for file in list(self._files.values()):
+            outcome = file.importer.outcome
+            problems += outcome.problems
+            if outcome.unknown and file.named:
+                problems.append(f"{outcome.file}: not a known format. Known formats: {KNOWN}")
+        return MirrorStatus(self._done, self._total, not self._loaded.is_set(), problems)
+
+    def wait(self, progress: Callable[[int, int], None] | None = None) -> None:
+        """Returns once all that the files held at the start is in."""
+        while not self._loaded.wait(0.1):
+            if progress:
+                progress(self._done, self._total)
+
+    def _run(self, store: EventStore) -> None:
+        try:
+            with store, suppress(_StoppedError):
+                batch, pause = Batch(store), 0.0
+                while not self._stop.wait(pause):
+                    began = time.thread_time()
+                    stamps = {found: _stamp(found.path) for found in inputs_in(self._paths)}
+                    pause = max(_POLL_SECONDS, (time.thread_time() - began) / _IDLE_SHARE)
+                    self._total = self._total or sum(stamp[0][1] for stamp in stamps.values() if stamp)
+                    for found, stamp in stamps.items():
+                        self._follow(batch, found, stamp)
+                    batch.commit()
+                    self._loaded.set()
+        except ForensicsError as error:
+            self._fault = str(error)
+        finally:
+            self._loaded.set()
+
+    def _follow(self, batch: Batch, found: Input, stamp: _Stamp) -> None:
+        file = self._files.get(found.path)
+        if file is None:
+            file = self._files[found.path] = _Followed(
+                Importer(batch, str(found.path), self._advance), found.named
+            )
+        if stamp and stamp != file.stamp:
+            settled = not self._loaded.is_set() and time.time() - stamp[0][2] / 1e9 > _QUIET_SECONDS
+            file.stamp, file.quiet_at = stamp, time.monotonic() + _QUIET_SECONDS
+            file.importer.read_file(found.path, growing=True)
+            self._finished += stamp[0][1]
+            self._advance(0)
+            if settled:
+                file.quiet_at = 0
+        if file.quiet_at is not None and time.monotonic() >= file.quiet_at:
+            file.quiet_at = None
+            file.importer.settle()
+
+    def _advance(self, read: int) -> None:
+        self._done = min(self._total, self._finished + read)
+        if self._stop.is_set():
+            raise _StoppedError
+
+
+def _stamp(path: Path) -> _Stamp:
+    """Changes when a file does. A database may change only in its log."""
+    found = []
+    for name in (str(path), f"{path}-wal"):
+        with suppress(OSError):
+            status = os.stat(name)  # noqa: PTH116 (runs for every file on every look)
+            once = not stat.S_ISREG(status.st_mode)  # a pipe
+            found.append((0, 0, 0) if once else (status.st_ino, status.st_size, status.st_mtime_ns))
+    return tuple(found)

@@ -1,0 +1,1 @@
+"""OTLP: its two encodings, and the vocabularies that instrumentors write in it."""

@@ -1,0 +1,91 @@
+"""The OpenInference vocabulary, which Arize's instrumentors write."""
+
+import re
+from typing import Any
+
+from agent_forensics.analysis.turns import parsed
+from agent_forensics.ingest.otlp.flattened import chat_message, members
+from agent_forensics.ingest.otlp.wire import Attributes
+from agent_forensics.ingest.traces.content import exchange_of, reply_of
+from agent_forensics.ingest.traces.model import Exchange, Span, SpanKind
+from agent_forensics.ingest.values import amount, count, first, mapping, word
+
+PREFIXES = ("openinference.", "llm.", "input.", "output.", "tool.", "retrieval.", "embedding.", "metadata")
+_KINDS: dict[str, SpanKind] = {
+    "LLM": "llm", "TOOL": "tool", "AGENT": "agent", "RETRIEVER": "retrieval", "GUARDRAIL": "guardrail",
+}  # fmt: skip
+_FUNCTION = "tool_call.function"
+_HIDDEN = "__REDACTED__"  # what the instrumentors write when told to hide content
+_RESPONSE_ID = re.compile(r'\{\s*"id":\s*"([^"]{1,200})"')
+
+
+def read(span: Span, attributes: Attributes) -> None:
+    """Fills in what these attributes say."""
+    kind = attributes.get("openinference.span.kind")
+    if kind is None and "input.value" not in attributes:
+        return
+    attributes = {key: value for key, value in attributes.items() if value != _HIDDEN}
+    get = attributes.get
+    span.kind = _KINDS.get(str(kind).upper(), span.kind)
+    metadata = mapping(parsed(get("metadata")))
+    span.agent = word(get("agent.name") or metadata.get("lc_agent_name"))
+    span.conversation = word(metadata.get("thread_id"))
+    span.input_tokens = count(get("llm.token_count.prompt"))
+    span.output_tokens = count(get("llm.token_count.completion"))
+    span.cached_tokens = count(get("llm.token_count.prompt_details.cache_read"))
+    span.cache_write_tokens = count(get("llm.token_count.prompt_details.cache_write"))
+    span.cost_usd = amount(get("llm.cost.total"))
+    span.model = word(first(attributes, "llm.model_name", "embedding.model_name"))
+    if span.kind == "llm":
+        _model_call(span, attributes)
+        return
+    span.input, span.output = parsed(get("input.value")), parsed(get("output.value"))
+    if span.kind == "agent":
+        span.agent = span.agent or word(get("graph.node.id"))
+    elif span.kind == "retrieval":
+        documents = members(attributes, "retrieval.documents")
+        span.output = [{key.removeprefix("document."): value for key, value in d.items()} for d in documents]
+    elif span.kind == "tool" and span.name.startswith("handoff to "):
+        span.kind, span.name = "handoff", span.name.removeprefix("handoff to ")
+        span.agent = word(span.input) or span.agent
+    elif span.kind == "tool":
+        span.name = word(get("tool.name")) or span.name
+        span.call_id = word(first(attributes, "tool.id", "tool_call.id") or metadata.get("lc_tool_call_id"))
+
+
+def _model_call(span: Span, attributes: Attributes) -> None:
+    get = attributes.get
+    messages = list(map(_message, members(attributes, "llm.input_messages")))
+    reply = reply_of(list(map(_message, members(attributes, "llm.output_messages"))))
+    span.exchange = Exchange(messages, "", reply, word(get("llm.finish_reason")))
+    if not (messages and reply):
+        span.exchange.fill_from(exchange_of(parsed(get("input.value")), parsed(get("output.value"))))
+    span.settings = mapping(parsed(get("llm.invocation_parameters")))
+    span.settings.pop("instructions", None)  # the messages have them
+    span.tools = [parsed(tool.get("tool.json_schema")) for tool in members(attributes, "llm.tools")]
+    if requested := word(get("llm.request.model_name") or span.settings.get("model")):
+        span.model, span.model_version = requested, span.model
+    span.provider = word(first(attributes, "llm.provider", "llm.system"))
+    if named := _RESPONSE_ID.match(str(get("output.value"))):
+        span.response_id = named[1]
+
+
+def _message(flat: Attributes) -> dict[str, Any]:
+    content, calls = flat.get("message.content"), []
+    if len(flat) > 2 or content is None:
+        calls = [
+            (call.get("tool_call.id"), call.get(f"{_FUNCTION}.name"), call.get(f"{_FUNCTION}.arguments"))
+            for call in members(flat, "message.tool_calls")
+        ]
+        if content is None:
+            content = [part for part in map(_part, members(flat, "message.contents")) if part] or None
+    role, name, answers = flat.get("message.role"), flat.get("message.name"), flat.get("message.tool_call_id")
+    return chat_message("tool" if answers else role, content, calls, name=name, tool_call_id=answers)
+
+
+def _part(flat: Attributes) -> dict[str, Any] | None:
+    if url := flat.get("message_content.image.image.url"):
+        return {"type": "image_url", "image_url": {"url": url}}
+    text = flat.get("message_content.text")
+    thought = flat.get("message_content.type") == "reasoning"
+    return None if text is None else {"type": "reasoning" if thought else "text", "text": text}

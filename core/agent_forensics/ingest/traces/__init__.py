@@ -1,0 +1,1 @@
+"""Spans of any tracing vocabulary, woven into events."""

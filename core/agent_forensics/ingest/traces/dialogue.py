@@ -1,0 +1,121 @@
+"""The steps that show only in a model's messages: the user's words, and tools that have no spans."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from agent_forensics.analysis.turns import ToolRequest, Turn, spelled, turns_of
+from agent_forensics.ingest.traces.memory import REBUILT, SessionMemory
+from agent_forensics.ingest.traces.model import Exchange
+from agent_forensics.ingest.traces.span_events import reply_data, spelled_time
+from agent_forensics.ingest.values import stable_id
+from agent_forensics.model.events import Event, end_id
+from agent_forensics.model.messages import system_prompt_of
+
+
+def latest_turns(messages: list[Any]) -> tuple[list[Turn], list[ToolRequest], bool]:
+    """The turns since the model last spoke, what it asked for then, and whether it has spoken at all."""
+    news: list[Turn] = []
+    asked: list[ToolRequest] = []
+    spoke = False
+    for message in reversed(messages):
+        for turn in reversed(turns_of(message)):
+            if turn.role == "assistant":
+                asked, spoke = turn.calls + asked, True
+            elif spoke:
+                return news[::-1], asked, True
+            else:
+                news.append(turn)
+    return news[::-1], asked, spoke
+
+
+@dataclass(slots=True)
+class Dialogue:
+    """Makes events for one model call. Their ids come from their content, as every call repeats the past."""
+
+    session: SessionMemory
+    trace_id: str
+    call_span_id: str | None
+    parent_id: str | None
+    agent: str
+    time: int
+
+    def before_call(self, exchange: Exchange, *, first: bool) -> Iterator[Event]:
+        """What happened since the model last spoke. Only a trace's `first` call opens with a user's words."""
+        news, asked, spoke = latest_turns(exchange.messages)
+        position = len(exchange.messages)
+        results = [turn for turn in news if turn.role == "tool"]
+        for number, result in enumerate(results):
+            in_order = asked[number] if len(asked) == len(results) else None
+            request = next((call for call in asked if call.id and call.id == result.call_id), in_order)
+            yield from self._tool(result, request, (position, number))
+        if news and news[-1].role == "user" and not results and (first or spoke):
+            yield from self._user(news[-1], 0 if not spoke else position)
+
+    def apart_from_call(self, exchange: Exchange, nanoseconds: int) -> Iterator[Event]:
+        """All of some content that cannot go on its model call, as that is stored already or yet to come."""
+        if prompt := system_prompt_of({"system": exchange.system, "messages": exchange.messages}):
+            data = {"system_prompt": prompt, "prompt_changed": False}
+            yield self._event("prompt_state", "prompt_state", data, None, prompt)
+        for index, message in enumerate(exchange.messages):
+            for turn in turns_of(message):
+                repeats = self._repeats(turn, nanoseconds + index)
+                if turn.role == "user":
+                    yield from self._user(turn, repeats)
+                elif turn.role == "tool":
+                    yield from self._tool(turn, None, repeats)
+                elif turn.calls:
+                    unknown = Turn(
+                        "assistant", calls=[c for c in turn.calls if c.id not in self.session.requests]
+                    )
+                    self.session.note_requests(reply_data(unknown).get("tool_calls"), 0)
+        yield from self.reply(exchange.reply)
+
+    def reply(self, reply: Turn | None) -> Iterator[Event]:
+        """A reply as a step of its own, unless its model call has it."""
+        if reply and (reply.text or reply.calls) and self.call_span_id not in self.session.replies:
+            names = ("llm_call_reply", "llm_reply") if reply.calls else ("final_decision", "agent_finish")
+            event = self._event(*names, None, reply_data(reply), self.call_span_id)
+            event.parent_span_id, event.reasoning = self.call_span_id, reply.thinking
+            yield event
+
+    def _repeats(self, turn: Turn, moment: int) -> int:
+        """How often the same words came earlier in this call, as a user may well say "yes" twice."""
+        moments = self.session.logged[stable_id(self.call_span_id, turn.role, turn.call_id, turn.text)]
+        return moments.setdefault(moment, len(moments))
+
+    def _user(self, turn: Turn, place: object) -> Iterator[Event]:
+        if turn.text or turn.attachments:
+            content = reply_data(turn)["response"]
+            yield self._event(
+                "user_message", "user_message", {"content": content}, None, place, spelled(content)
+            )
+
+    def _tool(self, result: Turn, asked: ToolRequest | None, place: object) -> Iterator[Event]:
+        session, call_id = self.session, result.call_id
+        request = session.requests.get(call_id or "")
+        known = asked or request
+        name = known.name if known else result.name or "tool"
+        ran = session.answered.get(call_id or "")
+        if ran is not None and not (request and ran < request.at < self.time):  # an id can be used again
+            return
+        if name in session.unmatched_tools or (name.startswith("transfer_to_") and session.handed_to):
+            return
+        if not (call_id or known or result.name):
+            return  # some frameworks list tool definitions as messages of this role
+        arguments = known.arguments if known else {}
+        arguments = arguments if isinstance(arguments, dict) else {"input": arguments}
+        start = self._event("tool_call_start", f"tool:{name}", arguments, None, call_id, place)
+        end = self._event("tool_call_end", "tool_result", None, result.result)
+        end.event_id, end.span_id, start.reasoning = end_id(start.event_id), start.span_id, REBUILT
+        start.call_id = end.call_id = call_id
+        end.status = "error" if result.is_error else None
+        end.omitted = "sampled" if result.result is None else None
+        yield from (start, end)
+
+    def _event(self, event_type: str, action: str, data: Any, output: Any, *identity: object) -> Event:
+        event_id = stable_id(self.trace_id, event_type, *identity)
+        return Event(
+            spelled_time(self.time), event_type, self.agent, action, data, output, "",
+            self.session.id, event_id, self.trace_id, event_id, self.parent_id,
+        )  # fmt: skip

@@ -1,0 +1,195 @@
+"""What earlier spans became. It is learnt from events alone, so a restart can read it back from the store."""
+
+from collections import OrderedDict, defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from agent_forensics.ingest.traces.model import Span
+from agent_forensics.ingest.values import listing, mapping, micros
+from agent_forensics.model.events import Event, to_micros
+from agent_forensics.store.event_store import EventStore
+
+REBUILT = "Rebuilt from the model's messages: this call has no span of its own."
+_RECENT_ROWS = 50_000  # how far back a restart looks for the sessions of unfinished traces
+_RECENT_SESSIONS = 20
+_KEPT = 100_000  # events remembered in all, and entries in each index
+_ALIKE_KEPT = 200
+
+
+class Node(NamedTuple):
+    """A stored span. `kind` is the start of its event type."""
+
+    kind: str
+    parent_id: str | None
+    repeats: bool  # it is a model call that was counted under another span
+
+
+class Request(NamedTuple):
+    """A tool call that a model asked for, and when that model call began."""
+
+    name: str
+    arguments: Any
+    at: int
+
+
+@dataclass(slots=True)
+class ModelCall:
+    session_id: str
+    span_id: str
+    start: int
+    end: int
+    reporter: str
+    response_id: str | None
+
+
+class SessionMemory:
+    """One session's spans, model calls and tool calls."""
+
+    def __init__(self, session_id: str) -> None:
+        self.id = session_id
+        self.event_ids: set[str] = set()
+        self.trace_ids: set[str] = set()
+        self.spoken: set[str | None] = set()  # the traces in which the user has said something
+        self.nodes: dict[str, Node] = {}
+        self.children: defaultdict[str | None, list[str]] = defaultdict(list)
+        self.replies: dict[str | None, dict[str, Any]] = {}  # by the model call's span
+        self.requests: dict[str, Request] = {}
+        self.unanswered: dict[str, Request] = {}
+        self.answered: dict[str, int] = {}  # when each tool call last ran
+        self.rebuilt: dict[str, Request] = {}  # tool calls known only from messages
+        self.unmatched_tools: set[str] = set()  # the names of tool spans whose calls have no id
+        self.handed_to: dict[str | None, str] = {}  # by trace
+        self.logged: defaultdict[str, dict[int, int]] = defaultdict(dict)
+
+    def note_requests(self, calls: Any, at: int) -> None:
+        """Takes the `tool_calls` of a reply."""
+        for call in map(mapping, listing(calls)):
+            if isinstance(key := call.get("id"), str):
+                request = Request(str(call.get("name")), call.get("arguments"), at)
+                if key not in self.requests or self.requests[key].at <= at:
+                    self.requests[key] = request
+                if self.answered.get(key, -1) < at:
+                    self.unanswered[key] = request
+
+    def note(self, event: Event, start: int) -> None:
+        """Takes an event that ends something, or stands alone."""
+        kind, output = event.event_type, mapping(event.output_data)
+        if event.span_id and kind != "tool_call_start":
+            repeats = kind == "span_end" and bool(event.model)
+            self.nodes[event.span_id] = Node(kind.partition("_")[0], event.parent_span_id, repeats)
+            self.children[event.parent_span_id].append(event.span_id)
+        if kind == "user_message":
+            self.spoken.add(event.trace_id)
+        elif kind in ("llm_call_end", "llm_call_reply", "final_decision"):
+            self.note_requests(output.get("tool_calls"), start)
+            if output.get("response") or output.get("tool_calls"):
+                self.replies[event.span_id if kind == "llm_call_end" else event.parent_span_id] = output
+        elif kind == "handoff":
+            self.handed_to[event.trace_id] = str(mapping(event.input_data).get("to_agent"))
+        elif kind == "tool_call_start":
+            name = event.action.removeprefix("tool:")
+            if not event.call_id:
+                if event.reasoning != REBUILT:
+                    self.unmatched_tools.add(name)
+                return
+            self.answered[event.call_id] = max(start, self.answered.get(event.call_id, 0))
+            self.unanswered.pop(event.call_id, None)
+            if event.reasoning == REBUILT:
+                self.rebuilt[event.call_id] = Request(name, event.input_data, start)
+        elif kind == "span_end" and event.call_id:
+            self.rebuilt.pop(event.call_id, None)
+
+
+class Memory:
+    """Recent sessions, and the indexes that lead to them."""
+
+    def __init__(self, store: EventStore) -> None:
+        self._store = store
+        self._sessions: OrderedDict[str, SessionMemory] = OrderedDict()
+        self._by_trace: dict[str, str] = {}
+        self._by_request: dict[str, str] = {}
+        self._by_usage: dict[tuple[int | None, int | None], list[ModelCall]] = {}
+        sql = """SELECT json_extract(meta, '$.trace_id'), session_id FROM events
+                 WHERE seq > (SELECT max(seq) FROM events) - ? AND meta IS NOT NULL ORDER BY seq"""
+        rows = [row for row in store.reader.query(sql, (_RECENT_ROWS,)) if row[0]]
+        self._by_trace.update(reversed(rows))
+        for session_id in list(dict.fromkeys(session for _, session in reversed(rows)))[_RECENT_SESSIONS::-1]:
+            self.session(session_id)
+
+    def session(self, name: str) -> SessionMemory:
+        """A session by its name, with what the store has of it."""
+        session_id = self._store.encoder.name(name)
+        if session := self._sessions.get(session_id):
+            self._sessions.move_to_end(session_id)
+            return session
+        session = self._sessions[session_id] = SessionMemory(session_id)
+        if self._store.reader.has_session(session_id):
+            where = "session_id = ? AND ledger = 0 AND event_type NOT IN (?, ?, ?)"
+            starts = ("llm_call_start", "span_start", "agent_start")
+            for event in self._store.reader.select(where, (session_id, *starts)):
+                self.note(session, event)
+        return session
+
+    def session_of(self, trace_id: str) -> SessionMemory | None:
+        """Where earlier spans of a trace went."""
+        return self.session(name) if (name := self._by_trace.get(trace_id)) else None
+
+    def session_awaiting(self, call_id: str) -> SessionMemory | None:
+        """The session in which a model last asked for this tool call."""
+        return self.session(name) if (name := self._by_request.get(call_id)) else None
+
+    def bind(self, trace_id: str, session: SessionMemory) -> None:
+        self._by_trace.setdefault(trace_id, session.id)
+        session.trace_ids.add(trace_id)
+
+    def has_session(self, name: str) -> bool:
+        return name in self._sessions or self._store.reader.has_session(name)
+
+    def twin_of(self, span: Span) -> ModelCall | None:
+        """The same model call, as another instrumentor reported it."""
+        for call in reversed(self._by_usage.get((span.input_tokens, span.output_tokens), ())):
+            if same_call(span, call.reporter, call.start, call.end, call.response_id):
+                return call
+        return None
+
+    def note(self, session: SessionMemory, event: Event) -> None:
+        """Takes an event that is stored, or about to be."""
+        kind = event.event_type
+        session.event_ids.add(event.event_id)
+        if kind in ("llm_call_start", "span_start", "agent_start"):
+            return
+        end = to_micros(event.timestamp) or micros(event.timestamp) or 0
+        start = end - round((event.duration_ms or 0) * 1000)
+        session.note(event, start)
+        if event.trace_id:
+            self.bind(event.trace_id, session)
+        if not kind.startswith("llm_call"):
+            return
+        output = mapping(event.output_data)
+        for request in listing(output.get("tool_calls")):
+            self._by_request[str(mapping(request).get("id"))] = session.id
+        if kind == "llm_call_end" and event.span_id and (event.input_tokens or event.output_tokens):
+            reporter, response_id = str(output.get("reported_by", "")), output.get("response_id")
+            alike = self._by_usage.setdefault((event.input_tokens, event.output_tokens), [])
+            alike.append(ModelCall(session.id, event.span_id, start, end, reporter, response_id))
+            del alike[:-_ALIKE_KEPT]
+
+    def trim(self) -> None:
+        """Forgets the oldest. Call it only when all that was noted has been committed."""
+        held = sum(len(session.event_ids) + 20 for session in self._sessions.values())
+        while held > _KEPT and len(self._sessions) > 1:
+            held -= len(self._sessions.popitem(last=False)[1].event_ids) + 20
+        indexes: tuple[dict[Any, Any], ...] = (self._by_trace, self._by_request, self._by_usage)
+        for index in indexes:
+            if len(index) > _KEPT:
+                for key in list(index)[: _KEPT // 2]:
+                    del index[key]
+
+
+def same_call(span: Span, reporter: str, start: int, end: int, response_id: str | None) -> bool:
+    """Whether a call with the same usage is this one, as seen by another instrumentor at the same time."""
+    if reporter == span.reporter or not (start and span.start):
+        return False
+    if response_id and span.response_id:
+        return response_id == span.response_id and start <= span.end and span.start <= end
+    return start <= span.start <= span.end <= end or span.start <= start <= end <= span.end

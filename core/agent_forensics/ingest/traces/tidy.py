@@ -1,0 +1,99 @@
+"""Uses what spans that arrive together can tell about each other, before any of them is stored."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from agent_forensics.ingest.traces.memory import same_call
+from agent_forensics.ingest.traces.model import Exchange, Log, Span
+
+MAX_DEPTH = 200  # ancestors beyond this are not looked at, which also ends any ring
+_NEAR = 50  # calls of equal usage that are compared with each one
+
+
+class Family:
+    """Some spans, once each, with their parents where those are among them."""
+
+    def __init__(self, spans: list[Span]) -> None:
+        self.by_id = {(span.trace_id, span.id): span for span in spans}
+        self.spans = list(self.by_id.values())
+        self.depth: dict[Span, int] = {}
+        self.twins: dict[Span, Span] = {}  # a span that repeats a model call, and the one that is kept
+
+    def parent(self, span: Span) -> Span | None:
+        return self.by_id.get((span.trace_id, span.parent_id)) if span.parent_id else None
+
+    def ancestors(self, span: Span) -> Iterator[Span]:
+        above = self.parent(span)
+        for _ in range(MAX_DEPTH):
+            if above is None or above is span:
+                return
+            yield above
+            above = self.parent(above)
+
+    def take_content(self, logs: list[Log]) -> list[Log]:
+        """Gives model calls the content that was logged for them, and returns the other records."""
+        others, seen = [], set()
+        logged: defaultdict[Span, Exchange] = defaultdict(Exchange)
+        for log in logs:
+            span = self.by_id.get((log.trace_id or "", log.span_id or ""))
+            if not (span and span.kind == "llm" and log.exchange):
+                others.append(log)
+            elif (key := (span, log.time, repr(log.exchange))) not in seen:
+                seen.add(key)
+                logged[span].messages += log.exchange.messages
+                logged[span].fill_from(log.exchange)
+                logged[span].system = logged[span].system or log.exchange.system
+        for span, exchange in logged.items():
+            span.exchange.fill_from(exchange)
+        return others
+
+    def tidy(self) -> None:
+        """Hands names down from parents, and leaves one span for each model call."""
+        wrapped: defaultdict[Span, list[Span]] = defaultdict(list)
+        for span in self.spans:
+            self.depth[span], direct = 0, span.kind == "llm"
+            if span.kind == "agent":
+                span.agent = span.agent or span.name.removeprefix("invoke_agent ")
+            for above in self.ancestors(span):
+                self.depth[span] += 1
+                span.session, span.user_id = span.session or above.session, span.user_id or above.user_id
+                span.agent = span.agent or above.agent or (above.name if above.kind == "agent" else None)
+                direct = direct and above.kind not in ("tool", "agent")
+                if direct and above.kind == "llm":
+                    wrapped[above].append(span)
+        for outer, inside in wrapped.items():
+            calls = [span for span in inside if span not in wrapped]
+            if len(calls) == 1:
+                _merge(calls[0], outer)
+            if calls:
+                outer.kind = "span"
+        self._find_twins()
+
+    def _find_twins(self) -> None:
+        by_usage: defaultdict[tuple[int | None, int | None], list[Span]] = defaultdict(list)
+        for span in sorted(self.spans, key=lambda span: span.start):
+            if span.kind != "llm" or not (span.input_tokens or span.output_tokens):
+                continue
+            alike = by_usage[span.input_tokens, span.output_tokens]
+            for kept in reversed(alike[-_NEAR:]):
+                if same_call(span, kept.reporter, kept.start, kept.end, kept.response_id):
+                    _merge(kept, span)
+                    self.twins[span] = kept
+                    alike.remove(kept)  # or it would also swallow a like call that ran beside it
+                    break
+            else:
+                alike.append(span)
+
+
+def _merge(kept: Span, other: Span) -> None:
+    """Moves to one span whatever only the other knows of their model call."""
+    kept.exchange.fill_from(other.exchange)
+    other.exchange = Exchange()
+    kept.settings, kept.tools = other.settings | kept.settings, kept.tools or other.tools
+    kept.model, kept.provider = kept.model or other.model, kept.provider or other.provider
+    if kept.input_tokens is None and kept.output_tokens is None:
+        kept.input_tokens, kept.output_tokens = other.input_tokens, other.output_tokens
+    if kept.cached_tokens is None:
+        kept.cached_tokens, kept.cache_write_tokens = other.cached_tokens, other.cache_write_tokens
+    if kept.cost_usd is None:
+        kept.cost_usd = other.cost_usd

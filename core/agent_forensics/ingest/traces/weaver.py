@@ -1,0 +1,258 @@
+"""Weaves spans and log records into sessions, counting each call once in whatever order they come."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
+
+from agent_forensics.analysis.turns import Turn, request_of, spelled
+from agent_forensics.ingest.traces import span_events
+from agent_forensics.ingest.traces.dialogue import Dialogue, latest_turns
+from agent_forensics.ingest.traces.memory import Memory, SessionMemory
+from agent_forensics.ingest.traces.model import Exchange, Log, Span
+from agent_forensics.ingest.traces.tidy import MAX_DEPTH, Family
+from agent_forensics.ingest.values import first, listing, mapping, stable_id
+from agent_forensics.model.events import DEFAULT_AGENT, Event, end_id
+from agent_forensics.model.messages import text_of
+from agent_forensics.store.event_store import EventStore
+
+_Order = tuple[int, int, int]  # time; then ends, starts and the ends of what took no time; then depth
+_ENDS, _LEADS, _STARTS, _INSTANT_ENDS = range(4)
+
+
+class Weaver:
+    """Commit what `weave` returns before calling it again; if that fails, make a new weaver."""
+
+    def __init__(self, store: EventStore) -> None:
+        self._memory = Memory(store)
+
+    def weave(self, spans: list[Span], logs: list[Log]) -> list[Event]:
+        """The events that these add, in order of time. Any that were woven before add none."""
+        self._memory.trim()
+        return _Weaving(self._memory, Family(spans)).run(logs)
+
+
+class _Weaving:
+    def __init__(self, memory: Memory, family: Family) -> None:
+        self._memory = memory
+        self._family = family
+        self._events: list[tuple[_Order, Event]] = []
+        self._traces: defaultdict[str, list[Span]] = defaultdict(list)
+        for span in family.spans:
+            self._traces[span.trace_id].append(span)
+        self._checked = {(s.trace_id, s.parent_id, s.name) for s in family.spans if s.kind == "guardrail"}
+
+    def run(self, logs: list[Log]) -> list[Event]:
+        family = self._family
+        logs = family.take_content(logs)
+        family.tidy()
+        # A model call is taken as it starts, since the tools that it asks for may run inside its span.
+        work: list[tuple[int, int, Span | Log]] = [(log.time // 1000, 0, log) for log in logs]
+        work += [
+            (s.start if s.kind == "llm" else s.end or s.start, -family.depth[s], s) for s in family.spans
+        ]
+        for _, _, item in sorted(work, key=itemgetter(0, 1)):
+            if isinstance(item, Log):
+                self._log(item)
+            else:
+                self._span(item)
+        return [event for _, event in sorted(self._events, key=itemgetter(0))]
+
+    def _session(self, span: Span) -> SessionMemory:
+        """A trace stays in the session where it began, unless its spans name several."""
+        memory = self._memory
+        session = memory.session_of(span.trace_id)
+        if session is None:
+            session = self._first_session(self._family.twins.get(span, span).trace_id)
+            memory.bind(span.trace_id, session)
+        named = span.session and session.id not in session.trace_ids
+        return memory.session(span.session) if span.session and named else session
+
+    def _first_session(self, trace_id: str) -> SessionMemory:
+        memory, spans = self._memory, self._traces[trace_id]
+        if session := memory.session_of(trace_id):
+            return session
+        for span in spans:
+            if span.kind == "llm" and span not in self._family.twins and (twin := memory.twin_of(span)):
+                return memory.session(twin.session_id)
+        if memory.has_session(trace_id):
+            return memory.session(trace_id)
+        outermost = sorted(spans, key=self._family.depth.__getitem__)
+        if name := next(filter(None, (span.session or span.conversation for span in outermost)), None):
+            return memory.session(name)
+        # With no span around a loop, each model call is a trace. Its tool results tell which run it is of.
+        for span in spans:
+            if span.kind == "llm" and (span.parent_id is None or outermost[0].model):
+                for turn in latest_turns(span.exchange.messages)[0]:
+                    if turn.call_id and (session := memory.session_awaiting(turn.call_id)):
+                        return session
+        return memory.session(trace_id)
+
+    def _span(self, span: Span) -> None:
+        session = self._session(span)
+        if end_id(span_events.id_of(span)) in session.event_ids:
+            return
+        span.agent = span.agent or session.handed_to.get(span.trace_id) or span.service
+        if span.kind == "llm":
+            self._model_call(span, session)
+        elif span.kind in ("tool", "span"):
+            self._match_tool(span, session)
+        depth, end = self._family.depth[span], max(span.start, span.end)
+        last = (end, _ENDS if end > span.start else _INSTANT_ENDS, -depth)
+        if span.tripped and (span.trace_id, span.id, span.tripped) not in self._checked:
+            block = span_events.guardrail(span, session.id, span.tripped, allowed=False)
+            block.event_id = block.span_id = stable_id(block.event_id)
+            block.parent_span_id = span.id
+            self._add(session, [block], last)
+        if event := self._single(span, session):
+            self._add(session, [event], last)
+        else:
+            start, *ended = span_events.pair(span, session.id)
+            self._add(session, [start], (span.start, _STARTS, depth))
+            self._add(session, ended, last)
+
+    def _single(self, span: Span, session: SessionMemory) -> Event | None:
+        if span.kind == "handoff":
+            source = span.agent or DEFAULT_AGENT
+            data = {"from_agent": source, "to_agent": span.name}
+            return span_events.single(span, session.id, "handoff", f"handoff:{source}→{span.name}", data)
+        if span.kind == "retrieval" and span.finished and not span.status:
+            found = {"query": span.input, "documents": span.output}
+            return span_events.single(span, session.id, "context_injection", f"context:{span.name}", found)
+        if span.kind == "guardrail" and (allowed := self._allowed(span)) is not None:
+            return span_events.guardrail(span, session.id, span.name, allowed=allowed)
+        return None
+
+    def _allowed(self, check: Span) -> bool | None:
+        """A tripped guardrail may mark only its parent, so without that its outcome is unknown."""
+        parent, said = self._family.parent(check), mapping(check.output)
+        if check.status or (parent and parent.tripped == check.name):
+            return False
+        if isinstance(tripped := first(said, "tripwire_triggered", "triggered", "blocked"), bool):
+            return not tripped
+        if isinstance(passed := first(said, "allowed", "passed"), bool):
+            return passed
+        return True if parent and check.output is None else None
+
+    def _model_call(self, span: Span, session: SessionMemory) -> None:
+        dialogue = Dialogue(
+            session, span.trace_id, span.id, span.parent_id, span.agent or DEFAULT_AGENT, span.start
+        )
+        exchange, before = span.exchange, (span.start, _LEADS, 0)
+        after = (max(span.start, span.end), _INSTANT_ENDS, 1)
+        if span in self._family.twins:
+            _stand_aside(span)
+            return
+        counted_as = self._counted_already(span, session)
+        own = {call.id for call in exchange.reply.calls} if exchange.reply else set()
+        answered_inside = bool(own) and _last_answers(exchange, own)
+        if not answered_inside:
+            self._add(
+                session, dialogue.before_call(exchange, first=span.trace_id not in session.spoken), before
+            )
+        dialogue.time = after[0]
+        if counted_as:
+            span.kind, dialogue.call_span_id = "span", counted_as
+            self._add(session, dialogue.reply(exchange.reply), after)
+        elif not exchange.reply and (logged := session.replies.get(span.id)):
+            calls = [request_of(call) for call in listing(logged.get("tool_calls"))]
+            exchange.reply = Turn("assistant", text_of(logged.get("response")), calls=calls)
+        if answered_inside:
+            session.note_requests(span_events.reply_data(exchange.reply).get("tool_calls"), span.start)
+            self._add(session, dialogue.before_call(exchange, first=False), after)
+
+    def _counted_already(self, span: Span, session: SessionMemory) -> str | None:
+        """The span of a stored model call that this one wraps, lies in, or repeats."""
+        if inside := next(_model_calls_in(session, span.id), None):
+            return inside
+        above = span.parent_id
+        for _ in range(MAX_DEPTH):
+            node = session.nodes.get(above or "")
+            if above is None or node is None or node.kind not in ("span", "llm"):
+                break
+            if node.kind == "llm":
+                if not any(session.nodes[child].repeats for child in session.children[above]):
+                    return above
+                break
+            above = node.parent_id
+        if twin := self._memory.twin_of(span):
+            _stand_aside(span)
+            return twin.span_id
+        return None
+
+    def _match_tool(self, span: Span, session: SessionMemory) -> None:
+        """Finds the model's request that a span carries out, which may show a plain span to be a tool."""
+        plain = span.kind == "span"
+        if plain and (span.model or session.children.get(span.id) or span.name in session.unmatched_tools):
+            return
+        if not span.call_id:
+            later = {key: call for key, call in session.rebuilt.items() if call.at >= span.end and not plain}
+            named = [
+                (call.arguments != span.input, key)
+                for key, call in (later | session.unanswered).items()
+                if call.name == span.name
+            ]
+            span.call_id = min(named, key=itemgetter(0))[1] if named else None
+        if span.call_id:
+            rebuilt = session.rebuilt.get(span.call_id)
+            span.kind = "span" if rebuilt and rebuilt.at >= span.start else "tool"
+            request = session.requests.get(span.call_id)
+            if request and request.name == span.name and not isinstance(span.input, dict):
+                span.input = request.arguments or span.input
+
+    def _log(self, log: Log) -> None:
+        memory, service = self._memory, log.service or DEFAULT_AGENT
+        session = memory.session_of(log.trace_id) if log.trace_id else None
+        if session is None and log.trace_id and log.trace_id in self._traces:
+            session = self._first_session(log.trace_id)
+        session = session or memory.session(log.session or log.trace_id or f"{log.service or 'otlp'}-logs")
+        time = log.time // 1000
+        if log.exchange:
+            trace_id = log.trace_id or stable_id(session.id)
+            call = session.nodes.get(log.span_id or "")
+            dialogue = Dialogue(
+                session, trace_id, log.span_id, call.parent_id if call else None, service, time
+            )
+            self._add(session, dialogue.apart_from_call(log.exchange, log.time), (time, _LEADS, 0))
+        else:
+            key = stable_id(log.trace_id, log.span_id, log.time, log.name, spelled(log.data))
+            event = Event(
+                span_events.spelled_time(time), "log", service, log.name or "log", log.data, None, "",
+                session.id, key, log.trace_id, key, log.span_id, level=log.level,
+            )  # fmt: skip
+            self._add(session, [event], (time, _LEADS, 0))
+        if log.trace_id:
+            memory.bind(log.trace_id, session)
+
+    def _add(self, session: SessionMemory, events: Iterable[Event], order: _Order) -> None:
+        for event in events:
+            if event.event_id not in session.event_ids:
+                self._memory.note(session, event)
+            self._events.append((order, event))
+
+
+def _stand_aside(span: Span) -> None:
+    """A repeat that is not nested with the original keeps its figures, but not where they would be summed."""
+    usage = {"input_tokens": span.input_tokens, "output_tokens": span.output_tokens}
+    span.attributes = span.attributes | {"counted_elsewhere": usage}
+    span.input_tokens = span.output_tokens = span.cached_tokens = span.cache_write_tokens = span.cost_usd = (
+        None
+    )
+    span.kind = "span"
+
+
+def _last_answers(exchange: Exchange, call_ids: set[str | None]) -> bool:
+    """Whether the messages end with the result of a call that the reply itself asks for."""
+    news, asked, _ = latest_turns(exchange.messages)
+    return bool(news) and not asked and news[-1].role == "tool" and news[-1].call_id in call_ids
+
+
+def _model_calls_in(session: SessionMemory, span_id: str) -> Iterator[str]:
+    waiting, seen = [span_id], {span_id}
+    while waiting:
+        for child in session.children.get(waiting.pop(), ()):
+            kind = session.nodes[child].kind
+            if kind == "llm":
+                yield child
+            elif kind == "span" and child not in seen:
+                seen.add(child)
+                waiting.append(child)
