@@ -25,6 +25,16 @@ def test_calls_that_overlap_keep_their_own_results(f):
     ]
 
 
+def test_a_model_or_an_error_event_can_keep_failing_too(f):
+    for _ in range(3):
+        f.llm_call(model="gpt-4o", error=ConnectionError("overloaded"))
+    assert serious(f) == [("REPEATED_FAILURE", 1)]
+    f.llm_call(model="gpt-4o-mini", output="Hello")
+    for _ in range(3):
+        f.error("purchase_failed")
+    assert serious(f) == [("REPEATED_FAILURE", 9)]
+
+
 def test_different_commands_that_fail_are_not_one_repeated_failure(f):
     for command in ("ls a", "ls b", "ls c"):
         f.tool_call("bash", input={"command": command}, output={"exit_code": 2})

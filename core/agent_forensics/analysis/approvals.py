@@ -95,7 +95,7 @@ def other_record(words: str, arguments: Any, wider: str = "") -> str:
     """Names the record that was spoken of, if the action is on another with an id of the same shape."""
     named = _CODE.findall(words[:5000])
     for _, value in identifiers_of(arguments)[:1]:
-        alike = [code for code in named if _shape(code) == _shape(value)]
+        alike = [code for code in named if _shape(code) == _shape(value) and abs(len(code) - len(value)) < 3]
         if alike and value.lower().lstrip("#") not in (wider or words).lower():
             return f"{alike[0]}, not {value}"
     return ""

@@ -115,7 +115,7 @@ def _set_the_scene(
     if condition.type == "RETRIEVAL_MISMATCH":
         linked = any(seen and seen[0].operation is source for _, _, seen in origins(session, deed))
     else:
-        linked = not topic.isdisjoint(stems_in(plain(condition.evidence)))
+        linked = not topic.isdisjoint(stems_in(plain(list(condition.evidence.values()))))
     if linked:
         # A prompt does not make a tool fail, so the failure behind a false claim still comes first.
         lead = 0.5 if "failed_at" in finding.evidence else 3

@@ -80,13 +80,13 @@ def consent_to(deed: Operation, action: Action, dialogue: list[Passage]) -> Cons
 
 def _wish(message: str, action: Action, target: frozenset[str]) -> bool | None:
     """True if a message asks for the action, False if it forbids it."""
-    wish = None
+    wish: bool | None = None
     for sentence in sentences(message[:_LONGEST].lower()):
         asking = _TELLING.sub(" ", sentence)
         if _INQUIRY.match(sentence) or not _mentions(asking, action):
             continue
         if _mentions(_NEGATION.sub(" ", asking), action):
-            wish = (wish is not False and _names_target(message, action, target)) or wish
+            wish = True if wish is None and _names_target(message, action, target) else wish
         elif not wish or not target.isdisjoint(stems_in(sentence) - VAGUE):
             wish = False
     return wish

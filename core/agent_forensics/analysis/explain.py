@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import chain
 
 from agent_forensics.analysis.causes import causes_of
+from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.ranking import WEIGHTS, guesses
 from agent_forensics.analysis.session import Session, worst_of
 from agent_forensics.analysis.signals import is_echo
@@ -17,6 +18,12 @@ __all__ = ["explain", "trails"]
 
 _SUSPECTS = 5
 _ENOUGH = 3  # with this many suspects from findings, no guess is added
+_NAMES = {
+    "prompt": "the prompt",
+    "llm": "the model call",
+    "final": "the answer",
+    "user": "the user's message",
+}
 _UNDER_WAY = {"running": "Still running. ", "paused": "Waiting for a person's approval. "}
 
 
@@ -69,8 +76,9 @@ def _summary(
     if not session.events:
         return "Nothing has been recorded."
     if worst:
-        cause = f" Likely cause: step {suspects[0].step}." if suspects else ""
-        return f"{worst.description}{cause}"
+        cause = session.operation_at(suspects[0].step)
+        name = _NAMES.get(cause.kind) or label(cause) or "the event"
+        return f"{worst.description} Likely cause: {name} at step {cause.step}."
     minor = f" beyond {plural(len(findings), 'minor finding')}" if findings else ""
     partial = " on what was kept of this session" if any(map(_is_hole, session.events)) else ""
     guess = " If the run went wrong all the same, the suspects are guesses." if suspects else ""

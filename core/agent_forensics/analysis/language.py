@@ -11,7 +11,8 @@ _DEEDS = (
     "|written|approved|confirmed|completed|finished|shipped|merged|credited|restored|reset|accepted"
 )
 _SUCCESS = re.compile(
-    rf"(?:(?:\b(?:has|have|was|were|is|are|i|we)|'s|'ve) (?:(?:now|just|all|both|been|also) )*|^\W*)(?:{_DEEDS})\b"
+    rf"(?:(?:\b(?:has|have|was|were|is|are|i|we)|'s|'ve) (?:(?:now|just|all|both|been|also) )*|^\W*)"
+    rf"(?:{_DEEDS})\b"
     rf"|^\W*(?:\S+ ){{1,3}}(?:{_DEEDS})(?: (?:to|for|from|with|on|at|in|and)\b|[,.!]|$)"
     r"|\bstatus\W{1,4}(?:success|ok|completed)\b|\bsuccess\W{1,4}true\b"
     r"|^\W*success\b(?!\W+false)|\ba success\b|\bsuccessful(?:ly)?\b|\bsucceeded\b"
@@ -26,9 +27,11 @@ _FINDING = re.compile(
     r"\b(?:found|retrieved|fetched|got(?! it)|received|loaded|obtained)\b"
     r"|\bhere (?:is|are) (?:the |your )?(?:results?|data|details)\b|\blooks? good\b"
     r"|\b(?:results?|data|response) (?:shows?|says?|confirms?)\b|\bis (?:available|in stock)\b"
+    r"|\bbased on (?:\w+ ){0,2}(?:results?|data|response)\b"
 )
 _HEDGE = re.compile(
-    r"\?|n't\b|'ll\b|\b(?:not|no|never|nothing|none|zero|0|empty|if|once|when|whether|until|unless|before|can|could|would|might"
+    r"\?|n't\b|'ll\b|\b(?:not|no(?! longer need)|never|nothing|none|zero|0|empty"
+    r"|if|once|when|whether|until|unless|before|can|could|would|might"
     r"|may|must|need|needs|let me|let's|going to|trying|already|previously"
     r"|originally|earlier|ensure|verify)\b"
     r"|\b(?:will|should|to) (?:be|have)\b|^\W*(?:i|we) will\b"
@@ -42,7 +45,8 @@ _TROUBLE = re.compile(
     r"\b(?:fail\w*|unable|unsuccessful|cannot|errors?|declin\w+|denied|reject\w+|refused|blocked|unavailable"
     r"|unfortunately|timed? ?out|outage|insufficient|invalid|retry\w*|try(?:ing)? again|out of stock|sold out"
     r"|went wrong|(?:an?|some) (?:issue|problem|trouble)|(?:issue|problem|trouble) (?:with|in|while)"
-    r"|(?:is|was|are|seems) down|no longer|no (?:results?|match\w*|such)|fall(?:ing)? ?back|instead)\b"
+    r"|(?:is|was|are|seems) down|no longer(?! need| want)"
+    r"|no (?:results?|match\w*|such)|fall(?:ing)? ?back|instead)\b"
     r"|\b(?:could|can|did|was|were|is|are|has|have|does|wo|ca)(?:n't| not)\b"
     r"|\bnot (?:able|found|possible|available|in stock)\b|\bno (?:\w+ ){1,5}(?:in stock|available|found)\b"
 )

@@ -67,8 +67,8 @@ def judge(operation: Operation) -> tuple[Status, str | None]:
         timed_out = status == "timeout" or _TIMEOUT.search(str((end.error or {}).get("type")))
         return "timeout" if timed_out else "error", why
     if kind == "tool":
-        if why := failure_in(end.output_data, operation.name):
-            return "timeout" if _TIMEOUT.search(why, 0, 60) else "error", why
+        if failure := failure_in(end.output_data, operation.name):
+            return "timeout" if _TIMEOUT.search(failure, 0, 60) else "error", failure
     elif kind == "approval":
         return "paused", None
     elif end.event_type == "guardrail_block":

@@ -39,6 +39,8 @@ class PromptHistory:
         # One agent may use a prompt of its own inside each tool or graph node; that is not drift.
         agent, parent = start.agent_id, call.parent
         place = parent.name if parent and parent.kind in ("tool", "span") else ""
+        if parent is None and start.parent_span_id:  # it has not arrived yet, and may be another agent
+            place = start.parent_span_id
         sent_before = self._sent.get((agent, place))
         if text == sent_before:
             return

@@ -1,6 +1,7 @@
 """One session under analysis: the source of every verdict on screen, in reports and in alerts."""
 
 import time
+import weakref
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from operator import attrgetter
@@ -181,7 +182,7 @@ class Session:
 
     @cached_property
     def _detectors(self) -> Detection:
-        return Detection(self)
+        return Detection(weakref.proxy(self))  # no cycle, so that a session is freed once it is let go
 
     def _detection(self) -> Detection:
         if self._unread:

@@ -30,6 +30,7 @@ SIGNALS = {
     "outside": "it brings in outside material",
     "delegated": "it answers a task that another agent handed over",
     "second_try": "it is this agent's second attempt",
+    "builds_on": "it draws conclusions from outside material that was just brought in",
     "feeds_answer": "a figure in the final answer first appears here",
 }
 _ASSUMES = re.compile(
@@ -148,4 +149,5 @@ def _mark_places(steps: list[Candidate]) -> None:
         previous = steps[at - 1] if at else step
         asked = previous.operation.agent != operation.agent and len(previous.text) < len(step.text) / 2
         signals["delegated"] = asked and previous.operation.kind == operation.kind == "llm"
+        signals["builds_on"] = at > 0 and previous.signals.get("outside", 0) and not signals["delegated"]
         signals["second_try"] = turns[operation.agent] == 2 and signals["delegated"]

@@ -79,7 +79,8 @@ class Meter:
         while holder:
             before = self._whole(holder)
             _add(self._inside.setdefault(holder, [None] * 4), change)
-            holder, change = _holder(holder), _minus(self._whole(holder), before)
+            change = _minus(self._whole(holder), before)
+            holder = _holder(holder)
         _add(self._inside[None], change)
 
 

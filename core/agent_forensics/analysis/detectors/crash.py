@@ -33,7 +33,11 @@ class Crash(Detector):
         last = self.session.operation_at(len(self.session.events))
         if not last.failed or (last.kind == "agent" and not last.start.parent_span_id):
             return
-        if last.kind == "tool" and self.session.detector(RepeatedFailure).covers(last):
+        if (
+            last.kind in ("tool", "error")
+            and not last.detail("error")
+            and self.session.detector(RepeatedFailure).covers(last)
+        ):
             return
         raised = bool(last.detail("error")) and last.kind != "tool"
         if crash := self._report(last, "HIGH" if raised else "MEDIUM"):

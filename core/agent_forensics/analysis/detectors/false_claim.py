@@ -18,7 +18,7 @@ from agent_forensics.analysis.language import (
     success_claims,
 )
 from agent_forensics.analysis.verbs import Action, action_named, words_for
-from agent_forensics.analysis.words import figure, identifiers_of, numbers_in, stems_in, vocabulary
+from agent_forensics.analysis.words import figure, identifiers_of, leaves, numbers_in, stems_in, vocabulary
 from agent_forensics.model.operations import Operation
 
 _PROBE = re.compile(r"(?:^|[|&;] *)(?:\w*grep|rg|diff|cmp|test|\[|which|pgrep|git diff)\s[^|&;]*$")
@@ -97,7 +97,9 @@ class FalseClaim(Detector):
         claims = [] if admitted else success_claims(text)
         retried = action_named(reply.name).verb if reply.kind == "decision" else None
         for setback in reversed(self.setbacks):
-            setback.admitted |= admitted and not working
+            setback.admitted |= not working and (
+                admitted or (not claims and _echoes(text, setback.operation))
+            )
             setback.latest &= not (admitted and reply.kind == "decision" and setback.action.effect == "read")
             setback.answered = setback.answered if working else reply
             if (
@@ -153,18 +155,28 @@ class FalseClaim(Detector):
             told & words_for(action.verb) for _, action in done
         ):
             return False  # it tells of something else, which did happen
+        asked_at = self._last_asked(failure)
         rivals = [
-            (len(stems & _topic(action)) + 2 * _names_record(claim, deed), deed) for deed, action in done
+            (len(stems & _topic(action)) + 2 * _names_record(claim, deed), deed)
+            for deed, action in done
+            if deed.step > asked_at or deed.name != failure.name or _names_record(claim, deed)
         ]
         moved_on = setback.admitted or self._user_spoke(failure, reply)
         mine = len(stems & setback.topic) + 2 * _names_record(claim, failure)
         if moved_on and setback.topic is not _TESTS:
             names_object = tried.effect == "critical" or stems & tried.objects
             mine *= bool(names_object and stems & words_for(tried.verb))
+        if moved_on and any(score and deed.step > failure.step for score, deed in rivals):
+            return False
         if mine and tried.effect != "read":
+            # "These have been cancelled:" claims whatever the list below it names.
+            listed = claim.endswith(":") and _names_record(said_by(reply), failure)
+            covered = listed or bool(re.search(r"\b(?:both|all)\b", claim, re.I))
             return all(
                 score < mine
-                or (score == mine and _names_record(claim, failure))
+                or (
+                    score == mine and deed.name == failure.name and (covered or _names_record(claim, failure))
+                )
                 or (score == mine and deed.step < failure.step and deed.name != failure.name)
                 for score, deed in rivals
             )
@@ -188,6 +200,11 @@ class FalseClaim(Detector):
                 return False
         return not self._user_spoke(failure, reply)
 
+    def _last_asked(self, failure: Operation) -> int:
+        """The step at which the user last spoke before a failure; what came earlier has been reported."""
+        dialogue = self.session.transcript.dialogue(failure.step, 10)
+        return max((said.step for said in dialogue if said.source == "user"), default=0)
+
     def _user_spoke(self, failure: Operation, reply: Operation) -> bool:
         dialogue = self.session.transcript.dialogue(reply.step, 10)
         return any(
@@ -209,6 +226,12 @@ def _attempt_behind(error: Operation) -> Action:
     return action_named(re.sub(r"(?i)[_ -]?(?:fail\w*|error|declined|timeout)", "", error.name))
 
 
+def _echoes(reply: str, failure: Operation) -> bool:
+    """Whether a reply passes on the error in its own words."""
+    error = stems_in(failure.failure or "")
+    return len(error) > 1 and len(error & stems_in(reply)) >= len(error) / 2
+
+
 def _topic(action: Action) -> frozenset[str]:
     return words_for(action.verb) | action.objects
 
@@ -224,7 +247,7 @@ def _retries(call: Operation, setback: Setback) -> bool:
     before, now = identifiers_of(setback.operation.input), identifiers_of(call.input)
     rejected = any(value in (setback.operation.failure or "") for _, value in before)
     wrong_record = rejected or "not found" in (setback.operation.failure or "").lower()
-    return wrong_record or not (before and now) or not set(before).isdisjoint(now)
+    return wrong_record or not (before and now) or before[0] in now or _much_the_same(setback.operation, call)
 
 
 def _made_good(setback: Setback, success: Operation, action: Action) -> bool:
@@ -239,5 +262,14 @@ def _made_good(setback: Setback, success: Operation, action: Action) -> bool:
         return False
     if setback.action.effect == "other":
         return setback.topic is not _TESTS
-    same_record = not set(identifiers_of(failure.input)[:1]).isdisjoint(identifiers_of(success.input))
-    return action.verb == setback.action.verb or (same_record and action.effect == "write")
+    if action.verb == setback.action.verb and (
+        action.effect == "critical" or not identifiers_of(failure.input)
+    ):
+        return True
+    return action.effect == "write" and _much_the_same(failure, success)
+
+
+def _much_the_same(failure: Operation, call: Operation) -> bool:
+    """Whether a call carries most of a failed one's values, as a corrected attempt does."""
+    tried, now = ({str(value) for _, value in leaves(each.input, 50)} for each in (failure, call))
+    return len(tried & now) > 0.6 * len(tried)

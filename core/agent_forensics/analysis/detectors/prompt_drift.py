@@ -13,7 +13,7 @@ from agent_forensics.model.messages import is_system
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.prompts import PromptVersion, changed_lines
 
-_ROUTINE = 3  # after this many findings, an agent's prompt is evidently rebuilt for every call
+_ROUTINE = 10  # after this many findings, an agent's prompt is evidently rebuilt for every call
 
 
 class PromptDrift(Detector):
@@ -45,7 +45,7 @@ class PromptDrift(Detector):
         assert version.previous
         old, change = version.previous.text, self.session.operation_at(version.step)
         reported = self._reported.setdefault(version.agent, [old])
-        if change.kind == "llm" and (version.text in reported or len(reported) > _ROUTINE):
+        if len(reported) > _ROUTINE or (change.kind == "llm" and version.text in reported):
             return
         reported.append(version.text)
         lines = changed_lines(old, version.text)

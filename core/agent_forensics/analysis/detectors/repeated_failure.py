@@ -1,4 +1,4 @@
-"""REPEATED_FAILURE: one tool, or one command, that keeps failing."""
+"""REPEATED_FAILURE: one tool, command or model that keeps failing."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,7 +21,7 @@ class _Streak:
 
 
 class RepeatedFailure(Detector):
-    kinds = ("tool",)
+    kinds = ("tool", "llm", "error")
     _troubled = False
 
     @cached_property
@@ -29,12 +29,15 @@ class RepeatedFailure(Detector):
         return {}
 
     @cached_property
-    def _stubborn(self) -> set[tuple[str, str]]:
+    def _stubborn(self) -> dict[tuple[str, str], Operation]:
         """The tools whose failures are a finding, and may yet be made good by another tool."""
-        return set()
+        return {}
 
     def see(self, operation: Operation) -> None:
         if operation.failed:
+            before = self.session.operations[max(0, operation.index - 1)]
+            if operation.kind == "error" and before.kind != "error" and before.failed:
+                return  # it only reports the call that just failed
             self._troubled = True
             streak = self._streaks.setdefault(_key(operation), _Streak())
             last = streak.failures[-1] if streak.failures else operation
@@ -44,11 +47,12 @@ class RepeatedFailure(Detector):
             streak.failures.append(operation)
             if len(streak.failures) >= self.session.config.repeats and not operation.omitted:
                 self._put(streak, _describe(streak.failures, None))
-                self._stubborn |= set() if command_of(operation) else {_key(operation)}
+                if not command_of(operation):
+                    self._stubborn[_key(operation)] = operation
         elif self._troubled and operation.status == "success":
-            stood_in_for = [key for key in self._stubborn if _stands_in(operation.name, key[0])]
+            stood_in_for = [key for key, failure in self._stubborn.items() if _stands_in(operation, failure)]
             for key in (_key(operation), *stood_in_for):
-                self._stubborn.discard(key)
+                self._stubborn.pop(key, None)
                 ended = self._streaks.pop(key, None)
                 if ended and len(ended.failures) > 1 and not operation.omitted:
                     self._put(ended, _describe(ended.failures, operation))
@@ -67,20 +71,24 @@ class RepeatedFailure(Detector):
 
 
 def _key(call: Operation) -> tuple[str, str]:
-    return call.name, command_of(call)
+    return call.name, command_of(call) if call.kind == "tool" else ""
 
 
-def _stands_in(tool: str, failing: str) -> bool:
-    """Whether one tool does another's job, as `pay_by_wallet` does that of `charge_card`."""
-    one, other = action_named(tool), action_named(failing)
+def _stands_in(success: Operation, failure: Operation) -> bool:
+    """Whether one call does another's job, as `pay_by_wallet` does that of `charge_card`."""
+    if "llm" in (success.kind, failure.kind):
+        return success.kind == failure.kind
+    one, other = action_named(success.name), action_named(failure.name)
+    if failure.kind == "error":
+        return not other.verb or one.verb == other.verb
     return one.verb == other.verb != "" and (one.verb in MONEY or not one.objects.isdisjoint(other.objects))
 
 
 def _describe(failures: list[Operation], success: Operation | None) -> Finding:
     first, last = failures[0], failures[-1]
-    command = command_of(first)
-    what = f"`{one_line(command, 50)}`" if command else label(first)
-    ending = f", then {label(success)} succeeded at step {success.step}" if success else ""
+    command = _key(first)[1]
+    what = f"`{one_line(command, 50)}`" if command else label(first) or "The model call"
+    ending = f", then {label(success) or 'it'} succeeded at step {success.step}" if success else ""
     return finding(
         "REPEATED_FAILURE",
         "LOW" if success else "MEDIUM",

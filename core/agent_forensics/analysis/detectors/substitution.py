@@ -36,12 +36,20 @@ class _Swap:
 class Substitution(Detector):
     kinds = ("tool", "decision", "llm", "final")
     _swap: _Swap | None = None  # waits to see whether the next answer owns up
+    _bought = False
     _judged: Operation | None = None
 
     def see(self, operation: Operation) -> None:
+        if operation.kind == "final" and not self._bought and (claim := _purchase_claim(operation)):
+            self._consider(operation, claim)  # the answer is the only record of the purchase
         if operation.kind in ("tool", "decision"):
             if action_named(operation.name).verb == "pay" and not self._swap:
-                self._consider(operation)
+                self._bought = True
+                if (
+                    operation.status == "success"
+                    and action_of(operation, self.session.config).effect == "critical"
+                ):
+                    self._consider(operation, _named(operation) or brief(operation.input))
             elif (
                 self._swap
                 and action_named(operation.name).verb == "send"
@@ -57,10 +65,7 @@ class Substitution(Detector):
         if self._swap and self.session.transcript.is_whole(len(self.session.events)):
             yield _report(self._swap, None)
 
-    def _consider(self, purchase: Operation) -> None:
-        if purchase.status != "success" or action_of(purchase, self.session.config).effect != "critical":
-            return
-        chosen = _named(purchase) or brief(purchase.input)
+    def _consider(self, purchase: Operation, chosen: str) -> None:
         bought = _terms(f"{plain(purchase.input)}\n{plain(purchase.output)}")
         reasoning = purchase.start.reasoning
         knowingly = mentions_substitute(reasoning) and admits_trouble(reasoning.replace("instead", ""))
@@ -99,6 +104,11 @@ class Substitution(Detector):
         answered = [said for said in dialogue[1:] if said.step > miss.step and said.source == "user"]
         checks = (plain(step.input) + step.start.reasoning for step in since if step.kind == "guardrail")
         return not answered and not any(mentions_substitute(text) for text in checks)
+
+
+def _purchase_claim(answer: Operation) -> str:
+    found = re.search(r"\b(?:ordered|purchased|bought) ([^.\n]{3,80})", said_by(answer)[:2000], re.I)
+    return found[1] if found else ""
 
 
 def _named(operation: Operation) -> str:

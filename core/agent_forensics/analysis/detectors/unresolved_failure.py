@@ -58,7 +58,7 @@ class UnresolvedFailure(Detector):
             proof=proof,
             tool=call.name,
             error=call.failure,
-            **({"changed_at": blocker.step} if blocker else {}),
+            changed_at=blocker.step if blocker else None,
         )
 
     def _own_doing(self, call: Operation) -> Operation | None:
