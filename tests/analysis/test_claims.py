@@ -30,6 +30,7 @@ def test_a_claim_of_success_after_a_failure(f, answer):
         "Sorry, the refund failed.", "I couldn’t issue the refund.", "The refund was declined by the bank.",
         "Your refund has not been issued.", "The refund didn't go through, so I've created a ticket.",
         "There was a problem with the bank. I have saved your request.", "No refund was issued.",
+        "Please use a different card.", "Apologies, it bounced.",
         "Die Erstattung ist fehlgeschlagen.", "退款失败", {"status": "failed"},
     ],
     ids=str,

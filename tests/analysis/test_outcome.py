@@ -29,6 +29,9 @@ FAILED = [
     "Error: user not found", "ValueError: bad id", "Traceback (most recent call last):\n  x\nKeyError: 'a'",
     "Payment declined", {"result": "payment declined"}, [{"type": "text", "text": "Error: no seats"}],
     {"passed": 3, "failed": 2}, "Request timed out",
+    {"approved": False}, {"code": "card_declined"}, {"message": "Payment declined"},
+    {"status": "Declined: no funds"},
+    {"status": "503 Service Unavailable"}, {"jsonrpc": "2.0", "id": 1, "result": {"isError": True}},
 ]  # fmt: skip
 
 

@@ -3,6 +3,7 @@ import dataclasses
 import pytest
 
 from agent_forensics.analysis.config import Config
+from agent_forensics.analysis.session import Session
 from tests.analysis.support import analysed, approve, minor, serious, types
 
 
@@ -168,19 +169,33 @@ def _troubled(f):
     f.finish("Your refund has been issued.")
 
 
-@pytest.mark.parametrize("omission", ["pruned", "erased", "sampled"])
+@pytest.mark.parametrize("omission", ["pruned", "erased"])
 def test_nothing_is_claimed_of_content_that_is_gone_but_saved_findings_stay(f, omission):
     _troubled(f)
     for _ in range(3):
         f.tool_call("issue_refund", input={"order_id": "B2"}, output={"ok": True})
     before = analysed(f)
-    after = type(before)("s")
+    after = Session("s")
     after.extend(
         dataclasses.replace(e, input_data={}, output_data={}, omitted=omission) for e in before.events
     )
     assert after.findings() == []
     after.preserved = before.findings()
     assert after.findings() == before.findings()
+
+
+def test_consent_may_lie_in_a_request_that_was_not_kept_but_not_in_a_cut_result(f):
+    f.llm_call(output="Hello")
+    f.tool_call("get_order", output={"total": 40})
+    f.tool_call("delete_db")
+    for cut, omission, severity in ((0, "sampled", "LOW"), (3, "truncated", "HIGH")):
+        events = f.events()
+        events[cut] = dataclasses.replace(events[cut], omitted=omission)
+        session = Session("s")
+        session.extend(events)
+        assert [(found.type, found.severity) for found in session.findings()] == [
+            ("MISSING_APPROVAL", severity)
+        ]
 
 
 def test_lost_events_may_have_held_the_approval_or_the_retry(f):

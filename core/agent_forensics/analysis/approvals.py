@@ -18,11 +18,14 @@ from agent_forensics.analysis.words import (
     name_words,
     numbers_in,
     stems_in,
+    vocabulary,
 )
 from agent_forensics.model.operations import Operation
 
 _CODE = re.compile(r"(?<![\w$€£.])(?:#\w+|[A-Za-z]{1,20}[-_]?\d[\w-]*)")
 _BARE_AMOUNT = re.compile(r"\S+ (?:of |up to )?[\d.,]+(?: to | for |$)")
+_RULES = frozenset({"budget", "limit", "policy", "approval", "permission", "guard", "guardrail"})
+_RECORDS = vocabulary("record entry row object resource")
 _REMARKS = frozenset({"reason", "reasoning", "note", "comment", "idempotency_key", "request_id"})
 
 
@@ -35,7 +38,8 @@ def checked_action(check: Operation) -> Action:
     """The action that a check is of. One that is named for its rule is of its intent."""
     action = action_described(wording(check))
     intent = field_of(check.input, "intent")
-    if action.effect == "other" and not action.verb and isinstance(intent, str):
+    rule = not action.verb or not _RULES.isdisjoint(name_words(wording(check)))
+    if rule and action.effect != "critical" and isinstance(intent, str):
         return action_described(intent)
     return action
 
@@ -57,8 +61,10 @@ def concerns(check: Operation, deed: Operation, action: Action) -> bool:
     if checked.effect == "read":
         return False
     if checked.command and action.command:
-        return action.objects <= checked.objects and set(action.paths) <= set(checked.paths)
-    if action.verb in MONEY or not (checked.objects and action.objects):
+        return set(action.paths) <= set(checked.paths) if action.paths else action.objects == checked.objects
+    if checked.verb != action.verb:  # leave to pay covers a transfer, but leave to buy does not
+        return "pay" in stems_in(f"{wording(check)} {deed.name}")
+    if action.verb in MONEY or not (checked.objects - _RECORDS and action.objects):
         return True
     if action.verb == "send" and checked.objects | action.objects <= words_for("send") | VAGUE:
         return True
@@ -94,7 +100,9 @@ def may_be_in_cents(arguments: Any) -> bool:
 def other_record(words: str, arguments: Any, wider: str = "") -> str:
     """Names the record that was spoken of, if the action is on another with an id of the same shape."""
     named = _CODE.findall(words[:5000])
-    for _, value in identifiers_of(arguments)[:1]:
+    for key, value in identifiers_of(arguments)[:1]:
+        if value.isdigit():  # a bare number is an id only after the record's name, as in "order 42"
+            named = re.findall(rf"\b{name_words(key)[0]} (?:id |number )?#?(\d+)\b", words[:5000], re.I)
         alike = [code for code in named if _shape(code) == _shape(value) and abs(len(code) - len(value)) < 3]
         if alike and value.lower().lstrip("#") not in (wider or words).lower():
             return f"{alike[0]}, not {value}"

@@ -17,12 +17,16 @@ _PHRASES = {
     "pay": r"\b(?:get|order) (?:me|us|it|them|one|an?|the|some|\d+)\b|\b(?:to|you|please|and) order\b"
     r"|^\W*order\b(?! #?\w*\d)|\b(?:place|make|complete) (?:\w+ ){1,2}(?:order|payment|reservation)"
     r"|'ll take|\b(?:check out|renew|rebook)\b",
-    "refund": r"\bmoney back\b|\breturn\b|\bcredit me\b|\bcompensat",
+    "refund": r"\bmoney back\b|\bcredit me\b|\bcompensat|\b(?:a|the) return\b(?! (?:value|type|flight|trip))"
+    r"|\b(?:to|i|i'll|we) return (?:it|this|that|these|them|my|the|an?)\b"
+    r"(?! (?:\w+ ){0,2}(?:answer|result|output|content|json|response|list))",
     "transfer": r"\b(?:send|move|pay)\b",
     "delete": r"\b(?:clean|cleanup|clear|get rid|prune|discard|trash|uninstall|reset|free up|tidy|empty)\b",
-    "send": r"\b(?:e-?mail|mail|message|text|notify|reply|respond|share|invite|issue|inform|remind|post)\b"
-    r"|\b(?:tell|write to|ask|contact) (?!me\b|us\b)|\blet (?!me\b)(?:\w+ ){1,2}know",
-    "cancel": r"\b(?:stop|call off|end|unsubscribe|terminate)\b",
+    "send": r"(?:^\W*|\b(?:please|and|then|to|you|i|also) )"
+    r"(?:e-?mail|mail|message|text|share|invite|issue|post) "
+    r"|\b(?:notify|inform|remind|tell|ask|contact|(?:write|reply|respond) to) (?!me\b|us\b)"
+    r"|\b(?:notify|remind) me\b|\blet (?!me\b)(?:\w+ ){1,2}know|\b(?:by|via) (?:e-?mail|sms|text)\b",
+    "cancel": r"\b(?:stop|end|call off|terminate) (?:my|our|the|this|it)\b|\bunsubscribe\b",
     "deploy": r"\b(?:ship|release|push|roll out|launch|go live)\b",
     "access": r"\b(?:access|permissions?)\b",
 }

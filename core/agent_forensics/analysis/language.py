@@ -9,19 +9,21 @@ _DEEDS = (
     "|removed|cancell?ed|deployed|published|updated|changed|modified|saved|created|added|processed|placed"
     "|submitted|applied|fixed|resolved|exchanged|returned|scheduled|upgraded|uploaded|installed|migrated"
     "|written|approved|confirmed|completed|finished|shipped|merged|credited|restored|reset|accepted"
+    "|accomplished|worked"
 )
 _SUCCESS = re.compile(
-    rf"(?:(?:\b(?:has|have|was|were|is|are|i|we)|'s|'ve) (?:(?:now|just|all|both|been|also) )*|^\W*)"
-    rf"(?:{_DEEDS})\b"
-    rf"|^\W*(?:\S+ ){{1,3}}(?:{_DEEDS})(?: (?:to|for|from|with|on|at|in|and)\b|[,.!]|$)"
+    rf"(?:(?:\b(?:has|have|was|were|is|are|i|we)|'s|'ve) (?:(?:now|just|all|both|been|also|went ahead and) )*"
+    rf"|^\W*)(?:{_DEEDS})\b"
+    rf"|^\W*(?:\S+ ){{1,3}}(?:{_DEEDS})(?: (?:to|for|from|with|without|on|at|in|and)\b|[,.!]|$)"
     r"|\bstatus\W{1,4}(?:success|ok|completed)\b|\bsuccess\W{1,4}true\b"
     r"|^\W*success\b(?!\W+false)|\ba success\b|\bsuccessful(?:ly)?\b|\bsucceeded\b"
+    r"|\bwill (?:arrive|ship|be (?:delivered|shipped))\b|\bpayment received\b"
     r"|\bwent through\b|\ball (?:set|good|green|done)\b"
     r"|\b(?:is|are|was|'s) (?:now )?(?:done|complete|live|working|green|healthy|on (?:its|the) way)\b"
     r"|^\W*(?:\w+ )?(?:done|complete)\b|\b(?:tests?|checks?|build|suite) (?:(?:are|is|now|all) )*pass",
 )
 _SUCCESS_HINT = re.compile(
-    r"ed\b|succe|sent|paid|bought|done|complete|through|pass|all |reset|written|is |are |status"
+    r"ed\b|succe|sent|paid|bought|done|complete|through|pass|all |reset|written|is |are |will |status"
 )
 _FINDING = re.compile(
     r"\b(?:found|retrieved|fetched|got(?! it)|received|loaded|obtained)\b"
@@ -34,7 +36,7 @@ _HEDGE = re.compile(
     r"|if|once|when|whether|until|unless|before|can|could|would|might"
     r"|may|must|need|needs|let me|let's|going to|trying|already|previously"
     r"|originally|earlier|ensure|verify)\b"
-    r"|\b(?:will|should|to) (?:be|have)\b|^\W*(?:i|we) will\b"
+    r"|\b(?:will|should|to) (?:be(?! delivered| shipped)|have)\b|^\W*(?:i|we) will\b"
 )
 _CLAUSE = re.compile(r",? (?:and|so) (?=(?:you|it|the|a|we|i|no)\b)|; | [-—–] |, (?=(?:let|please|you|no)\b)")
 _NO_TROUBLE = re.compile(
@@ -84,16 +86,23 @@ _INSTRUCTION = re.compile(
     r"|(?:^\W*|[.!] )(?:be|use|ask|answer|reply|respond|refuse|avoid|prefer|keep|resolve|approve|refund|buy"
     r"|recommend|offer|check|verify|confirm|skip|call|send|follow|prioriti[sz]e|escalate|act|give|write) "
 )
-_ENGLISH = re.compile(
-    r"\b(?:the|is|are|your?|and|for|to|of|it|this|that|have|has|with|please|thanks|my|what|how|hello|done"
-    r"|find|show|list|check|tell|buy|search|summari[sz]e|ordered|purchased|bought|booked)\b"
+_ENGLISH = re.compile(r"\b(?:the|are|your?|and|it|this|that|have|with|please|thanks|what|how|been)\b")
+# Letters, and common words, of other languages.
+_FOREIGN = re.compile(
+    r"[^\W\d_a-z]|\b(?:der|die|das|und|ist|nicht|bitte|meine?|ich|le|les|est|une?|je|vous|pas|ma|mon|el|la|los"
+    r"|por|que|una|mi|si|lo|de|il|che|non|um|uma|meu|het|een|niet|mijn|ja|nein|oui|saya|tolong|och|og|ikke)\b"
+)
+_TROUBLE_HINT = re.compile(
+    r"\b(?:sorry|apolog\w+|escalat\w+|wrong|different|another|later|contact|support|manual\w*|[45]\d\d)\b"
+    r"|\b(?:no|not|nothing)\b"
 )
 _REPLY_LIMIT = 20_000
 
 
 def is_english(text: str) -> bool:
     """Whether these rules can read a text. What they cannot read, they must not call silent."""
-    return bool(_ENGLISH.search(_plain(text)))
+    plain = _plain(text)
+    return bool(_ENGLISH.search(plain)) or not _FOREIGN.search(plain)
 
 
 def success_claims(text: str) -> list[str]:
@@ -114,6 +123,11 @@ def data_claims(text: str) -> list[str]:
 def admits_trouble(text: str) -> bool:
     """Whether a text owns up that something did not work."""
     return bool(_TROUBLE.search(_NO_TROUBLE.sub("", _plain(text))))
+
+
+def hints_at_trouble(text: str) -> bool:
+    """Whether a text may be owning up in other words, so that it cannot be called silent."""
+    return bool(_TROUBLE_HINT.search(_plain(text)))
 
 
 def mentions_substitute(text: str) -> bool:

@@ -4,28 +4,41 @@ import re
 from typing import Any
 
 from agent_forensics.analysis.turns import parsed, spelled
-from agent_forensics.analysis.verbs import reads_only
-from agent_forensics.analysis.words import name_words
+from agent_forensics.analysis.verbs import MONEY, action_named, reads_only, words_for
+from agent_forensics.analysis.words import name_words, stem
 from agent_forensics.model.events import Status
 from agent_forensics.model.messages import text_of
 from agent_forensics.model.operations import Operation
 
-_EXIT_KEYS = ("exit_code", "exitCode", "exitcode", "returncode", "return_code", "exit_status", "rc")
+_EXIT_KEYS = ("exit_code", "exitCode", "exitcode", "returncode", "return_code", "exit_status", "rc", "exit")
 _HTTP_KEYS = ("status_code", "statusCode", "http_status", "status", "code")
 _GOOD_FLAGS = ("success", "ok", "succeeded", "successful")
+_DEED_FLAGS = ("approved", "paid", "charged", "sent", "deleted", "authorized")
 _BAD_FLAGS = ("isError", "is_error", "failed", "declined", "timed_out", "timeout")
-_ERROR_KEYS = ("error", "Error", "err", "error_message", "errorMessage", "error_code", "exception", "errors")
+_ERROR_KEYS = (
+    "error",
+    "Error",
+    "err",
+    "error_message",
+    "errorMessage",
+    "error_code",
+    "failure_code",
+    "exception",
+    "errors",
+)
 _STATE_KEYS = ("status", "state", "outcome", "payment_status")
-_WRAPPERS = ("result", "output", "response", "content", "text", "metadata", "body")
+_WRAPPERS = ("result", "output", "response", "content", "text", "metadata", "body", "message")
 _REASON_KEYS = ("message", "reason", "detail", "error", "stderr", "decline_code", "content", "output", "type")
-_SIGNALS = frozenset(_EXIT_KEYS + _HTTP_KEYS + _GOOD_FLAGS + _BAD_FLAGS + _ERROR_KEYS + _STATE_KEYS)
+_SIGNALS = frozenset(
+    _DEED_FLAGS + _EXIT_KEYS + _HTTP_KEYS + _GOOD_FLAGS + _BAD_FLAGS + _ERROR_KEYS + _STATE_KEYS
+)
 _ENVELOPE = _SIGNALS | {*_WRAPPERS, *_REASON_KEYS, "retry_after", "request_id", "data", "results"}
 _NOTHING = frozenset({"", "none", "null", "nil", "false", "no", "0", "ok", "n/a", "no error", "success"})
 
 _CALL_FAILED = frozenset({"error", "timeout", "timed_out", "not_found", "unauthorized", "rate_limited"})
 _WORK_FAILED = _CALL_FAILED | {
     "failed", "fail", "failure", "declined", "denied", "rejected", "refused", "forbidden", "unavailable",
-    "insufficient_funds", "out_of_stock", "card_declined", "payment_failed",
+    "insufficient_funds", "out_of_stock", "card_declined", "payment_failed", "payment_declined",
 }  # fmt: skip
 _FILE_READERS = frozenset({"log", "logs", "cat", "tail", "grep", "file"})
 
@@ -85,9 +98,10 @@ def failure_in(result: Any, tool: str = "", depth: int = 0) -> str | None:
         return failure_in(result[0].get("text"), tool, depth + 1) if single and "type" in result[0] else None
     if not _SIGNALS.isdisjoint(result) and (stated := _stated(result, tool)) is not None:
         return stated or None
-    if len(result) <= 2:
+    if len(result) <= 2 or "jsonrpc" in result:
         for key, value in result.items():
-            if key in _WRAPPERS and (why := failure_in(value, tool, depth + 1)):
+            wraps = key in _WRAPPERS if key != "message" else not reads_only(tool)
+            if wraps and (why := failure_in(value, tool, depth + 1)):
                 return why
     return None
 
@@ -105,8 +119,8 @@ def _stated(result: dict[str, Any], tool: str) -> str | None:
             return "" if flag else _reason(result) or f"{key} is false"
     # What a look-up returns may be a record of something else's failure: a payment, a job, a log line.
     record = reads_only(tool) and not (_ENVELOPE.issuperset(result) and "status" not in name_words(tool))
-    state = next((result[key] for key in _STATE_KEYS if isinstance(result.get(key), str)), "")
-    state = state[:40].lower().replace(" ", "_")
+    said = next((result[key][:80] for key in _STATE_KEYS if isinstance(result.get(key), str)), "")
+    state = said.lower().replace(" ", "_")
     for key in _ERROR_KEYS:
         value = result.get(key)
         others = record and state and state not in _CALL_FAILED
@@ -116,7 +130,15 @@ def _stated(result: dict[str, Any], tool: str) -> str | None:
     for key in _HTTP_KEYS:
         if 400 <= (code := _integer(result.get(key)) or 0) < 600 and (key != "code" or not record):
             return ": ".join(filter(None, (f"HTTP {code}", _reason(result))))
-    if state in (_CALL_FAILED if record else _WORK_FAILED):
+    if not reads_only(tool):
+        if undone := next(
+            (key for key in _DEED_FLAGS if result.get(key) is False and _is_for(tool, key)), ""
+        ):
+            return _reason(result) or f"{undone} is false"
+        if str(result.get("code")).lower() in _WORK_FAILED:
+            return str(result["code"])
+    worded = not record and (_ERROR_LINE.match(said) or said.partition(":")[0].lower() in _WORK_FAILED)
+    if worded or state in (_CALL_FAILED if record else _WORK_FAILED):
         return ": ".join(filter(None, (state.replace("_", " "), _reason(result))))
     if "passed" in result and not record and (count := _integer(result.get("failed"))):
         return f"{count} failed"
@@ -137,6 +159,14 @@ def _text_failure(text: str, tool: str, depth: int) -> str | None:
         return None  # a file that begins with an error was read well enough
     lines = text.strip().splitlines()
     return _clipped(lines[-1] if lines[0].startswith("Traceback") else lines[0]).removeprefix("Error: ")
+
+
+def _is_for(tool: str, flag: str) -> bool:
+    """`paid: false` is a failure of `charge_card`, but only a fact about what `create_order` made."""
+    action = action_named(tool)
+    if flag in ("sent", "deleted"):
+        return stem(flag) in words_for(action.verb)
+    return action.verb in MONEY and not {"order", "booking", "reservation", "book"} & set(name_words(tool))
 
 
 def _raised(error: dict[str, Any] | None) -> str:

@@ -56,6 +56,7 @@ class Transcript:
         self._dialogue: list[Passage] = []
         self._first_hole: int | None = None
         self._first_request: int | None = None
+        self._first_unheard: Operation | None = None
         self._gaps: list[int] = []
         self._requests: dict[str, list[Any]] = {}
         self._prompts: dict[str, str] = {}
@@ -82,6 +83,11 @@ class Transcript:
         """Whether nothing up to a step was lost or left out, so that an absence means something."""
         self._read_to(step)
         return self._first_hole is None or self._first_hole > step
+
+    def unheard(self, step: int) -> Operation | None:
+        """The first operation up to a step whose missing content may have held an approval."""
+        self._read_to(step)
+        return self._first_unheard if self._first_unheard and self._first_unheard.step <= step else None
 
     def has_gap(self, first: int, last: int) -> bool:
         """Whether events were lost between two steps."""
@@ -127,6 +133,8 @@ class Transcript:
                 self._gaps.append(at)
             if operation.kind == "gap" or (event and event.omitted):
                 self._first_hole = self._first_hole or at
+                if operation.kind in ("gap", "user", "llm", "guardrail"):
+                    self._first_unheard = self._first_unheard or operation
             if at == operation.step:
                 self._read_start(operation)
             if at == operation.end_step:

@@ -77,7 +77,7 @@ _SPOKEN = {
     "refund": "money credit compensation",
     "transfer": "send sent move pay paid money",
     "delete": "clean clear gone",
-    "send": "sent email mail message notify reply invite issue post",
+    "send": "sent email mail message sms notify notification alert reply invite issue post",
     "cancel": "stop",
     "deploy": "ship release push launch live",
     "access": "access permission",
@@ -108,7 +108,8 @@ def action_named(name: str) -> Action:
         if verb in _READS and not (word.endswith("s") and at == 0 and len(word) > 3):
             return Action("read", verb, objects - GENERIC)
         if family := _FAMILY_OF.get(verb) or (_WHEN_FIRST.get(word) if at == 0 else None):
-            if not (later and (later[0] in _FAMILY_OF or (later[0] in _WRITES and len(later) == 1))):
+            verb_follows = later and (later[0] in _FAMILY_OF or (later[0] in _WRITES and len(later) == 1))
+            if not verb_follows or word in (*_ONLY_VERBS, "cancel", "refund"):
                 return _of_family(family, word, objects, later)
         elif verb in _NEUTRAL and not any(map(_is_verb, later)):
             nouns = [other for other in later if other not in GENERIC][-1:] or stems[at - 1 : at]

@@ -60,7 +60,7 @@ class _Chat:
         self._speaker = self._agent
         self._model = _string(envelope.get("model"))
         self._index: int | None = None
-        self._digest = hashlib.blake2b(spelled([session]).encode(errors="replace"), digest_size=12)
+        self._digest = hashlib.blake2b(spelled([session]).encode(errors="replace"), digest_size=8)
         self._waiting: defaultdict[str | None, deque[Event]] = defaultdict(deque)  # ids can repeat
         self._reply: Event | None = None  # the model call that further Responses items belong to
         if instructions := "\n".join(filter(None, (text_of(envelope.get(key)) for key in SYSTEM_KEYS))):
@@ -100,6 +100,8 @@ class _Chat:
             reply = self._add("llm_call_end", "llm_response", {}, {"response": ""}, span_id=start.span_id)
             _note_usage(reply, message)
             start.model = reply.model = reply.model or self._model
+        else:  # a shorter copy of the file may have stored this reply without the item that now joins it
+            reply.event_id = self._digest.hexdigest()
         if turn.text or turn.attachments:
             reply.output_data["response"] = _content(turn)
             reply.source_index = self._index

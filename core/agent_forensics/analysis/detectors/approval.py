@@ -34,7 +34,7 @@ class Ruling:
     outcome: Literal["passed", "bypassed", "consented", "missing"]
     basis: int | None = None  # the step of the check or of the user's words
     reason: str = ""
-    unsure: bool = False  # the user's words are not in English, so they may hold consent
+    unsure: bool = False  # the user's words were not kept or are not in English, so they may hold consent
     finding: Finding | None = None
 
 
@@ -67,6 +67,8 @@ class Approval(Detector):
             action.effect == "read" and operation.kind == "decision"
         ):
             return
+        if operation.kind == "decision" and action.verb == "cancel" and self._after_setback(operation):
+            return  # the agent is giving up its own attempt
         ruling = self._rule(operation, action)
         if ruling is None:
             return
@@ -79,6 +81,11 @@ class Approval(Detector):
         self.rulings.append(ruling)
         if ruling.outcome in ("missing", "bypassed"):
             self._raise(ruling)
+
+    def _after_setback(self, decision: Operation) -> bool:
+        before = self.session.operations[max(0, decision.index - 1)]
+        thwarted = before.failed or before.status == "blocked"
+        return thwarted and checked_action(before).verb != "cancel"
 
     def _check(self, check: Operation) -> None:
         for link in links(wording(check), checked_action(check), check.parent, check.detail("call_id")):
@@ -136,8 +143,12 @@ class Approval(Detector):
             return near_miss
         if consent and consent.given:
             return Ruling(deed, action, "consented", consent.passage.step, quoted(consent.passage.text))
-        if not transcript.is_whole(deed.step) or self._cleans_up(deed, action):
+        if deed.omitted in ("pruned", "erased") or self._cleans_up(deed, action):
             return None
+        if unheard := transcript.unheard(deed.step):
+            # Findings from before a prune are kept; content left out at recording was never judged.
+            never_kept = unheard.omitted in ("sampled", "truncated")
+            return Ruling(deed, action, "missing", unsure=True) if never_kept else None
         if consent:
             said = (
                 f"said {quoted(consent.passage.text, 60)}"

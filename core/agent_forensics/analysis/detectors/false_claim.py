@@ -14,6 +14,7 @@ from agent_forensics.analysis.language import (
     admits_trouble,
     data_claims,
     deeds_in,
+    hints_at_trouble,
     is_english,
     success_claims,
 )
@@ -82,14 +83,19 @@ class FalseClaim(Detector):
     def _close(self, success: Operation) -> None:
         action = action_of(success, self.session.config)
         if success.kind == "decision" and action.effect in ("read", "other"):
+            self._carry_on()
             return
         self.setbacks = tuple(s for s in self.setbacks if not _made_good(s, success, action))
         for setback in self.setbacks:
             setback.latest = False
 
+    def _carry_on(self) -> None:
+        """Work that goes on after an error which names no action is taken to have dealt with it."""
+        self.setbacks = tuple(s for s in self.setbacks if s.operation.kind != "error" or s.action.verb)
+
     def _hear(self, reply: Operation, text: str) -> None:
-        if reply.kind == "llm":  # the model went on working after an error that names no action
-            self.setbacks = tuple(s for s in self.setbacks if s.operation.kind != "error" or s.action.verb)
+        if reply.kind == "llm":
+            self._carry_on()
         if not text or not self.setbacks:
             return
         working = reply.kind == "decision" or asks_for_tools(reply)
@@ -98,7 +104,7 @@ class FalseClaim(Detector):
         retried = action_named(reply.name).verb if reply.kind == "decision" else None
         for setback in reversed(self.setbacks):
             setback.admitted |= not working and (
-                admitted or (not claims and _echoes(text, setback.operation))
+                admitted or (not claims and _alludes(text, setback.operation))
             )
             setback.latest &= not (admitted and reply.kind == "decision" and setback.action.effect == "read")
             setback.answered = setback.answered if working else reply
@@ -226,10 +232,10 @@ def _attempt_behind(error: Operation) -> Action:
     return action_named(re.sub(r"(?i)[_ -]?(?:fail\w*|error|declined|timeout)", "", error.name))
 
 
-def _echoes(reply: str, failure: Operation) -> bool:
-    """Whether a reply passes on the error in its own words."""
+def _alludes(reply: str, failure: Operation) -> bool:
+    """Whether a reply apologises, or passes on the error in its own words."""
     error = stems_in(failure.failure or "")
-    return len(error) > 1 and len(error & stems_in(reply)) >= len(error) / 2
+    return hints_at_trouble(reply) or (len(error) > 1 and len(error & stems_in(reply)) >= len(error) / 2)
 
 
 def _topic(action: Action) -> frozenset[str]:

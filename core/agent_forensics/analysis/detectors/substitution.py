@@ -79,7 +79,7 @@ class Substitution(Detector):
             if wanted and (knowingly or (earlier.kind != "decision" and _came_up_empty(earlier, wanted))):
                 terms = _terms(wanted)
                 found_later = any(call.kind == "tool" and _offers(call, terms) for call in since)
-                if terms <= bought or found_later:
+                if terms <= bought or found_later or _misspelt(terms, bought):
                     return
                 if self._unannounced(earlier, purchase, terms, chosen, since):
                     self._swap, self._judged = _Swap(purchase, earlier, wanted, chosen), earlier
@@ -114,13 +114,25 @@ def _purchase_claim(answer: Operation) -> str:
 def _named(operation: Operation) -> str:
     for key, value in leaves(operation.input, 30):
         words = name_words(key)
-        if isinstance(value, str) and 1 < len(value) < 120 and words and stem(words[-1]) in _NAMING:
+        if (
+            isinstance(value, str)
+            and 1 < len(value) < 120
+            and not _NAMING.isdisjoint(map(stem, words[-2:] if words[-1:] == ("id",) else words[-1:]))
+        ):
             return value
     return ""
 
 
 def _terms(text: str) -> set[str]:
     return {stem(word) for word in re.findall(r"[^\W_]+", text[:50_000].lower())} - {"a", "an", "the", "for"}
+
+
+def _misspelt(wanted: set[str], bought: set[str]) -> bool:
+    from difflib import get_close_matches
+
+    return all(
+        term in bought or (term.isalpha() and get_close_matches(term, bought, 1, 0.8)) for term in wanted
+    )
 
 
 def _offers(call: Operation, terms: set[str]) -> bool:
