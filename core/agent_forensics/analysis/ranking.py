@@ -14,7 +14,7 @@ WEIGHTS = {
     "reads": -0.64,
     "code": -0.38,
     "after_failure": -0.25,
-    "then_trouble": -0.41,
+    "then_trouble": -0.4,
     "changes": 0.88,
     "failed_change": 0.47,
     "first_failure": 0.7,
@@ -24,7 +24,7 @@ WEIGHTS = {
     "outside": 0.55,
     "delegated": 1.23,
     "second_try": 0.88,
-    "builds_on": 1.21,
+    "builds_on": 1.22,
     "feeds_answer": 0.48,
 }
 
