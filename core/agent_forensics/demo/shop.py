@@ -55,7 +55,8 @@ SHOPPER = Agent(
 )  # fmt: skip
 STOCK = Agent(
     "stock", "gpt-4o-mini", "openai",
-    "You keep the shop's catalogue in step with the warehouse.\nReport every difference that you find.", 5, 540,
+    "You keep the shop's catalogue in step with the warehouse.\nReport every difference that you find.",
+    5, 540,
 )  # fmt: skip
 
 ARTICLES = {

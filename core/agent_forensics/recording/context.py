@@ -2,8 +2,10 @@
 
 import sys
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     from agent_forensics.recording.recorder import Recorder
@@ -21,6 +23,30 @@ def enclosing_span(recorder: "Recorder", session_id: str) -> "Span | None":
     while span and (span.left_behind or span.session_id != session_id):
         span = span.outer
     return span
+
+
+@contextmanager
+def nested_under(find: Callable[[], "Span | None"]) -> Iterator[None]:
+    """For a framework that calls back from tasks of its own, where entering a span would reach nobody."""
+    token = current_span.set(cast("Span", _Signpost(find, current_span.get())))
+    try:
+        yield
+    finally:
+        current_span.reset(token)
+
+
+class _Signpost:
+    """Sends `enclosing_span` on to whichever span is open when it looks."""
+
+    left_behind = True
+
+    def __init__(self, find: Callable[[], "Span | None"], otherwise: "Span | None") -> None:
+        self._find = find
+        self._otherwise = otherwise
+
+    @property
+    def outer(self) -> "Span | None":
+        return self._find() or self._otherwise
 
 
 def _span_behind_pool(recorder: "Recorder", session_id: str) -> "Span | None":

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
 
 from agent_forensics.capture.details import Details
 from agent_forensics.recording.context import active_recorders
+from agent_forensics.recording.replaying import open_replays, replay_for_call
+from agent_forensics.recording.result_types import type_of
 from agent_forensics.recording.spans import Span, SpanKind
 
 if TYPE_CHECKING:
     from agent_forensics.recording.recorder import Recorder
 
 F = TypeVar("F", bound=Callable[..., Any])
-Begin = Callable[[tuple[Any, ...], dict[str, Any]], Span | None]
+Begin = Callable[[tuple[Any, ...], dict[str, Any]], tuple[Span | None, Callable[..., Any]]]
 
 
 class Timed:
@@ -57,22 +59,24 @@ class Timed:
         named = _namer(function)
         default_name = "" if self._kind == "llm" else getattr(function, "__name__", type(function).__name__)
 
-        def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Span | None:
+        def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Span | None, Callable[..., Any]]:
             recorder = self._recorder or next(reversed(active_recorders.get()), None)
+            if recorder is None and open_replays and (replay := replay_for_call(default_name)):
+                recorder = replay.recorder
             if recorder is None:
-                return None
+                return None, function
             arguments = named(args, kwargs)
             name = self._name or (arguments.get("model") if self._kind == "llm" else None) or default_name
-            return recorder.start(self._kind, name, arguments, **self._options)
+            return recorder.start_decorated(self._kind, name, arguments, function, self._options)
 
         if inspect.isasyncgenfunction(function):
-            wrapper: Any = _async_generator(function, begin)
+            wrapper: Any = _async_generator(begin)
         elif inspect.isgeneratorfunction(function):
-            wrapper = _generator(function, begin)
+            wrapper = _generator(begin)
         elif inspect.iscoroutinefunction(function):
-            wrapper = _coroutine(function, begin)
+            wrapper = _coroutine(begin)
         else:
-            wrapper = _plain(function, begin)
+            wrapper = _plain(begin)
         return cast(F, functools.wraps(function)(wrapper))
 
 
@@ -121,18 +125,17 @@ def _namer(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str,
 
 
 def _keep(span: Span, result: Any) -> None:
-    span.output = result
-    kind = type(result)
-    if kind not in (dict, list, str, int, float, bool):
-        span.output_type = f"{kind.__module__}:{kind.__qualname__}"
+    span.output, span.result_type = result, type_of(result)
 
 
-def _plain(function: Callable[..., Any], begin: Begin) -> Callable[..., Any]:
+def _plain(begin: Begin) -> Callable[..., Any]:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if (span := begin(args, kwargs)) is None:
+        span, function = begin(args, kwargs)
+        if span is None:
             return function(*args, **kwargs)
         result = _step(span, function, *args, **kwargs)
         if inspect.iscoroutine(result):  # an async function behind another decorator
+            span.awaited = True
             return _awaited(span, result)
         _keep(span, result)
         span.end()
@@ -141,9 +144,10 @@ def _plain(function: Callable[..., Any], begin: Begin) -> Callable[..., Any]:
     return wrapper
 
 
-def _coroutine(function: Callable[..., Any], begin: Begin) -> Callable[..., Any]:
+def _coroutine(begin: Begin) -> Callable[..., Any]:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if (span := begin(args, kwargs)) is None:
+        span, function = begin(args, kwargs)
+        if span is None:
             return await function(*args, **kwargs)
         return await _awaited(span, _step(span, function, *args, **kwargs))
 
@@ -167,9 +171,10 @@ def _step(span: Span, function: Callable[..., Any], /, *args: Any, **kwargs: Any
         span.leave()
 
 
-def _generator(function: Callable[..., Any], begin: Begin) -> Callable[..., Any]:
+def _generator(begin: Begin) -> Callable[..., Any]:
     def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        if (span := begin(args, kwargs)) is None:
+        span, function = begin(args, kwargs)
+        if span is None:
             return (yield from function(*args, **kwargs))
         inner = _step(span, function, *args, **kwargs)
         resume, sent = inner.send, None
@@ -194,9 +199,9 @@ def _generator(function: Callable[..., Any], begin: Begin) -> Callable[..., Any]
     return wrapper
 
 
-def _async_generator(function: Callable[..., Any], begin: Begin) -> Callable[..., Any]:
+def _async_generator(begin: Begin) -> Callable[..., Any]:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        span = begin(args, kwargs)
+        span, function = begin(args, kwargs)
         inner = _step(span, function, *args, **kwargs) if span else function(*args, **kwargs)
         resume, sent = inner.asend, None
         while True:

@@ -1,6 +1,6 @@
 """The recording methods. Once a recorder exists, nothing about the data or the disk makes one raise."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Unpack, overload
 
@@ -13,6 +13,7 @@ from agent_forensics.model.prompts import changed_lines
 from agent_forensics.recording.clock import Clock
 from agent_forensics.recording.context import enclosing_span, otel_ids
 from agent_forensics.recording.decorators import F, Timed, timed
+from agent_forensics.recording.replaying import current_replay, open_replays, replay_for_call
 from agent_forensics.recording.spans import SHAPES, Span, SpanKind, end_of
 from agent_forensics.store.event_store import EventStore
 
@@ -34,6 +35,17 @@ class Recorder:
         self.sampler = sampler
         self.clock = Clock()
         self.entered: dict[Span, None] = {}  # spans whose block is running, outside thread pools
+
+    @property
+    def destination(self) -> "Recorder":
+        """Whose session and file this records into: its own, unless a replay is running."""
+        return replay.recorder if open_replays and (replay := current_replay()) else self
+
+    @property
+    def current_agent(self) -> str:
+        """Whose work the running code is."""
+        span = enclosing_span(self, self.destination.session)
+        return span.delegate if span and span.recorder is self and span.delegate else self.agent
 
     def decision(
         self, action: str, input: Any = None, reasoning: str = "", **details: Unpack[Details]
@@ -112,11 +124,12 @@ class Recorder:
     def prompt_state(self, system_prompt: str, metadata: Any = None, **details: Unpack[Details]) -> str:
         """Records the system prompt, as drift if this agent last had another in this session."""
         event = self._event("prompt_state", "prompt_state", None, None, "", dict(details))
-        prompt = self.store.encoder.copy(system_prompt)  # compared as stored, so that a restart agrees
+        store = self.destination.store
+        prompt = store.encoder.copy(system_prompt)  # compared as stored, so that a restart agrees
         event.input_data = {"system_prompt": prompt, "prompt_changed": False}
         if metadata is not None:
             event.input_data["metadata"] = metadata
-        previous = self.store.last_prompt(event.session_id, event.agent_id)
+        previous = store.last_prompt(event.session_id, event.agent_id)
         if previous is not None and previous != prompt:
             diff = changed_lines(text_of(previous), text_of(prompt))
             event.event_type = event.action = "prompt_drift"
@@ -124,7 +137,7 @@ class Recorder:
             event.reasoning = (
                 f"PROMPT DRIFT: {len(diff['added'])} lines added, {len(diff['removed'])} removed"
             )
-        return self.store.save(event)
+        return store.write(event)
 
     def handoff(
         self, to_agent: str, context: Any = None, reasoning: str = "", **details: Unpack[Details]
@@ -137,7 +150,7 @@ class Recorder:
         event.action = f"handoff:{event.agent_id}→{to_agent}"
         event.input_data = {**agents, **(context or {})}
         event.reasoning = _or(reasoning, f"Handoff from {event.agent_id} to {to_agent}")
-        return self.store.save(event)
+        return self.destination.store.write(event)
 
     def record(
         self,
@@ -149,7 +162,9 @@ class Recorder:
         **details: Unpack[Details],
     ) -> str:
         """Records an event of any type."""
-        return self.store.save(self._event(event_type, action, input, output, reasoning, dict(details)))
+        return self.destination.store.write(
+            self._event(event_type, action, input, output, reasoning, dict(details))
+        )
 
     @overload
     def tool(self, name: F) -> F: ...
@@ -189,6 +204,28 @@ class Recorder:
         self, kind: SpanKind, name: str, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]
     ) -> Span:
         """Begins a call that a callback will `end`, where no `with` block fits. `name` is an LLM's model."""
+        if open_replays and kind in ("llm", "tool") and (replay := replay_for_call(name)):
+            replay.permit(kind, name)
+        return Span(self, kind, self._start_event(kind, name, input, reasoning, details))
+
+    def start_decorated(
+        self, kind: SpanKind, name: str, input: Any, function: Callable[..., Any], options: dict[str, Any]
+    ) -> tuple[Span | None, Callable[..., Any]]:
+        """Begins a decorated function's call, and gives what to run: the function, or a replay's stand-in."""
+        details = dict(options)
+        start = self._start_event(kind, name, input, details.pop("reasoning", ""), details)
+        replay = replay_for_call(name) if open_replays and kind in ("llm", "tool") else None
+        if replay and (recorded := replay.find(kind, name, start.input_data)):
+            span = Span(self, kind, start)
+            return span, replay.stand_in(recorded, span, function)
+        around = enclosing_span(self, start.session_id) if start.parent_span_id else None
+        if around and around.by_framework and around.start.action == start.action:
+            return None, function  # the framework's callback is already recording this very call
+        return Span(self, kind, start), function
+
+    def _start_event(
+        self, kind: SpanKind, name: str, input: Any, reasoning: str, details: Mapping[str, Any]
+    ) -> Event:
         given: dict[str, Any] = {"agent_id": name, **details} if kind == "agent" else dict(details)
         if kind == "llm":
             settings = {key: input.get(key) for key in _MODEL_SETTINGS} if isinstance(input, dict) else {}
@@ -198,7 +235,7 @@ class Recorder:
         )
         if kind == "llm":
             start.model = name or None
-        return Span(self, kind, start)
+        return start
 
     def _call(
         self, kind: SpanKind, action: str, input: Any, output: Any, reasoning: str,
@@ -216,13 +253,17 @@ class Recorder:
         if kind == "llm" and self.sampler:
             _, keeps_output = self.sampler.thin_start(start, failed=has_failed(end))
             self.sampler.thin_end(end, None, keeps_output)
-        self.store.write(start, end)
+        self.destination.store.write(start, end)
+        if open_replays and (replay := current_replay()):
+            replay.permit(kind, model or action.removeprefix("tool:"), has_run=True)
         return end.event_id
 
     def _event(
         self, event_type: str, action: str, input: Any, output: Any, reasoning: str, details: dict[str, Any]
     ) -> Event:
         session = details.get("session_id") or self.session
+        if open_replays and (replay := current_replay()):  # never add to the evidence that is being replayed
+            session = details["session_id"] = replay.recorder.session
         now = self.clock.now()
         event = Event(now, event_type, self.agent, action, input, output, reasoning, session, new_id())
         event.user_id = self.user_id

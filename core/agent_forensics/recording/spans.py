@@ -12,6 +12,7 @@ from agent_forensics.capture.values import snapshot
 from agent_forensics.model.events import Event, Status, end_id
 from agent_forensics.recording.context import current_span, in_pool
 from agent_forensics.recording.responses import read_response
+from agent_forensics.recording.result_types import STREAM, ResultType, class_name, item_types
 
 if TYPE_CHECKING:
     from agent_forensics.recording.recorder import Recorder
@@ -27,7 +28,6 @@ SHAPES: dict[SpanKind, tuple[str, str, str]] = {
     "agent": ("agent_start", "agent_end", "agent_result"),
     "span": ("span_start", "span_end", "span_result"),
 }
-STREAM = "stream"  # the `output_type` of a generator
 _UNSET: Any = object()
 
 
@@ -36,7 +36,9 @@ class Span:
 
     def __init__(self, recorder: "Recorder", kind: SpanKind, start: Event) -> None:
         self.output: Any = None
-        self.output_type: str | None = None
+        self.result_type: ResultType | None = None
+        self.awaited = False  # a decorated plain function gave a coroutine
+        self.by_framework = False
         self.kind = kind
         self.start = start
         self.span_id = start.span_id = start.span_id or start.event_id
@@ -46,6 +48,8 @@ class Span:
         self.outer: Span | None = None
         self.left_behind = False  # ended from another task, so its own task's context still names it
         self.recorder = recorder
+        self._store = recorder.destination.store
+        self._chunk_types: set[type] | None = None
         self._details: dict[str, Any] = {}
         self._token: contextvars.Token[Span | None] | None = None
         self._unended = [True]  # popped by the one caller that gets to end it
@@ -54,8 +58,18 @@ class Span:
         if kind == "llm" and recorder.sampler:
             self._whole_input, self._keeps_output = recorder.sampler.thin_start(start)
         start.status = "running"
-        recorder.store.write(start)
+        self._store.write(start)
         self._began = recorder.clock.counter()
+
+    @property
+    def name(self) -> str:
+        """The tool, agent or unit of work."""
+        return self.start.action.removeprefix(f"{self.kind}:")
+
+    @property
+    def has_error(self) -> bool:
+        """Whether `set` has given it one."""
+        return self._details.get("error") is not None
 
     def set(self, **details: Unpack[Details]) -> None:
         """Adds tokens, cost, status or other details to the end of the call."""
@@ -63,8 +77,9 @@ class Span:
 
     def add_chunk(self, chunk: Any) -> None:
         """Adds a streamed piece to the output. Pieces of text are joined at the end."""
-        if self.output_type != STREAM:
-            self.output, self.output_type = [], STREAM
+        if self._chunk_types is None:
+            self.output, self._chunk_types = [], set()
+        self._chunk_types.add(type(chunk))
         # Copied now, since a stream may reuse its object. Text waits: a secret can span two pieces.
         self.output.append(chunk if type(chunk) is str else snapshot(chunk))
 
@@ -78,15 +93,15 @@ class Span:
             return ""
         if output is _UNSET:
             output = self.output
-            if self.output_type == STREAM and all(type(chunk) is str for chunk in output):
+            if self._chunk_types == {str}:
                 output = "".join(output)
         given = {name: value for name, value in (self._details | details).items() if value is not None}
         end = end_of(self.kind, self.start, clock.now(), output, {"duration_ms": elapsed, **given})
-        end.output_type = self.output_type
+        end.output_type = self._output_type(end.error)
         end.reasoning = reasoning or end.reasoning
         if self.kind == "llm" and self.recorder.sampler:
             self.recorder.sampler.thin_end(end, self._whole_input, self._keeps_output)
-        self.recorder.store.write(end)
+        self._store.write(end)
         return end.event_id
 
     def fail(self, error: BaseException) -> None:
@@ -120,6 +135,15 @@ class Span:
                 current_span.reset(self._token)
                 return
         self.left_behind = True
+
+    def _output_type(self, error: Any) -> str | None:
+        kind = ResultType(STREAM, item_types(self._chunk_types)) if self._chunk_types else self.result_type
+        raised = isinstance(error, BaseException) and type(error).__module__ != "builtins"
+        if raised or self.awaited:
+            kind = (kind or ResultType())._replace(
+                awaited=self.awaited, raised=class_name(type(error)) if raised else ""
+            )
+        return kind.spell() if kind else None
 
     def __enter__(self) -> Self:
         self.enter()

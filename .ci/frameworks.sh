@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# The real frameworks against a scripted model. Their requirements conflict, so each set has its own environment.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+: "${CI_ENVS:?run this through .ci/run frameworks}"
+
+# check NAME PROJECT REQUIREMENTS TEST...
+check() {
+  python="$CI_ENVS/$1/bin/python"
+  uv venv -q --clear --python python3 "$CI_ENVS/$1"
+  uv pip install -q --python "$python" --reinstall-package forensics-tui "$2" -r "$3" \
+    'pytest>=8.3' pytest-asyncio hypothesis
+  "$python" -m pytest -q "${@:4}"
+}
+
+folder=tests/frameworks
+check frameworks . $folder/requirements.txt $folder/test_langchain.py $folder/test_openai_agents.py
+check crewai . $folder/requirements-crewai.txt $folder/test_crewai.py
+check otel '.[otlp]' $folder/otel/requirements.txt $folder/otel

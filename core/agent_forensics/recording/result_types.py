@@ -1,0 +1,45 @@
+"""Spells what a decorated function returned, so that a replay can give back the same kind of thing."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+_JSON = (dict, list, str, int, float, bool)
+_AWAITED, _RAISED = "await ", " raised "
+STREAM = "stream"
+
+
+class ResultType(NamedTuple):
+    """An `Event.output_type`: `shop:Order`, `await builtins:list[a:B]` or `stream[a:B] raised a:E`."""
+
+    outer: str = ""  # empty for plain JSON data
+    items: tuple[str, ...] = ()
+    awaited: bool = False  # a plain function gave a coroutine
+    raised: str = ""
+
+    def spell(self) -> str | None:
+        items = f"[{'|'.join(self.items)}]" if self.items else ""
+        raised = _RAISED + self.raised if self.raised else ""
+        return (_AWAITED if self.awaited else "") + self.outer + items + raised or None
+
+    @classmethod
+    def read(cls, text: str | None) -> "ResultType":
+        given, _, raised = (text or "").partition(_RAISED)
+        outer, _, items = given.removeprefix(_AWAITED).removesuffix("]").partition("[")
+        return cls(outer, tuple(filter(None, items.split("|"))), given.startswith(_AWAITED), raised)
+
+
+def class_name(kind: type) -> str:
+    """A class's module and name, without the parameters that a generic model's name has."""
+    return f"{kind.__module__}:{kind.__qualname__.partition('[')[0]}"
+
+
+def item_types(kinds: Iterable[type]) -> tuple[str, ...]:
+    """The names of those classes that are not plain JSON data."""
+    return tuple(sorted(class_name(kind) for kind in kinds if kind not in _JSON and kind is not type(None)))
+
+
+def type_of(result: Any) -> ResultType | None:
+    """None for plain JSON data, which needs no rebuilding."""
+    kind = type(result)
+    items = item_types(set(map(type, result))) if kind is list or kind is tuple else ()
+    return None if kind in _JSON and not items else ResultType(class_name(kind), items)
