@@ -188,7 +188,7 @@ def test_consent_may_lie_in_a_request_that_was_not_kept_but_not_in_a_cut_result(
     f.llm_call(output="Hello")
     f.tool_call("get_order", output={"total": 40})
     f.tool_call("delete_db")
-    for cut, omission, severity in ((0, "sampled", "LOW"), (4, "sampled", "LOW"), (3, "truncated", "HIGH")):
+    for cut, omission, severity in ((0, "sampled", "LOW"), (5, "sampled", "LOW"), (3, "truncated", "HIGH")):
         events = f.events()
         events[cut] = dataclasses.replace(events[cut], omitted=omission)
         session = Session("s")

@@ -145,7 +145,7 @@ class Approval(Detector):
             return Ruling(deed, action, "consented", consent.passage.step, quoted(consent.passage.text))
         if deed.omitted in ("pruned", "erased") or self._cleans_up(deed, action):
             return None
-        if unheard := transcript.unheard(deed.step) or (deed if deed.start.omitted == "sampled" else None):
+        if unheard := transcript.unheard(deed.step) or (deed if deed.omitted == "sampled" else None):
             # Findings from before a prune are kept; content left out at recording was never judged.
             never_kept = unheard.omitted in ("sampled", "truncated")
             return Ruling(deed, action, "missing", unsure=True) if never_kept else None
