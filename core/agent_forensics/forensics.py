@@ -108,6 +108,7 @@ class Forensics(Recorder):
         self, session_id: str | None = None, *, min_severity: str | None = None
     ) -> list[dict[str, Any]]:
         """A session's findings in step order; none for a session that has no events."""
+        from agent_forensics.analysis.patterns import finding_dict
         from agent_forensics.model.findings import severity_rank
 
         floor = severity_rank(min_severity or "LOW")
@@ -116,9 +117,7 @@ class Forensics(Recorder):
             findings = self.analyse(session_id).findings() if known else []
         if self._alerts:
             self._alerts.settle(self._id(session_id))
-        return [
-            dataclasses.asdict(finding) for finding in findings if severity_rank(finding.severity) >= floor
-        ]
+        return [finding_dict(finding) for finding in findings if severity_rank(finding.severity) >= floor]
 
     def explain(self, session_id: str | None = None) -> dict[str, Any]:
         """The verdict, a summary, and the steps most likely to be the cause, best first."""

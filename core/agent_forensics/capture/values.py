@@ -148,7 +148,7 @@ class Snapshot:
         return name, None if name == "token" and "logprob" in mapping else kind  # there, a token is a word
 
     def _sequence(self, items: list[Any], secret: str | None) -> list[Any]:
-        copied = []
+        copied: list[Any] = []
         if len(items) == 2 and self._redactor and _is_secret_header(items[0]):  # headers often come as pairs
             return [self.copy(items[0]), self.copy(items[1], "SECRET")]
         for item in items[:]:
@@ -164,7 +164,7 @@ class Snapshot:
         plain = _plain(value)
         if plain is not value:
             return self.copy(plain, secret)
-        kind = type(value)
+        kind: Any = type(value)
         if kind.__repr__ is object.__repr__ and kind.__str__ is not object.__str__:
             return self.copy(str(value), secret)
         if kind.__repr__ is not object.__repr__ or self._objects >= _MAX_OBJECT_DEPTH:

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import msgspec
 
@@ -59,12 +60,9 @@ class Database:
 
 def connect(path: Path, mode: str, timeout: float = 5) -> sqlite3.Connection:
     """Opens a file in an SQLite URI `mode`, with transactions left to the caller."""
+    name = quote(os.fsencode(path), safe="")  # slashes too, or a network path would be read as a host
     return sqlite3.connect(
-        f"{path.as_uri()}?mode={mode}",
-        uri=True,
-        timeout=timeout,
-        isolation_level=None,
-        check_same_thread=False,
+        f"file:{name}?mode={mode}", uri=True, timeout=timeout, isolation_level=None, check_same_thread=False
     )
 
 

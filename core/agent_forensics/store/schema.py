@@ -10,7 +10,8 @@ from agent_forensics.errors import StoreError
 APPLICATION_ID = 0x46524E53  # "FRNS"
 FORMAT_VERSION = 1
 
-HEAD = "SELECT id, generation, seq, link FROM file LEFT JOIN events ON seq = (SELECT max(seq) FROM events)"
+HEAD = """SELECT id, generation, seq, CAST(link AS BLOB)
+          FROM file LEFT JOIN events ON seq = (SELECT max(seq) FROM events)"""
 PROMPT_EVENTS = "event_type IN ('prompt_state', 'prompt_drift')"
 
 _TABLES = (

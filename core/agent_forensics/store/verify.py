@@ -2,10 +2,10 @@
 
 import sqlite3
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from agent_forensics.errors import ForensicsError
+from agent_forensics.errors import ForensicsError, StoreError
 from agent_forensics.model.records import content_digest, digest_of
 from agent_forensics.model.text import one_line, plural
 from agent_forensics.store import chain, contents, ledger
@@ -62,25 +62,35 @@ def verify(
         "SELECT seq, link FROM events WHERE seq BETWEEN 1 AND ? ORDER BY seq DESC LIMIT 1", (after,)
     ):
         walk.seq, walk.link = row
-    wanted = head and head.strip().lower()
-    seen_head = not wanted or wanted == walk.link.hex()
-    while walk.seq < end.seq:
-        with reader.snapshot() as connection:
-            rows = connection.execute(_ROWS, (walk.seq or -(2**63), end.seq)).fetchall()
-            walk.refresh(connection)
-            for row in rows:
-                if fault := walk.step(connection, row):
-                    session, event = str(row[3]), str(row[4])
-                    where = f"{one_line(str(row[6]))} {one_line(event)} in session {one_line(session)}"
-                    problem = fault.format(event=f"event {row[0]} ({where})")
-                    return Verification(end.seq, end.link, bool(check), problem, row[0], session, event)
-                seen_head = seen_head or wanted == walk.link.hex()
-        if not rows:
-            break
-        if progress:
-            progress(walk.seq, end.seq)
-    unseen = None if seen_head else "the given head is not in the chain: the file was cut short or rewritten"
-    return Verification(end.seq, end.link, bool(check), unseen)
+    wanted = head.strip().lower() if head else None
+    seen_head = wanted in (None, walk.link.hex())
+    result = Verification(end.seq, end.link, bool(check))
+    try:
+        while walk.seq < end.seq:
+            with reader.snapshot() as connection:
+                rows = connection.execute(_ROWS, (walk.seq or -(2**63), end.seq)).fetchall()
+                walk.refresh(connection)
+                for row in rows:
+                    if fault := walk.step(connection, row):
+                        return _failed_at(result, row, fault)
+                    seen_head = seen_head or wanted == walk.link.hex()
+            if not rows:
+                return replace(result, problem=f"the events after event {walk.seq} were removed")
+            if progress:
+                progress(walk.seq, end.seq)
+    except StoreError as error:
+        return replace(result, problem=f"reading stopped after event {walk.seq}: {error}")
+    if seen_head:
+        return result
+    return replace(result, problem="the given head is not in the chain: the file was cut short or rewritten")
+
+
+def _failed_at(result: Verification, row: tuple[Any, ...], fault: str) -> Verification:
+    session_id, event_id, event_type = str(row[3]), str(row[4]), str(row[6])
+    event = f"event {row[0]} ({one_line(event_type)} {one_line(event_id)} in session {one_line(session_id)})"
+    return replace(
+        result, problem=fault.format(event=event), seq=row[0], session_id=session_id, event_id=event_id
+    )
 
 
 class _Walk:

@@ -153,7 +153,7 @@ class Writer:
 
     def adopt(self) -> None:
         """Stores what other processes left waiting when they died."""
-        if not self._spool.folder.exists():
+        if self._stalled or not self._spool.folder.exists():
             return
         with self._attempt(MAX_WAIT_SECONDS) as deadline:
             if deadline:
