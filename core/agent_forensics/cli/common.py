@@ -4,11 +4,12 @@ import functools
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from agent_forensics.errors import LegacyFileError
 from agent_forensics.model.text import one_line, to_json
 from agent_forensics.store.event_store import DEFAULT_PATH
 
@@ -31,6 +32,8 @@ config_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
+_KEEP_STATE = ("ship", "watch")  # their place in a temporary copy of a 0.4 database would be lost
+
 
 def pass_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
     """Adds --db and --config, and passes the opened casefile as the first argument."""
@@ -42,8 +45,17 @@ def pass_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
         from agent_forensics.analysis.config import load_config
         from agent_forensics.casefile import open_casefile
 
-        with open_casefile(db, load_config(config)) as casefile:
-            casefile.head()  # a missing or foreign file is reported before anything else
+        with ExitStack() as stack:
+            casefile = stack.enter_context(open_casefile(db, load_config(config)))
+            try:
+                casefile.head()  # a missing or foreign file is reported before anything else
+            except LegacyFileError:
+                if click.get_current_context().command.name in _KEEP_STATE:
+                    raise
+                from agent_forensics.ingest.legacy_casefile import open_legacy
+
+                with progress("Reading") as update:
+                    casefile = stack.enter_context(open_legacy(db, casefile.config, update))
             return function(casefile, **options)
 
     return wrapper

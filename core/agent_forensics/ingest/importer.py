@@ -120,6 +120,7 @@ class Importer:
 
     def _resume(self, stream: io.BufferedReader) -> None:
         if self._rereads or not self._records.find_place(stream):
+            self.settle()
             self._start_afresh()
             stream.seek(0)
 

@@ -8,7 +8,7 @@ from agent_forensics.analysis.turns import ToolRequest, Turn, spelled, turns_of
 from agent_forensics.ingest.traces.memory import REBUILT, SessionMemory
 from agent_forensics.ingest.traces.model import Exchange
 from agent_forensics.ingest.traces.span_events import reply_data, spelled_time
-from agent_forensics.ingest.values import stable_id
+from agent_forensics.ingest.values import mapping, stable_id
 from agent_forensics.model.events import Event, end_id
 from agent_forensics.model.messages import system_prompt_of
 
@@ -99,7 +99,10 @@ class Dialogue:
         ran = session.answered.get(call_id or "")
         if ran is not None and not (request and ran < request.at < self.time):  # an id can be used again
             return
-        if name in session.unmatched_tools or (name.startswith("transfer_to_") and session.handed_to):
+        handoff = name.startswith("transfer_to_") and (
+            session.handed_to or "assistant" in mapping(result.result)
+        )
+        if handoff or name in session.unmatched_tools:
             return
         if not (call_id or known or result.name):
             return  # some frameworks list tool definitions as messages of this role
@@ -110,7 +113,7 @@ class Dialogue:
         end.event_id, end.span_id, start.reasoning = end_id(start.event_id), start.span_id, REBUILT
         start.call_id = end.call_id = call_id
         end.status = "error" if result.is_error else None
-        end.omitted = "sampled" if result.result is None else None
+        start.omitted = end.omitted = "sampled" if result.result is None else None
         yield from (start, end)
 
     def _event(self, event_type: str, action: str, data: Any, output: Any, *identity: object) -> Event:

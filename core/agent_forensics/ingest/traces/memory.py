@@ -10,6 +10,7 @@ from agent_forensics.model.events import Event, to_micros
 from agent_forensics.store.event_store import EventStore
 
 REBUILT = "Rebuilt from the model's messages: this call has no span of its own."
+_NODE_KINDS = {"llm_call_end": "llm", "span_end": "span"}
 _RECENT_ROWS = 50_000  # how far back a restart looks for the sessions of unfinished traces
 _RECENT_SESSIONS = 20
 _KEPT = 100_000  # events remembered in all, and entries in each index
@@ -17,9 +18,9 @@ _ALIKE_KEPT = 200
 
 
 class Node(NamedTuple):
-    """A stored span. `kind` is the start of its event type."""
+    """A stored span."""
 
-    kind: str
+    kind: str | None  # only model calls and plain spans matter
     parent_id: str | None
     repeats: bool  # it is a model call that was counted under another span
 
@@ -76,7 +77,7 @@ class SessionMemory:
         kind, output = event.event_type, mapping(event.output_data)
         if event.span_id and kind != "tool_call_start":
             repeats = kind == "span_end" and bool(event.model)
-            self.nodes[event.span_id] = Node(kind.partition("_")[0], event.parent_span_id, repeats)
+            self.nodes[event.span_id] = Node(_NODE_KINDS.get(kind), event.parent_span_id, repeats)
             self.children[event.parent_span_id].append(event.span_id)
         if kind == "user_message":
             self.spoken.add(event.trace_id)

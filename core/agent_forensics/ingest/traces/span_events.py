@@ -101,8 +101,12 @@ def _model_call(span: Span, start: Event, end: Event) -> None:
     end.output_data.setdefault("response", "")
     end.reasoning = exchange.reply.thinking if exchange.reply else ""
     end.finish_reason = exchange.finish_reason
-    if not exchange.messages and span.input is None:
+    if span.input is None and not any(map(_has_content, exchange.messages)):
         start.omitted = "sampled"  # the instrumentor kept the content back, or sends it apart
+
+
+def _has_content(message: Any) -> bool:
+    return not isinstance(message, dict) or bool(message.get("content") or message.get("parts"))
 
 
 def _request(span: Span) -> dict[str, Any]:

@@ -51,13 +51,14 @@ class Family:
         """Hands names down from parents, and leaves one span for each model call."""
         wrapped: defaultdict[Span, list[Span]] = defaultdict(list)
         for span in self.spans:
-            self.depth[span], direct = 0, span.kind == "llm"
             if span.kind == "agent":
                 span.agent = span.agent or span.name.removeprefix("invoke_agent ")
+        for span in self.spans:
+            self.depth[span], direct = 0, span.kind == "llm"
             for above in self.ancestors(span):
                 self.depth[span] += 1
                 span.session, span.user_id = span.session or above.session, span.user_id or above.user_id
-                span.agent = span.agent or above.agent or (above.name if above.kind == "agent" else None)
+                span.agent = span.agent or above.agent
                 direct = direct and above.kind not in ("tool", "agent")
                 if direct and above.kind == "llm":
                     wrapped[above].append(span)
