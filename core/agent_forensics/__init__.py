@@ -6,6 +6,7 @@ from agent_forensics.errors import ForensicsError, StoreError
 from agent_forensics.forensics import Forensics
 from agent_forensics.model.events import Event
 from agent_forensics.recording.decorators import llm, tool
+from agent_forensics.recording.replaying import ReplayError
 from agent_forensics.recording.spans import Span
 from agent_forensics.store.event_store import EventStore
 
@@ -16,6 +17,7 @@ __all__ = [
     "ForensicsError",
     "LLMCallLogConfig",
     "Redaction",
+    "ReplayError",
     "Span",
     "StoreError",
     "llm",

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
@@ -192,11 +192,13 @@ class Forensics(Recorder):
         with self._asking:
             return replay_config(self.analyse(session_id))
 
-    def replay(self, session_id: str, *, live_from: int | None = None) -> "Replay":
+    def replay(
+        self, session_id: str, *, live_from: int | None = None, live_tools: Collection[str] = ()
+    ) -> "Replay":
         """A `with` block in which decorated tools and model calls are answered from a recorded session."""
         from agent_forensics.replay.player import Replay
 
-        return Replay(self, self.analyse(session_id), live_from)
+        return Replay(self, self.analyse(session_id), live_from, live_tools)
 
     def replay_diff(self, original_session: str, replay_session: str) -> dict[str, Any]:
         """Where two sessions differ, once aligned."""

@@ -189,10 +189,13 @@ def _as_text(plain: Any) -> str:
 def _error(snapshot: Snapshot, error: Any) -> dict[str, Any]:
     if isinstance(error, BaseException):
         summary = traceback.TracebackException.from_exception(error)
+        # Such as `status_code`, which the agent's handler may read when the call is replayed.
+        simple = {k: v for k, v in vars(error).items() if k[:1] != "_" and type(v) in (str, int, float, bool)}
         error = {
             "type": type(error).__name__,
             "message": str(summary),
             "traceback": "".join(summary.format()),
+            **({"attributes": simple} if simple else {}),
         }
     plain = snapshot.copy(error)
     return plain if isinstance(plain, dict) else {"message": _as_text(plain)}
