@@ -1,4 +1,4 @@
-"""Record a LangChain agent. Needs langchain, langchain-openai and OPENAI_API_KEY. Afterwards: forensics-tui"""
+"""Record a LangChain agent. Needs langchain[openai] and OPENAI_API_KEY. Afterwards: forensics-tui"""
 
 from langchain.agents import create_agent
 

@@ -19,6 +19,7 @@ _ids = itertools.count(1)
 class Reply:
     text: str | None = None
     calls: list = field(default_factory=list)  # (id, name, arguments)
+    hosted: list = field(default_factory=list)  # items that open a Responses reply
     status: int = 200
     gate: threading.Barrier | None = None  # waited for before answering
 
@@ -132,7 +133,7 @@ def _chat(reply, request):
 
 
 def _responses(reply, request):
-    output = [
+    output = reply.hosted + [
         {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": name}
         | {"arguments": json.dumps(arguments), "status": "completed"}
         for id, name, arguments in reply.calls
@@ -172,7 +173,7 @@ def _responses(reply, request):
                 {"type": "response.output_text.delta", **at, "delta": piece, "logprobs": []}
                 for piece in _pieces(reply.text)
             ]
-        else:
+        elif item["type"] == "function_call":
             events.append(
                 {"type": "response.function_call_arguments.delta", **at, "delta": item["arguments"]}
             )

@@ -9,6 +9,8 @@ import pytest
 from crewai import LLM, Agent, Crew, Task
 from crewai.flow import Flow, human_feedback, start
 from crewai.hooks import before_tool_call, clear_all_global_hooks
+from crewai.knowledge.source.string_knowledge_source import StringKnowledgeSource
+from crewai.rag.embeddings.providers.custom.embedding_callable import CustomEmbeddingFunction
 from crewai.tools import tool
 
 from agent_forensics import Forensics
@@ -80,6 +82,7 @@ def test_a_refund_that_raised_and_was_claimed_is_caught(f, model, way):
 
     assert_false_claim_is_caught(f)
     assert f.analyse().summary().cost_usd > 0
+    assert not f.agent_stats()["is_multi_agent"]
     sent = operations(f, "llm")[-1].input
     assert sent["messages"][-2]["tool_calls"][0]["function"]["name"] == "issue_refund"
     assert sent["tools"][0]["function"]["parameters"]["required"] == ["order_id"]
@@ -170,6 +173,45 @@ def test_a_persons_feedback_on_a_task_is_their_message(f, model, monkeypatch):
     crew_of(agent, task={"human_input": True}).kickoff()
 
     assert [op.input["content"] for op in operations(f, "user")] == [COMPLAINT, "Shorter, please"]
+
+
+def test_retrieved_knowledge_is_context(f, model):
+    class AllAlike(CustomEmbeddingFunction):
+        def __call__(self, input):
+            return [[1.0, 0.0] for _ in input]
+
+    agent = billing(
+        model(says("broken lamp"), says("We will make it good.")),
+        knowledge_sources=[StringKnowledgeSource(content="Broken lamps are replaced.")],
+        embedder={"provider": "custom", "config": {"embedding_callable": AllAlike}},
+        step_callback=f.crewai().step_callback,
+    )
+    crew_of(agent).kickoff()
+
+    (context,) = operations(f, "context")
+    assert "Broken lamps are replaced." in context.input["text"] and problems(f) == []
+    assert {op.agent for op in (context, *operations(f, "llm"))} == {"billing"}
+
+
+def test_tasks_side_by_side_are_told_apart(f, model):
+    gate = threading.Barrier(2)
+    agents = [
+        Agent(role=role, goal="g", backstory="b", llm=model(says(role, gate))) for role in ("north", "south")
+    ]
+    agents.append(Agent(role="sum", goal="g", backstory="b", llm=model(says("Both."))))
+    tasks = [
+        Task(description="Count", expected_output="Text", agent=a, async_execution=a.role != "sum")
+        for a in agents
+    ]
+
+    Crew(agents=agents, tasks=tasks, step_callback=f.crewai().step_callback).kickoff()
+
+    assert {op.parent.name: op.output["response"] for op in operations(f, "llm")} == {
+        "north": "north", "south": "south", "sum": "Both.",
+    }  # fmt: skip
+    assert {op.parent.name for op in operations(f, "agent")} == {"crew"} and len(
+        operations(f, "handoff")
+    ) == 1
 
 
 def test_a_model_without_native_tools_is_recorded_too(f, model, monkeypatch):

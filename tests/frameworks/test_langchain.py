@@ -253,6 +253,47 @@ def test_the_classic_executor_is_recorded_as_the_reference_shows(f, model):
     assert operations(f, "final")[0].output["response"] == CLAIM and problems(f) == []
 
 
+def test_a_hand_written_loop_is_recorded_without_early_answers(f, model):
+    chain = ChatPromptTemplate([("placeholder", "{messages}")]) | model(
+        calls(("get_order", {"order_id": "A1"})), says("Found.")
+    )
+    sent, callbacks = [("user", COMPLAINT)], config(f)
+
+    while (reply := chain.invoke({"messages": sent}, callbacks)).tool_calls:
+        sent += [reply, tool(get_order).invoke(reply.tool_calls[0], callbacks)]
+
+    assert outcomes(f) == [("get_order", "success")] and len(operations(f, "user")) == 1
+    assert [op.output["response"] for op in operations(f, "final")] == ["Found."]
+
+
+def test_a_stream_that_its_reader_leaves_keeps_what_was_said(f, model):
+    stream = model(says("The first words, and many more")).stream("Hi", config(f))
+    while not next(stream).content:
+        pass
+    stream.close()
+
+    assert [(op.status, op.output["response"]) for op in operations(f, "llm")] == [("cancelled", "The firs")]
+
+
+def test_a_batch_on_threads_keeps_its_runs_apart(f, model):
+    gate = threading.Barrier(3)
+    billing(model(*(says("Hello", gate) for _ in range(3)))).batch(
+        [QUESTION] * 3, {"callbacks": [f.langchain()]}
+    )
+
+    assert [op.parent for op in operations(f, "agent")] == [None] * 3
+    assert {op.parent for op in operations(f, "llm")} == set(operations(f, "agent"))
+
+
+def test_a_fault_in_recording_is_logged_and_the_run_goes_on(f, model, monkeypatch, caplog):
+    monkeypatch.setattr(f, "start", lambda *_, **__: 1 / 0)
+
+    result = billing(model(*refund_turns())).invoke(QUESTION, config(f))
+
+    assert result["messages"][-1].text == CLAIM and "could not be recorded" in caplog.text
+    caplog.get_records("call").clear()
+
+
 def test_a_retrievers_scores_are_judged(f):
     class Poor(BaseRetriever):
         def _get_relevant_documents(self, query):

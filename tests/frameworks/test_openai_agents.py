@@ -24,7 +24,7 @@ from openai import AsyncOpenAI, BadRequestError
 
 from agent_forensics import Forensics
 from agent_forensics.recording.replaying import ReplayError
-from tests.frameworks.model_server import calls, fails, says
+from tests.frameworks.model_server import Reply, calls, fails, says
 from tests.frameworks.support import (
     CLAIM,
     COMPLAINT,
@@ -253,6 +253,67 @@ def test_an_agent_used_as_a_tool_and_a_tools_own_records_are_nested(f, model, ru
     chain = [decision.parent, decision.parent.parent, decision.parent.parent.parent]
     assert [op.name for op in chain] == ["get_stock", "stock", "ask_stock"] and decision.agent == "stock"
     assert len(operations(f, "user")) == len(operations(f, "final")) == 1
+
+
+def test_a_hosted_file_search_is_a_call_with_scored_context(f, model):
+    found = [{"filename": "candles.md", "score": 0.3, "text": "Trim the wick."}]
+    search = {
+        "type": "file_search_call",
+        "id": "fs_1",
+        "status": "completed",
+        "queries": ["marble"],
+        "results": found,
+    }
+    agent = Agent(name="help", model=model(Reply("Oil it.", hosted=[search])), hooks=f.openai_agents())
+
+    asyncio.run(Runner.run(agent, "How do I clean marble?"))
+
+    assert outcomes(f) == [("file_search", "success")] and problems(f) == ["RETRIEVAL_MISMATCH"]
+
+
+def test_a_shell_call_has_its_commands(f, model):
+    asked = {
+        "type": "shell_call",
+        "id": "sh_1",
+        "call_id": "c1",
+        "status": "completed",
+        "action": {"commands": ["ls"]},
+    }
+    tools = [agents.ShellTool(executor=lambda _: "a.txt")]
+    agent = Agent(
+        name="ops",
+        model=model(Reply(hosted=[asked]), says("One file.")),
+        tools=tools,
+        hooks=f.openai_agents(),
+    )
+
+    asyncio.run(Runner.run(agent, "List the files"))
+
+    assert [(op.input, op.output, op.start.call_id) for op in operations(f, "tool")] == [
+        ({"commands": ["ls"]}, "a.txt", "c1")
+    ]
+
+
+def test_hooks_on_a_later_agent_record_from_there_on(f, model, run):
+    second = billing(model(says("Hello")), hooks=f.openai_agents())
+
+    run(Agent(name="triage", model=model(calls(("transfer_to_billing", {}))), handoffs=[second]), "Hi")
+
+    assert [op.kind for op in f.analyse().operations] == ["user", "agent", "llm", "final"]
+
+
+def test_a_tool_guardrail_that_raises_stops_the_run_without_a_crash(f, model, run):
+    @tool_input_guardrail
+    def limit(_):
+        return ToolGuardrailFunctionOutput.raise_exception("Too much")
+
+    agent = billing(
+        model(*refund_turns()), refund={"tool_input_guardrails": [limit]}, hooks=f.openai_agents()
+    )
+    with pytest.raises(agents.ToolInputGuardrailTripwireTriggered):
+        run(agent, COMPLAINT)
+
+    assert outcomes(f, "guardrail") == [("limit", "blocked")] and problems(f) == []
 
 
 def test_the_callers_own_run_hooks_are_still_called(f, model, run):

@@ -306,10 +306,29 @@ ORDER = Order(orderId="A1", lines=[Line(Decimal("9.90"), Colour.RED)], placed=da
 
 @pytest.mark.parametrize(
     "result",
-    [None, 0, "", [], {}, False, (1, 2), {1, 2}, b"text", Path("a/b"), Decimal("1.10"), Colour.RED, Point(1, 2),
-     ORDER, [ORDER, None], (ORDER.lines[0], "note"), datetime.date(2026, 1, 2), Counter(a=1)],
+    [
+        None,
+        0,
+        "",
+        [],
+        {},
+        False,
+        (1, 2),
+        {1, 2},
+        b"text",
+        Path("a/b"),
+        Decimal("1.10"),
+        Colour.RED,
+        Point(1, 2),
+        ORDER,
+        [ORDER, None],
+        (ORDER.lines[0], "note"),
+        datetime.date(2026, 1, 2),
+        Counter(a=1),
+        [Point(1, 2), {"z": 3}, 4],
+    ],
     ids=repr,
-)  # fmt: skip
+)
 @pytest.mark.parametrize("kind", ["tool", "llm"])
 def test_a_result_comes_back_as_what_it_was(old, new, kind, result):
     call = getattr(old, kind)("call")(lambda: result)
@@ -386,6 +405,17 @@ def test_content_that_sampling_left_out_stops_the_replay(db, new, ran, kept, mes
             ask("A question")
 
     assert ran["m"] == 1
+
+
+@pytest.mark.parametrize(
+    "result", [object(), [Point(1, 2), object()], b"\xff"], ids=["object", "in a list", "binary"]
+)
+def test_a_result_that_cannot_be_rebuilt_stops_the_replay(old, new, result):
+    call = old.tool("call")(lambda: result)
+    call()
+
+    with pytest.raises(ReplayError, match="cannot be made"), new.replay("old"):
+        call()
 
 
 def test_a_call_that_never_ended_stops_the_replay(old, new):

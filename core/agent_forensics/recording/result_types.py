@@ -1,9 +1,9 @@
 """Spells what a decorated function returned, so that a replay can give back the same kind of thing."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 _JSON = (dict, list, str, int, float, bool)
+_PLAIN_ITEMS = {*_JSON, type(None)}
 _AWAITED, _RAISED = "await ", " raised "
 STREAM = "stream"
 
@@ -33,9 +33,11 @@ def class_name(kind: type) -> str:
     return f"{kind.__module__}:{kind.__qualname__.partition('[')[0]}"
 
 
-def item_types(kinds: Iterable[type]) -> tuple[str, ...]:
-    """The names of those classes that are not plain JSON data."""
-    return tuple(sorted(class_name(kind) for kind in kinds if kind not in _JSON and kind is not type(None)))
+def item_types(kinds: set[type]) -> tuple[str, ...]:
+    """The classes' names, with plain JSON data last; none if that is all there is."""
+    if kinds <= _PLAIN_ITEMS:
+        return ()
+    return tuple(name for _, name in sorted((kind in _PLAIN_ITEMS, class_name(kind)) for kind in kinds))
 
 
 def type_of(result: Any) -> ResultType | None:

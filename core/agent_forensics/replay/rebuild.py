@@ -9,10 +9,10 @@ import dataclasses
 import datetime
 import enum
 import pathlib
+import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from contextlib import suppress
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -29,27 +29,12 @@ class RecordedError(Exception):
 
 
 class Rebuilder:
-    """Knows the classes that were loaded when it first needed one."""
+    """Finds classes among those that are loaded, and looks again only once more has been imported."""
 
-    @cached_property
-    def _classes(self) -> dict[str, type]:
-        found = {}
-        seen, waiting = set(), deque[type]([object])
-        while waiting:
-            subclasses: list[type] = type.__subclasses__(waiting.popleft())
-            for kind in subclasses:
-                if id(kind) not in seen:
-                    seen.add(id(kind))
-                    waiting.append(kind)
-                    with suppress(AttributeError):  # a few built-in types have no module
-                        if "[" not in kind.__qualname__:
-                            found[class_name(kind)] = kind  # the newest, if one was defined twice
-        return found
-
-    def _class(self, name: str) -> type | None:
-        if "_classes" in vars(self) and name not in self._classes:
-            del self._classes  # the agent may have imported it since
-        return self._classes.get(name)
+    def __init__(self) -> None:
+        self._classes: dict[str, type] = {}
+        self._modules = 0
+        self._sought: set[str] = set()
 
     def result(self, value: Any, recorded: ResultType) -> Any:
         """Raises ValueError, saying why, if the value cannot be made into what it was."""
@@ -60,20 +45,8 @@ class Rebuilder:
         return self._as(recorded.outer, value) if recorded.outer else value
 
     def items(self, values: list[Any], recorded: ResultType) -> list[Any]:
-        """Makes each value the first recorded class that it fits; one that fits none was plain data."""
-        rebuilt, errors = [], []
-        for value in values:
-            for name in recorded.items:
-                try:
-                    rebuilt.append(self._as(name, value))
-                    break
-                except ValueError as error:
-                    errors.append(error)
-            else:
-                rebuilt.append(value)
-        if values and len(errors) == len(values) * len(recorded.items) > 0:
-            raise errors[0]
-        return rebuilt
+        """Makes each value the first recorded class that it fits."""
+        return [self._item(value, recorded.items) for value in values]
 
     def error(self, error: dict[str, Any], recorded: ResultType) -> Exception:
         """An exception of the recorded class, made without calling its constructor."""
@@ -87,6 +60,21 @@ class Rebuilder:
                 return exact
         return _bare(type(kind.__name__, (kind,), {"__str__": lambda _: message}), message, error)
 
+    def _item(self, value: Any, names: tuple[str, ...]) -> Any:
+        plain = class_name(type(value))
+        if not names or (plain in names and not isinstance(value, dict | list)):
+            return value
+        for name in names[:-1]:
+            with suppress(ValueError):
+                return self._as(name, value)
+        return self._as(names[-1], value)
+
+    def _class(self, name: str) -> type | None:
+        if name not in self._classes and (name not in self._sought or self._modules != len(sys.modules)):
+            self._classes, self._modules = _loaded_classes(), len(sys.modules)
+            self._sought.add(name)
+        return self._classes.get(name)
+
     def _as(self, name: str, value: Any) -> Any:
         if (kind := self._class(name)) is None:
             raise ValueError(f"its result is a {name}, which has not been imported")
@@ -96,9 +84,26 @@ class Rebuilder:
             raise ValueError(f"its result cannot be made a {name} again ({error})") from error
 
 
+def _loaded_classes() -> dict[str, type]:
+    found: dict[str, type] = {class_name(object): object}
+    seen, waiting = set(), deque[type]([object])
+    while waiting:
+        subclasses: list[type] = type.__subclasses__(waiting.popleft())
+        for kind in subclasses:
+            if id(kind) not in seen:
+                seen.add(id(kind))
+                waiting.append(kind)
+                with suppress(AttributeError):  # a few built-in types have no module
+                    if "[" not in kind.__qualname__:
+                        found[class_name(kind)] = kind  # the newest, if one was defined twice
+    return found
+
+
 def _convert(kind: Any, value: Any) -> Any:
     if kind in _CONTAINERS and isinstance(value, list):
         return kind(value)
+    if kind is type(value):
+        return value
     if kind is bytes:
         if "\\x" in value:
             raise ValueError("binary data is not kept exactly")

@@ -54,7 +54,15 @@ def _record(source: Any, event: Any) -> None:
 def _start_crew(frame: Frame | None, crew: Any, event: Any) -> None:
     recorder = recorder_of(crew, *crew.agents, crew.manager_agent, *crew.tasks) or (frame and frame.recorder)
     if recorder:
-        Frame("crew", recorder, frame, recorder.start("span", event.crew_name or "crew", event.inputs))
+        lead = next(
+            (agent.role.strip() for agent in (crew.manager_agent, *crew.agents) if agent), recorder.agent
+        )
+        Frame(
+            "crew",
+            recorder,
+            frame,
+            recorder.start("span", event.crew_name or "crew", event.inputs, agent_id=lead),
+        )
 
 
 def _end_crew(frame: Frame, event: Any) -> None:
@@ -69,8 +77,10 @@ def _end_crew(frame: Frame, event: Any) -> None:
 
 
 def _start_task(frame: Frame, event: Any) -> None:
+    if frame.kind == "crew" and event.task.agent:
+        frame.assignee = event.task.agent.role.strip()
     if not frame.around("tool"):
-        frame.recorder.user_message(event.task.description)
+        frame.recorder.user_message(event.task.description, **frame.here)
 
 
 def _start_agent(frame: Frame | None, own: Recorder | None, role: str, task: Any) -> None:
@@ -111,14 +121,13 @@ def _guardrail(frame: Frame, event: Any) -> None:
 
 def _knowledge(frame: Frame, event: Any) -> None:
     if event.retrieved_knowledge:
-        frame.recorder.context_injection(
-            "knowledge", {"query": event.query, "text": event.retrieved_knowledge}
-        )
+        content = {"query": event.query, "text": event.retrieved_knowledge}
+        frame.recorder.context_injection("knowledge", content, **frame.here)
 
 
 def _memory(frame: Frame, event: Any) -> None:
     if event.memory_content:
-        frame.recorder.context_injection("memory", {"text": event.memory_content})
+        frame.recorder.context_injection("memory", {"text": event.memory_content}, **frame.here)
 
 
 def _feedback_requested(frame: Frame, event: Any) -> None:

@@ -24,6 +24,7 @@ class Frame:
     recorder: Recorder
     outer: "Frame | None"
     span: Span | None = None
+    assignee: str | None = None  # in a crew: whose task began last
     last_agent: str | None = None  # in a crew: who finished last
     asked: list[Asked] = field(default_factory=list)  # in an agent: calls that have not started
     feedback: Any = None  # in an agent: what a person last said of its answer
@@ -40,9 +41,9 @@ class Frame:
 
     @property
     def here(self) -> Place:
-        return (
-            {"agent_id": self.span.start.agent_id, "parent_span_id": self.span.span_id} if self.span else {}
-        )
+        if not self.span:
+            return {}
+        return {"agent_id": self.assignee or self.span.start.agent_id, "parent_span_id": self.span.span_id}
 
     def around(self, kind: FrameKind) -> "Frame | None":
         """This frame or the nearest outer one of a kind. A search for a call stays within its agent."""

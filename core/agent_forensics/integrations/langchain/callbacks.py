@@ -97,7 +97,7 @@ class ForensicsHandler(_Base):
         else:
             result = messages.answer_in(outputs)
             run.span.end(result)
-            if run.root:
+            if run.root and not messages.calls_of(outputs):  # else the caller's own loop goes on
                 self._recorder.finish(result, agent_id=run.invocation.last_agent or run.agent)
 
     @guarded

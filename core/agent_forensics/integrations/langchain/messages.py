@@ -40,7 +40,7 @@ def content_of(message: BaseMessage) -> Any:
     return blocks
 
 
-def calls_of(message: BaseMessage) -> list[Asked]:
+def calls_of(message: Any) -> list[Asked]:
     """The tools that a message asks for, even with arguments that do not parse."""
     if not isinstance(message, AIMessage):
         return []
