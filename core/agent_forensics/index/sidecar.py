@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -54,6 +54,13 @@ class Sidecar:
         self._path: Path | None = None
         self._identity: Identity | None = None
         self.database = Database(self._connect)
+        self.openings = 0  # goes up with each connection, which may be to a new and empty file
+
+    @property
+    def path(self) -> Path:
+        """The file, for work that `run` calls."""
+        assert self._path
+        return self._path
 
     def close(self) -> None:
         self.database.close()
@@ -67,7 +74,7 @@ class Sidecar:
                 try:
                     return work(self.database.open())
                 except sqlite3.DatabaseError as error:
-                    if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE:
+                    if not is_damage(error):
                         raise
                     self.reset()
                     return work(self.database.open())
@@ -116,6 +123,7 @@ class Sidecar:
     def _open(self, folder: Path) -> sqlite3.Connection:
         with suppress(FileExistsError):
             folder.mkdir(0o700)
+        self.openings += 1
         self._path = folder / f"{self._name}.db"
         create_private(self._path)
         if not os.access(self._path, os.W_OK):
@@ -138,6 +146,17 @@ class Sidecar:
             connection.close()
             raise
         return connection
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether an error says that the file is not a sound database."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+
+
+def insert(connection: sqlite3.Connection, into: str, rows: Sequence[Sequence[Any]]) -> None:
+    """Runs a statement that begins like `INSERT INTO table` for each row."""
+    if rows:
+        connection.executemany(f"{into} VALUES ({','.join('?' * len(rows[0]))})", rows)
 
 
 @contextmanager

@@ -1,0 +1,139 @@
+"""Two sessions side by side, aligned so that one extra step does not shift the rest."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from agent_forensics.analysis.alignment import align
+from agent_forensics.analysis.comparable import Run
+from agent_forensics.model.operations import Operation
+
+if TYPE_CHECKING:
+    from agent_forensics.analysis.session import Session
+
+PairType = Literal["same", "diverged", "extra_in_replay", "missing_in_replay"]
+
+_ALWAYS_KEPT = ("operation", "agent", "status")
+# Steps are paired where all is equal; in between by arguments, then by name, and last by kind.
+_LIKENESS: tuple[Callable[[Run, int], Hashable], ...] = (
+    Run.digest,
+    lambda run, at: (run.facts[at]["operation"], run.key("", run.facts[at].get("input"))),
+    lambda run, at: run.facts[at]["operation"],
+    lambda run, at: run.operations[at].kind,
+)
+
+
+@dataclass(slots=True)
+class Change:
+    """One thing that differs, such as "status", "prompt" or "input.amount". A missing value is None."""
+
+    field: str
+    before: Any
+    after: Any
+
+
+@dataclass(slots=True)
+class Pair:
+    """One row of the comparison."""
+
+    original: Operation | None
+    replay: Operation | None
+    type: PairType
+    changes: list[Change]
+
+
+@dataclass(slots=True)
+class Comparison:
+    """`first` is the index of the first pair that differs."""
+
+    original: "Session"
+    replay: "Session"
+    pairs: list[Pair]
+    first: int | None
+    uncompared: (
+        int  # pairs whose content was not kept on one side, so that only names and status were compared
+    )
+
+    @property
+    def matching(self) -> bool:
+        return self.first is None
+
+
+def compare(original: "Session", replay: "Session") -> Comparison:
+    """Pairs the operations of two sessions, and says what changed in each pair."""
+    a, b = Run(original), Run(replay)
+    pairs = list(_pairs(a, b, range(len(a.operations)), range(len(b.operations)), 0))
+    first = next((at for at, pair in enumerate(pairs) if pair.type != "same"), None)
+    uncompared = sum(bool(p.original and p.replay and _lacks_content(p.original, p.replay)) for p in pairs)
+    return Comparison(original, replay, pairs, first, uncompared)
+
+
+def replay_diff(original: "Session", replay: "Session") -> dict[str, Any]:
+    """The differences as plain data. A divergence's `step` is in the original, unless only the replay has it."""
+    comparison = compare(original, replay)
+    divergences = [
+        {
+            "step": next(operation.step for operation in (pair.original, pair.replay) if operation),
+            "type": pair.type,
+            "original": _described(pair.original),
+            "replay": _described(pair.replay),
+            "changes": [{"field": c.field, "original": c.before, "replay": c.after} for c in pair.changes],
+        }
+        for pair in comparison.pairs
+        if pair.type != "same"
+    ]
+    return {
+        "original_session": original.id,
+        "replay_session": replay.id,
+        "matching": comparison.matching,
+        "divergences": divergences,
+        "uncompared": comparison.uncompared,
+    }
+
+
+def _pairs(a: Run, b: Run, left: range, right: range, level: int) -> Iterator[Pair]:
+    if not (left and right) or level == len(_LIKENESS):
+        yield from (Pair(a.operations[at], None, "missing_in_replay", []) for at in left)
+        yield from (Pair(None, b.operations[at], "extra_in_replay", []) for at in right)
+        return
+    like = _LIKENESS[level]
+    i = j = 0
+    for x, y in align([like(a, at) for at in left], [like(b, at) for at in right]):
+        if x > i or y > j:
+            yield from _pairs(a, b, left[i:x], right[j:y], level + 1)
+        changes = list(_changes(a, b, left[x], right[y])) if level else []
+        yield Pair(a.operations[left[x]], b.operations[right[y]], "diverged" if changes else "same", changes)
+        i, j = x + 1, y + 1
+    yield from _pairs(a, b, left[i:], right[j:], level + 1)
+
+
+def _changes(a: Run, b: Run, x: int, y: int) -> Iterator[Change]:
+    def differences(field: str, before: Any, after: Any, depth: int) -> Iterator[Change]:
+        if a.key(field, before) == b.key(field, after):
+            return
+        if isinstance(before, dict) and isinstance(after, dict) and depth < 3:
+            for key in before | after:
+                if key in before and key in after:
+                    yield from differences(f"{field}.{key}", before[key], after[key], depth + 1)
+                else:
+                    yield Change(f"{field}.{key}", before.get(key), after.get(key))
+        elif isinstance(before, bool) != isinstance(after, bool) or before != after:  # 40 is 40.0
+            yield Change(field, before, after)
+
+    old, new = a.facts[x], b.facts[y]
+    for field in _ALWAYS_KEPT if _lacks_content(a.operations[x], b.operations[y]) else old | new:
+        yield from differences(field, old.get(field), new.get(field), 0)
+
+
+def _lacks_content(*operations: Operation) -> bool:
+    return any(operation.omitted in ("sampled", "pruned", "erased") for operation in operations)
+
+
+def _described(operation: Operation | None) -> dict[str, Any] | None:
+    if operation is None:
+        return None
+    start = operation.start
+    return {
+        "step": operation.step, "event_id": start.event_id, "type": start.event_type, "action": start.action,
+        "agent": operation.agent, "status": operation.status, "input": operation.input, "output": operation.output,
+    }  # fmt: skip

@@ -1,0 +1,173 @@
+"""Analysed sessions, kept so that following one costs only its new events."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import msgspec
+
+from agent_forensics.analysis.config import Config
+from agent_forensics.analysis.session import Session
+from agent_forensics.model.events import Event
+from agent_forensics.store import ledger
+from agent_forensics.store.reader import ContentCache, Head, Reader
+
+PAGE = 2000  # events read at a time
+_LONG = 500  # a session of this many events is costly to read again
+_SHORT_EVENTS = 5000  # short sessions are kept up to this many events in all
+_ASKED = 4
+_RECENT_LONG = 2
+_GROWING_LONG = 16
+_GROWING_SECONDS = 600
+
+
+@dataclass(slots=True)
+class _Open:
+    session: Session
+    through: int = 0  # the session has, or `unread` lists, all its events up to this seq
+    unread: list[int] = field(default_factory=list)
+    contents: ContentCache = field(default_factory=dict)
+    ledger_read: int = 0
+    pruned: bool = False
+    grew_at: float = 0
+
+
+class SessionCache:
+    """Drops what it holds when the evidence is replaced or pruned."""
+
+    def __init__(self, reader: Reader, config: Config, *, priced: bool) -> None:
+        self.reader = reader
+        self.config = config
+        self.priced = priced
+        self._lock = threading.RLock()
+        self._head: Head | None = None
+        self._short: OrderedDict[str, _Open] = OrderedDict()
+        self._short_events = 0
+        self._long: OrderedDict[str, _Open] = OrderedDict()
+        self._asked: OrderedDict[str, _Open] = OrderedDict()
+        self._triage: list[Event] = []
+        self._dismissed: frozenset[str] = frozenset()
+
+    def enable_prices(self) -> None:
+        """Sessions analysed without prices will be read again."""
+        with self._lock:
+            if not self.priced:
+                self.priced = True
+                self._clear()
+
+    def dismissed(self) -> frozenset[str]:
+        """The fingerprints that are false alarms now."""
+        with self._lock:
+            self._follow()
+            return self._dismissed
+
+    def get(self, session_id: str) -> Session | None:
+        """A session with all its events so far, which is then kept in preference to others."""
+        with self._lock:
+            while (kept := self._advance(session_id)) and kept.unread:
+                pass
+            if kept is None:
+                return None
+            self._asked[session_id] = kept
+            self._asked.move_to_end(session_id)
+            if len(self._asked) > _ASKED:
+                self._asked.popitem(last=False)
+            return kept.session
+
+    def pages(self, session_id: str) -> Iterator[tuple[Session, int]]:
+        """The session after each page of events, with how many are left; nothing if it has none."""
+        while True:
+            with self._lock:
+                kept = self._advance(session_id)
+                if kept is None:
+                    return
+                left = len(kept.unread)
+            yield kept.session, left
+            if not left:
+                return
+
+    def _advance(self, session_id: str) -> _Open | None:
+        with self.reader.snapshot():
+            head = self._follow()
+            # Taken out, so that one whose `extend` was interrupted is not carried on from.
+            asked = self._asked.pop(session_id, None)
+            kept = (
+                self._take(session_id) or asked or _Open(Session(session_id, self.config, priced=self.priced))
+            )
+            events = self._next_page(kept, head)
+            kept.pruned = kept.pruned or any(event.omitted in ("pruned", "erased") for event in events)
+            if kept.pruned and kept.ledger_read < head.seq:
+                entries, kept.ledger_read = self.reader.ledger(session_id, kept.ledger_read), head.seq
+                kept.session.preserved = ledger.preserved_findings(entries) or kept.session.preserved
+        if not events and not kept.session.events:
+            return None
+        kept.session.dismissed = self._dismissed
+        kept.session.extend(events)
+        if asked:
+            self._asked[session_id] = kept
+        self._keep(kept)
+        return kept
+
+    def _next_page(self, kept: _Open, head: Head) -> list[Event]:
+        session_id, after = kept.session.id, kept.through
+        if not kept.unread and after < head.seq:
+            near = (
+                after and head.seq - after < 5 * PAGE
+            )  # then new rows are fewer than a long session's index
+            sql = f"""SELECT seq FROM events {"NOT INDEXED" if near else "INDEXED BY events_by_session"}
+                      WHERE session_id = ? AND ledger = 0 AND seq > ? ORDER BY seq"""
+            kept.unread = [row[0] for row in self.reader.query(sql, (session_id, after))]
+            kept.through = head.seq
+            if after and kept.unread:
+                kept.grew_at = time.monotonic()
+        page = kept.unread[:PAGE]
+        del kept.unread[:PAGE]
+        if not page:
+            return []
+        if page[-1] - page[0] < len(page):
+            return self.reader.select("seq BETWEEN ? AND ?", (page[0], page[-1]), kept.contents)
+        listed = msgspec.json.encode(page).decode()
+        return self.reader.select("seq IN (SELECT value FROM json_each(?))", (listed,), kept.contents)
+
+    def _follow(self) -> Head:
+        head, last = self.reader.head(), self._head
+        if head != last:
+            if last and not self.reader.continues(last):
+                self._clear()
+                last, self._triage, self._dismissed = None, [], frozenset()
+            after = last.seq if last else 0
+            if new := self.reader.select("ledger = 1 AND seq > ? AND event_type = ?", (after, ledger.TRIAGE)):
+                self._triage += new
+                self._dismissed = ledger.false_alarms(self._triage)
+            self._head = head
+        return head
+
+    def _clear(self) -> None:
+        for held in (self._short, self._long, self._asked):
+            held.clear()
+        self._short_events = 0
+
+    def _take(self, session_id: str) -> _Open | None:
+        if kept := self._short.pop(session_id, None):
+            self._short_events -= _weight(kept)
+        return kept or self._long.pop(session_id, None)
+
+    def _keep(self, kept: _Open) -> None:
+        if len(kept.session.events) < _LONG:
+            self._short[kept.session.id] = kept
+            self._short_events += _weight(kept)
+            while self._short_events > _SHORT_EVENTS:
+                self._take(next(iter(self._short)))
+            return
+        self._long[kept.session.id] = kept
+        live_since = time.monotonic() - _GROWING_SECONDS
+        for age, (session_id, other) in enumerate(reversed(list(self._long.items()))):
+            growing = other.grew_at and other.grew_at > live_since
+            if age >= (_GROWING_LONG if growing else _RECENT_LONG):
+                del self._long[session_id]
+
+
+def _weight(kept: _Open) -> int:
+    return len(kept.session.events) + 50  # the detectors of a session take as much room as some events

@@ -1,0 +1,150 @@
+"""The engine for one evidence file: SQLite, over its sidecars."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from agent_forensics.analysis.guardrails import Check
+from agent_forensics.index.cache import SessionCache
+from agent_forensics.index.derived import Progress
+from agent_forensics.index.sessions import SessionIndex
+from agent_forensics.model.findings import Severity
+from agent_forensics.query.engine import (
+    FileChecks,
+    FindingGroup,
+    ModelUsage,
+    Occurrence,
+    PromptUse,
+    Results,
+    SessionCheck,
+    Table,
+    ToolStats,
+)
+from agent_forensics.query.tree import Query
+
+if TYPE_CHECKING:
+    from agent_forensics.index.operations import OperationIndex
+
+_OCCURRENCE = ", ".join(Occurrence._fields)
+_SINCE = "(:since IS NULL OR at >= :since)"
+_FAILED = "status IN ('error', 'timeout')"
+_NAMES = 200
+
+
+class SQLiteEngine:
+    """See `query.engine.Engine`. The operation index and its modules are loaded on first use."""
+
+    def __init__(self, cache: SessionCache, sessions: SessionIndex, *, shared: bool) -> None:
+        self._cache, self._sessions, self._shared = cache, sessions, shared
+
+    @cached_property
+    def _operations(self) -> "OperationIndex":
+        from agent_forensics.index.operations import OperationIndex
+
+        return OperationIndex(self._cache, shared=self._shared)
+
+    def close(self) -> None:
+        """Releases the operation index."""
+        if "_operations" in vars(self):
+            self._operations.sidecar.close()
+
+    def catch_up(self) -> Iterator[Progress]:
+        return self._operations.catch_up()
+
+    def search(self, query: Query, limit: int | None) -> Iterator[Results]:
+        from agent_forensics.index.search import Search
+
+        return Search(self._operations, self._sessions, query, limit).run()
+
+    def names(self, column: str, part: str) -> list[str]:
+        sidecar = self._operations.sidecar
+        if not sidecar.current():
+            next(self.catch_up())  # the newest sessions are enough to suggest from
+        sql = "SELECT value FROM names WHERE field = ? AND instr(folded, ?) LIMIT ?"
+        return [row[0] for row in sidecar.query(sql, (column, part.encode(errors="replace"), _NAMES))]
+
+    def sql(self, statement: str, max_rows: int, cancelled: Callable[[], bool]) -> Table:
+        from agent_forensics.index.agent_logs import run
+
+        index, reader = self._operations, self._cache.reader
+        return index.read(lambda _: run(index.sidecar.path, reader, statement, max_rows, cancelled))
+
+    def tool_stats(self, since: float | None) -> list[ToolStats]:
+        from agent_forensics.index.agent_logs import percentile
+
+        sql = f"""SELECT tool_name, count(*), sum({_FAILED}), group_concat(duration_ms) FROM operations
+                  WHERE operation = 'tool_call' AND {_SINCE} GROUP BY 1"""
+        stats = []
+        for tool, calls, errors, listed in self._operations.query(sql, {"since": since}):
+            times = sorted(map(float, listed.split(","))) if listed else []
+            stats.append(ToolStats(tool, calls, errors, *(percentile(times, at) for at in (0.5, 0.95, 1))))
+        return stats
+
+    def period(self, since: float | None) -> tuple[float, float] | None:
+        sql = f"SELECT min(at), max(at) FROM operations WHERE {_SINCE}"
+        ((first, last),) = self._operations.query(sql, {"since": since})
+        return None if first is None else (first, last)
+
+    def model_usage(self, since: float | None, start: float, bucket_seconds: float) -> list[ModelUsage]:
+        sql = f"""SELECT coalesce(model, ''), CAST((at - :start) / :seconds AS INTEGER),
+                         sum(operation = 'llm_call'), sum(operation = 'llm_call' AND {_FAILED}),
+                         sum(input_tokens), sum(output_tokens), sum(cost_usd)
+                  FROM operations WHERE (operation = 'llm_call' OR input_tokens OR output_tokens OR cost_usd)
+                  AND {_SINCE} GROUP BY 1, 2"""
+        parameters = {"since": since, "start": start, "seconds": bucket_seconds}
+        return [ModelUsage(*row) for row in self._operations.query(sql, parameters)]
+
+    def finding_counts(self, session_ids: Sequence[str] | None) -> list[tuple[str, Severity, int]]:
+        sql = """SELECT type, severity, count(*) FROM findings WHERE NOT dismissed
+                 AND (:ids = 'null' OR session_id IN (SELECT value FROM json_each(:ids))) GROUP BY 1, 2"""
+        return self._sessions.query(sql, {"ids": msgspec.json.encode(session_ids).decode()})
+
+    def finding_groups(self, buckets: int) -> list[FindingGroup]:
+        # Beside a lone max(), SQLite takes the other columns from the row that has it.
+        worst = f"""SELECT {_OCCURRENCE}, max((severity = 'HIGH') * 2e15 + (severity = 'MEDIUM') * 1e15 + seq)
+                    FROM findings GROUP BY fingerprint"""
+        totals = """SELECT fingerprint, count(*), count(DISTINCT session_id), min(at), max(at), max(seq), max(dated)
+                    FROM findings GROUP BY 1"""
+        spread = """SELECT fingerprint, min(:n - 1, coalesce(CAST(:n * (at - first) / span AS INTEGER), :n)), count(*)
+                    FROM (SELECT min(at) AS first, 1.0 * max(at) - min(at) AS span FROM findings)
+                    CROSS JOIN findings GROUP BY 1, 2"""
+
+        def read(connection: Any) -> list[FindingGroup]:
+            examples = [Occurrence(*row[:-1]) for row in connection.execute(worst)]
+            figures = {key: rest for key, *rest in connection.execute(totals)}
+            histograms = {key: [0] * buckets for key in figures}
+            for key, bucket, count in connection.execute(spread, {"n": buckets}):
+                histograms[key][bucket] = count
+            return [FindingGroup(o, *[*figures[o.fingerprint], histograms[o.fingerprint]]) for o in examples]
+
+        return self._sessions.read(read)
+
+    def occurrences(
+        self, *, fingerprint: str = "", type: str = "", since: float | None = None, limit: int | None = None
+    ) -> list[Occurrence]:
+        given = {"fingerprint": fingerprint, "type": type}
+        where = "".join(f"{name} = :{name} AND " for name, value in given.items() if value)
+        sql = f"SELECT {_OCCURRENCE} FROM findings WHERE {where}{_SINCE} ORDER BY at DESC, seq DESC LIMIT :n"
+        rows = self._sessions.query(sql, {**given, "since": since, "n": -1 if limit is None else limit})
+        return [Occurrence(*row) for row in rows]
+
+    def prompt_uses(self) -> list[PromptUse]:
+        sql = """SELECT agent, key, text, first, last, sessions, failed, session_id, step
+                 FROM (SELECT agent, key, min(at) AS first, session_id, step FROM prompts GROUP BY 1, 2)
+                 JOIN (SELECT agent, key, max(at) AS last, count(*) AS sessions, sum(high > 0) AS failed
+                       FROM prompts JOIN sessions USING (session_id) GROUP BY 1, 2) USING (agent, key)
+                 JOIN prompt_texts USING (key)"""
+        return [PromptUse(*row) for row in self._sessions.query(sql)]
+
+    def checks(self, outcome: str | None, limit: int) -> FileChecks:
+        self._sessions.complete_checks()
+        counts = dict(self._sessions.query("SELECT outcome, count(*) FROM checks GROUP BY 1 ORDER BY 2 DESC"))
+        sql = """SELECT session_id, at, json FROM checks WHERE coalesce(outcome = ?, 1)
+                 ORDER BY at DESC, seq DESC LIMIT ?"""
+        rows = self._sessions.query(sql, (outcome, limit))
+        decode = msgspec.json.Decoder(Check).decode
+        return FileChecks(
+            counts, [SessionCheck(session_id, at, decode(json)) for session_id, at, json in rows]
+        )

@@ -1,0 +1,72 @@
+"""Every operation as a row, with its text and words. Only search, SQL and statistics wait for this."""
+
+import sqlite3
+from collections.abc import Iterator
+from hashlib import sha256
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from agent_forensics.analysis.session import Session
+from agent_forensics.index import words
+from agent_forensics.index.cache import PAGE, SessionCache
+from agent_forensics.index.derived import DerivedIndex, Progress
+from agent_forensics.index.sidecar import insert
+from agent_forensics.query import logs, text
+from agent_forensics.query.fields import FIELDS
+from agent_forensics.query.logs import LogRow, log_row, touched
+
+_TYPES = {"duration_ms": "REAL", "cost_usd": "REAL", "at": "REAL", "step": "INTEGER", "cached": "INTEGER"}
+_TYPES |= dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "retry_attempt"), "INTEGER")
+_TABLES = f"""
+    CREATE TABLE operations (
+        id INTEGER PRIMARY KEY, end_seq INTEGER, -- the seq of its first event, and of its last
+        {", ".join(f"{name} {_TYPES.get(name, 'TEXT')}" for name in LogRow._fields)}
+    );
+    CREATE INDEX operations_by_session ON operations (session_id);
+    CREATE TABLE texts (
+        id INTEGER PRIMARY KEY,
+        folded BLOB, -- only where SQLite's lower() would not give it
+        text BLOB    -- UTF-8, as text functions stop at a NUL
+    );
+    CREATE TABLE names (field, value, folded, PRIMARY KEY (field, value) ON CONFLICT IGNORE) WITHOUT ROWID;
+    {words.TABLES}
+"""
+_NAMED = {field.column: LogRow._fields.index(field.column) + 2 for field in FIELDS.values() if field.column}
+
+
+class OperationIndex(DerivedIndex):
+    """A live session costs only its new events."""
+
+    def __init__(self, sessions: SessionCache, *, shared: bool) -> None:
+        # As for the detectors, the source of what makes the rows stands for its version.
+        code = b"".join(Path(str(module.__file__)).read_bytes() for module in (logs, text, words))
+        signature = sessions.config.signature + sha256(code).hexdigest()
+        super().__init__(sessions, "operations", _TABLES, signature, shared=shared)
+        self._words = words.WordWriter()
+
+    def catch_up(self) -> Iterator[Progress]:
+        self._sessions.enable_prices()
+        return super().catch_up()
+
+    def _write(self, connection: sqlite3.Connection, sessions: list[tuple[Session, int]]) -> list[int]:
+        rows: list[tuple[Any, ...]] = []
+        texts, folded_texts, counts = [], [], []
+        for session, known in sessions:
+            count = min(len(session.events), known + PAGE) if len(rows) < PAGE else known
+            counts.append(count)
+            for operation in touched(session, known, count):
+                key, end = operation.start.seq or 0, operation.end
+                rows.append((key, end.seq if end else None, *log_row(session, operation)))
+                if (operation.end_step or operation.step) > known:
+                    whole = text.search_text(session, operation)
+                    data, folded = whole.encode(), whole.casefold().encode()
+                    texts.append((key, None if whole.isascii() or folded == data.lower() else folded, data))
+                    folded_texts.append((key, folded))
+        insert(connection, "REPLACE INTO operations", sorted(rows, key=itemgetter(0)))
+        insert(connection, "REPLACE INTO texts", sorted(texts))
+        for column, at in _NAMED.items():
+            values = filter(None, set(map(itemgetter(at), rows)))
+            insert(connection, "INSERT INTO names", [(column, v, v.casefold().encode()) for v in values])
+        self._words.add(connection, folded_texts)
+        return counts

@@ -1,0 +1,1 @@
+"""Questions across sessions: the query language, search, SQL and statistics, on any engine."""

@@ -1,0 +1,178 @@
+"""What a database has to answer across sessions. All else in `query` and `triage` works on any engine."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from agent_forensics.model.findings import Severity
+from agent_forensics.query.tree import Query
+
+if TYPE_CHECKING:
+    from agent_forensics.analysis.guardrails import Check
+    from agent_forensics.index.sessions import Progress
+
+
+@dataclass(slots=True)
+class Hit:
+    """An operation that matches a query. Only `snippet` is already safe to show."""
+
+    session_id: str
+    event_id: str
+    step: int
+    timestamp: str | None
+    agent: str
+    kind: str
+    name: str
+    status: str
+    duration_ms: float | None
+    snippet: str
+
+
+@dataclass(slots=True)
+class Results:
+    """The next hits of a search, and how many of the events it has been through."""
+
+    hits: list[Hit]
+    done: int
+    total: int
+    complete: bool = False  # there are no other hits
+    more: bool = False  # it stopped at the limit, and there are others
+
+
+@dataclass(slots=True)
+class Table:
+    """The answer to an SQL query."""
+
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+    truncated: bool  # there were more rows than the limits allow
+
+
+@dataclass(slots=True)
+class ToolStats:
+    """One tool's calls. Errors include timeouts, and percentiles interpolate over the measured calls."""
+
+    tool: str
+    calls: int
+    errors: int
+    p50_ms: float | None
+    p95_ms: float | None
+    max_ms: float | None
+
+    @property
+    def error_rate(self) -> float:
+        return self.errors / self.calls
+
+
+class ModelUsage(NamedTuple):
+    """One model's calls in one stretch of time, with any other operations that have a share of usage."""
+
+    model: str  # empty if unknown
+    bucket: int | None  # None for operations that have no time
+    calls: int
+    errors: int
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+
+
+class Occurrence(NamedTuple):
+    """A finding, where it stands among all sessions."""
+
+    session_id: str
+    step: int
+    event_id: str
+    agent: str
+    type: str
+    severity: Severity
+    subject: str
+    description: str
+    fingerprint: str
+    at: float  # when it happened, or else when it was stored
+    seq: int  # of its operation's first event; 0 where the engine has no one order of events
+    dated: float  # when it happened, but no later than it was stored; 0 if the event has no time
+
+
+@dataclass(slots=True)
+class FindingGroup:
+    """All findings with one fingerprint, false alarms too."""
+
+    worst: Occurrence  # the newest of the most severe
+    count: int
+    sessions: int
+    first_seen: float
+    last_seen: float
+    last_seq: int
+    last_dated: float
+    histogram: list[int]  # over the time from the first finding of any group to the last
+
+
+class PromptUse(NamedTuple):
+    """The sessions in which an agent had one prompt, clocks and spacing aside."""
+
+    agent: str
+    key: str
+    text: str
+    first_seen: float
+    last_seen: float
+    sessions: int
+    failed: int  # those with a HIGH finding that counts
+    first_session: str
+    first_step: int
+
+
+@dataclass(slots=True)
+class SessionCheck:
+    session_id: str
+    at: float
+    check: "Check"
+
+
+@dataclass(slots=True)
+class FileChecks:
+    """How many guardrail checks had each outcome, and the newest of them."""
+
+    counts: dict[str, int]
+    checks: list[SessionCheck]
+
+
+class Engine(Protocol):
+    """Findings, prompts and checks are as fresh as `Casefile.catch_up` left them; the rest, as `catch_up`."""
+
+    def catch_up(self) -> "Iterator[Progress]":
+        """Brings `agent_logs` up to date in short steps."""
+
+    def search(self, query: Query, limit: int | None) -> Iterator[Results]:
+        """Hits, newest first, catching up as it goes. The last item alone is `complete` or has `more`."""
+
+    def names(self, column: str, part: str) -> list[str]:
+        """Some of a column's values that hold casefolded text, for completion. It never waits to catch up."""
+
+    def sql(self, statement: str, max_rows: int, cancelled: Callable[[], bool]) -> Table:
+        """Runs one read-only statement on `agent_logs`; raises SqlError or Cancelled."""
+
+    def tool_stats(self, since: float | None) -> list[ToolStats]:
+        """Every tool, in any order."""
+
+    def period(self, since: float | None) -> tuple[float, float] | None:
+        """When the first and the last operation started."""
+
+    def model_usage(self, since: float | None, start: float, bucket_seconds: float) -> list[ModelUsage]:
+        """Usage by model and by `floor((at - start) / bucket_seconds)`."""
+
+    def finding_counts(self, session_ids: Sequence[str] | None) -> list[tuple[str, Severity, int]]:
+        """The number of findings of each type and severity, without false alarms."""
+
+    def finding_groups(self, buckets: int) -> list[FindingGroup]:
+        """Findings by fingerprint, in any order."""
+
+    def occurrences(
+        self, *, fingerprint: str = "", type: str = "", since: float | None = None, limit: int | None = None
+    ) -> list[Occurrence]:
+        """Findings, newest first, false alarms too."""
+
+    def prompt_uses(self) -> list[PromptUse]:
+        """Every agent's prompts, in any order."""
+
+    def checks(self, outcome: str | None, limit: int) -> FileChecks:
+        """Counts of all outcomes, and the newest checks with one outcome or any."""

@@ -1,0 +1,15 @@
+"""Guardrail checks across all sessions."""
+
+from typing import TYPE_CHECKING
+
+from agent_forensics.query.engine import FileChecks, SessionCheck
+
+if TYPE_CHECKING:
+    from agent_forensics.casefile import Casefile
+
+__all__ = ["FileChecks", "SessionCheck", "checks_across"]
+
+
+def checks_across(casefile: "Casefile", outcome: str | None = None, limit: int = 500) -> FileChecks:
+    """How often each outcome occurs in what the index holds, and the newest checks with one or any."""
+    return casefile.engine.checks(outcome, limit)

@@ -1,0 +1,117 @@
+"""A query applied to one session, and to text that is to be highlighted."""
+
+import operator
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+from agent_forensics.model.operations import Operation
+from agent_forensics.model.text import one_line
+from agent_forensics.query.complete import Names
+from agent_forensics.query.logs import log_row
+from agent_forensics.query.text import search_text
+from agent_forensics.query.tree import And, Compare, HasFinding, Name, Node, Not, OneOf, Query, Text, terms
+
+if TYPE_CHECKING:
+    from agent_forensics.analysis.session import Session
+
+Test = Callable[[Operation], bool]
+
+_OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
+_SNIPPET = 160
+_LEAD = 30
+_BLOCK = 4096
+
+
+def matcher(session: "Session", query: Query) -> Test:
+    """Tests operations against a query. Make a new one when the session has grown."""
+    row = lru_cache(maxsize=1)(lambda operation: log_row(session, operation))
+    text = lru_cache(maxsize=1)(lambda operation: search_text(session, operation).casefold())
+
+    def build(node: Node) -> Test:
+        if isinstance(node, Text):
+            return lambda op: any(map(text(op).__contains__, node.needles))
+        if isinstance(node, Name):
+            return lambda op: node.covers(getattr(row(op), node.column))
+        if isinstance(node, OneOf):
+            return lambda op: getattr(row(op), node.column) in node.values
+        if isinstance(node, Compare):
+            return lambda op: _holds(node, getattr(row(op), node.column))
+        if isinstance(node, HasFinding):
+            found = (f for f in session.findings() if node.covers(f.type, f.severity))
+            return {session.operation_at(min(f.step, len(session.events))) for f in found}.__contains__
+        if isinstance(node, Not):
+            inner = build(node.node)
+            return lambda op: not inner(op)
+        tests = [build(child) for child in sorted(node.nodes, key=lambda child: isinstance(child, Text))]
+        combine = all if isinstance(node, And) else any
+        return lambda op: combine(test(op) for test in tests)
+
+    return build(query.root)
+
+
+def matching(session: "Session", query: Query, start: int = 0) -> Iterator[Operation]:
+    """The operations that match, in order, from `session.operations[start]` on."""
+    return filter(matcher(session, query), session.operations[start:])
+
+
+def names_in(session: "Session") -> Names:
+    """A session's tools, models, agents and users, for completion."""
+
+    def names(column: str, part: str) -> list[str]:
+        # Nearly always, one operation of each name and agent shows every value that there is.
+        samples = {(op.name, op.start.agent_id, op.start.user_id): op for op in session.operations}
+        values = {getattr(log_row(session, operation), column) for operation in samples.values()}
+        return sorted(value for value in values if value and part in value.casefold())
+
+    return names
+
+
+def spans(query: Query, text: str) -> list[tuple[int, int]]:
+    """Where the query's words and names are in some text: in order, and not overlapping."""
+    folded, found = text.casefold(), []
+    for needle in _wanted(query, (Text, Name)):
+        at = folded.find(needle)
+        while at >= 0:
+            found.append((at, at + len(needle)))
+            at = folded.find(needle, at + len(needle))
+    if found and len(folded) != len(text):  # ß folds to ss
+        ends = list(accumulate(len(character.casefold()) for character in text))
+        found = [(bisect_right(ends, start), bisect_left(ends, end) + 1) for start, end in found]
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(found):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def snippet(query: Query, text: str) -> str:
+    """One safe line of an operation's search text, around the first match."""
+    folded = text.casefold()
+    at = min((at for needle in _wanted(query, (Text,)) if (at := folded.find(needle)) >= 0), default=0)
+    if len(folded) != len(text):
+        at = _unfolded(text, at)
+    start = max(at - _LEAD, text.rfind("\n", 0, at) + 1)
+    shown = text[start : start + _SNIPPET * 2].replace("\n", " · ")
+    return ("…" if start and text[start - 1] != "\n" else "") + one_line(shown, _SNIPPET)
+
+
+def _unfolded(text: str, folded_position: int) -> int:
+    at = 0
+    for size in (_BLOCK, 1):
+        while at < len(text) and (width := len(text[at : at + size].casefold())) <= folded_position:
+            at, folded_position = min(at + size, len(text)), folded_position - width
+    return at
+
+
+def _wanted(query: Query, kinds: tuple[type[Text] | type[Name], ...]) -> list[str]:
+    found = (term for term, wanted in terms(query.root) if wanted and isinstance(term, kinds))
+    return [needle for term in found for needle in term.needles]
+
+
+def _holds(node: Compare, value: Any) -> bool:
+    return value is not None and bool(_OPERATORS[node.operator](value, node.value))

@@ -1,0 +1,52 @@
+"""Prompt versions across sessions: which came in when, and how sessions fared under each."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from agent_forensics.analysis.prompt_history import alike
+
+if TYPE_CHECKING:
+    from agent_forensics.casefile import Casefile
+
+_LOOK_BACK = 4
+
+
+@dataclass(slots=True, eq=False)
+class PromptEra:
+    """One prompt of one agent. A session that changed its prompt counts under each that it had."""
+
+    agent: str
+    key: str
+    text: str
+    first_seen: float
+    last_seen: float
+    sessions: int
+    failed: int
+    first_session: str
+    first_step: int
+    number: int
+    earlier: "PromptEra | None" = field(default=None, repr=False)  # the one that came in before it
+
+    @property
+    def failure_rate(self) -> float:
+        return self.failed / self.sessions
+
+    @property
+    def previous(self) -> "PromptEra | None":
+        """The version that this one replaced. An agent may keep unrelated prompts side by side."""
+        era = self.earlier
+        for _ in range(_LOOK_BACK):
+            if era is None or alike(era.text, self.text):
+                return era or self.earlier
+            era = era.earlier
+        return self.earlier
+
+
+def prompt_history(casefile: "Casefile") -> list[PromptEra]:
+    """Every prompt that the index holds, by agent and then by when it came in."""
+    eras: list[PromptEra] = []
+    uses = casefile.engine.prompt_uses()
+    for use in sorted(uses, key=lambda use: (use.agent, use.first_seen, use.first_step)):
+        earlier = eras[-1] if eras and eras[-1].agent == use.agent else None
+        eras.append(PromptEra(*use, earlier.number + 1 if earlier else 1, earlier))
+    return eras

@@ -1,0 +1,69 @@
+"""Read-only SQL over `agent_logs`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from agent_forensics.errors import ForensicsError
+from agent_forensics.query.engine import Table
+
+if TYPE_CHECKING:
+    from agent_forensics.casefile import Casefile
+
+__all__ = ["EXAMPLES", "MAX_ANSWER_BYTES", "Cancelled", "SqlError", "Table", "example", "run_sql"]
+
+MAX_STATEMENT_CHARS = 100_000
+MAX_ANSWER_BYTES = 64 << 20
+
+EXAMPLES = {
+    "Operations of a session": """\
+SELECT timestamp, operation, tool_name, status, duration_ms, error_message
+FROM agent_logs
+WHERE session_id = 'SESSION'
+ORDER BY step""",
+    "Slowest tools, last 24 hours": """\
+SELECT tool_name, agent_id, count(*) AS calls,
+  PERCENTILE_CONT(0.95) WITHIN GROUP (ORDER BY duration_ms) AS p95_ms,
+  avg(duration_ms) AS avg_ms, sum(status IN ('error', 'timeout')) AS errors
+FROM agent_logs
+WHERE operation = 'tool_call' AND timestamp > NOW() - INTERVAL '24 hours'
+GROUP BY tool_name, agent_id
+ORDER BY p95_ms DESC""",
+    "Calls to other than the usual model": """\
+SELECT timestamp, session_id, step, model, trace_id
+FROM agent_logs
+WHERE operation = 'llm_call' AND model NOT IN (
+  SELECT model FROM agent_logs WHERE operation = 'llm_call' AND model IS NOT NULL
+  GROUP BY model ORDER BY count(*) DESC LIMIT 1)
+ORDER BY at DESC""",
+}
+
+
+class SqlError(ForensicsError):
+    """A statement that is wrong, or that does more than read."""
+
+
+class Cancelled(ForensicsError):
+    """The caller stopped the query."""
+
+    def __init__(self) -> None:
+        super().__init__("the query was cancelled")
+
+
+def example(title: str, session_id: str) -> str:
+    """One of `EXAMPLES`, about this session if it is about one."""
+    return EXAMPLES[title].replace("'SESSION'", "'" + session_id.replace("'", "''") + "'")
+
+
+def run_sql(
+    casefile: "Casefile", statement: str, max_rows: int = 1000, cancelled: Callable[[], bool] = bool
+) -> Table:
+    """Runs one SELECT on all that the file holds, asking `cancelled` often whether to go on."""
+    statement = statement.encode(errors="replace").decode().removeprefix("\ufeff")
+    if len(statement) > MAX_STATEMENT_CHARS:
+        raise SqlError(f"a statement can be {MAX_STATEMENT_CHARS:,} characters long at most")
+    if not statement.strip("; \t\r\n"):
+        raise SqlError("there is no statement; try SELECT * FROM agent_logs LIMIT 10")
+    for _ in casefile.engine.catch_up():
+        if cancelled():
+            raise Cancelled
+    return casefile.engine.sql(statement, max_rows, cancelled)

@@ -1,0 +1,1 @@
+"""What investigators add to the evidence: incident states, notes and bookmarks."""
