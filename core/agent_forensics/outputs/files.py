@@ -12,11 +12,11 @@ from typing import BinaryIO
 from agent_forensics.errors import ForensicsError
 
 _PLAIN = re.compile(r"[a-z0-9_-][a-z0-9._-]{0,79}")
-_DATABASE = re.compile(r"(.*?)(?:-wal|-shm|-journal)?", re.S)
+_LOG_SUFFIX = re.compile(r"(?<=.)-(?:wal|shm|journal)$")
 
 
 def file_name(name: str) -> str:
-    """A name that is safe on any file system, and differs for different names even where case does not count."""
+    """Safe on any file system, and different for different names even where case does not count."""
     if _PLAIN.fullmatch(name):
         return name
     readable = re.sub(r"[^\w-]+", "-", name[:200]).strip("-")[:40]
@@ -63,7 +63,7 @@ def _refuse_database(path: Path) -> None:
 
     if path.exists() and not path.is_file():
         raise ForensicsError(f"cannot write {path}: it is not a file")
-    main = path.with_name(_DATABASE.sub(r"\1", path.name, 1) or path.name)
+    main = path.with_name(_LOG_SUFFIX.sub("", path.name))
     if not main.is_file() or not main.stat().st_size:
         return
     # Asked of SQLite, because opening and closing a live database ourselves would drop this process's locks.

@@ -1,6 +1,5 @@
 """Events as JSON lines. Each line stands alone, so files can be joined, split and filtered."""
 
-import re
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any
@@ -9,13 +8,12 @@ import msgspec
 
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.events import Event
+from agent_forensics.model.text import to_json
 
 VERSION = 1
 _FIRST = ("session_id", "event_id")
 _NAMES = (*_FIRST, *(field.name for field in fields(Event) if field.name not in _FIRST))
 _values = attrgetter(*_NAMES)
-_encode = msgspec.json.Encoder().encode
-_RAW = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")  # C1, separators, bidi
 _ABSENT = {
     "timestamp": "",
     "agent_id": "",
@@ -32,14 +30,7 @@ def encode_line(event: Event, ledger: bool = False) -> bytes:
     for name, value in zip(_NAMES, _values(event), strict=True):
         if value is not None:
             record[name] = value
-    return inert_json(_encode(record)) + b"\n"
-
-
-def inert_json(data: bytes) -> bytes:
-    """Escapes what JSON allows raw, but terminals obey and some readers take for the end of a line."""
-    if data.isascii():
-        return data.replace(b"\x7f", b"\\u007f")
-    return _RAW.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), data)
+    return f"{to_json(record)}\n".encode()
 
 
 def recognises(record: Any) -> bool:

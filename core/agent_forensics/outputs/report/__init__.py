@@ -5,9 +5,10 @@ from pathlib import Path
 
 from agent_forensics.outputs.files import file_name, private_file
 from agent_forensics.outputs.report.document import Report
+from agent_forensics.outputs.report.incident import incident_report
 from agent_forensics.outputs.report.session import session_report
 
-__all__ = ["FORMATS", "Report", "render", "save", "session_report"]
+__all__ = ["FORMATS", "Report", "incident_report", "name_for", "render", "save", "session_report"]
 
 # Each format's module has a `render`.
 _MODULES = {"md": "as_markdown", "html": "as_html", "pdf": "as_pdf", "json": "as_json"}
@@ -22,11 +23,15 @@ def render(report: Report, format: str) -> bytes:
     return drawn
 
 
+def name_for(report: Report, format: str) -> str:
+    """The name of a report's file."""
+    return f"forensics-{'report' if report.kind == 'session' else 'incident'}-{file_name(report.id)}.{format}"
+
+
 def save(report: Report, format: str, folder: Path) -> Path:
     """Writes the report into a folder, which is made if need be, and returns the file's path."""
     drawn = render(report, format)
-    prefix = "forensics-report" if report.kind == "session" else "forensics-incident"
-    path = folder.expanduser() / f"{prefix}-{file_name(report.id)}.{format}"
+    path = folder.expanduser() / name_for(report, format)
     with private_file(path) as stream:
         stream.write(drawn)
     return path

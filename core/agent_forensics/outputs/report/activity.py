@@ -72,10 +72,8 @@ def agents(session: Session, full: bool) -> list[Block]:
     columns = _columns("Agent", "Steps", "Model calls", "Tool calls", "Failed", "Findings", "Cost")
     blocks: list[Block] = [table(columns, rows), *left_out(len(totals) - len(rows), "more agent")]
     if passed:
-        entries = [
-            Entry(f"Step {h.step}", one_line(f"{h.source} → {h.target}: {h.reasoning}", 240).rstrip(":"), step=h.step)
-            for h in passed[:most]
-        ]  # fmt: skip
+        lines = ((h.step, one_line(f"{h.source} → {h.target}: {h.reasoning}", 240)) for h in passed[:most])
+        entries = [Entry(f"Step {step}", line.rstrip(":"), step=step) for step, line in lines]
         blocks += [Paragraph(listed(handoff_chain(session), 12, " → "), "Handoffs:"), Entries(entries)]
         blocks += left_out(len(passed) - len(entries), "more handoff")
     return blocks
@@ -85,10 +83,10 @@ def tools(session: Session, full: bool) -> list[Block]:
     """Calls, failures and times by tool; those that failed come first."""
     totals = sorted(tool_totals(session), key=lambda tool: not tool.failures)
     rows = [
-        _figures(t.tool, count(t.calls), count(t.failures), duration(t.total_ms), duration(t.slowest_ms), str(t.first_step))
+        _figures(t.tool, *map(count, (t.calls, t.failures)), *map(duration, (t.total_ms, t.slowest_ms)))
         for t in totals[: None if full else _ROWS]
-    ]  # fmt: skip
-    columns = _columns("Tool", "Calls", "Failed", "Total time", "Slowest", "First step")
+    ]
+    columns = _columns("Tool", "Calls", "Failed", "Total time", "Slowest")
     return [table(columns, rows), *left_out(len(totals) - len(rows), "more tool")] if rows else []
 
 

@@ -18,7 +18,7 @@ from agent_forensics.outputs.report.document import (
 
 _ACTIVE = re.compile(
     # Addresses and mentions link themselves even when escaped, so they go in a code span.
-    r"(?P<address>(?<![^\s`|\\<>(\[\"“])(?=[^\s`|\\<>(\[\"“]*?(?:://|www\.|@[\w.-]))[^\s`|\\<>(\[\"“]+)"
+    r"(?P<address>(?<![^\s`|\\<>(\[\"“])(?=[^\s`|\\<>(\[\"“]*?(?:://|www\.|\w\.[^\W\d_]{2}|@[\w.-]))[^\s`|\\<>(\[\"“]+)"
     rf"|(?P<masked>{PLACEHOLDER.pattern}(?=[.,;)”]*(?:\s|$)))"
     r"|[\\`*\[|~<]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|\$(?!\d)"
     r"|^[#>+=-](?=[\s#>+=-]|$)|^>|(?<=\s)#+$",

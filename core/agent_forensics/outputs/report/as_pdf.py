@@ -22,8 +22,8 @@ def render(report: Report) -> bytes:
     if missing := _without_a_font(sorted({char for char in data if not char.isascii()})):
         example = f"U+{ord(missing[0]):04X} {unicodedata.name(missing[0], '')}".strip()
         warning = (
-            f"No installed font has {plural(len(missing), 'character')} in this report, such as {example}, so "
-            "the PDF gives code points in their place. Install a font that has them, such as Noto, or use HTML."
+            f"No installed font has {plural(len(missing), 'character')} here, such as {example}, so "
+            "the PDF gives code points in their place. Install a font such as Noto, or use HTML."
         )
         _log.warning(warning)
         report.warnings.append(warning)

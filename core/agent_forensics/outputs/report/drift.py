@@ -12,6 +12,7 @@ from agent_forensics.outputs.report.wording import left_out, step_entries
 
 _CHANGES = 6
 _LINES = 60
+_FIRST_PAGE_LINES = 4
 _UNCHANGED_CHARS = 300
 _CHANGED_CHARS = 2000
 
@@ -23,6 +24,15 @@ def changes(session: Session, cited: list[Operation], full: bool) -> list[Block]
     chosen = drifts if full else sorted(drifts, key=lambda version: version.step not in steps)[:_CHANGES]
     cards: list[Block] = [_card(session, version, full) for version in sorted(chosen, key=lambda v: v.step)]
     return cards + left_out(len(drifts) - len(chosen), "more change")
+
+
+def change_at(session: Session, step: int) -> list[Block]:
+    """The changed lines, if a prompt changed at this step and they are few."""
+    for version in session.prompts:
+        if version.step == step and version.previous:
+            lines = [line for line in _diff(version.previous.text, version.text, False) if line.sign in "+-"]
+            return [Diff(lines)] if 0 < len(lines) <= _FIRST_PAGE_LINES else []
+    return []
 
 
 def _card(session: Session, version: PromptVersion, full: bool) -> Card:
@@ -43,7 +53,7 @@ def _diff(old: str, new: str, full: bool) -> list[DiffLine]:
     before, after = old.splitlines(), new.splitlines()
     lines: list[DiffLine] = []
     for group in SequenceMatcher(None, before, after).get_grouped_opcodes(1):
-        if group[0][1]:
+        if lines:
             lines.append(DiffLine("…", []))
         for tag, i1, i2, j1, j2 in group:
             if tag == "equal":

@@ -1,11 +1,12 @@
 """Findings with their evidence."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from agent_forensics.analysis.patterns import pattern_title
+from agent_forensics.analysis.patterns import finding_dict, pattern_title
 from agent_forensics.analysis.session import Session
+from agent_forensics.capture.values import snapshot
 from agent_forensics.model.findings import SEVERITY_RANK, Finding
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line
@@ -32,6 +33,11 @@ _KINDS = 40
 
 def worst_first(findings: list[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: -SEVERITY_RANK[finding.severity])
+
+
+def as_data(findings: Iterable[Finding]) -> list[Any]:
+    """Findings as plain values; a custom detector's evidence may hold any object."""
+    return [snapshot(finding_dict(finding)) for finding in findings]
 
 
 def by_severity(high: int, medium: int, low: int) -> str:
@@ -61,12 +67,14 @@ def proof_of(session: Session, finding: Finding) -> list[Operation]:
 
 
 def cards(
-    session: Session, found: list[Finding], shown: list[Finding], states: Mapping[str, str]
+    session: Session, found: list[Finding], shown: list[Finding], states: Mapping[tuple[str, int], str]
 ) -> list[Block]:
     """A card for each finding shown, under a count of all if some are not."""
     blocks: list[Block] = [_overview(found)] if len(shown) < len(found) or len(found) > _CARDS else []
     in_order = worst_first(sorted(shown, key=lambda finding: finding.step))
-    blocks += [card(session, finding, states.get(finding.fingerprint, "")) for finding in in_order]
+    blocks += [
+        card(session, finding, states.get((finding.fingerprint, finding.step), "")) for finding in in_order
+    ]
     blocks += left_out(len(found) - len(shown), "more finding")
     if dismissed := [f for f in session.all_findings() if f.fingerprint in session.dismissed]:
         names = listed([f"{pattern_title(f.type)} at step {f.step}" for f in dismissed])
@@ -78,7 +86,7 @@ def card(session: Session, finding: Finding, state: str = "") -> Card:
     """One finding: the claim, the steps behind it, and what the rule saw."""
     evidence = [
         f"{one_line(str(key), 40).replace('_', ' ')}: {_value(value)}"
-        for key, value in finding.evidence.items()
+        for key, value in snapshot(finding.evidence).items()
         if value not in (None, "", [], {})
     ]
     facts = {
@@ -95,7 +103,7 @@ def card(session: Session, finding: Finding, state: str = "") -> Card:
 
 
 def _value(value: Any) -> str:
-    if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = "; ".join(value)
     return one_line(as_text(value), 200)
 

@@ -25,6 +25,9 @@ _LIMITS = (
     "Findings come from fixed rules over what was recorded: they can be wrong, and they can miss things. "
     "This report is not a statement of legal or regulatory compliance."
 )
+_ALWAYS_CHECKED = (
+    50_000  # events; before these, a huge file is checked only as far back as the report reaches
+)
 _encode = msgspec.json.Encoder().encode
 
 
@@ -54,12 +57,16 @@ def check_chain(
 ) -> Chain:
     """Verifies the chain. One that cannot be checked is said to be so, and does not stop the report."""
     try:
-        result = casefile.verify(progress=progress)
+        after = max(0, min([casefile.head().seq - _ALWAYS_CHECKED, *map(_before, sessions)]))
+        result = casefile.verify(progress=progress, after=after)
     except ForensicsError as error:
-        return Chain("unchecked", problem=one_line(str(error), 400))
-    return Chain(
-        "intact" if result.ok else "broken", result.head, 1, result.events, result.keyed, result.problem
-    )
+        return Chain("unchecked", problem=one_line(str(error), 400).rstrip("."))
+    outcome: Literal["intact", "broken"] = "intact" if result.ok else "broken"
+    return Chain(outcome, result.head, after + 1, result.events, result.keyed, result.problem)
+
+
+def _before(session: Session) -> int:
+    return (session.events[0].seq or 1) - 1 if session.events else 0
 
 
 def gaps_in(sessions: Iterable[Session]) -> Gaps:
@@ -95,7 +102,7 @@ def blocks(chain: Chain, gaps: Gaps) -> list[Block]:
             if chain.keyed
             else "The chain has no key, so anyone who can write the file"
         )
-        advice = "Keep this head elsewhere: forensics verify --head HASH then shows that these events have not changed."
+        advice = "Keep this head elsewhere, and forensics verify --head HASH will show any later rewrite."
         head.append(Paragraph(f"{who} could rebuild it. {advice}", tone="quiet"))
     return [Entries(entries), *head, Paragraph(_LIMITS, tone="quiet")]
 
@@ -117,7 +124,7 @@ def _about(chain: Chain) -> tuple[str, Tone]:
             "good",
         )
     return (
-        f"Intact from event {chain.first:,} of the file to its head at {chain.last:,}, which spans all that is "
+        f"Intact from event {chain.first:,} of the file to its head at {chain.last:,}, which spans the steps "
         "reported here. Earlier events were not checked; forensics verify checks them all.",
         "good",
     )

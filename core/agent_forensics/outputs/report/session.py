@@ -20,7 +20,7 @@ def session_report(
     full: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Report:
-    """Unless `full`, a long session is cut to the steps around its findings. `progress` follows the chain check."""
+    """Unless `full`, a long session is cut to the steps around its findings."""
     summary, explanation, found = session.summary(), explain(session), session.findings()
     shown = found if full else findings.most_telling(found)
     cited = story.cited_steps(session, explanation, shown)
@@ -30,13 +30,13 @@ def session_report(
     now = time.time()
     front = Front(
         "Session report", one_line(session.id, 200), summary.verdict.upper(), VERDICT_TONES[summary.verdict],
-        explanation.summary or story.NOTHING_FOUND, _facts(summary), f"forensics-tui · {moment(now)}",
+        one_line(explanation.summary, 600), _facts(summary), f"forensics-tui · {moment(now)}",
     )  # fmt: skip
     body = sections(
         ("What happened", integrity.alarm(chain) + story.what_happened(session, explanation, found)),
-        (story.cause_title(explanation), story.likely_cause(explanation)),
+        (story.cause_title(explanation), story.likely_cause(session, explanation)),
         ("What to do", story.what_to_do(found)),
-        ("Findings", findings.cards(session, found, shown, review.states)),
+        ("Findings", findings.cards(session, found, shown, triage.states_of(casefile, session, shown))),
         ("Timeline", timeline.waterfall(session, found, cited, full)),
         ("Prompt drift", drift.changes(session, cited, full)),
         ("Guardrails", activity.guardrails(session, full)),
@@ -44,7 +44,7 @@ def session_report(
         ("Tool use", activity.tools(session, full)),
         ("Tokens and cost", activity.cost(session)),
         ("Key steps in detail", timeline.details(session, cited, full)),
-        ("Investigator’s notes", triage.notes(review.notes)),
+        ("Investigator’s notes", triage.notes(review)),
         ("About this evidence", integrity.blocks(chain, gaps)),
     )
     data = {
@@ -55,9 +55,12 @@ def session_report(
         "suspects": explanation.suspects,
         "guessing": explanation.guessing,
         "trails": explanation.trails,
-        "findings": found,
-        "false_alarms": [f for f in session.all_findings() if f.fingerprint in session.dismissed],
-        "notes": review.notes,
+        "findings": findings.as_data(found),
+        "false_alarms": findings.as_data(
+            f for f in session.all_findings() if f.fingerprint in session.dismissed
+        ),
+        "notes": review.marks,
+        "incidents": review.incidents,
         "completeness": gaps,
         "chain": chain,
     }
@@ -67,7 +70,6 @@ def session_report(
 def _facts(summary: SessionSummary) -> list[Entry]:
     started, ended = summary.started_at, summary.ended_at
     failed = f" ({summary.failed_tool_calls:,} failed)" if summary.failed_tool_calls else ""
-    tokens = (("in", summary.input_tokens), ("out", summary.output_tokens))
     facts = {
         "Started": moment(started),
         "Duration": duration((ended - started) * 1000) if started and ended and ended > started else "",
@@ -76,7 +78,6 @@ def _facts(summary: SessionSummary) -> list[Entry]:
         "Steps": count(summary.events),
         "Model calls": count(summary.llm_calls),
         "Tool calls": count(summary.tool_calls) + failed,
-        "Tokens": ", ".join(f"{number:,} {way}" for way, number in tokens if number is not None),
         "Cost": money(summary.cost_usd),
     }
     return [Entry(name, text) for name, text in facts.items() if text]

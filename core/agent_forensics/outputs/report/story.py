@@ -1,15 +1,17 @@
 """The first page: what happened, the likely cause, and what to do."""
 
+from itertools import zip_longest
+
 from agent_forensics.analysis.patterns import pattern_title
 from agent_forensics.analysis.session import Session
 from agent_forensics.model.findings import Explanation, Finding, Trail
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line
 from agent_forensics.outputs.report.document import Actions, Block, Entries, Entry, Paragraph
+from agent_forensics.outputs.report.drift import change_at
 from agent_forensics.outputs.report.findings import proof_of, worst_first
 from agent_forensics.outputs.report.wording import step_entries
 
-NOTHING_FOUND = "No rule found a problem."
 _STORY_STEPS = 7
 _SUSPECTS = 3
 _TRAILS = 2
@@ -19,8 +21,10 @@ _ACTIONS = 4
 def cited_steps(session: Session, explanation: Explanation, findings: list[Finding]) -> list[Operation]:
     """The operations that the report's claims rest on, the most important first."""
     suspects = [session.operation_at(suspect.step) for suspect in explanation.suspects[:_SUSPECTS]]
-    proof = [operation for finding in worst_first(findings) for operation in proof_of(session, finding)]
-    return list(dict.fromkeys([*suspects[:1], *proof, *suspects[1:]]))
+    proofs = [proof_of(session, finding) for finding in worst_first(findings)]
+    # All of the worst finding's proof, then one step of each other finding before a second of any.
+    rest = [operation for steps in zip_longest(*proofs[1:]) for operation in steps if operation]
+    return list(dict.fromkeys([*suspects[:1], *(proofs[0] if proofs else ()), *rest, *suspects[1:]]))
 
 
 def what_happened(session: Session, explanation: Explanation, findings: list[Finding]) -> list[Block]:
@@ -30,13 +34,12 @@ def what_happened(session: Session, explanation: Explanation, findings: list[Fin
         return [Paragraph("Nothing has been recorded in this session yet.")]
     opening = next((op for op in operations if op.kind == "user"), operations[0])
     closing = next((op for op in reversed(operations) if op.kind not in ("agent", "span")), operations[-1])
-    worst = worst_first(findings)[:_STORY_STEPS]
-    middle = cited_steps(session, explanation, worst) if findings else []
-    middle = [*middle[:1], *(proof_of(session, worst[0])[-1:] if worst else ()), *middle]
-    if not findings:
+    if findings:
+        middle = cited_steps(session, explanation, worst_first(findings)[:_STORY_STEPS])
+    else:
         work = [op for op in operations if op.kind in ("tool", "decision", "guardrail", "handoff", "error")]
         middle = [op for op in work if op.status != "success"][:2] + work[::-1]
-    chosen = list(dict.fromkeys([opening, closing, *middle[:50]]))[:_STORY_STEPS]
+    chosen = list(dict.fromkeys([opening, closing, *middle]))[:_STORY_STEPS]
     return [Entries(step_entries(sorted(chosen, key=lambda operation: operation.step)))]
 
 
@@ -44,7 +47,7 @@ def cause_title(explanation: Explanation) -> str:
     return "Where to look" if explanation.guessing else "Likely cause"
 
 
-def likely_cause(explanation: Explanation) -> list[Block]:
+def likely_cause(session: Session, explanation: Explanation) -> list[Block]:
     """The best suspect with the trail of its values, then the runners-up."""
     suspects = explanation.suspects[:_SUSPECTS]
     entries = [Entry(f"Step {s.step}", one_line(s.reason, 500), step=s.step) for s in suspects]
@@ -55,9 +58,12 @@ def likely_cause(explanation: Explanation) -> list[Block]:
         return [Paragraph(caution, tone="quiet"), Entries(entries)]
     best = suspects[0]
     blocks: list[Block] = [Paragraph(entries[0].text, f"Step {best.step}, {one_line(best.agent, 60)}:")]
-    evidence = [Entry("Trail", _followed(trail)) for trail in explanation.trails[:_TRAILS] if trail.sightings]
-    others = [Entry(f"Or step {entry.step}", entry.text, step=entry.step) for entry in entries[1:]]
-    return [*blocks, Entries(evidence + others)] if evidence or others else blocks
+    blocks += change_at(session, best.step)
+    if trails := [
+        Entry("Trail", _followed(trail)) for trail in explanation.trails[:_TRAILS] if trail.sightings
+    ]:
+        blocks.append(Entries(trails))
+    return [*blocks, Paragraph("", "Other suspects"), Entries(entries[1:])] if entries[1:] else blocks
 
 
 def what_to_do(findings: list[Finding]) -> list[Block]:
@@ -76,5 +82,5 @@ def _followed(trail: Trail) -> str:
     *earlier, use = trail.sightings
     if not earlier:
         return f"{value} appears nowhere before step {use.step}."
-    places = [*earlier[:2], use]
+    places = [earlier[0], use]
     return f"{value}: " + " → ".join(f"{one_line(seen.where, 60)} (step {seen.step})" for seen in places)

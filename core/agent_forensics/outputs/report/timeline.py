@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from agent_forensics.analysis.conversation import said_by
 from agent_forensics.analysis.describe import field_of, gist, label, response_of
 from agent_forensics.analysis.session import Session
 from agent_forensics.model.events import to_epoch
@@ -20,8 +21,9 @@ from agent_forensics.outputs.report.document import (
     Row,
     table,
 )
-from agent_forensics.outputs.report.findings import proof_of, worst_first
+from agent_forensics.outputs.report.findings import worst_first
 from agent_forensics.outputs.report.wording import as_text, left_out, moment, tone_of
+from agent_forensics.query.logs import reasoning_of
 
 _WHOLE = 100  # a session of up to this many operations is shown whole
 _AROUND = 2
@@ -43,8 +45,8 @@ def waterfall(session: Session, findings: list[Finding], cited: list[Operation],
         ends = _ENDS if cited else _WHOLE // 4
         near = {op.index + offset for op in cited for offset in range(-_AROUND, _AROUND + 1)}
         wanted &= near | {*range(ends), *range(total - ends, total)}
-    flags = {op: f.severity for f in worst_first(findings)[::-1] for op in _marked(session, f)}
-    scale = _Scale(operations)
+    flags = severities_by_step(session, findings)
+    scale = Scale(operations)
     several = len({operation.agent for operation in operations}) > 1
     rows: list[Row] = []
     due = 0
@@ -67,26 +69,25 @@ def details(session: Session, cited: list[Operation], full: bool) -> list[Block]
     return [_detail(operation, _FULL_VALUE_CHARS if full else _VALUE_CHARS) for operation in chosen]
 
 
-def contents_of(operation: Operation) -> list[tuple[str, Any]]:
+def _contents_of(operation: Operation) -> list[tuple[str, Any]]:
     """An operation's recorded values by caption. A model call's conversation is cut to its last message."""
     given, result = operation.input, operation.output
     shown: list[tuple[str, Any]] = [("Input", given), ("Output", result)]
     if operation.kind == "llm":
-        messages = messages_of(given)
+        messages, requests = messages_of(given), field_of(result, "tool_calls")
+        reply = said_by(operation) or (None if requests else response_of(operation))
         sent = (f"Last of {plural(len(messages), 'message')} sent", messages[-1]) if messages else shown[0]
-        shown = [sent, ("Reply", response_of(operation)), ("Tool calls", field_of(result, "tool_calls"))]
+        shown = [sent, ("Reply", reply), ("Tool calls", requests)]
     elif operation.kind == "final":
         shown = [("Answer", response_of(operation))]
     elif operation.kind == "user":
         shown = [("Message", field_of(given, "content"))]
-    events = [operation.start, *([operation.end] if operation.end else [])]
-    reasoning = "\n".join(dict.fromkeys(event.reasoning for event in events if event.reasoning))
     error = operation.detail("error") or {}
-    shown += [("Reasoning", reasoning), ("Error", error.get("traceback") or error)]
+    shown += [("Reasoning", reasoning_of(operation)), ("Error", error.get("traceback") or error)]
     return [(caption, value) for caption, value in shown if value not in (None, "", {})]
 
 
-class _Scale:
+class Scale:
     """Places operations along the session's time."""
 
     def __init__(self, operations: list[Operation]) -> None:
@@ -117,14 +118,21 @@ class _Scale:
         return start, max(start, (to_epoch(operation.end.timestamp) or 0) if operation.end else 0)
 
 
-def _marked(session: Session, finding: Finding) -> list[Operation]:
-    return [op for op in proof_of(session, finding) if finding.step in (op.step, op.end_step)]
+def severities_by_step(session: Session, findings: list[Finding]) -> dict[Operation, str]:
+    """The worst finding's severity on each operation that has any."""
+    placed = (finding for finding in worst_first(findings)[::-1] if 0 < finding.step <= len(session.events))
+    return {session.operation_at(finding.step): finding.severity for finding in placed}
 
 
-def _row(operation: Operation, flag: str, scale: _Scale, with_agent: bool) -> Row:
+def depth_of(operation: Operation) -> int:
+    """How far to indent an operation."""
     depth, parent = 0, operation.parent
     while parent and depth < _DEEPEST:
         depth, parent = depth + 1, parent.parent
+    return depth
+
+
+def _row(operation: Operation, flag: str, scale: Scale, with_agent: bool) -> Row:
     tone = tone_of(operation)
     status = "" if operation.status == "success" or operation.kind == "error" else operation.status
     cells = [
@@ -132,7 +140,7 @@ def _row(operation: Operation, flag: str, scale: _Scale, with_agent: bool) -> Ro
         Cell(scale.offset(operation), tone="quiet"),
         Cell(one_line(operation.agent, 30) if with_agent else ""),
         Cell(f"{operation.kind}, {status}" if status else operation.kind, tone=tone),
-        Cell(gist(operation, 160), label(operation), flag=flag, depth=depth),
+        Cell(gist(operation, 120), label(operation), flag=flag, depth=depth_of(operation)),
         Cell("", tone=tone, bar=scale.bar(operation)),
         Cell(duration(operation.duration_ms)),
     ]
@@ -152,5 +160,5 @@ def _detail(operation: Operation, most: int) -> Card:
     about += [operation.status, f"content {operation.omitted}" if operation.omitted else ""]
     about.append(f"event {one_line(operation.start.event_id)}")
     blocks: list[Block] = [Paragraph(" · ".join(filter(None, about)), tone="quiet")]
-    blocks += [Code(caption, as_text(value, most)) for caption, value in contents_of(operation)]
+    blocks += [Code(caption, as_text(value, most)) for caption, value in _contents_of(operation)]
     return Card(f"Step {operation.step}: {operation.kind} {label(operation)}".strip(), blocks)

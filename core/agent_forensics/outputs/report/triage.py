@@ -5,19 +5,57 @@ from dataclasses import dataclass
 from agent_forensics.analysis.patterns import pattern_title
 from agent_forensics.analysis.session import Session
 from agent_forensics.casefile import Casefile
+from agent_forensics.model.findings import Finding
 from agent_forensics.model.text import one_line
 from agent_forensics.outputs.report.document import Block, Entries, Entry
+from agent_forensics.store import ledger
+from agent_forensics.triage.incidents import state_of
+from agent_forensics.triage.notes import Mark, marks, note_in
+
+
+@dataclass(slots=True)
+class Decision:
+    """The last thing decided about an incident."""
+
+    fingerprint: str
+    title: str
+    state: str
+    note: str
 
 
 @dataclass(slots=True)
 class Review:
-    states: dict[str, str]
-    notes: list[Entry]
+    marks: list[Mark]
+    incidents: list[Decision]
 
 
 def review_of(casefile: Casefile, session: Session) -> Review:
-    return Review({}, [])
+    """The marks on a session's steps, and the decisions about its findings."""
+    decided = ledger.triage_entries(casefile.ledger(ledger.WHOLE_FILE))
+    kinds = {finding.fingerprint: finding for finding in session.all_findings()}
+    incidents = [
+        Decision(key, pattern_title(finding.type), decided[key][0], note_in(decided[key][1]))
+        for key, finding in kinds.items()
+        if key in decided
+    ]
+    return Review(marks(casefile, session), incidents)
 
 
-def notes(entries: list[Entry]) -> list[Block]:
+def states_of(casefile: Casefile, session: Session, findings: list[Finding]) -> dict[tuple[str, int], str]:
+    """The state of each finding that is no longer simply open, by fingerprint and step."""
+    decided = ledger.triage_entries(casefile.ledger(ledger.WHOLE_FILE))
+    known = (finding for finding in findings if finding.fingerprint in decided)
+    return {(finding.fingerprint, finding.step): state_of(casefile, session, finding) for finding in known}
+
+
+def notes(review: Review) -> list[Block]:
+    entries = [
+        Entry(
+            "Incident", f"{one_line(d.title)}, marked {one_line(d.state).replace('_', ' ')}. {d.note}".strip()
+        )
+        for d in review.incidents
+    ]
+    entries += [
+        Entry(f"Step {mark.step}", mark.note or "Bookmarked.", step=mark.step) for mark in review.marks
+    ]
     return [Entries(entries)] if entries else []

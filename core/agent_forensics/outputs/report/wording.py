@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
-from agent_forensics.analysis.describe import brief, gist, label, parties_to, why_failed
+from agent_forensics.analysis.conversation import said_by
+from agent_forensics.analysis.describe import brief, field_of, gist, label, parties_to, why_failed
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line, plural, visible
 from agent_forensics.outputs.report.document import Block, Entry, Paragraph, Tone
 
-T = TypeVar("T")
 _ENDINGS = {"running": "had not ended", "blocked": "was blocked", "paused": "was paused"}
+_LINE = 84
+_DEEPEST = 6
 _NOUNS = {"tool": "called", "agent": "ran the agent", "span": "ran", "other": "recorded"}
 
 
@@ -46,8 +48,7 @@ def left_out(number: int, noun: str) -> list[Block]:
 def as_text(value: Any, most: int | None = None) -> str:
     """A payload for reading: text as it is and anything else as JSON, with the middle cut if it is long."""
     if not isinstance(value, str):
-        encoded = msgspec.json.encode(value, enc_hook=repr)
-        value = msgspec.json.format(encoded, indent=0 if len(encoded) < 80 else 2).decode()
+        value = _laid_out(value, "")
     text = visible(value)
     if most is None:
         return text
@@ -77,10 +78,12 @@ def sentence(operation: Operation) -> str:
         return f"{agent} {_NOUNS[kind]} {name}{f' ({given})' if given else ''}{_ending(operation)}"
     said = gist(operation, 240)
     if kind == "llm":
-        said = said.removeprefix("→ ")
         if operation.status != "success":
             return f"{agent} called the model{_ending(operation)}"
-        return f"{agent}’s model replied: {said or '(no text)'}"
+        words, requests = one_line(said_by(operation), 240), field_of(operation.output, "tool_calls")
+        tools = [str(field_of(r, "name") or "a tool") for r in requests] if isinstance(requests, list) else []
+        deeds = [f"chose to call {listed(tools, 4)}"] * bool(tools) + [f"said: “{words}”"] * bool(words)
+        return f"{agent} {' and '.join(deeds) or 'called the model'}{'' if words else '.'}"
     if kind == "handoff":
         source, target = (one_line(party, 60) for party in parties_to(operation))
         return f"{source} handed the work to {target}{f': {said}' if said else '.'}"
@@ -102,9 +105,22 @@ def sentence(operation: Operation) -> str:
     return f"{opening}: “{said}”" if kind in ("user", "final") else f"{opening}: {said}"
 
 
+def _laid_out(value: Any, indent: str) -> str:
+    """JSON in which whatever fits on a line stays on one."""
+    flat = msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+    if len(flat) + len(indent) <= _LINE or not isinstance(value, dict | list) or len(indent) > _DEEPEST * 2:
+        return flat
+    inner = f"{indent}  "
+    if isinstance(value, dict):
+        items = [f"{_laid_out(key, '')}: {_laid_out(item, inner)}" for key, item in value.items()]
+    else:
+        items = [_laid_out(item, inner) for item in value]
+    return f"{flat[0]}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{flat[-1]}"
+
+
 def _ending(operation: Operation) -> str:
     if operation.failed:
-        return f", which failed: {why_failed(operation)}."
+        return f", which failed: {why_failed(operation)}.".replace("….", "…")
     if operation.status != "success":
         return f", which {_ENDINGS.get(operation.status, 'was cancelled')}."
     result = brief(operation.output, 120)

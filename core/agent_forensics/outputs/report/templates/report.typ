@@ -45,7 +45,7 @@
   let width(at, column) = {
     let longest = whole.fold(0, (most, row) => calc.max(most, row.cells.at(at).text.len()))
     if column.kind == "text" { 1fr } else if column.kind == "bar" { 62pt } else {
-      calc.max(calc.min(longest, 16) * 0.57em, column.title.len() * 0.56em) + 9pt
+      calc.max(calc.min(longest, 19) * 0.57em, column.title.len() * 0.56em) + if columns.at(0).kind == "text" { 18pt } else { 9pt }
     }
   }
   table(
@@ -79,14 +79,14 @@
   ))
 }
 
-#let draw(part) = {
+#let draw(part, in-card: false) = {
   let kind = part.block
   if kind == "paragraph" {
     if part.tone == "bad" { callout(tones.bad, led(part)) }
-    else if part.tone == "quiet" { block(text(quiet, 8.2pt, led(part))) }
+    else if part.tone == "quiet" { block(sticky: in-card, text(quiet, 8.2pt, led(part))) }
     else { block(sticky: part.text == "", led(part)) }
   } else if kind == "entries" {
-    grid(columns: (54pt, 1fr), column-gutter: 4pt, row-gutter: 0.8em, ..for entry in part.entries {
+    grid(columns: (58pt, 1fr), column-gutter: 4pt, row-gutter: 0.8em, ..for entry in part.entries {
       let body = wrapped(entry.text, longest: 70)
       (
         text(tone(entry.tone, quiet), weight: 600, wrapped(entry.name)),
@@ -108,13 +108,13 @@
     block(width: 100%, above: 13pt, stroke: (left: 2pt + colour), inset: (left: 9pt, y: 2pt), breakable: part.badge == "", {
       block(sticky: true, { if part.badge != "" { badge(part.badge, colour); h(0.5em) }; strong(wrapped(part.title)) })
       set text(8.7pt)
-      part.blocks.map(draw).join()
+      part.blocks.map(draw.with(in-card: true)).join()
     })
   }
 }
 
 #set document(title: front.label + ": " + front.title)
-#set text(ink, 9.2pt, font: sans, lang: "en")
+#set text(ink, 9.2pt, font: sans, lang: "en", ligatures: false)
 #set par(leading: 0.6em, spacing: 0.95em)
 #set page(margin: (x: 17mm, top: 17mm, bottom: 19mm), footer: context text(quiet, 7.5pt, {
   front.footer; h(1fr); counter(page).display("1 / 1", both: true)

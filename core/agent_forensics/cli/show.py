@@ -1,0 +1,85 @@
+"""`forensics show`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from agent_forensics.cli.common import json_option, pass_casefile, print_json, print_table, say
+from agent_forensics.errors import ForensicsError
+from agent_forensics.model.text import duration, one_line, plural
+
+if TYPE_CHECKING:
+    from agent_forensics.analysis.session import Session
+    from agent_forensics.casefile import Casefile
+    from agent_forensics.model.operations import Operation
+
+
+@click.command(epilog="Example: forensics show refund-48129 27 --db demo.db")
+@click.argument("session_id", metavar="SESSION")
+@click.argument("step", type=click.IntRange(1), required=False)
+@click.option("-q", "--query", default="", help="Only the steps that match this search.")
+@json_option
+@pass_casefile
+def command(casefile: "Casefile", session_id: str, step: int | None, query: str, as_json: bool) -> None:
+    """Print a session's timeline, or one STEP in full."""
+    from agent_forensics.query.language import parse
+    from agent_forensics.query.logs import log_record
+    from agent_forensics.query.matching import matching
+
+    session = casefile.session(session_id)
+    if step is None:
+        operations = list(matching(session, parse(query)))
+        if as_json:
+            print_json([log_record(session, operation) for operation in operations])
+        else:
+            _print_timeline(session, operations)
+    elif step > len(session.events):
+        raise ForensicsError(f"{session.id!r} has no step {step}; its last is {len(session.events)}")
+    elif as_json:
+        print_json(log_record(session, session.operation_at(step)))
+    else:
+        _print_step(session, session.operation_at(step))
+
+
+def _print_timeline(session: "Session", operations: "list[Operation]") -> None:
+    from agent_forensics.analysis.describe import gist, label
+    from agent_forensics.outputs.report.timeline import Scale, depth_of, severities_by_step
+
+    summary = session.summary()
+    click.secho(
+        f"{summary.verdict.upper()}  {one_line(session.id)}  {plural(summary.events, 'step')}", bold=True
+    )
+    click.echo(f"{one_line(summary.headline, 600)}\n" if summary.headline else "")
+    if not operations:
+        say("No step matches.")
+        return
+    scale, flags = Scale(session.operations), severities_by_step(session, session.findings())
+    rows = [
+        (
+            op.step, scale.offset(op), one_line(op.agent, 24), op.kind,
+            "" if op.status == "success" else op.status, flags.get(op, ""), duration(op.duration_ms),
+            "› " * depth_of(op) + f"{label(op)} {gist(op, 160)}".strip(),
+        )
+        for op in operations
+    ]  # fmt: skip
+    print_table(("STEP", "AT", "AGENT", "KIND", "STATUS", "FINDING", "TOOK", "WHAT"), rows, right=(0, 1, 6))
+
+
+def _print_step(session: "Session", operation: "Operation") -> None:
+    from agent_forensics.outputs.report.wording import as_text
+    from agent_forensics.query.logs import log_record
+
+    record = log_record(session, operation)
+    values = {name: record.pop(name) for name in ("input", "output", "reasoning")}
+    values["traceback"] = (operation.detail("error") or {}).get("traceback")
+    for name, value in record.items():
+        if value not in (None, "") and name != "at":
+            click.echo(f"{name:<15}{one_line(str(value), 2000)}")
+    for finding in session.findings():
+        if finding.step in (operation.step, operation.end_step):
+            text = one_line(f"{finding.severity} {finding.type}: {finding.description}", 2000)
+            click.echo(f"{'finding':<15}{text}")
+    for name, value in values.items():
+        if value not in (None, "", {}):
+            click.secho(f"\n{name}", bold=True)
+            click.echo("  " + as_text(value).replace("\n", "\n  "))

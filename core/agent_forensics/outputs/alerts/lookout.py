@@ -1,0 +1,148 @@
+"""The one thread that looks for every recorder's new findings. It runs only while there is work."""
+
+import atexit
+import logging
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Protocol
+
+from agent_forensics.model.text import plural
+from agent_forensics.outputs.alerts.outlet import Outlet, delivering
+
+PATIENCE_SECONDS = 5.0  # the longest that classify() and close() wait for a delivery
+EXIT_SECONDS = 10.0
+_SHORTEST_TICK, _LONGEST_TICK = 0.1, 0.6
+
+_log = logging.getLogger("agent_forensics")
+
+
+class Watched(Protocol):
+    def check(self, session_id: str) -> float | None:
+        """Sends what is new in a session, and gives the time to look again even if nothing is recorded."""
+
+
+class Lookout:
+    _later: dict[tuple[Watched, str], float]  # when to look at a session again
+
+    def __init__(self) -> None:
+        self.outlets: weakref.WeakSet[Outlet] = weakref.WeakSet()
+        self._exiting = False
+        self._start_afresh()
+
+    def touch(self, watched: Watched, session_id: str) -> None:
+        """Notes that a session has grown. This is all that a recording call pays."""
+        self._touched[watched, session_id] = None
+        if not self._awake:
+            self._wake()
+
+    def settle(self, watched: Watched, outlets: Iterable[Outlet], session_id: str | None = None) -> None:
+        """Checks a session, or all that are due, and waits a bounded time for the deliveries."""
+        due = [key for key in self._touched.copy() if key[0] is watched]
+        self._check(due if session_id is None else [(watched, session_id)])
+        if not delivering.now:  # a callback would be waiting for itself
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            for outlet in outlets:
+                outlet.wait(PATIENCE_SECONDS, deadline)
+
+    def forget(self, watched: Watched) -> None:
+        """Drops the later looks that a closed recorder had asked for."""
+        with self._lock:
+            self._later = {key: at for key, at in self._later.items() if key[0] is not watched}
+            if self._timer and not self._later:
+                self._timer.cancel()
+
+    def _start_afresh(self) -> None:
+        self._lock = threading.RLock()  # held while analysing
+        self.registry = threading.RLock()  # held while using `outlets`, so subscribing waits for no analysis
+        self._waking = threading.Lock()
+        self._touched: dict[tuple[Watched, str], None] = {}
+        self._later = {}
+        self._timer: threading.Timer | None = None
+        self._awake = False
+        for outlet in self.outlets:
+            outlet.start_afresh()
+
+    def _outlets(self) -> list[Outlet]:
+        with self.registry:
+            return list(self.outlets)
+
+    def _wake(self) -> None:
+        with self._waking, suppress(RuntimeError):  # no thread can start once the interpreter is exiting
+            if not (self._awake or self._exiting):
+                # Not a daemon: a multiprocessing child skips atexit, but does wait for its threads.
+                threading.Thread(target=self._run, name="agent-forensics-alerts", daemon=False).start()
+                self._awake = True
+        if not self._awake and self._exiting and not delivering.now:
+            self._finish()
+
+    def _run(self) -> None:
+        tick = _SHORTEST_TICK
+        while True:
+            time.sleep(tick)
+            started, now = time.monotonic(), time.time()
+            self._check(
+                [*self._touched.copy(), *(key for key, at in self._later.copy().items() if at <= now)]
+            )
+            # Resting longer after more work leaves the agent most of the interpreter.
+            tick = min(max(_SHORTEST_TICK, 4 * (time.monotonic() - started)), _LONGEST_TICK)
+            with self._lock, self._waking:
+                # Cleared before looking, so that a touch either is seen here or sees that and wakes us.
+                self._awake = False
+                if not self._touched and not any(outlet.busy(EXIT_SECONDS) for outlet in self._outlets()):
+                    self._set_timer()
+                    return
+                self._awake = True
+
+    def _check(self, keys: list[tuple[Watched, str]]) -> None:
+        with self._lock:  # so that a check under way has ended, even if there are no keys
+            for key in keys:
+                self._touched.pop(key, None)
+                self._later.pop(key, None)
+                try:
+                    if again := key[0].check(key[1]):
+                        self._later[key] = again
+                except Exception:
+                    _log.exception("a session could not be checked for alerts")
+
+    def _set_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._later:
+            delay = min(min(self._later.values()) - time.time(), threading.TIMEOUT_MAX)
+            self._timer = threading.Timer(delay, self._wake)
+            self._timer.daemon = True
+            with suppress(RuntimeError):
+                self._timer.start()
+
+    def _finish(self) -> None:
+        """At exit: sends what is due, and says what could not be."""
+        self._exiting = True
+        self._check(list(self._touched.copy()))
+        outlets, deadline = self._outlets(), time.monotonic() + EXIT_SECONDS
+        for outlet in outlets:
+            outlet.hurry()
+        for outlet in outlets:
+            outlet.wait(EXIT_SECONDS, deadline)
+        if left := sum(outlet.undelivered for outlet in outlets):
+            _log.error("%s had not been delivered when the process exited", plural(left, "alert"))
+
+    def _before_fork(self) -> None:
+        """A child must not inherit an analysis, or an import, that is half done."""
+        _forking.held = self._lock.acquire(timeout=PATIENCE_SECONDS)
+
+    def _after_fork(self) -> None:
+        if _forking.held:
+            self._lock.release()
+
+
+_forking = threading.local()
+lookout = Lookout()
+atexit.register(lookout._finish)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=lookout._before_fork, after_in_parent=lookout._after_fork, after_in_child=lookout._start_afresh
+    )

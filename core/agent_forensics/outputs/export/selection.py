@@ -1,0 +1,71 @@
+"""Which rows an export holds: the chosen sessions' events and ledger entries, and their incidents' states."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import msgspec
+
+from agent_forensics.casefile import Casefile
+from agent_forensics.model.events import Event
+from agent_forensics.store import ledger
+from agent_forensics.store.reader import Reader
+
+Entry = tuple[Event, bool]  # and whether it is a ledger entry
+Progress = Callable[[int, int], None]
+_PAGE = 500
+
+
+def all_sessions(casefile: Casefile) -> list[str]:
+    """Every session, oldest first."""
+    if reader := reader_of(casefile):
+        return reader.session_ids()
+    casefile.refresh()
+    return [summary.session_id for summary in casefile.sessions("oldest")]
+
+
+def reader_of(casefile: Casefile) -> Reader | None:
+    """The evidence file's reader; a fleet's database has none."""
+    return getattr(casefile, "reader", None)
+
+
+def entries_of(casefile: Casefile, session_ids: Sequence[str] | None, progress: Progress) -> Iterator[Entry]:
+    """Some sessions, or with None everything. A file's rows keep their order, which triage states rely on."""
+    shared = casefile.ledger(ledger.WHOLE_FILE) if session_ids is None else _triage_of(casefile, session_ids)
+    if reader := reader_of(casefile):
+        yield from _from_file(reader, session_ids, shared, progress)
+        return
+    names = all_sessions(casefile) if session_ids is None else session_ids
+    for done, name in enumerate(names):
+        yield from ((event, False) for event in casefile.session(name).events)
+        yield from ((entry, True) for entry in casefile.ledger(name))
+        progress(done, len(names))
+    yield from ((entry, True) for entry in shared)
+
+
+def _triage_of(casefile: Casefile, session_ids: Sequence[str]) -> list[Event]:
+    entries = [entry for entry in casefile.ledger(ledger.WHOLE_FILE) if entry.event_type == ledger.TRIAGE]
+    if not entries:
+        return []
+    own = {finding.fingerprint for name in session_ids for finding in casefile.session(name).all_findings()}
+    return [entry for entry in entries if entry.action.partition(":")[2] in own]
+
+
+def _from_file(
+    reader: Reader, session_ids: Sequence[str] | None, shared: list[Event], progress: Progress
+) -> Iterator[Entry]:
+    with reader.snapshot():
+        in_ledger = {seq for (seq,) in reader.query("SELECT seq FROM events WHERE ledger = 1")}
+        wanted: Sequence[int] = range(1, reader.head().seq + 1)
+        if session_ids is not None:
+            # A session may be named like the whole file, whose entries are chosen apart.
+            sql = """SELECT seq FROM events WHERE session_id IN (SELECT value FROM json_each(?))
+                     AND NOT (ledger AND session_id = ?)"""
+            rows = reader.query(sql, (_as_json(session_ids), ledger.WHOLE_FILE))
+            wanted = sorted([*(seq for (seq,) in rows), *(entry.seq or 0 for entry in shared)])
+    for at in range(0, len(wanted), _PAGE):
+        page = reader.select("seq IN (SELECT value FROM json_each(?))", (_as_json(wanted[at : at + _PAGE]),))
+        yield from ((event, event.seq in in_ledger) for event in page)
+        progress(at, len(wanted))
+
+
+def _as_json(values: Sequence[object]) -> str:
+    return msgspec.json.encode(list(values)).decode()

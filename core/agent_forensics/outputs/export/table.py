@@ -1,0 +1,34 @@
+"""Operations as CSV in which no recorded text is a formula."""
+
+import csv
+import io
+import re
+from typing import Any
+
+from agent_forensics.analysis.session import Session
+from agent_forensics.model.text import to_json, visible
+from agent_forensics.query.logs import COLUMNS, log_record
+
+HEADER = f"{','.join(COLUMNS)}\r\n".encode()
+MAX_CELL_CHARS = 16_000  # Excel's limit is 32,767 UTF-16 units, and a character can take two
+_FORMULA = re.compile(r"[\t\n]|\s*[=+\-@＝＋－＠]")
+
+
+def rows_of(session: Session) -> bytes:
+    """One row an operation, with the columns of `agent_logs`."""
+    text = io.StringIO()
+    # All text is quoted, so that a spreadsheet that splits on semicolons or tabs makes no cell of part of it.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    for operation in session.operations:
+        record = log_record(session, operation)
+        writer.writerow([_cell(record[column]) for column in COLUMNS])
+    return text.getvalue().encode()
+
+
+def _cell(value: Any) -> Any:
+    if value is None or isinstance(value, int | float):
+        return value
+    text = visible(value if isinstance(value, str) else to_json(value) if value != {} else "")
+    if len(text) > MAX_CELL_CHARS:
+        text = f"{text[:MAX_CELL_CHARS]}[cut: {len(text):,} characters in all]"
+    return f"'{text}" if _FORMULA.match(text) else text
