@@ -1,0 +1,1 @@
+"""Removing content from an evidence file, for age or on request, so that the chain still verifies."""
