@@ -1,0 +1,1 @@
+"""Many hosts: shipping their evidence files on, and reading them back from ClickHouse."""

@@ -1,0 +1,149 @@
+"""Sends an evidence file on in batches, and remembers in the file how far the target has confirmed."""
+
+import random
+import socket
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+
+from agent_forensics.analysis.session import Session
+from agent_forensics.casefile import Casefile
+from agent_forensics.errors import UnknownSessionError
+from agent_forensics.fleet.address import OutageError
+from agent_forensics.fleet.target import Batch, Change, Target
+from agent_forensics.model.events import Event
+from agent_forensics.query.logs import touched
+from agent_forensics.retention.scrub import SCRUB
+from agent_forensics.store import ledger
+from agent_forensics.store.event_store import EventStore
+
+FOLLOW_SECONDS = 1.0  # between batches that are not full, as both stores prefer few large writes
+_LONGEST_PAUSE = 30.0
+_UNSETTLED = "#unsettled"
+_SAVE = "INSERT INTO cursors VALUES (?, ?) ON CONFLICT DO UPDATE SET seq = excluded.seq"
+
+
+class Shipper:
+    """The position is saved after the target confirms, so a crash repeats a batch and never skips one."""
+
+    def __init__(self, casefile: Casefile, name: str, target: Target) -> None:
+        self.events = 0  # confirmed since this object was made
+        self.warnings: list[str] = []  # for the caller to show, and clear
+        self.position = 0
+        self._casefile = casefile
+        self._name = name
+        self._target = target
+        self._store = EventStore(casefile.path)
+        self._file_id = ""
+        # Sessions whose verdict may change as a call comes to count as hung: when, and their last seq.
+        self._unsettled: dict[str, tuple[float, int]] = {}
+
+    def close(self) -> None:
+        self._target.close()
+        self._store.close()
+
+    def step(self) -> bool:
+        """Sends one batch if there is any, and says whether there is more."""
+        head = self._casefile.head()
+        if head.file_id != self._file_id or head.seq < self.position:  # at first, or the file was replaced
+            self._target.connect()
+            self._resume()
+            self._file_id = head.file_id
+        through, now = min(head.seq, self.position + self._target.batch_events), time.time()
+        due = [key for key, (when, _) in self._unsettled.items() if when <= now]
+        if through > self.position or due:
+            self._send(through, due)
+        return through < head.seq
+
+    def _resume(self) -> None:
+        reader = self._casefile.reader
+        saved = dict(reader.query("SELECT name, seq FROM cursors"))
+        self.position = saved.get(self._name, 0)
+        since = saved.get(self._name + _UNSETTLED, self.position)
+        self._unsettled = {key: (0, seq) for key, seq in reader.sessions_between(since, self.position)}
+        self._save(self.position, self._unsettled)  # from now on, prune waits for this target
+
+    def _send(self, through: int, due: list[str]) -> None:
+        reader, span = self._casefile.reader, (self.position, through)
+        counts = reader.query(
+            """SELECT session_id, count(*) FROM events NOT INDEXED WHERE seq > ? AND seq <= ? AND NOT ledger
+               GROUP BY 1 ORDER BY min(seq)""",
+            span,
+        )
+        entries = list(filter(_is_shipped, reader.select("ledger = 1 AND seq > ? AND seq <= ?", span)))
+        erased = {e.session_id for e in entries if e.event_type == ledger.ERASURE}
+        for session_id in erased:  # their notes were shipped with text
+            entries += (
+                e for e in reader.ledger(session_id) if _is_shipped(e) and (e.seq or 0) <= self.position
+            )
+        unsettled = dict(self._unsettled)
+
+        def changes() -> Iterator[Change]:
+            for session_id in dict.fromkeys([*dict(counts), *erased, *due]):
+                unsettled.pop(session_id, None)
+                try:
+                    session = self._casefile.session(session_id)
+                except UnknownSessionError:  # it has only ledger entries
+                    continue
+                known, last = _steps_up_to(session, self.position), _steps_up_to(session, through)
+                # Asked before the target reads the verdict, so that a change in between is not missed.
+                if (when := session.recheck_at) and last:
+                    unsettled[session_id] = when, session.events[last - 1].seq or 0
+                operations = touched(session, 0 if session_id in erased else known, last)
+                yield Change(session, range(known + 1, last + 1), operations)
+
+        self.warnings += self._target.send(
+            Batch(self._file_id, socket.gethostname(), erased, entries, changes())
+        )
+        self._save(through, unsettled)
+        self.events += sum(count for _, count in counts)
+
+    def _save(self, position: int, unsettled: dict[str, tuple[float, int]]) -> None:
+        settled = min((seq - 1 for _, seq in unsettled.values()), default=position)
+        with self._store.edit() as connection:
+            connection.executemany(_SAVE, [(self._name, position), (self._name + _UNSETTLED, settled)])
+        self.position, self._unsettled = position, unsettled
+
+
+def ship(
+    shipper: Shipper, *, follow: bool, patience: float, report: Callable[[OutageError | None, float], None]
+) -> None:
+    """Ships all that there is. `report` hears of each batch, or of an outage and the next pause."""
+    pause, failing_since = 0.0, time.monotonic()
+    while True:
+        try:
+            more = shipper.step()
+        except OutageError as error:
+            if not pause:
+                failing_since = time.monotonic()
+            if not follow and time.monotonic() - failing_since >= patience:
+                raise
+            pause = min(max(pause * 2, 0.5), _LONGEST_PAUSE)
+            jittered = random.uniform(pause / 2, pause)  # so that a fleet does not return all at once
+            report(error, jittered)
+            time.sleep(jittered)
+            continue
+        pause = 0
+        report(None, 0)
+        if not more:
+            if not follow:
+                return
+            time.sleep(FOLLOW_SECONDS)
+
+
+def remove_target(casefile: Casefile, name: str) -> bool:
+    """Drops a target's position, and says whether there was one."""
+    with EventStore(casefile.path) as store, store.edit() as connection:
+        sql = "DELETE FROM cursors WHERE name IN (?, ?)"
+        return bool(connection.execute(sql, (name, name + _UNSETTLED)).rowcount)
+
+
+def _is_shipped(entry: Event) -> bool:
+    """A prune is this file's own business, as each target keeps content for a time of its own."""
+    if entry.event_type == ledger.ERASURE:
+        return entry.action.startswith("erased:")
+    return entry.event_type not in (SCRUB, ledger.FINDINGS)
+
+
+def _steps_up_to(session: Session, seq: int) -> int:
+    return bisect_right(session.events, seq, key=lambda event: event.seq or 0)
