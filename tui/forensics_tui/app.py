@@ -1,0 +1,297 @@
+"""The app: routes keys to the screen in front, and carries results from the reading threads."""
+
+import asyncio
+import importlib
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, ClassVar, cast
+
+from textual import events
+from textual.app import App, SystemCommand
+from textual.screen import Screen
+
+from agent_forensics.casefile import Casefile
+from agent_forensics.errors import ForensicsError
+from agent_forensics.model.text import plural, size
+from agent_forensics.store.verify import Verification
+from forensics_tui import settings
+from forensics_tui.drawing.lines import Span
+from forensics_tui.drawing.page import Place
+from forensics_tui.drawing.palette import DARK, LIGHT, Palette
+from forensics_tui.drawing.values import as_text
+from forensics_tui.keys import SCOPES, Keymap, shown
+from forensics_tui.reading.follower import Follower
+from forensics_tui.reading.jobs import Job, Lane
+from forensics_tui.reading.overview import Overview
+from forensics_tui.reading.views import Wish
+from forensics_tui.screens.desk import Desk
+from forensics_tui.screens.session import SessionScreen
+from forensics_tui.source import Source
+
+_MESSAGE_SECONDS = 8
+_TYPE_AHEAD_SECONDS = 0.5
+_NEVER_WAITS = ("down", "up", "next_session", "previous_session", "back", "close", "quit", "help")
+_LONGEST_COPY = 1 << 20  # terminals drop, or choke on, more
+
+
+class Investigator(App[None], inherit_bindings=False):
+    """A terminal app for one source of evidence."""
+
+    TITLE = "forensics"
+    CSS: ClassVar[str] = "Screen { overflow: hidden hidden; }"
+
+    def __init__(self, source: Source, session_id: str | None = None, keymap: Keymap | None = None) -> None:
+        super().__init__()
+        self.source, self.keymap = source, keymap or Keymap()
+        self.message: Span | None = None
+        self.queries: list[str] = []  # for this run only, as a query may hold a real name or address
+        self._message_until = 0.0
+        self._lanes: dict[str, Lane] = {}
+        self._desks: dict[str, Desk] = {}
+        self.main = SessionScreen(session_id)
+        self.overview = Overview(source, self.lane, self.tick)
+        self.follower = Follower(source, Wish(session_id), self.main, self.deliver)
+        for name in [name for name, theme in self.available_themes.items() if theme.ansi]:
+            self.unregister_theme(
+                name
+            )  # their colours are the terminal's, so no shade can be mixed from them
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        remembered = settings.remembered_theme()
+        self.set_reactive(App.theme, remembered if remembered in self.available_themes else DARK.name)
+        self.palette = Palette(None if self.no_color else self.current_theme)
+
+    def get_default_screen(self) -> Screen[Any]:
+        return self.main
+
+    def on_mount(self) -> None:
+        self.follower.start()
+        self.set_interval(1, self.tick)
+        self._fast = self.set_interval(0.1, self._fast_tick, pause=True)
+        self.theme_changed_signal.subscribe(self, self._theme_changed, immediate=True)
+
+    def on_unmount(self) -> None:
+        self.follower.stop()
+        for lane in self._lanes.values():
+            lane.close()
+
+    def _theme_changed(self, _: object) -> None:
+        self.palette = Palette(None if self.no_color else self.current_theme)
+        settings.remember_theme(self.theme)
+        self.desk.refresh()
+
+    def _fatal_error(self) -> None:
+        """Textual's own report shows local variables, which here would be prompts and payloads."""
+        from forensics_tui.crash import crash_report
+
+        self.panic(crash_report(self._exception))
+
+    @property
+    def desk(self) -> Desk:
+        """The screen in front, or under the palette."""
+        return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Desk)), self.main)
+
+    @property
+    def settled(self) -> bool:
+        """Whether everything that was asked for has been read and handed to the screen."""
+        reading = not self.follower.settled or any(lane.job for lane in self._lanes.values())
+        return not reading and not self.main.message_queue_size and self.overview.settled
+
+    def deliver(self, call: Callable[[], object]) -> None:
+        """From any thread. It goes by the first screen's queue, as the app's own may be waiting on it."""
+        self.main.post_message(events.Callback(callback=call))
+
+    def lane(self, name: str) -> Lane:
+        if name not in self._lanes:
+            self._lanes[name] = Lane(self.source, self.deliver, self.complain)
+        return self._lanes[name]
+
+    @property
+    def running_job(self) -> Job | None:
+        """The newest of the jobs that the user asked for."""
+        jobs = [lane.job for lane in self._lanes.values() if lane.job and lane.job.label]
+        return max(jobs, key=lambda job: job.started, default=None)
+
+    def stop_job(self) -> bool:
+        job = self.running_job
+        for lane in self._lanes.values():
+            if job and lane.job is job:
+                lane.cancel()
+                self.say(f"Stopped: {job.label.lower()}.", "warn")
+        return job is not None
+
+    def save(self, write: Callable[[Casefile], None], done: str) -> None:
+        """Adds to the ledger, and says how that went."""
+
+        def errand(casefile: Casefile) -> None:
+            try:
+                write(casefile)
+                next(casefile.catch_up())  # a false alarm changes what the index counts
+            except ForensicsError as error:
+                self.deliver(partial(self.complain, error))
+            else:
+                self.deliver(saved)
+
+        def saved() -> None:
+            self.overview.count_incidents()
+            if self.source.mirror:
+                self.say(
+                    f"{done} It lasts until you quit: `forensics import` makes a file that keeps it.", "warn"
+                )
+            else:
+                self.say(done, "good")
+
+        self.follower.errand(errand)
+
+    def tick(self) -> None:
+        if self.message and time.monotonic() > self._message_until:
+            self.message = None
+        self.overview.tick()
+        self.desk.tick()
+
+    def animate_for_now(self) -> None:
+        """Redraws often for as long as a call or a job is running."""
+        self._fast.resume()
+
+    def _fast_tick(self) -> None:
+        self.desk.rearrange()
+        if not (self.running_job or self.main.in_motion):
+            self._fast.pause()
+
+    def say(self, text: str, style: str = "") -> None:
+        self.message, self._message_until = (text, style), time.monotonic() + _MESSAGE_SECONDS
+        self.desk.rearrange()
+
+    def complain(self, error: ForensicsError) -> None:
+        text = str(error)
+        self.say(f"{text[0].upper()}{text[1:]}" if text.startswith(("this ", "no ", "the ")) else text, "bad")
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key) and not event.is_forwarded and isinstance(self.screen, Desk):
+            printed = event.character if event.is_printable and "+" not in event.key[:-1] else None
+            await self._take_key(printed if printed and printed != " " else event.key)
+        else:
+            await super().on_event(event)
+
+    async def _take_key(self, key: str) -> None:
+        desk = self.desk
+        if desk.active is not desk.prompt and desk.action_for(key) not in _NEVER_WAITS:
+            # Keys typed ahead of a quick load are meant for what it brings.
+            until = time.monotonic() + _TYPE_AHEAD_SECONDS
+            while self.desk.loading_for_keys and time.monotonic() < until:
+                await asyncio.sleep(0.002)
+        if self.message:
+            self.message = None
+            desk.rearrange()
+        await self.desk.take_key(key)
+        if self.running_job:
+            self.animate_for_now()
+
+    async def show(self, name: str, *, returning: bool = False) -> Any:
+        """Brings the screen in `screens/NAME.py` to the front. It keeps its state between visits."""
+        if name not in self._desks:
+            module = importlib.import_module(f"forensics_tui.screens.{name}")
+            self._desks[name] = getattr(module, f"{name.title()}Screen")()
+            self.install_screen(self._desks[name], name)
+        desk = self._desks[name]
+        if self.desk is not desk:
+            self.show_main()
+            await self.push_screen(desk)
+        desk.opened(returning=returning)
+        desk.rearrange()
+        return desk
+
+    def show_main(self) -> None:
+        if self.desk is not self.main:
+            if self.lane("screen").job:
+                self.lane("screen").cancel()
+                self.desk.stopped()
+            self.pop_screen()
+            self.main.rearrange()
+
+    def visit(self, place: Place) -> None:
+        """Shows a step on the first screen, from which Esc then leads back."""
+        origin = next((name for name, desk in self._desks.items() if desk is self.desk), None)
+        self.show_main()
+        self.main.visit(place, origin)
+
+    def copy(self, value: Any) -> None:
+        text = as_text(value).encode(errors="replace").decode()
+        if len(text) > _LONGEST_COPY:
+            pager = self.keymap.first("pager")
+            self.say(f"{size(len(text))} is too much for a terminal's clipboard; {pager} opens it.", "warn")
+        else:
+            self.copy_to_clipboard(text)
+            self.say(f"Sent {plural(len(text), 'character')} to the terminal's clipboard.", "good")
+
+    def page(self, value: Any) -> None:
+        from forensics_tui.pager import page
+
+        try:
+            page(self, as_text(value))
+        except ForensicsError as error:
+            self.complain(error)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """The palette lists what applies to the active pane."""
+        desk = cast(Desk, screen)
+        commands = {
+            key.help: (scope, key)
+            for scope, key in reversed(desk.keys())
+            if scope != "pane" or key.action in ("copy", "pager")
+        }
+        for scope, key in commands.values():
+            if key.action != "command_palette":
+                keys = "  ".join(map(shown, key.keys.split()))
+                press = partial(self.post_message, events.Key(key.keys.split()[0], None))
+                yield SystemCommand(
+                    key.help, f"{SCOPES[scope][0]}: {keys.replace('[', chr(92) + '[')}", press
+                )
+        yield SystemCommand("Choose a theme", "It is remembered", self.search_themes)
+
+    async def action_incidents(self) -> None:
+        await self.show("incidents")
+
+    async def action_search(self) -> None:
+        await self.show("search")
+
+    async def action_stats(self) -> None:
+        await self.show("stats")
+
+    async def action_sql(self) -> None:
+        await self.show("sql")
+
+    async def action_prompts(self) -> None:
+        await self.show("prompts")
+
+    async def action_guardrails(self) -> None:
+        await self.show("guardrails")
+
+    async def action_marks(self) -> None:
+        await self.show("marks")
+
+    def action_verify(self) -> None:
+        def tell(result: Verification | ForensicsError) -> None:
+            if isinstance(result, ForensicsError):
+                self.complain(result)
+            elif result.problem:
+                self.say(f"The chain is broken: {result.problem}.", "bad")
+            else:
+                self.say(f"The chain holds for {plural(result.events, 'event')}. Head: {result.head}", "good")
+
+        self.overview.verify("Verifying the chain", tell)
+
+    def action_light_or_dark(self) -> None:
+        self.theme = LIGHT.name if self.current_theme.dark else DARK.name
+
+    def action_help(self) -> None:
+        from forensics_tui.screens.help import help_page
+
+        self.desk.present("Help", help_page(self.desk.keys(), self.source), 92)
+
+    def action_close(self) -> None:
+        if self.desk is self.main:
+            self.exit()
+        else:
+            self.show_main()

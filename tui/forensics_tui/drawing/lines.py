@@ -1,0 +1,137 @@
+"""A line is a run of spans, each a text and the names of its styles. No markup is ever parsed."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+
+from agent_forensics.model.text import visible
+
+Span = tuple[str, str]
+Line = tuple[Span, ...]
+Finder = Callable[[str], list[tuple[int, int]]]  # where a search matches in a text
+
+_WORDS = re.compile(r"\n|[^ \n]+ *| +")
+
+
+def width_of(line: Iterable[Span]) -> int:
+    """How many cells a line covers."""
+    return sum(cells(text) for text, _ in line)
+
+
+def cells(text: str) -> int:
+    """How many cells a text covers."""
+    return len(text) if text.isascii() else cell_len(text)
+
+
+def plain(line: Iterable[Span]) -> str:
+    """A line without its styles."""
+    return "".join(text for text, _ in line)
+
+
+def inert(text: str) -> str:
+    """Text that cannot move the cursor, or leave its line."""
+    return text if text.isprintable() else visible(text).replace("\n", " ").replace("\t", " ")
+
+
+def cut(line: Iterable[Span], width: int) -> Line:
+    """At most `width` cells of inert text, ending in an ellipsis if there was more."""
+    spans = [(inert(text[: width * 4 + 8]), style) for text, style in line if text]
+    if width_of(spans) <= width:
+        return tuple(spans)
+    kept, room = [], width - 1
+    for text, style in spans if width > 0 else ():
+        if cells(text) > room:
+            kept.append((set_cell_size(text, room) + "…", style))
+            break
+        kept.append((text, style))
+        room -= cells(text)
+    return tuple(kept)
+
+
+def fit(line: Iterable[Span], width: int, *, right: bool = False) -> Line:
+    """Exactly `width` cells of inert text."""
+    kept = cut(line, width)
+    spare = width - width_of(kept)
+    if spare <= 0:
+        return kept
+    return ((" " * spare, ""), *kept) if right else (*kept, (" " * spare, ""))
+
+
+def spread(left: Iterable[Span], right: Line, width: int) -> Line:
+    """One part at each end; the left one gives way."""
+    if not right:
+        return fit(left, width)
+    right = cut(right, width - 1)
+    return (*fit(left, width - width_of(right) - 1), (" ", ""), *right)
+
+
+def wrap(spans: Iterable[Span], width: int, first: Line = (), rest: Line | None = None) -> list[Line]:
+    """Breaks text at spaces. `first` opens the first line and `rest` the others, which otherwise hang."""
+    if rest is None:
+        rest = ((" " * width_of(first), ""),) if first else ()
+    lines: list[Line] = []
+    line = list(first)
+    full = max(width - width_of(rest), 4)
+    room, empty = max(width - width_of(first), 4), True
+
+    def end_line() -> None:
+        nonlocal line, room, empty
+        lines.append(tuple(line))
+        line, room, empty = list(rest), full, True
+
+    for text, style in spans:
+        for word in _WORDS.findall(visible(text).expandtabs(4)):
+            if word == "\n":
+                end_line()
+                continue
+            need = cells(word.rstrip(" "))
+            if need > room and not empty:
+                end_line()
+            if need > room:
+                *whole, word = chop_cells(word, min(room, full))
+                for piece in whole:
+                    line.append((piece, style))
+                    end_line()
+            if cells(word) > room:  # only trailing spaces are over
+                word = set_cell_size(word, room)
+            if not empty and line[-1][1] == style:
+                line[-1] = (line[-1][0] + word, style)
+            else:
+                line.append((word, style))
+            room, empty = room - cells(word), False
+    lines.append(tuple(line))
+    return lines
+
+
+def joined(parts: Iterable[Span], between: str = " · ") -> Line:
+    """The parts that have any text, with a separator."""
+    line: list[Span] = []
+    for part in parts:
+        if part[0]:
+            line += [(between, "faint"), part] if line else [part]
+    return tuple(line)
+
+
+def styled(line: Iterable[Span], style: str) -> Line:
+    """A line with one more style on all of it."""
+    return tuple((text, f"{own} {style}") for text, own in line)
+
+
+def highlighted(line: Line, find: Finder) -> Line:
+    """A line with a search's matches marked, even those that cross spans."""
+    found = sorted(find(plain(line)))
+    if not found:
+        return line
+    marked: list[Span] = []
+    base = 0
+    for text, style in line:
+        done = 0
+        for start, end in found:
+            start, end = max(start - base, done), min(end - base, len(text))
+            if start < end:
+                marked += [(text[done:start], style), (text[start:end], f"{style} match")]
+                done = end
+        marked.append((text[done:], style))
+        base += len(text)
+    return tuple(span for span in marked if span[0])

@@ -1,0 +1,66 @@
+"""The sign and the style of each verdict, severity and state. Colour never stands alone."""
+
+from collections.abc import Sequence
+
+from agent_forensics.model.operations import Operation
+from forensics_tui.drawing.lines import Span
+
+VERDICTS: dict[str, Span] = {
+    "failed": ("✖", "bad"), "warning": ("▲", "warn"), "running": ("●", "accent"), "paused": ("‖", "warn"),
+    "ok": ("✓", "good"),
+}  # fmt: skip
+SEVERITIES: dict[str, Span] = {"HIGH": ("✖", "bad"), "MEDIUM": ("▲", "warn"), "LOW": ("•", "muted")}
+STATUSES: dict[str, Span] = {
+    "success": (" ", ""), "error": ("✗", "bad"), "timeout": ("✗", "bad"), "running": ("●", "accent"),
+    "blocked": ("⊘", "warn"), "paused": ("‖", "warn"), "cancelled": ("–", "muted"), "unfinished": ("◌", "warn"),
+}  # fmt: skip
+STATES: dict[str, Span] = {
+    "open": ("open", "bold"), "acknowledged": ("acknowledged", "accent"), "resolved": ("resolved", "good"),
+    "false_alarm": ("false alarm", "muted"),
+}  # fmt: skip
+BOOKMARK: Span = ("★", "warn")
+NOTE: Span = ("✎", "accent")
+CAUSE: Span = ("◆", "bad")
+
+_KINDS = {
+    "llm": "model", "tool": "tool", "agent": "accent", "handoff": "accent", "user": "bold", "final": "bold",
+    "guardrail": "warn", "approval": "warn", "drift": "warn bold", "error": "bad", "gap": "warn bold",
+}  # fmt: skip
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def severity(name: str) -> Span:
+    """Such as "✖ HIGH"."""
+    sign, style = SEVERITIES[name]
+    return f"{sign} {name}", style
+
+
+def kind(name: str) -> Span:
+    """A kind of operation."""
+    return name, _KINDS.get(name, "muted")
+
+
+def status_of(operation: Operation, over: bool) -> str:
+    """A call that is still open when its session is over will never finish."""
+    return "unfinished" if over and operation.status == "running" else operation.status
+
+
+def tokens(count: int | None) -> str:
+    """Such as "9.1k"; empty if unknown."""
+    if count is None:
+        return ""
+    if count < 1000:
+        return str(count)
+    return f"{count / 1000:.1f}k" if count < 999_950 else f"{count / 1e6:.1f}M"
+
+
+def sparkline(values: Sequence[float]) -> str:
+    """One cell a value; a dot is none at all."""
+    peak = max(values, default=0)
+    return "".join(_BARS[round(value / peak * 7)] if value > 0 else "·" for value in values)
+
+
+def bar(share: float, width: int) -> str:
+    """A share of `width` cells; anything above zero shows."""
+    halves = max(round(min(share, 1) * width * 2), 1) if share > 0 else 0
+    return "━" * (halves // 2) + "╸" * (halves % 2)

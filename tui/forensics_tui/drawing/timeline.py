@@ -1,0 +1,144 @@
+"""One row of the timeline: step, time, agent, tree, what happened, what was found, and the waterfall."""
+
+from dataclasses import dataclass
+
+from agent_forensics.analysis.describe import gist, label, prompt_gist
+from agent_forensics.analysis.drift import word_diff
+from agent_forensics.analysis.patterns import pattern_title
+from agent_forensics.analysis.session import worst_of
+from agent_forensics.model.operations import Operation
+from agent_forensics.model.prompts import PromptVersion
+from agent_forensics.model.text import duration, one_line
+from forensics_tui import clock
+from forensics_tui.drawing import signs
+from forensics_tui.drawing.lines import Line, Span, cells, fit, joined, spread, width_of
+from forensics_tui.reading.views import SessionView
+
+_KIND_NAMES = {"guardrail": "guard", "decision": "decide", "approval": "ask", "other": "event"}
+_LONGEST_INLINE_DIFF = 20_000
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Widths in cells, 0 for a column that is left out, and the time that the waterfall covers."""
+
+    step: int
+    time: int
+    agent: int
+    waterfall: int
+    duration: int
+    began: float
+    window: tuple[float, float]
+
+
+def columns_for(view: SessionView, width: int, window: tuple[float, float] | None, timed: bool) -> Columns:
+    """What fits, and has anything to show."""
+    summary = view.summary
+    agents = max(map(cells, summary.agents[:50])) if len(summary.agents) > 1 and width >= 60 else 0
+    return Columns(
+        max(len(str(summary.events)), 2),
+        6 if window and width >= 84 else 0,
+        min(agents, 16 if width >= 110 else 8),
+        (max(width // 6, 8) if width >= 110 else 8) if window and timed and width >= 70 else 0,
+        7 if timed and width >= 56 else 0,
+        summary.started_at or 0,
+        window or (0, 0),
+    )
+
+
+def row_line(view: SessionView, operation: Operation, tree: str, columns: Columns, width: int) -> Line:
+    """`tree` is the guides and the fold sign in front of it."""
+    status, started = signs.status_of(operation, view.over), operation.started_at
+    lead: list[Span] = [(f"{operation.step:>{columns.step}} ", "faint")]
+    if columns.time:
+        lead += [(f"{'' if started is None else clock.offset(started - columns.began):>6} ", "faint")]
+    if columns.agent:
+        lead += [*fit([(operation.agent, "muted")], columns.agent), (" ", "")]
+    took = operation.duration_ms
+    if status == "running" and started is not None:
+        took = max(clock.now() - started, 0) * 1000
+    tail: list[Span] = []
+    if columns.waterfall:
+        tail += [(" ", ""), *_waterfall(operation, status, took, columns)]
+    if columns.duration:
+        tail += [
+            (" ", ""),
+            *fit([(duration(took), "accent" if status == "running" else "muted")], 7, right=True),
+        ]
+    room = max(width - width_of(lead) - width_of(tail), 1)
+    what = ((tree, "faint"), *_what(view, operation, status, room))
+    return (*lead, *spread(what, _tags(view, operation, room), room), *tail)
+
+
+def _what(view: SessionView, operation: Operation, status: str, room: int) -> Line:
+    version, kind = view.prompts.get(operation), str(operation.kind)
+    if version and kind == "prompt":
+        kind, said = "drift" if version.previous else kind, _prompt(version, room)
+    else:
+        text, style = gist(operation, max(room, 30)), {"blocked": "warn", "paused": "warn"}.get(status, "")
+        if status == "unfinished":
+            text, style = f"{text.removesuffix('…')}never finished", "warn"
+        quiet = "muted" if kind in ("span", "agent", "prompt") else ""
+        said = [(text, "bad" if operation.failed else "warn" if kind == "gap" else style or quiet)]
+    name = label(operation)
+    sign = [(f"{signs.STATUSES[status][0]} ", signs.STATUSES[status][1])] if status != "success" else []
+    return (
+        (f"{_KIND_NAMES.get(kind, kind):<7} ", signs.kind(kind)[1]),
+        *sign,
+        (f"{name} " if name else "", "bold"),
+        *said,
+    )
+
+
+def _prompt(version: PromptVersion, room: int) -> list[Span]:
+    """A drift row shows the words that changed, so that one is seen without opening a panel."""
+    said: list[Span] = [(prompt_gist(version), "muted")]
+    if not version.previous:
+        return [*said, (f"  {one_line(version.text, room)}", "faint")]
+    if len(version.text) < _LONGEST_INLINE_DIFF:
+        changes = [
+            p for p in word_diff(version.previous.text, version.text) if p.tag != "same" and p.text.strip()
+        ]
+        share = max((room - 24) // min(max(len(changes), 1), 2) - 2, 16)
+        for piece in changes[:6]:
+            said += [
+                (" ", ""),
+                (("+" if piece.tag == "added" else "−") + one_line(piece.text, share), piece.tag),
+            ]
+    return said
+
+
+def _tags(view: SessionView, operation: Operation, room: int) -> Line:
+    tags: list[Span] = []
+    if mark := view.insight.marks.get(operation):
+        tags += [sign for sign, on in ((signs.BOOKMARK, mark.bookmarked), (signs.NOTE, mark.note)) if on]
+    if (version := view.prompts.get(operation)) and version.previous and operation.kind != "prompt":
+        tags.append(("drift", "warn bold"))
+    if (cause := view.insight.cause) and cause.step == operation.step:
+        tags.append((f"{signs.CAUSE[0]} cause" if room >= 44 else signs.CAUSE[0], "bad bold"))
+    if worst := worst_of(view.counting(operation)):
+        sign, style = signs.SEVERITIES[worst.severity]
+        words = pattern_title(worst.type) if room >= 85 else worst.severity.removesuffix("IUM")
+        tags.append((f"{sign} {words}" if room >= 44 else sign, f"{style} bold"))
+    return joined(tags, " ")
+
+
+def _waterfall(operation: Operation, status: str, took: float | None, columns: Columns) -> Line:
+    width, (first, last) = columns.waterfall, columns.window
+    if (started := operation.started_at) is None:
+        return ((" " * width, ""),)
+    scale = width * 2 / max(last - first, 1e-6)  # in half cells
+    start = min(max(int((started - first) * scale), 0), width * 2 - 1)
+    if took is None and status != "unfinished":
+        return fit([(" " * (start // 2) + "·", "faint")], width)
+    end = (
+        width * 2
+        if took is None
+        else min(max(round((started + took / 1000 - first) * scale), start + 1), width * 2)
+    )
+    full = {"running": "╍", "unfinished": "┄"}.get(status, "━")
+    halves = ((start <= cell * 2 < end, start <= cell * 2 + 1 < end) for cell in range(width))
+    bar = "".join(
+        full if left and right else "╸" if left else "╺" if right else " " for left, right in halves
+    )
+    return ((bar, signs.STATUSES[status][1] or signs.kind(operation.kind)[1]),)

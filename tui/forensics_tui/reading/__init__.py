@@ -1,0 +1,1 @@
+"""The threads that read the evidence, so that the one that draws never has to."""

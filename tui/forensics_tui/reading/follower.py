@@ -1,0 +1,248 @@
+"""The thread that follows the evidence, and keeps what the first screen shows up to date."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol
+
+from agent_forensics.analysis.session import Session
+from agent_forensics.casefile import Casefile
+from agent_forensics.errors import ForensicsError, UnknownSessionError
+from agent_forensics.store.reader import Head
+from forensics_tui.drawing.page import Page
+from forensics_tui.panels import Subject, build
+from forensics_tui.reading.backlog import Backlog
+from forensics_tui.reading.jobs import Deliver, reraise
+from forensics_tui.reading.listing import Lister
+from forensics_tui.reading.pace import Pace
+from forensics_tui.reading.views import Insight, Listing, SessionView, Wish, insight_of, view_of
+from forensics_tui.source import Source
+
+if TYPE_CHECKING:
+    from forensics_tui.reading.matches import Matches, Scan
+
+_LIVE_POLL, _IDLE_POLL, _TROUBLE_POLL = 0.004, 0.03, 0.1
+_LIVE_SECONDS = 15
+_RECHECK_SECONDS = 10  # a verdict can change with time alone, as a running call comes to count as hung
+
+
+class Audience(Protocol):
+    """Each of these is called on the drawing thread."""
+
+    def show_listing(self, listing: Listing, opening: str | None) -> None: ...
+    def show_session(self, asked: str, view: SessionView | None) -> None: ...
+    def show_panel(self, wish: Wish, page: Page) -> None: ...
+    def show_matches(self, matches: "Matches") -> None: ...
+    def show_file(self, head: Head | None, fresh: bool, trouble: ForensicsError | None) -> None: ...
+
+
+class Follower(threading.Thread):
+    """Polls the head, which also notices a file that appears, is replaced or is pruned."""
+
+    def __init__(self, source: Source, wish: Wish, audience: Audience, deliver: Deliver) -> None:
+        super().__init__(name="follower", daemon=True)
+        self._source, self._audience, self._deliver = source, audience, deliver
+        self.wish = wish
+        self._served: Wish | None = None
+        self._wake = threading.Event()
+        self._stopping = False
+        self._errands: deque[Callable[[Casefile], None]] = deque()
+        self._backlog = Backlog(source)
+        self._head: Head | None = None
+        self._trouble = ""
+        self._changed_at = -float("inf")
+        self._edition = 0  # raised when something other than the evidence changes what is to be shown
+        self._session: Session | None = None
+        self._view: SessionView | None = None
+        self._scan: Scan | None = None
+        self._prices: threading.Thread | None = None
+        self._priced = False
+        self._paces = {
+            "session": Pace(0.015, 3), "list": Pace(0.05, 6), "insight": Pace(0.1, 10), "panel": Pace(0.05, 8),
+            "matches": Pace(0.05, 4),
+        }  # fmt: skip
+
+    @property
+    def settled(self) -> bool:
+        """Whether all that was asked for has been sent."""
+        return self._served is self.wish and not self._errands
+
+    def want(self, **changes: Any) -> None:
+        wish = replace(self.wish, **changes)
+        if wish != self.wish:
+            self.wish = wish
+            self._wake.set()
+
+    def errand(self, work: Callable[[Casefile], None]) -> None:
+        """Runs short work that needs the open session. It is never cancelled, not even by quitting."""
+        self._errands.append(work)
+        self._wake.set()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._wake.set()
+        if self.is_alive():
+            self.join(30 if self._errands else 0.3)
+        self._backlog.stop()
+
+    def run(self) -> None:
+        try:
+            with self._source.open(priced=False) as casefile:
+                self._lister = Lister(casefile, self._backlog)
+                while not self._stopping or self._errands:
+                    self._wake.clear()
+                    self._wake.wait(self._turn(casefile))
+        except Exception as error:
+            self._deliver(partial(reraise, error))
+
+    def _turn(self, casefile: Casefile) -> float:
+        """Does what is due, and says how long to wait."""
+        while self._errands:
+            self._served = None
+            try:
+                self._errands[0](casefile)
+            finally:
+                self._errands.popleft()
+            for pace in self._paces.values():
+                pace.reset()
+        wish = self.wish
+        try:
+            self._notice(casefile)
+            busy, behind = self._serve(casefile, wish)
+        except ForensicsError as error:
+            if str(error) != self._trouble:
+                self._deliver(partial(self._audience.show_file, None, True, error))
+            self._trouble, self._head, self._served = str(error), None, wish
+            return _TROUBLE_POLL
+        self._served = None if behind else wish
+        if busy:
+            return 0.001
+        return _LIVE_POLL if behind or time.monotonic() < self._changed_at + _LIVE_SECONDS else _IDLE_POLL
+
+    def _notice(self, casefile: Casefile) -> None:
+        head, last = casefile.head(), self._head
+        if head == last:
+            return
+        fresh = last is None or head.file_id != last.file_id or head.seq <= last.seq
+        if last:
+            self._changed_at = time.monotonic()
+        self._head, self._served = head, None
+        if fresh:
+            self._lister.begin()
+            for pace in self._paces.values():
+                pace.reset()
+            listing = self._lister.read(self.wish)
+            self._trouble = ""
+            self._deliver(partial(self._audience.show_file, head, True, None))
+            self._deliver(partial(self._audience.show_listing, listing, _opening(casefile, listing)))
+            if last is None and not self.wish.session_id and listing.rows:
+                self._wake.wait(1)  # the first session comes before the rest of the index
+
+    def _serve(self, casefile: Casefile, wish: Wish) -> tuple[bool, bool]:
+        """Returns whether there is work to go on with at once, and whether any is waiting its turn."""
+        news = (self._head, self._edition)
+        timed = (news, time.time() // _RECHECK_SECONDS)
+        progress = self._backlog.left if self._backlog.running else self._lister.progress.complete
+        tasks = [
+            ("session", wish.session_id, timed, self._read_session),
+            ("panel", (wish.session_id, wish.panel, wish.step, wish.side_by_side), news, self._read_panel),
+            ("matches", (wish.session_id, wish.query), news, self._read_matches),
+            ("list", (wish.order, wish.rows, wish.only), (timed, progress), self._read_list),
+            ("insight", None, news, self._read_insight),
+        ]
+        busy = behind = False
+        for name, asked, state, work in tasks:
+            pace = self._paces[name]
+            if self.wish is not wish:
+                return True, True
+            if pace.due(asked, state):
+                with pace.doing(asked, state):
+                    unfinished = work(casefile, wish)
+                if unfinished:
+                    pace.reset()
+                    busy = True
+            behind |= pace.behind(asked, state)
+        return busy, behind | self._price(casefile)
+
+    def _read_session(self, casefile: Casefile, wish: Wish) -> bool:
+        if wish.session_id is None:
+            return False
+        try:
+            session = casefile.session(wish.session_id)
+        except UnknownSessionError:
+            self._session = self._view = None
+        else:
+            same = session is self._session and self._view
+            insight = same.insight if same else insight_of(casefile, session)
+            if self._view and same and same.over != session.over:
+                self._edition += 1
+            self._session, self._view = session, view_of(session, insight)
+        self._deliver(partial(self._audience.show_session, wish.session_id, self._view))
+        return False
+
+    def _read_insight(self, casefile: Casefile, wish: Wish) -> bool:
+        if self._session and self._view and wish.session_id:
+            insight: Insight = insight_of(casefile, self._session)
+            if insight != self._view.insight:
+                self._view = view_of(self._session, insight)
+                self._deliver(partial(self._audience.show_session, wish.session_id, self._view))
+        return False
+
+    def _read_panel(self, casefile: Casefile, wish: Wish) -> bool:
+        if (session := self._session) and wish.panel:
+            operation = session.operation_at(min(wish.step or 1, len(session.events)))
+            page = build(wish.panel, Subject(casefile, session, operation, wish.side_by_side))
+            self._deliver(partial(self._audience.show_panel, wish, page))
+        return False
+
+    def _read_matches(self, casefile: Casefile, wish: Wish) -> bool:
+        if not (self._session and wish.query):
+            self._scan = None
+            return False
+        from forensics_tui.reading.matches import Scan
+
+        if not self._scan or (self._scan.session, self._scan.query) != (self._session, wish.query):
+            self._scan = Scan(self._session, wish.query)
+        matches = self._scan.advance()
+        self._deliver(partial(self._audience.show_matches, matches))
+        return not matches.complete
+
+    def _read_list(self, casefile: Casefile, wish: Wish) -> bool:
+        lister, head = self._lister, self._head
+        if not self._backlog.running or (head and head.seq > lister.progress.total):
+            lister.step()
+        helped = self._backlog.take_over(lister.progress)
+        self._deliver(partial(self._audience.show_file, head, False, None))
+        self._deliver(partial(self._audience.show_listing, lister.read(wish), None))
+        return not (lister.progress.complete or helped)
+
+    def _price(self, casefile: Casefile) -> bool:
+        """Loads the price list, which is slow, on the side and only once it matters. True while it loads."""
+        if self._priced or not (self._prices or self._session):
+            return False
+        if self._prices is None:
+            if not (self._session and self._session.unpriced) and not self._lister.has_tokens:
+                return False
+            self._prices = threading.Thread(target=_load_prices, name="prices", daemon=True)
+            self._prices.start()
+        if not self._prices.is_alive():
+            casefile.enable_prices()
+            self._priced = True
+            self._edition += 1
+        return True
+
+
+def _load_prices() -> None:
+    from genai_prices.data_snapshot import get_snapshot
+
+    get_snapshot()
+
+
+def _opening(casefile: Casefile, listing: Listing) -> str | None:
+    """The newest session with a problem, or else the newest."""
+    candidates = [*listing.rows, *casefile.sessions("worst", 0, 1)]
+    problems = (row for row in candidates if row.high or row.medium)
+    return next((row.session_id for row in (*problems, *candidates[:1])), None)

@@ -1,0 +1,49 @@
+"""Searches the open session a slice at a time, so that the next keystroke can cut it short."""
+
+import time
+from collections import deque
+from dataclasses import dataclass
+
+from agent_forensics.analysis.session import Session
+from agent_forensics.model.operations import Operation
+from agent_forensics.query.logs import touched
+from agent_forensics.query.matching import matcher
+from agent_forensics.query.tree import Query
+
+_SLICE_SECONDS = 0.04
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Indexes of the operations found so far."""
+
+    session_id: str
+    query: Query
+    found: frozenset[int]
+    complete: bool
+
+
+class Scan:
+    """One query on one session, which may go on growing."""
+
+    def __init__(self, session: Session, query: Query) -> None:
+        self.session, self.query = session, query
+        self._queue = deque(session.operations)
+        self._events = len(session.events)
+        self._flagged: set[Operation] = set()
+        self._found: set[int] = set()
+
+    def advance(self) -> Matches:
+        session, queue = self.session, self._queue
+        if self._events < len(session.events):
+            queue.extend(touched(session, self._events))
+            self._events = len(session.events)
+        # A finding can come to a step, or leave it, long after the step.
+        flagged = {session.operation_at(min(f.step, self._events)) for f in session.findings()}
+        queue.extend(flagged ^ self._flagged)
+        self._flagged = flagged
+        matches, until = matcher(session, self.query), time.monotonic() + _SLICE_SECONDS
+        while queue and time.monotonic() < until:
+            operation = queue.popleft()
+            (self._found.add if matches(operation) else self._found.discard)(operation.index)
+        return Matches(session.id, self.query, frozenset(self._found), not queue)

@@ -1,0 +1,115 @@
+"""What is known of the file as a whole: its pulse, its incidents, and whether its chain holds."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from agent_forensics.errors import ForensicsError
+from agent_forensics.store.reader import Head
+from agent_forensics.store.verify import Verification
+from forensics_tui.reading.jobs import Job, Lane
+from forensics_tui.reading.views import Listing
+from forensics_tui.source import Source
+
+if TYPE_CHECKING:
+    from agent_forensics.triage.incidents import Incident
+
+_PULSE_SECONDS = 5
+_VERIFIED_UNASKED = 20_000  # events; more than that takes long enough to wait for the key
+_QUIET_SECONDS = 1.5
+
+
+class Overview:
+    """Lives on the drawing thread, and sends its reading to lanes of its own."""
+
+    def __init__(self, source: Source, lane: Callable[[str], Lane], changed: Callable[[], None]) -> None:
+        self._source, self._lane, self._changed = source, lane, changed
+        self.head: Head | None = None
+        self.trouble: ForensicsError | None = None
+        self.listing: Listing | None = None
+        self.incidents: list[Incident] | None = None
+        self.incidents_complete = False
+        self.waiting = 0  # events that a recorder left beside the file
+        self.verification: Verification | ForensicsError | None = None
+        self._pulse: deque[tuple[float, int]] = deque()
+        self._moved_at = -float("inf")
+        self._counted: object = None
+        self._count_after = 0.0
+        self._checked: Head | None = None
+
+    @property
+    def rate(self) -> float:
+        """Events a second of late; 0 when the file is quiet."""
+        now = time.monotonic()
+        while self._pulse and self._pulse[0][0] < now - _PULSE_SECONDS:
+            self._pulse.popleft()
+        return sum(count for _, count in self._pulse) / max(now - self._pulse[0][0], 1) if self._pulse else 0
+
+    @property
+    def settled(self) -> bool:
+        return self.listing is None or self._counted == self._state()
+
+    def take_file(self, head: Head | None, fresh: bool, trouble: ForensicsError | None) -> None:
+        if fresh:
+            self.listing = self.incidents = self.verification = self._checked = self._counted = None
+            self._lane("verify").cancel()
+            self._lane("incidents").cancel()
+        elif head != self.head:
+            self._moved_at = time.monotonic()
+        self.head, self.trouble = head, trouble
+
+    def take_listing(self, listing: Listing) -> None:
+        if self.listing and listing.last_seq > self.listing.last_seq:
+            self._pulse.append((time.monotonic(), listing.last_seq - self.listing.last_seq))
+        self.listing = listing
+
+    def tick(self) -> None:
+        """Starts whatever has fallen behind, if it has had its rest."""
+        if not (self.head and self.listing):
+            return
+        now = time.monotonic()
+        stale = self._counted != self._state() or now > self._count_after + 10
+        if stale and now >= self._count_after and not self._lane("incidents").job:
+            self.count_incidents()
+        small = self._source.file and self.head.seq <= _VERIFIED_UNASKED and self.listing.progress.complete
+        broken = isinstance(self.verification, Verification) and not self.verification.ok
+        if small and not broken and self._checked != self.head and now > self._moved_at + _QUIET_SECONDS:
+            self.verify("")
+
+    def count_incidents(self) -> None:
+        """Reads the incidents again, now."""
+        state, started = self._state(), time.monotonic()
+        complete = bool(self.listing and self.listing.progress.complete)
+
+        def work(job: Job) -> "tuple[list[Incident], int]":
+            from agent_forensics.triage.incidents import incidents
+
+            return incidents(job.casefile), job.casefile.reader.waiting() if self._source.file else 0
+
+        def done(found: "tuple[list[Incident], int] | ForensicsError") -> None:
+            self._counted = state
+            self._count_after = time.monotonic() + min((time.monotonic() - started) * 10, 5)
+            if isinstance(found, tuple):  # a fault of the file is the follower's to report
+                (self.incidents, self.waiting), self.incidents_complete = found, complete
+                self._changed()
+
+        self._lane("incidents").start("", work, done, done)
+
+    def verify(self, label: str, then: Callable[[Verification | ForensicsError], None] | None = None) -> None:
+        def done(result: Verification | ForensicsError) -> None:
+            self.verification = result
+            self._changed()
+            if then:
+                then(result)
+
+        self._checked = self.head
+        self._lane("verify").start(label, lambda job: job.casefile.verify(progress=job.progress), done, done)
+
+    def _state(self) -> object:
+        listing = self.listing
+        return listing and (
+            self.head,
+            listing.progress,
+            [(s.high, s.medium, s.low) for s in listing.rows[:100]],
+        )

@@ -1,0 +1,109 @@
+"""What the reading thread hands to the drawing one. Nothing here changes afterwards, but for lists that grow."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from agent_forensics.analysis.session import Session
+from agent_forensics.casefile import Casefile
+from agent_forensics.index.sessions import Order, Progress
+from agent_forensics.model.findings import Finding, Suspect
+from agent_forensics.model.operations import Operation
+from agent_forensics.model.prompts import PromptVersion
+from agent_forensics.model.summary import SessionSummary
+
+if TYPE_CHECKING:
+    from agent_forensics.query.tree import Query
+    from agent_forensics.triage.notes import Mark
+
+PAGE = 100  # sessions listed beyond the cursor
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What the screen wants kept up to date."""
+
+    session_id: str | None = None
+    order: Order = "newest"
+    rows: int = PAGE  # -1 for all
+    only: frozenset[str] | None = None  # the sessions that pass the list's filter
+    panel: str | None = None
+    step: int | None = None  # for a panel that is about the selected step
+    side_by_side: bool = False
+    query: "Query | None" = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The first sessions in the wanted order."""
+
+    rows: list[SessionSummary]
+    total: int
+    whole: bool  # there are no more rows to ask for
+    progress: Progress
+    last_seq: int  # of the newest step of any session
+
+
+@dataclass(frozen=True)
+class Insight:
+    """What takes a walk over a whole session, and so may lag behind its rows."""
+
+    cause: Suspect | None = None
+    checks: int = 0
+    marks: "Mapping[Operation, Mark]" = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SessionView:
+    """A session as far as `count`; `operations` may already hold more."""
+
+    id: str
+    operations: Sequence[Operation]
+    count: int
+    at_step: Callable[[int], Operation]
+    summary: SessionSummary
+    over: bool
+    running: int
+    findings: Mapping[Operation, list[Finding]]  # false alarms too
+    dismissed: frozenset[str]
+    prompts: Mapping[Operation, PromptVersion]
+    drifts: int
+    insight: Insight
+
+    def operation_at(self, step: int) -> Operation:
+        """The operation at a step, or at the nearest that there is."""
+        return self.at_step(min(max(step, 1), self.summary.events))
+
+    def counting(self, operation: Operation) -> list[Finding]:
+        """An operation's findings that are not false alarms."""
+        return [f for f in self.findings.get(operation, ()) if f.fingerprint not in self.dismissed]
+
+
+def view_of(session: Session, insight: Insight) -> SessionView:
+    """Costs as much as the session has findings and prompts, however many events it has."""
+    findings: dict[Operation, list[Finding]] = {}
+    for finding in session.all_findings():
+        findings.setdefault(session.operation_at(min(finding.step, len(session.events))), []).append(finding)
+    return SessionView(
+        session.id, session.operations, len(session.operations), session.operation_at, session.summary(),
+        session.over, len(session.running), findings, session.dismissed,
+        {session.operation_at(version.step): version for version in session.prompts},
+        sum(version.previous is not None for version in session.prompts), insight,
+    )  # fmt: skip
+
+
+def insight_of(casefile: Casefile, session: Session) -> Insight:
+    """A guess is not shown as a cause."""
+    from agent_forensics.analysis.guardrails import guardrail_checks
+
+    cause, found = None, []
+    if any(finding.severity != "LOW" for finding in session.findings()):
+        from agent_forensics.analysis.explain import explain
+
+        explanation = explain(session)
+        cause = None if explanation.guessing else next(iter(explanation.suspects), None)
+    if casefile.ledger(session.id):
+        from agent_forensics.triage.notes import marks
+
+        found = marks(casefile, session)
+    return Insight(cause, len(guardrail_checks(session)), {session.operation_at(m.step): m for m in found})

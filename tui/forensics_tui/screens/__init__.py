@@ -1,0 +1,1 @@
+"""One screen a file. All but the first are imported when first opened."""

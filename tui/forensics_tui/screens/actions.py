@@ -1,0 +1,85 @@
+"""What more than one screen can do: export a report, and triage an incident."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from agent_forensics.casefile import Casefile
+from agent_forensics.errors import ForensicsError
+from agent_forensics.store.ledger import State
+from forensics_tui.reading.jobs import Job
+from forensics_tui.widgets.popup import Choice
+
+if TYPE_CHECKING:
+    from forensics_tui.screens.desk import Desk
+
+Subject = Literal["session", "incident"]
+
+_FORMATS = [
+    ("m", "md", "Markdown", "for a ticket or a pull request"), ("h", "html", "HTML", "one page that loads nothing"),
+    ("p", "pdf", "PDF", "for the record"), ("j", "json", "JSON", "for another program"),
+]  # fmt: skip
+_STATES: list[tuple[str, State, str, str, str]] = [
+    ("a", "acknowledged", "Acknowledge", "someone is on it", "Acknowledged"),
+    ("r", "resolved", "Resolve", "it reopens if it happens again", "Resolved"),
+    (
+        "f",
+        "false_alarm",
+        "False alarm",
+        "its findings stop counting, in every session",
+        "Marked as a false alarm",
+    ),
+    ("o", "open", "Open", "it needs attention", "Opened"),
+]
+
+
+def export(desk: "Desk", subject: Subject, name: str, format: str = "md") -> None:
+    """Writes a report into the current folder."""
+    app = desk.investigator
+
+    def work(job: Job) -> tuple[Path, list[str]]:
+        from agent_forensics.outputs import report
+
+        if subject == "session":
+            made = report.session_report(job.casefile, job.casefile.session(name), progress=job.progress)
+        else:
+            job.exhaust(job.casefile.catch_up())
+            made = report.incident_report(job.casefile, name, progress=job.progress)
+        job.progress(0, 0)
+        try:
+            return report.save(made, format, Path()), made.warnings
+        except OSError as error:
+            raise ForensicsError(f"the report cannot be written here: {error.strerror}") from error
+
+    def done(result: tuple[Path, list[str]]) -> None:
+        path, warnings = result
+        app.say(
+            " ".join([f"Wrote {path.name} in the current folder.", *warnings]), "warn" if warnings else "good"
+        )
+
+    app.lane("export").start("Writing the report", work, done)
+
+
+def export_as(desk: "Desk", subject: Subject, name: str) -> None:
+    choices = [
+        Choice(key, title, use, partial(export, desk, subject, name, format))
+        for key, format, title, use in _FORMATS
+    ]
+    desk.choose(f"Export the {subject}'s report", choices)
+
+
+def triage(desk: "Desk", fingerprint: str, title: str) -> None:
+    """Asks for an incident's new state."""
+
+    def setter(state: State, done: str) -> Callable[[], None]:
+        def write(casefile: Casefile) -> None:
+            from agent_forensics.triage.incidents import set_state
+
+            set_state(casefile, fingerprint, state)
+
+        return partial(desk.investigator.save, write, f"{done}: {title}.")
+
+    desk.choose(
+        title, [Choice(key, verb, effect, setter(state, done)) for key, state, verb, effect, done in _STATES]
+    )

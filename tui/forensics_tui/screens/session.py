@@ -1,0 +1,181 @@
+"""What the keys do on the first screen."""
+
+import importlib
+from collections.abc import Callable
+from functools import partialmethod
+from typing import ClassVar
+
+from agent_forensics.model.operations import Operation
+from forensics_tui.keys import Key
+from forensics_tui.screens import actions
+from forensics_tui.screens.session_desk import SessionDesk
+
+
+class SessionScreen(SessionDesk):
+    SCOPES: ClassVar[tuple[str, ...]] = ("session",)
+
+    def footer_label(self, key: Key) -> str:
+        if not self.timeline.view and key.action not in (
+            "help",
+            "close",
+            "open_timeline",
+            "cancel",
+            "dismiss",
+        ):
+            return ""
+        if key.action == "next" and self.timeline.matches:
+            return "next match"
+        if key.action == "back":
+            return "back" if self.origin or self.timeline.matches or self.pane is not self.sessions else ""
+        return key.footer
+
+    async def go_back(self) -> None:
+        app = self.investigator
+        if self.pane in (self.panels.tabbed, self.panels.side):
+            self.activate(self.timeline)
+        elif self.origin:
+            origin, self.origin = self.origin, None
+            await app.show(origin, returning=True)
+        elif app.follower.wish.query:
+            from forensics_tui.screens.session_search import set_query
+
+            set_query(self, None)
+        elif self.pane is self.timeline:
+            self.activate(self.sessions)
+        elif self.session_filter:
+            from forensics_tui.screens.session_search import filter_sessions
+
+            filter_sessions(self, None)
+
+    def action_open_timeline(self) -> None:
+        self.activate(self.timeline)
+
+    def action_inspect(self) -> None:
+        self.inspect()
+
+    def _seek(self, wanted: Callable[[Operation], object], direction: int, none: str) -> None:
+        if found := self.timeline.seek(wanted, direction):
+            before = self.timeline.selected
+            if self.pane is self.sessions:
+                self.activate(self.timeline)
+            self.go_to(found)
+            if before and (found.index - before.index) * direction <= 0:
+                self.investigator.say(
+                    "That is the only one."
+                    if found is before
+                    else f"Went round to the {'start' if direction > 0 else 'end'}."
+                )
+        else:
+            self.investigator.say(none)
+
+    def _next(self, direction: int) -> None:
+        if matches := self.timeline.matches:
+            self._seek(
+                lambda operation: operation.index in matches.found,
+                direction,
+                "Nothing matches in this session.",
+            )
+        elif view := self.timeline.view:
+            flagged = {operation for operation in view.findings if view.counting(operation)}
+            self._seek(flagged.__contains__, direction, "No findings in this session.")
+
+    def _next_error(self, direction: int) -> None:
+        self._seek(lambda operation: operation.failed, direction, "No call failed in this session.")
+
+    action_next = partialmethod(_next, 1)
+    action_previous = partialmethod(_next, -1)
+    action_next_error = partialmethod(_next_error, 1)
+    action_previous_error = partialmethod(_next_error, -1)
+
+    def action_next_mark(self) -> None:
+        if view := self.timeline.view:
+            self._seek(view.insight.marks.__contains__, 1, "No notes or bookmarks in this session.")
+
+    def action_next_session(self) -> None:
+        self.sessions.action_down()
+
+    def action_previous_session(self) -> None:
+        self.sessions.action_up()
+
+    def action_follow(self) -> None:
+        timeline = self.timeline
+        watching = timeline.following and self.roaming and timeline.cursor == timeline.count - 1
+        timeline.following = self.roaming = not watching
+        if not watching:
+            timeline.go_to_end()
+            self.update_panels()
+            self.tick()
+        self.investigator.say(
+            "Stopped following." if watching else "Following new events and sessions, until you move."
+        )
+
+    def action_why(self) -> None:
+        self.stop_following()
+        self.panels.pick("why")
+        self.activate(self.panels.tabbed)
+
+    def _panel(self, name: str) -> None:
+        self.panels.pick(name)
+        if self.pane in (self.panels.tabbed, self.panels.side) or self.zoomed:
+            self.activate(self.panels.detail if name == "detail" else self.panels.tabbed)
+
+    action_panel_detail = partialmethod(_panel, "detail")
+    action_panel_why = partialmethod(_panel, "why")
+    action_panel_failures = partialmethod(_panel, "failures")
+    action_panel_guardrails = partialmethod(_panel, "guardrails")
+    action_panel_drift = partialmethod(_panel, "drift")
+    action_panel_agents = partialmethod(_panel, "agents")
+    action_panel_chat = partialmethod(_panel, "chat")
+
+    def action_next_panel(self) -> None:
+        self.panels.tabbed.step_tab(1)
+
+    def action_previous_panel(self) -> None:
+        self.panels.tabbed.step_tab(-1)
+
+    def action_side_by_side(self) -> None:
+        self.panels.toggle_diffs()
+
+    def _on_step(self, name: str) -> None:
+        """Runs a function of `session_steps` on the selected step."""
+        if self.timeline.view and self.timeline.selected:
+            self.stop_following()
+            module = importlib.import_module("forensics_tui.screens.session_steps")
+            getattr(module, name)(self, self.timeline.view, self.timeline.selected)
+
+    action_note = partialmethod(_on_step, "note")
+    action_bookmark = partialmethod(_on_step, "bookmark")
+    action_triage = partialmethod(_on_step, "triage")
+    action_go_to_step = partialmethod(_on_step, "go_to_step")
+
+    def _find(self, *, filtering: bool) -> None:
+        if self.timeline.view:
+            from forensics_tui.screens.session_search import ask_in_session
+
+            ask_in_session(self, filtering=filtering)
+
+    action_find = partialmethod(_find, filtering=False)
+    action_filter = partialmethod(_find, filtering=True)
+
+    def action_filter_sessions(self) -> None:
+        from forensics_tui.screens.session_search import ask_for_sessions
+
+        ask_for_sessions(self)
+
+    async def action_search_all(self) -> None:
+        await self.investigator.action_search()
+
+    def action_export(self) -> None:
+        if self.wanted:
+            actions.export(self, "session", self.wanted)
+        else:
+            self.investigator.say("There is no session to report on yet.")
+
+    def action_export_as(self) -> None:
+        if self.wanted:
+            actions.export_as(self, "session", self.wanted)
+
+    async def action_compare(self) -> None:
+        if view := self.timeline.view:
+            self.stop_following()
+            (await self.investigator.show("compare")).begin(view.id)

@@ -1,0 +1,287 @@
+"""The first screen, less its keys: the sessions, one session's timeline, and the panels about it."""
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from textual.geometry import Region
+
+from agent_forensics.errors import ForensicsError, MissingFileError
+from agent_forensics.model.operations import Operation
+from agent_forensics.store.reader import Head
+from forensics_tui import clock
+from forensics_tui.drawing.page import Page, Place
+from forensics_tui.reading.views import Listing, SessionView, Wish
+from forensics_tui.screens.desk import Desk
+from forensics_tui.screens.session_panels import Panels
+from forensics_tui.widgets.canvas import Canvas
+from forensics_tui.widgets.session_list import SessionList
+from forensics_tui.widgets.tiles import Plan
+from forensics_tui.widgets.timeline import Timeline
+
+if TYPE_CHECKING:
+    from agent_forensics.query.tree import Query
+    from forensics_tui.reading.matches import Matches
+
+_NARROW, _WIDE = 100, 170  # columns
+_DWELL_SECONDS = 2  # following stays on a session this long before it goes on to a newer one
+_SLOW_OPENING = 0.15
+
+
+class SessionDesk(Desk):
+    """Takes what the follower reads, and keeps the selection where the user left it."""
+
+    def __init__(self, session_id: str | None) -> None:
+        self.sessions = SessionList(self.open, lambda: self.activate(self.timeline))
+        self.timeline = Timeline(self._timeline_moved, self.inspect)
+        self.panels = Panels(self.stop_following)
+        super().__init__(self.sessions, self.timeline, self.panels.tabbed, self.panels.side)
+        self.wanted = self.sessions.selected = session_id
+        self.session_filter: Query | None = None
+        self.seeking: Operation | None = None  # a search goes to its first match from here
+        self.origin: str | None = None  # the screen that led here
+        self.roaming = session_id is None  # following may go on to newer sessions
+        self.timeline.following = True
+        self._answered: str | None = None  # the session that the timeline is about
+        self._landing: int | None = None
+        self._opened_at = self._grew_at = self._roamed_at = 0.0
+        self._known_seq: int | None = None  # anything later is news
+        if session_id:
+            self.active = self.pane = self.timeline
+
+    def tile(self, area: Region) -> Plan:
+        panels, plan = self.panels, {}
+        if panels.wide != (area.width >= _WIDE):
+            self.call_later(self._widen, area.width >= _WIDE)
+        reading = self.pane is panels.tabbed and area.height < 44
+        upper = round(area.height * (0.32 if reading else 0.56))
+        if area.width < _NARROW:
+            top, plan[panels.tabbed] = area.split_horizontal(upper)
+            listed = self.pane is self.sessions and (self.sessions.rows or self.sessions.filter)
+            plan[self.sessions], plan[self.timeline] = top.split_vertical(
+                min(26, area.width // 2) if listed else 0
+            )
+        else:
+            plan[self.sessions], rest = area.split_vertical(44 if area.width >= 150 else 32)
+            if panels.wide:
+                rest, plan[panels.side] = rest.split_vertical(-max(rest.width // 3, 52))
+            plan[self.timeline], plan[panels.tabbed] = rest.split_horizontal(upper)
+        if not self.wanted and not self.sessions.rows and not self.sessions.filter:
+            return {self.timeline: area}
+        return dict(plan.items())
+
+    def _widen(self, wide: bool) -> None:
+        self.panels.resize(wide)
+        if self.pane is self.panels.side and not wide:
+            self.pane = self.panels.tabbed
+            self.active = self.pane if self.active is self.panels.side else self.active
+        self.rearrange()
+
+    def cycle(self) -> Sequence[Canvas]:
+        return self.panes if self.panels.wide else self.panes[:-1]
+
+    @property
+    def loading_for_keys(self) -> bool:
+        unread = not self.investigator.overview.listing and not self.investigator.overview.trouble
+        return unread or self.wanted != self._answered or self.panels.loading
+
+    @property
+    def in_motion(self) -> bool:
+        """Whether something on screen changes with time."""
+        view = self.timeline.view
+        return self.wanted != self._answered or bool(
+            view and view.running and not view.over and self.is_current
+        )
+
+    def rearrange(self) -> None:
+        if self.wanted != self._answered and time.monotonic() > self._opened_at + _SLOW_OPENING:
+            self._vacate(f"Reading {self.wanted}…")
+        super().rearrange()
+
+    def tick(self) -> None:
+        self._roam()
+        super().tick()
+
+    def open(self, session_id: str, *, by_user: bool = True) -> None:
+        if by_user:
+            self.timeline.following = self.roaming = False
+            self.origin = self._landing = None
+        self.wanted, self._opened_at = session_id, time.monotonic()
+        self.investigator.follower.want(session_id=session_id, panel=None)
+        self.sessions.select(session_id)
+        if session_id == self._answered:
+            self.update_panels()
+        self.investigator.animate_for_now()
+
+    def visit(self, place: Place, origin: str | None) -> None:
+        """Goes to a step; a jump from a panel leaves the keys with that panel."""
+        view = self.timeline.view
+        here = view if view and view.id == place.session_id and self.wanted == self._answered else None
+        if not here:
+            self.open(place.session_id)
+            self._landing = place.step
+        if origin:
+            self.origin = origin
+            self.activate(self.timeline)
+        if place.panel:
+            self.panels.pick(place.panel)
+        if here:
+            self.go_to(here.operation_at(place.step or _first_step(here)), stay=not origin)
+
+    def go_to(self, operation: Operation, *, stay: bool = False) -> None:
+        self.timeline.following = self.roaming = False
+        self.timeline.go_to(operation)
+        self.update_panels(stay=stay)
+
+    def inspect(self) -> None:
+        self.stop_following()
+        self.panels.pick("detail")
+        self.activate(self.panels.detail)
+
+    def stop_following(self) -> None:
+        self.timeline.following = self.roaming = False
+        self.timeline.redraw()
+
+    def update_panels(self, *, stay: bool = False) -> None:
+        if self.wanted == self._answered or not self.timeline.view:
+            self.panels.update(self.timeline.view, self.timeline.selected, stay=stay)
+
+    def _timeline_moved(self) -> None:
+        self.roaming, self.seeking = False, None
+        self.update_panels()
+
+    def _vacate(self, why: str) -> None:
+        self.timeline.vacancy = why
+        if self.timeline.view or not self.panels.tabbed.tabs:
+            self.timeline.take(None)
+            self.panels.update(None, None)
+
+    def show_file(self, head: Head | None, fresh: bool, trouble: ForensicsError | None) -> None:
+        self.investigator.overview.take_file(head, fresh, trouble)
+        if trouble:
+            self.sessions.take(None)
+            self._answered, self._known_seq = self.wanted, 0
+            self._vacate(self._waiting() if isinstance(trouble, MissingFileError) else f"✗ {trouble}")
+            self.investigator.tick()
+
+    def _waiting(self) -> str:
+        source = self.investigator.source
+        if source.mirror:
+            problems = source.mirror.status().problems
+            return (
+                "\n".join(problems[:10])
+                or f"Nothing in {source.name} so far. New lines appear as they are written."
+            )
+        if source.receiver:
+            return f"Listening for OpenTelemetry traces. To send them here, set\n\n  OTEL_EXPORTER_OTLP_ENDPOINT={source.receiver.url}"
+        if not source.file:
+            return "Nothing has been shipped here yet. On each host, run `forensics ship`."
+        return (
+            f"Waiting for events in {source.location}. They appear here as an agent records them:\n\n"
+            f"  from agent_forensics import Forensics\n"
+            f'  f = Forensics(session="order-123", db_path={source.location!r})\n'
+            f'  f.tool_call("get_order", {{"id": 123}}, {{"total": 40}})\n\n'
+            f"To watch a demo, run this in another terminal:\n\n  forensics demo --live --db {source.location}"
+        )
+
+    def show_listing(self, listing: Listing, opening: str | None) -> None:
+        app = self.investigator
+        before = app.overview.listing
+        app.overview.take_listing(listing)
+        self.sessions.take(listing)
+        if self._known_seq is None:
+            self._known_seq = listing.last_seq
+            newest = max(listing.rows, key=lambda row: row.last_seq, default=None)
+            # On a busy file, following would at once take away the problem that was opened.
+            if opening and not self.wanted and newest and newest.session_id != opening:
+                self.timeline.following = not 0 <= clock.now() - (newest.ended_at or 0) < _DWELL_SECONDS * 2
+        if not self.wanted and (first := opening or next((row.session_id for row in listing.rows), None)):
+            self.open(first, by_user=False)
+            self._roamed_at = time.monotonic() if self._known_seq == 0 else 0
+        elif not self.wanted:
+            self._vacate(self._waiting() if listing.progress.complete else "Reading…")
+        if (
+            self.session_filter
+            and before
+            and before.last_seq != listing.last_seq
+            and not app.lane("filter").job
+        ):
+            from forensics_tui.screens.session_search import filter_sessions
+
+            filter_sessions(self, self.session_filter, "")
+        self._roam()
+        if before and self._answered:
+            app.overview.tick()
+        app.desk.rearrange() if not before or not self.wanted else app.desk.top_bar.redraw()
+
+    def _roam(self) -> None:
+        """While following, goes on to the session with the latest event once this one has gone quiet."""
+        if not (self.roaming and self.timeline.following and self.sessions.rows):
+            return
+        self.sessions.unseen = 0
+        newest, now = max(self.sessions.rows, key=lambda row: row.last_seq), time.monotonic()
+        view = self.timeline.view
+        busy = view and not view.over and now < self._grew_at + _DWELL_SECONDS
+        free = self.is_current and self.active in self.panes and now > self._roamed_at + _DWELL_SECONDS
+        if (
+            free
+            and not busy
+            and newest.last_seq > (self._known_seq or 0)
+            and newest.session_id != self.wanted
+        ):
+            self._roamed_at = now
+            self.open(newest.session_id, by_user=False)
+
+    def show_session(self, asked: str, view: SessionView | None) -> None:
+        if asked != self.wanted:
+            return
+        timeline, before, self._answered = self.timeline, self.timeline.view, asked
+        if view is None:
+            self._vacate(f"There is no session named {asked}. It opens here as soon as it is recorded.")
+            self.rearrange()
+            return
+        same = before is not None and before.id == view.id
+        grew = same and before is not None and view.summary.events > before.summary.events
+        news = view.summary.last_seq > (self._known_seq or 0) or (
+            not view.over and view.summary.activity != "idle"
+        )
+        self._grew_at = time.monotonic() if grew or (news and not same) else self._grew_at
+        timeline.take(view)
+        if timeline.following and (grew if same else news):
+            timeline.go_to_end()
+        elif not same or self._landing:
+            timeline.go_to(view.operation_at(self._landing or _first_step(view)))
+        self._landing = None
+        if not same:
+            self.sessions.select(view.id)
+        self.update_panels(stay=same and not timeline.following)
+        timeline.redraw()
+        if self.in_motion:
+            self.investigator.animate_for_now()
+
+    def show_panel(self, wish: Wish, page: Page) -> None:
+        self.panels.take(wish, page)
+
+    def show_matches(self, matches: "Matches") -> None:
+        timeline = self.timeline
+        if not timeline.view or (matches.session_id, matches.query) != (
+            timeline.view.id,
+            self.investigator.follower.wish.query,
+        ):
+            return
+        timeline.take_matches(matches)
+        if self.seeking:
+            later = [at for at in matches.found if self.seeking.index <= at < timeline.view.count]
+            first = min(later or (matches.found if matches.complete else ()), default=None)
+            if first is not None and first < timeline.view.count:
+                self.seeking = None
+                timeline.go_to(timeline.view.operations[first])
+        elif timeline.following:
+            timeline.go_to_end()
+        self.update_panels(stay=self.pane is self.panels.tabbed)
+        timeline.redraw()
+
+
+def _first_step(view: SessionView) -> int:
+    """Where a session opens: on its likely cause, or else at its start."""
+    return view.insight.cause.step if view.insight.cause else 1

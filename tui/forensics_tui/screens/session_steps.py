@@ -1,0 +1,68 @@
+"""What can be done to the selected step: notes, bookmarks, triage, and going to another by number."""
+
+from typing import TYPE_CHECKING
+
+from agent_forensics.analysis.patterns import pattern_title
+from agent_forensics.analysis.session import worst_of
+from agent_forensics.model.findings import Finding
+from agent_forensics.model.operations import Operation
+from agent_forensics.triage import notes
+from forensics_tui.reading.views import SessionView
+from forensics_tui.screens import actions
+from forensics_tui.widgets.prompt import Question
+
+if TYPE_CHECKING:
+    from forensics_tui.screens.session_desk import SessionDesk
+
+
+def note(screen: "SessionDesk", view: SessionView, operation: Operation) -> None:
+    mark = view.insight.marks.get(operation)
+    step = mark.step if mark else operation.step
+
+    def submit(text: str) -> None:
+        screen.close_overlay()
+        if text.strip() != (mark.note if mark else ""):
+            screen.investigator.save(
+                lambda casefile: notes.add_note(casefile, casefile.session(view.id), step, text),
+                f"Note {'saved' if text.strip() else 'removed'} on step {step}.",
+            )
+
+    hint = "It is kept in the evidence file, and shown in reports. An empty note removes it."
+    screen.ask(Question(f"Note on step {step}", submit, mark.note if mark else "", hint))
+
+
+def bookmark(screen: "SessionDesk", view: SessionView, operation: Operation) -> None:
+    mark = view.insight.marks.get(operation)
+    step, on = (mark.step, not mark.bookmarked) if mark else (operation.step, True)
+    screen.investigator.save(
+        lambda casefile: notes.set_bookmark(casefile, casefile.session(view.id), step, on),
+        f"Bookmarked step {step}." if on else f"Removed the bookmark from step {step}.",
+    )
+
+
+def triage(screen: "SessionDesk", view: SessionView, operation: Operation) -> None:
+    """The finding under the cursor, or else the session's worst."""
+    pointed = screen.panels.tabbed.selected_item if screen.pane is screen.panels.tabbed else None
+    finding = (
+        (pointed if isinstance(pointed, Finding) else None)
+        or worst_of(view.findings.get(operation, []))
+        or worst_of([finding for step in view.findings for finding in view.counting(step)])
+        or worst_of([finding for found in view.findings.values() for finding in found])
+    )
+    if finding:
+        title = ": ".join(filter(None, (pattern_title(finding.type), finding.subject)))
+        actions.triage(screen, finding.fingerprint, title)
+    else:
+        screen.investigator.say("This session has no finding to triage.")
+
+
+def go_to_step(screen: "SessionDesk", view: SessionView, operation: Operation) -> None:
+    def submit(text: str) -> None:
+        digits, latest = text.strip().replace(",", ""), screen.timeline.view or view
+        if digits.isdecimal() and len(digits) < 12 and 1 <= int(digits) <= latest.summary.events:
+            screen.activate(screen.timeline)
+            screen.go_to(latest.operation_at(int(digits)))
+        else:
+            screen.prompt.complain(f"This session has steps 1 to {latest.summary.events:,}.", 0, len(text))
+
+    screen.ask(Question("Go to step", submit, hint=f"1 to {view.summary.events:,}"))

@@ -1,0 +1,182 @@
+"""Read-only SQL on `agent_logs`."""
+
+import re
+from typing import Any, ClassVar
+
+from textual.geometry import Region
+
+from agent_forensics.errors import ForensicsError
+from agent_forensics.model.text import one_line, plural
+from agent_forensics.query.engine import Table
+from agent_forensics.query.logs import COLUMNS
+from agent_forensics.query.sql import EXAMPLES, example, run_sql
+from forensics_tui.drawing.lines import Span, cells, fit, joined
+from forensics_tui.drawing.page import Block, Column, Page, Place, heading, table, text
+from forensics_tui.drawing.values import value_blocks
+from forensics_tui.reading.jobs import Job
+from forensics_tui.screens.desk import Desk
+from forensics_tui.widgets.page_pane import PagePane
+from forensics_tui.widgets.prompt import Offer, Question
+from forensics_tui.widgets.tiles import Plan
+
+_WIDEST = 48
+_HINT = "Enter runs it, Tab completes a column, ↑ brings back earlier queries and the examples."
+
+
+class SqlScreen(Desk):
+    SCOPES: ClassVar[tuple[str, ...]] = ("results", "columns")
+    STANDING_PROMPT: ClassVar[bool] = True
+
+    def __init__(self) -> None:
+        self.results = PagePane("rows")
+        super().__init__(self.results)
+        self.results.when_opened = self._open
+        self._history: list[str] = []
+        self._table: Table | None = None
+        self._first = 0  # column
+        self._drawn_for = 0
+
+    def tile(self, area: Region) -> Plan:
+        if self._table and area.width != self._drawn_for:
+            self._drawn_for = area.width
+            self.call_later(self._draw)
+        return {self.results: area}
+
+    def opened(self, *, returning: bool = False) -> None:
+        if returning:
+            return
+        self._history = self._history or [self._example(at) for at in reversed(range(len(EXAMPLES)))]
+        self.ask(
+            Question(
+                "SQL on agent_logs (read-only)",
+                self._run,
+                self.prompt.text,
+                _HINT,
+                offers=_offers,
+                history=self._history,
+            )
+        )
+        if not self._table:
+            self._guide()
+
+    def _example(self, number: int) -> str:
+        return example(list(EXAMPLES)[number], self.investigator.main.wanted or "")
+
+    def run_example(self, number: int) -> None:
+        self.prompt.set_text(self._example(number))
+        self.prompt.action_submit()
+
+    def _guide(self) -> None:
+        blocks = [heading("Examples", ("Enter on one runs it", "muted"))]
+        blocks += [text((title, "accent"), item=number) for number, title in enumerate(EXAMPLES)]
+        blocks.append(heading("Columns", ("one row for each operation", "muted")))
+        blocks += [
+            text((meaning, "muted"), first=fit([(name, "")], 20), value=name)
+            for name, meaning in COLUMNS.items()
+        ]
+        self._table, self.results.label, self.results.footnote = None, (("agent_logs", "bold"),), ()
+        self.results.show(Page(blocks, start=1))
+
+    def stopped(self) -> None:
+        self.activate(self.prompt)
+        self._guide()
+
+    def _run(self, statement: str) -> None:
+        def work(job: Job) -> Table:
+            job.exhaust(job.casefile.engine.catch_up())
+            return run_sql(job.casefile, statement, cancelled=lambda: job.cancelled)
+
+        def done(answer: Table) -> None:
+            self._table, self._first = answer, 0
+            self.results.rewind()
+            self._draw()
+            self.close_overlay()
+
+        def failed(error: ForensicsError) -> None:
+            self.stopped()
+            self.prompt.complain(str(error))
+
+        self._table, self.results.label, self.results.footnote = None, (("Rows", "bold"),), ()
+        self.results.show(Page(empty="Running…"))
+        self.prompt.drop_offers()
+        self.investigator.lane("screen").start("Running the query", work, done, failed)
+
+    def _draw(self) -> None:
+        """Shows the columns that fit whole, from the first that was scrolled to."""
+        if not (answer := self._table):
+            return
+        columns: dict[int, Column] = {}
+        room = self.results.inner_width + 2
+        for at in range(self._first, len(answer.columns)):
+            sample = [row[at] for row in answer.rows[:300]]
+            need = min(
+                max(cells(answer.columns[at]), *(cells(_cell(value)[0]) for value in sample), 1), _WIDEST
+            )
+            if (room := room - need - 2) < 0 and columns:
+                break
+            numbers = any(isinstance(value, int | float) for value in sample)
+            columns[at] = Column(
+                answer.columns[at],
+                None if at == len(answer.columns) - 1 and not numbers else _WIDEST,
+                numbers,
+            )
+        empty = "No rows. If the query names a period, the file may hold nothing so recent."
+        page = table(
+            list(columns.values()), answer.rows, lambda row: [_cell(row[at]) for at in columns], empty=empty
+        )
+        for block in page.blocks:
+            block.value = dict(zip(answer.columns, block.item, strict=True))
+        self.results.label = joined(
+            [
+                (plural(len(answer.rows), "row"), "bold"),
+                ("there are more: narrow the query" if answer.truncated else "", "warn"),
+            ]
+        )
+        hidden = len(columns) < len(answer.columns)
+        self.results.footnote = (
+            ((f"← columns {self._first + 1}–{max(columns) + 1} of {len(answer.columns)} →", "accent"),)
+            if hidden
+            else ()
+        )
+        self.results.show(page, keep=True)
+
+    def _open(self, block: Block) -> None:
+        """A row that names a session leads there; any other is shown whole."""
+        row = block.value
+        if isinstance(block.item, int):
+            self.run_example(block.item)
+        elif isinstance(row, dict) and isinstance(row.get("session_id"), str):
+            step = row.get("step")
+            self.investigator.visit(Place(row["session_id"], step if isinstance(step, int) else None))
+        elif isinstance(row, dict):
+            self.present("Row", Page(value_blocks(row)), 90)
+
+    def action_edit(self) -> None:
+        self.activate(self.prompt)
+
+    def _scroll_columns(self, by: int) -> None:
+        if self._table:
+            self._first = min(max(self._first + by, 0), len(self._table.columns) - 1)
+            self._draw()
+
+    def action_columns_right(self) -> None:
+        self._scroll_columns(1)
+
+    def action_columns_left(self) -> None:
+        self._scroll_columns(-1)
+
+
+def _cell(value: Any) -> Span:
+    if value is None:
+        return "NULL", "faint"
+    if isinstance(value, float):
+        return f"{value:.1f}" if abs(value) >= 100 else f"{value:.4g}", ""
+    return one_line(str(value), 200), ""
+
+
+def _offers(statement: str, at: int) -> list[Offer]:
+    begun = re.search(r"[a-z_]{2,}$", statement[max(at - 40, 0) : at])
+    if not begun:
+        return []
+    names = (name for name in (*COLUMNS, "agent_logs") if name.startswith(begun[0]) and name != begun[0])
+    return [Offer(name, at - len(begun[0]), at) for name in names]

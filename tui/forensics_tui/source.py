@@ -1,0 +1,33 @@
+"""Where the evidence comes from: a file or a fleet, perhaps fed by an import or a receiver of ours."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agent_forensics.analysis.config import Config
+from agent_forensics.casefile import Casefile, open_casefile
+
+if TYPE_CHECKING:
+    from agent_forensics.ingest.mirror import Mirror
+    from agent_forensics.ingest.receiver import Receiver
+
+
+@dataclass(frozen=True)
+class Source:
+    """`location` may hold a password, so only `name` is ever shown."""
+
+    location: str = field(repr=False)
+    name: str
+    config: Config = field(default_factory=Config)
+    config_file: str | None = None
+    mirror: "Mirror | None" = None
+    receiver: "Receiver | None" = None
+
+    @property
+    def file(self) -> Path | None:
+        """The evidence file, unless this is a fleet."""
+        return None if "://" in self.location else Path(self.location).expanduser().resolve()
+
+    def open(self, *, priced: bool = True) -> Casefile:
+        """A casefile for one thread's use."""
+        return open_casefile(self.location, self.config, priced=priced)

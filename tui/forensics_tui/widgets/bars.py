@@ -1,0 +1,147 @@
+"""The top line, about the file, and the bottom one, with the keys or a message."""
+
+import time
+
+from textual import events
+
+from agent_forensics.errors import MissingFileError
+from agent_forensics.model.text import plural
+from agent_forensics.store.verify import Verification
+from forensics_tui.drawing import signs
+from forensics_tui.drawing.lines import Line, Span, cut, fit, joined, spread, styled, width_of, wrap
+from forensics_tui.keys import Key, shown
+from forensics_tui.widgets.canvas import Canvas
+
+_PATIENCE = 0.3  # seconds before a job is worth mentioning
+
+
+class TopBar(Canvas):
+    def draw(self) -> list[Line]:
+        app = self.investigator
+        name = cut([(app.source.name, "bold")], max(self.columns // 4, 12))
+        left: Line = ((" forensics ", "brand"), (" ", ""), *name)
+        right: Line = (self._chain(), (" ", ""))
+        facts = [fact for fact in (self._pulse(), *self._alarms(), *self._counts()) if fact[0]]
+        while len(facts) > 1 and width_of((*left, *right, *facts)) + 3 * len(facts) >= self.columns:
+            facts.pop()
+        line = spread((*left, ("   ", ""), *joined(facts, "   ")), right, self.columns)
+        return [tuple(span if span[1] == "brand" else (span[0], f"{span[1]} bar") for span in line)]
+
+    def _pulse(self) -> Span:
+        app = self.investigator
+        overview, mirror = app.overview, app.source.mirror
+        if overview.trouble:
+            return (
+                ("○ waiting", "warn")
+                if isinstance(overview.trouble, MissingFileError)
+                else ("✖ unreadable", "bad")
+            )
+        if mirror and (status := mirror.status()).loading:
+            return f"importing {status.done / max(status.total, 1):.0%}", "warn"
+        if rate := overview.rate:
+            return f"● LIVE {max(rate, 1):,.0f}/s", "good bold"
+        return ("○ listening" if app.source.receiver else "○ quiet"), "muted"
+
+    def _alarms(self) -> list[Span]:
+        app = self.investigator
+        listing, mirror, alarms = app.overview.listing, app.source.mirror, []
+        if listing and not listing.progress.complete:
+            alarms.append(
+                (f"indexing {min(listing.progress.done / max(listing.progress.total, 1), 0.99):.0%}", "warn")
+            )
+        if app.overview.waiting:
+            alarms.append((f"▲ {plural(app.overview.waiting, 'event')} not yet stored", "warn"))
+        if mirror and (problems := mirror.status().problems):
+            alarms.append((f"▲ {plural(len(problems), 'import problem')}", "warn"))
+        return alarms
+
+    def _counts(self) -> list[Span]:
+        app = self.investigator
+        overview, counts = app.overview, []
+        if overview.incidents is not None:
+            count = sum(incident.state == "open" for incident in overview.incidents)
+            so_far = "" if overview.incidents_complete else " so far"
+            counts.append((plural(count, "open incident") + so_far, "bad" if count else "muted"))
+        if listing := overview.listing:
+            counts.append(
+                (plural(listing.total, "session") + ("" if listing.progress.complete else " so far"), "muted")
+            )
+        if app.source.receiver:
+            counts.append((f"OTLP on {app.source.receiver.url}", "muted"))
+        return counts
+
+    def _chain(self) -> Span:
+        app = self.investigator
+        result, head = app.overview.verification, app.overview.head
+        if app.source.mirror:
+            return "temporary copy", "muted"
+        if not head or not app.source.file:
+            return "", ""
+        if not isinstance(result, Verification):
+            return "chain not checked", "faint"
+        if not result.ok:
+            return f"chain ✖ BROKEN ({app.keymap.first('verify')})", "bad bold"
+        return (
+            ("chain ✓", "good")
+            if result.head == head.link
+            else (f"chain ✓ to event {result.events:,}", "muted")
+        )
+
+
+class BottomBar(Canvas):
+    """A message takes the place of the keys until the next key is pressed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._buttons: list[tuple[range, str]] = []
+
+    def height_at(self, columns: int) -> int:
+        return len(self._message(columns)) or 1
+
+    def draw(self) -> list[Line]:
+        self._buttons = []
+        lines = self._message(self.columns) or [self._progress() or self._keys()]
+        return [styled(fit(line, self.columns), "bar") for line in lines]
+
+    def _message(self, columns: int) -> list[Line]:
+        message = self.investigator.message
+        if not message:
+            return []
+        sign = {"bad": " ✗ ", "good": " ✓ ", "warn": " ▲ "}.get(message[1], " ")
+        return wrap([message], columns - 1, ((sign, message[1]),))[:4]
+
+    def _progress(self) -> Line:
+        job = self.investigator.running_job
+        if not job or (elapsed := time.monotonic() - job.started) < _PATIENCE:
+            return ()
+        meter: Line = ((f"{elapsed:.0f} s", "muted"),)
+        if job.share is not None:
+            done = signs.bar(job.share, 20)
+            meter = ((done, "accent"), ("─" * (20 - len(done)), "border"), (f" {job.share:.0%}", ""))
+        stop = self.investigator.keymap.first("back")
+        return (f" {job.label}… ", "bold"), *meter, (f"   {stop}", "key"), (" stop", "muted")
+
+    def _keys(self) -> Line:
+        keys = [key._replace(footer=self.desk.footer_label(key)) for _, key in self.desk.keys()]
+        keys = [key for key in keys if key.footer]
+        last = [key for key in keys if key.action in ("back", "help", "close")]
+        keys = [key for key in keys if key not in last]
+        while keys and width_of(_button(key)[i] for key in keys + last for i in (0, 1)) > self.columns:
+            keys.pop()
+        gap = self.columns - sum(width_of(_button(key)) for key in keys + last)
+        line: list[Span] = []
+        for key in keys + last:
+            line += [(" " * gap, "")] if last and key is last[0] else []
+            start = width_of(line)
+            line += _button(key)
+            self._buttons.append((range(start, width_of(line)), key.keys.split()[0]))
+        return tuple(line)
+
+    async def on_click(self, event: events.Click) -> None:
+        for cells, key in self._buttons:
+            if event.x in cells:
+                self.app.post_message(events.Key(key, key if len(key) == 1 else None))
+
+
+def _button(key: Key) -> Line:
+    return (f" {shown(key.keys.split()[0])} ", "key"), (f"{key.footer} ", "muted")

@@ -1,0 +1,70 @@
+"""A widget that is a list of lines, and repaints only those that changed."""
+
+from typing import TYPE_CHECKING, ClassVar, cast
+
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from forensics_tui.drawing.lines import Line
+
+if TYPE_CHECKING:
+    from forensics_tui.app import Investigator
+    from forensics_tui.screens.desk import Desk
+
+
+class Canvas(Widget):
+    """Subclasses give `draw`, and call `redraw` whenever their state may have changed."""
+
+    ALLOW_SELECT: ClassVar[bool] = False
+    SCOPES: ClassVar[tuple[str, ...]] = ()  # its parts of the key table
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.lines: list[Line] = []
+        self.columns = self.height = 0
+
+    @property
+    def investigator(self) -> "Investigator":
+        return cast("Investigator", self.app)
+
+    @property
+    def desk(self) -> "Desk":
+        return cast("Desk", self.screen)
+
+    @property
+    def active(self) -> bool:
+        """Whether the keys go here."""
+        return self.desk.active is self
+
+    def draw(self) -> list[Line]:
+        """`height` lines, each of exactly `columns` cells."""
+        raise NotImplementedError
+
+    def place(self, columns: int, height: int) -> None:
+        """Takes a size from the layout, which repaints after it; no size means hidden."""
+        if (columns, height) != (self.columns, self.height):
+            self.columns, self.height = columns, height
+            self.resized()
+            self.lines = self.draw() if columns and height else []
+
+    def resized(self) -> None:
+        """For subclasses that keep something that depends on the size."""
+
+    def redraw(self) -> None:
+        if not (self.columns and self.height):
+            return
+        old, self.lines = self.lines, self.draw()
+        changed = [y for y, line in enumerate(self.lines) if y >= len(old) or line != old[y]]
+        if len(changed) > 4:
+            self.refresh(Region(0, changed[0], self.columns, changed[-1] - changed[0] + 1))
+        elif changed:
+            self.refresh(*(Region(0, y, self.columns, 1) for y in changed))
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        strip, lines = self.investigator.palette.strip, self.lines
+        blank: Line = ((" " * self.columns, ""),)
+        strips = [strip(lines[y] if y < len(lines) else blank, self.columns) for y in crop.line_range]
+        return (
+            strips if crop.column_span == (0, self.columns) else [s.crop(*crop.column_span) for s in strips]
+        )

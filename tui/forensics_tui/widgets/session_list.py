@@ -1,0 +1,156 @@
+"""The list of sessions. The cursor stays on its session while others come and go."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, ClassVar
+
+from agent_forensics.model.summary import SessionSummary
+from agent_forensics.model.text import money
+from forensics_tui import clock
+from forensics_tui.drawing import signs
+from forensics_tui.drawing.lines import Line, Span, fit, joined
+from forensics_tui.reading.views import PAGE, Listing
+from forensics_tui.widgets.pane import Pane
+
+
+class SessionList(Pane):
+    SCOPES: ClassVar[tuple[str, ...]] = ("sessions", "pane")
+
+    def __init__(self, chosen: Callable[[str], None], opened: Callable[[], None]) -> None:
+        super().__init__("sessions")
+        self._chosen, self._opened = chosen, opened
+        self.listing: Listing | None = None
+        self.rows: list[SessionSummary] = []
+        self.selected: str | None = None
+        self.filter = ""
+        self.unseen = 0  # sessions that came in above the cursor
+        self._to_end = False
+
+    def take(self, listing: Listing | None) -> None:
+        before = self.listing
+        self.listing, self.rows = listing, listing.rows if listing else []
+        if listing and before and before.progress.complete and listing.last_seq > before.last_seq:
+            self.unseen += max(listing.total - before.total, 0)
+        self.forget()
+        if self._to_end and listing and listing.whole:
+            self._to_end = False
+            super().action_bottom()
+        elif (index := self._index()) is not None:
+            self.shift(index - self.cursor)
+        self._ask_for_enough()
+        self.redraw()
+
+    def select(self, session_id: str | None) -> None:
+        """Moves the cursor to a session that was opened some other way."""
+        self.selected = session_id
+        if (index := self._index()) is not None and index != self.cursor:
+            self.put_cursor(index, centre=True)
+        self._ask_for_enough()
+        self.redraw()
+
+    def _index(self) -> int | None:
+        if self.cursor < len(self.rows) and self.rows[self.cursor].session_id == self.selected:
+            return self.cursor
+        return next((at for at, row in enumerate(self.rows) if row.session_id == self.selected), None)
+
+    def _ask_for_enough(self) -> None:
+        follower, listing = self.investigator.follower, self.listing
+        if not listing or self._to_end:
+            return
+        reach = max(self.cursor, self.last_in_view)
+        if self.selected and self._index() is None and not self.filter:
+            reach = len(self.rows) * 4 if not listing.whole else 0
+        wanted = (reach // PAGE + 2) * PAGE if reach > PAGE // 2 else PAGE
+        follower.want(rows=wanted)
+
+    @property
+    def count(self) -> int:
+        return len(self.rows)
+
+    @property
+    def has_selection(self) -> bool:
+        return self._index() is not None
+
+    def item_key(self, index: int) -> Hashable:
+        return index, clock.age(self.rows[index].ended_at)
+
+    def item(self, index: int, width: int) -> list[Line]:
+        row = self.rows[index]
+        sign, style = signs.VERDICTS[row.verdict]
+        columns: list[tuple[Span, int]] = [(_standing(row), 7)] if width >= 28 else []
+        columns += [((money(row.cost_usd), "muted"), 7)] if width >= 38 else []
+        columns.append(((clock.age(row.ended_at), "faint"), 4 if width >= 28 else 3))
+        figures = [span for cell, size in columns for span in ((" ", ""), *fit([cell], size, right=True))]
+        room = width - 2 - sum(size + 1 for _, size in columns)
+        return [((f"{sign} ", style), *fit([(_shortened(row.session_id, room), "")], room), *figures)]
+
+    def title(self) -> Line:
+        worst = self.investigator.follower.wish.order == "worst"
+        return joined(
+            [
+                ("Sessions", "bold"),
+                (f"& {self.filter}" if self.filter else "", "warn"),
+                ("worst" if worst else "newest", "muted"),
+            ]
+        )
+
+    def remark(self) -> Line:
+        if not self.listing or not self.rows:
+            return ()
+        total = len(self.rows) if self.filter else self.listing.total
+        more = "" if self.listing.progress.complete else "+"
+        place = f"{self.cursor + 1:,} of " if self.has_selection else ""
+        return joined(
+            [
+                (f"+{self.unseen:,} new" if self.unseen else "", "good bold"),
+                (f"{place}{total:,}{more}", "muted"),
+            ]
+        )
+
+    def empty(self) -> str:
+        if self.filter:
+            return f"No session matches. {self.investigator.keymap.first('back')} clears the filter."
+        return "None yet."
+
+    def selected_value(self) -> Any:
+        return self.rows[self.cursor].session_id
+
+    def moved(self) -> None:
+        if self.rows:
+            self._to_end = False
+            self.selected = self.rows[self.cursor].session_id
+            self.unseen = min(self.unseen, self.cursor)
+            self._ask_for_enough()
+            self._chosen(self.selected)
+
+    def scrolled(self) -> None:
+        self._ask_for_enough()
+
+    def activate(self) -> None:
+        self._opened()
+
+    def action_bottom(self) -> None:
+        super().action_bottom()
+        if self.listing and not self.listing.whole:
+            self._to_end = True
+            self.investigator.follower.want(rows=-1)
+
+    def action_order(self) -> None:
+        follower = self.investigator.follower
+        follower.want(order="worst" if follower.wish.order == "newest" else "newest")
+        self.unseen = 0
+
+
+def _standing(row: SessionSummary) -> Span:
+    if row.high:
+        return f"{min(row.high, 99)} HIGH", "bad"
+    if row.medium:
+        return f"{min(row.medium, 999)} MED", "warn"
+    if row.activity != "idle":
+        return row.activity, signs.VERDICTS[row.activity][1]
+    return f"{min(row.low, 999)} LOW" if row.low else "", "faint"
+
+
+def _shortened(name: str, width: int) -> str:
+    """Names tend to differ at their ends, so the cut is in the middle."""
+    tail = width // 2
+    return name if len(name) <= width or width < 5 else f"{name[: width - tail - 1]}…{name[-tail:]}"

@@ -1,0 +1,47 @@
+"""Places widgets wherever a function of the size says, so that one screen suits any terminal."""
+
+from collections.abc import Callable
+
+from textual.geometry import NULL_OFFSET, NULL_SPACING, Region, Size
+from textual.layout import ArrangeResult, Layout, WidgetPlacement
+from textual.widget import Widget
+
+from forensics_tui.widgets.canvas import Canvas
+
+Plan = dict[Widget, Region]
+
+
+class _Planned(Layout):
+    name = "planned"
+
+    def __init__(self, plan: Callable[[Size], Plan]) -> None:
+        self._plan = plan
+
+    def arrange(
+        self, parent: Widget, children: list[Widget], size: Size, greedy: bool = True
+    ) -> ArrangeResult:
+        plan = {w: region for w, region in self._plan(size).items() if min(region.size) > 0}
+        for child in children:
+            if isinstance(child, Canvas):
+                child.place(*plan.get(child, Region()).size)
+        return [WidgetPlacement(plan[w], NULL_OFFSET, NULL_SPACING, w, z) for z, w in enumerate(plan)]
+
+
+class Tiles(Widget):
+    """A child that the plan leaves out is hidden, and a later one covers an earlier."""
+
+    DEFAULT_CSS = "Tiles { width: 100%; height: 100%; overflow: hidden hidden; }"
+
+    def __init__(self, plan: Callable[[Size], Plan], *children: Widget) -> None:
+        super().__init__(*children)
+        self._planned = _Planned(plan)
+
+    @property
+    def layout(self) -> Layout:
+        return self._planned
+
+    def rearrange(self, size: Size) -> None:
+        """The children have their new sizes at once, for the next key, and their places by the next paint."""
+        self._planned.arrange(self, list(self.children), size)
+        self._clear_arrangement_cache()
+        self.refresh(layout=True)

@@ -1,0 +1,278 @@
+"""The timeline: one row for each operation, under the session's verdict."""
+
+from collections.abc import Callable, Hashable
+from itertools import chain
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from agent_forensics.model.operations import Operation
+from agent_forensics.model.text import duration, money, plural
+from forensics_tui import clock
+from forensics_tui.drawing import signs
+from forensics_tui.drawing.lines import Line, Span, cut, joined, width_of, wrap
+from forensics_tui.drawing.timeline import Columns, columns_for, row_line
+from forensics_tui.reading.views import SessionView
+from forensics_tui.widgets.outline import Outline, position
+from forensics_tui.widgets.pane import Pane
+
+if TYPE_CHECKING:
+    from forensics_tui.reading.matches import Matches
+
+_DEEPEST = 8  # levels of guides
+_WINDOW = 200  # rows that share one waterfall scale
+
+
+class Timeline(Pane):
+    SCOPES: ClassVar[tuple[str, ...]] = ("timeline", "pane")
+
+    def __init__(self, moved: Callable[[], None], opened: Callable[[], None]) -> None:
+        super().__init__("timeline")
+        self._moved, self._opened = moved, opened
+        self.view: SessionView | None = None
+        self.vacancy = ""  # what to say while there is no session
+        self.following = False
+        self.matches: Matches | None = None
+        self.filtering = False
+        self._outline = Outline()
+        self._rows: list[Operation] = []
+        self._seen = 0  # operations that there were when the user last looked at the end
+        self._columns: dict[int, Columns] = {}
+
+    @property
+    def selected(self) -> Operation | None:
+        return self._rows[self.cursor] if self.cursor < len(self._rows) else None
+
+    @property
+    def count(self) -> int:
+        return len(self._rows)
+
+    def take(self, view: SessionView | None) -> None:
+        """A later state of the same session leaves the cursor on its operation."""
+        before, selected = self.view, self.selected
+        self.view = view
+        if not (view and before and view.operations is before.operations):
+            self._outline = Outline()
+            if not (view and before and view.id == before.id):
+                self.rewind()
+                self.matches, self._seen, selected = None, view.count if view else 0, None
+            elif selected:  # read again, as after a prune
+                selected = view.operation_at(selected.step)
+        if view:
+            self._outline.grow(view.operations, view.count)
+        self._list_rows(selected)
+
+    def take_matches(self, matches: "Matches | None") -> None:
+        self.matches = matches
+        self._list_rows(self.selected)
+
+    def _list_rows(self, selected: Operation | None) -> None:
+        view, self._rows = self.view, self._outline.rows
+        if view and self.filtering and self.matches:
+            self._rows = [view.operations[at] for at in sorted(self.matches.found) if at < view.count]
+        self.forget()
+        if selected and selected is not self.selected:
+            try:
+                self.shift(position(self._rows, selected) - self.cursor)
+            except ValueError:
+                shown = self._outline.shown_for(selected)
+                self.put_cursor(
+                    next((at for at, row in enumerate(self._rows) if row.index >= shown.index), 0)
+                )
+        self.cursor = max(min(self.cursor, self.count - 1), 0)
+
+    def forget(self) -> None:
+        super().forget()
+        self._columns = {}
+
+    def go_to(self, operation: Operation) -> None:
+        """Unfolds, or stops filtering, as needed."""
+        self._outline.fold(self._outline.ancestors(operation), False)
+        if self.matches and operation.index not in self.matches.found:
+            self.filtering = False
+        self._list_rows(None)
+        self.put_cursor(position(self._rows, operation), centre=True)
+
+    def go_to_end(self) -> None:
+        self._seen = self.view.count if self.view else 0
+        self.put_cursor(self.count - 1)
+
+    def seek(
+        self, wanted: Callable[[Operation], object], direction: int, *, here: bool = False
+    ) -> Operation | None:
+        """The next operation that passes a test, round the end if need be, and folded or not."""
+        if not self.view:
+            return None
+        operations, count = self.view.operations, self.view.count
+        start = (self.selected.index if self.selected else 0) + (0 if here else direction)
+        order = (
+            chain(range(start, count), range(start))
+            if direction > 0
+            else chain(range(start, -1, -1), range(count - 1, start, -1))
+        )
+        return next(filter(wanted, map(operations.__getitem__, order)), None)
+
+    def item_key(self, index: int) -> Hashable:
+        operation = self._rows[index]
+        live = operation.status == "running" and self.view and not self.view.over
+        return operation, clock.now() // 0.1 if live else 0
+
+    def item(self, index: int, width: int) -> list[Line]:
+        assert self.view
+        operation, page = self._rows[index], index // _WINDOW
+        if page not in self._columns:
+            self._columns[page] = self._measure(self.view, page, width)
+        line = row_line(self.view, operation, self._tree(operation), self._columns[page], width)
+        if self.matches and not self.filtering and operation.index in self.matches.found:
+            line = ((line[0][0][:-1], "match"), (" ", ""), *line[1:])  # the match may be out of sight
+        return [line]
+
+    def _measure(self, view: SessionView, page: int, width: int) -> Columns:
+        """A long session is scaled a stretch at a time, or every bar would be a dot."""
+        rows = self._rows[page * _WINDOW : (page + 1) * _WINDOW]
+        live = bool(view.running) and not view.over
+        timed = live or any(row.duration_ms is not None for row in chain(rows, self._rows[:_WINDOW]))
+        first, last = view.summary.started_at, view.summary.ended_at
+        if len(self._rows) > _WINDOW:
+            first, last = rows[0].started_at, rows[-1].started_at
+            last = last and last + (rows[-1].duration_ms or 0) / 1000
+        if live and last and (page + 1) * _WINDOW >= len(self._rows):
+            last = max(last, clock.now())
+        return columns_for(view, width, (first, last) if first and last else None, timed)
+
+    def _tree(self, operation: Operation) -> str:
+        outline = self._outline
+        if self._rows is not outline.rows or not outline.parents:
+            return ""
+        above = outline.ancestors(operation, _DEEPEST)
+        guides = ["  " if outline.is_last(parent) else "│ " for parent in reversed(above[:-1])]
+        guides += ["└ " if outline.is_last(operation) else "├ "] if above else []
+        fold = "▸ " if operation in outline.folded else "▾ " if operation in outline.children else ""
+        return "".join(guides) + fold
+
+    def title(self) -> Line:
+        if not self.view:
+            return (("Timeline", "bold"),)
+        summary = self.view.summary
+        sign, style = signs.VERDICTS[summary.verdict]
+        timed = summary.started_at is not None and summary.ended_at is not None
+        used = summary.input_tokens, summary.output_tokens
+        facts: list[Span] = [
+            (f"{sign} {summary.verdict.upper()}", f"{style} bold"),
+            (summary.activity if summary.activity not in ("idle", summary.verdict) else "", "accent"),
+            (
+                duration(((summary.ended_at or 0) - (summary.started_at or 0)) * 1000) if timed else "",
+                "muted",
+            ),
+            (f"{signs.tokens(sum(filter(None, used)))} tokens" if used != (None, None) else "", "muted"),
+            (money(summary.cost_usd), "muted"),
+            (clock.moment(summary.started_at, "%Y-%m-%d %H:%M UTC"), "faint"),
+        ]
+        facts[:0] = cut([(self.view.id, "bold")], max(self.columns - 22, 8)) or [("", "")]
+        while len(facts) > 2 and width_of(joined(facts)) > self.columns - 6:
+            facts.pop()
+        return joined(facts)
+
+    def heading(self, width: int) -> list[Line]:
+        if not self.view or self.height < 7:
+            return []
+        summary, cause = self.view.summary, self.view.insight.cause
+        if not (summary.high or summary.medium):
+            return []
+        sign, style = signs.VERDICTS[summary.verdict]
+        most = 3 if self.height >= 14 else 2 if self.height >= 9 else 1
+        lines = _at_most(wrap([(summary.headline[:600], "bold")], width, ((f"{sign} ", style),)), most, width)
+        if cause and self.height >= 14:
+            said = [
+                (f"Cause: step {cause.step}. ", "bad bold"),
+                ("" if cause.reason == summary.headline else cause.reason[:600], ""),
+            ]
+            lines += _at_most(wrap(said, width, ((f"{signs.CAUSE[0]} ", "bad"),)), 2, width)
+        return [*lines, (("─" * width, "border"),)] if self.height >= 12 else lines
+
+    def remark(self) -> Line:
+        if not self.view:
+            return ()
+        facts: list[Span] = []
+        if matches := self.matches:
+            found = f"{len(matches.found):,} {'match' if len(matches.found) == 1 else 'matches'}"
+            query = cut(
+                [(f"{'&' if self.filtering else '/'} {matches.query.text}", "warn")], self.columns // 3
+            )
+            facts += [*query, (found if matches.complete else f"{found} so far", "warn")]
+        if self.following and (self.investigator.overview.rate or not self.view.over):
+            facts.append(("● following", "good"))
+        elif unseen := self.view.count - self._seen:
+            facts.append((f"+{unseen:,} new", "good bold"))
+        if selected := self.selected:
+            facts.append((f"step {selected.step:,} of {self.view.summary.events:,}", "muted"))
+        return joined(facts)
+
+    def empty(self) -> str:
+        if not self.view:
+            return self.vacancy
+        back = self.investigator.keymap.first("back")
+        return f"None of {plural(self.view.count, 'operation')} matches. {back} clears the filter."
+
+    def selected_value(self) -> Any:
+        operation = self._rows[self.cursor]
+        start, end = operation.start, operation.end
+        record = {
+            "session_id": start.session_id, "step": operation.step, "event_id": start.event_id,
+            "timestamp": start.timestamp, "agent": operation.agent, "kind": operation.kind, "name": operation.name,
+            "status": operation.status, "duration_ms": operation.duration_ms, "omitted": operation.omitted,
+            "input": operation.input, "output": operation.output, "error": operation.detail("error"),
+            "reasoning": start.reasoning or (end and end.reasoning),
+        }  # fmt: skip
+        return {key: value for key, value in record.items() if value not in (None, "")}
+
+    def moved(self) -> None:
+        if self.view and self.cursor == self.count - 1:
+            self._seen = self.view.count
+        self.following = False
+        self._moved()
+
+    def scrolled(self) -> None:
+        self.following = False
+
+    def activate(self) -> None:
+        self._opened()
+
+    def action_bottom(self) -> None:
+        super().action_bottom()
+        self.following = bool(self.view and not self.view.over)
+        self.redraw()
+
+    def _fold(self, operations: list[Operation], folded: bool) -> None:
+        selected = self.selected
+        self._outline.fold(operations, folded)
+        self._list_rows(selected and self._outline.shown_for(selected) if not self.filtering else selected)
+        self._go(self.cursor)
+
+    def action_toggle_fold(self) -> None:
+        if selected := self.selected:
+            self._fold([selected], selected not in self._outline.folded)
+
+    def action_fold(self) -> None:
+        outline, selected = self._outline, self.selected
+        if selected and selected in outline.children and selected not in outline.folded:
+            self._fold([selected], True)
+        elif selected and selected in outline.parents:
+            self.go_to(outline.parents[selected])
+            self.moved()
+        else:
+            self.desk.action_previous_pane()
+
+    def action_unfold(self) -> None:
+        if selected := self.selected:
+            self._fold([selected], False)
+
+    def action_fold_all(self) -> None:
+        self._fold([parent for parent in self._outline.children if parent], True)
+
+    def action_unfold_all(self) -> None:
+        self._fold(list(self._outline.folded), False)
+
+
+def _at_most(lines: list[Line], most: int, width: int) -> list[Line]:
+    if len(lines) <= most:
+        return lines
+    return [*lines[: most - 1], cut((*lines[most - 1], *lines[most][1:], ("…" * width, "")), width)]
