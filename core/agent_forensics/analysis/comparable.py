@@ -67,6 +67,8 @@ class Run:
             return
         if kind == "llm":
             yield from self._request(operation)
+            if isinstance(result, dict) and result.get("tool_calls"):  # the response repeats them
+                result = result | {"response": text_of(result.get("response"))}
             result = _without_call_ids(result)
         else:
             yield "input", given

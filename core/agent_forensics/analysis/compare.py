@@ -14,10 +14,12 @@ if TYPE_CHECKING:
 PairType = Literal["same", "diverged", "extra_in_replay", "missing_in_replay"]
 
 _ALWAYS_KEPT = ("operation", "agent", "status")
-# Steps are paired where all is equal; in between by arguments, then by name, and last by kind.
+# Steps are paired where all is equal; in between by arguments, then by name, and last by kind. Model calls
+# all have one name, so they wait until the steps that say more are paired.
 _LIKENESS: tuple[Callable[[Run, int], Hashable], ...] = (
     Run.digest,
-    lambda run, at: (run.facts[at]["operation"], run.key("", run.facts[at].get("input"))),
+    lambda run, at: (_telling_name(run, at), run.key("", run.facts[at].get("input"))),
+    lambda run, at: _telling_name(run, at),
     lambda run, at: run.facts[at]["operation"],
     lambda run, at: run.operations[at].kind,
 )
@@ -50,9 +52,7 @@ class Comparison:
     replay: "Session"
     pairs: list[Pair]
     first: int | None
-    uncompared: (
-        int  # pairs whose content was not kept on one side, so that only names and status were compared
-    )
+    uncompared: int  # pairs with content not kept, of which only names and status were compared
 
     @property
     def matching(self) -> bool:
@@ -69,7 +69,7 @@ def compare(original: "Session", replay: "Session") -> Comparison:
 
 
 def replay_diff(original: "Session", replay: "Session") -> dict[str, Any]:
-    """The differences as plain data. A divergence's `step` is in the original, unless only the replay has it."""
+    """The differences as plain data. A `step` is the original's, unless only the replay has it."""
     comparison = compare(original, replay)
     divergences = [
         {
@@ -107,11 +107,19 @@ def _pairs(a: Run, b: Run, left: range, right: range, level: int) -> Iterator[Pa
     yield from _pairs(a, b, left[i:], right[j:], level + 1)
 
 
+def _telling_name(run: Run, at: int) -> Hashable:
+    operation = run.operations[at]
+    return operation if operation.kind == "llm" else (operation.kind, operation.name)
+
+
 def _changes(a: Run, b: Run, x: int, y: int) -> Iterator[Change]:
     def differences(field: str, before: Any, after: Any, depth: int) -> Iterator[Change]:
         if a.key(field, before) == b.key(field, after):
             return
-        if isinstance(before, dict) and isinstance(after, dict) and depth < 3:
+        if isinstance(before, list) and isinstance(after, list) and len(before) == len(after) and depth < 5:
+            for at, items in enumerate(zip(before, after, strict=True)):
+                yield from differences(f"{field}[{at}]", items[0], items[1], depth + 1)
+        elif isinstance(before, dict) and isinstance(after, dict) and depth < 5:
             for key in before | after:
                 if key in before and key in after:
                     yield from differences(f"{field}.{key}", before[key], after[key], depth + 1)
@@ -135,5 +143,6 @@ def _described(operation: Operation | None) -> dict[str, Any] | None:
     start = operation.start
     return {
         "step": operation.step, "event_id": start.event_id, "type": start.event_type, "action": start.action,
-        "agent": operation.agent, "status": operation.status, "input": operation.input, "output": operation.output,
+        "agent": operation.agent, "status": operation.status,
+        "input": operation.input, "output": operation.output,
     }  # fmt: skip

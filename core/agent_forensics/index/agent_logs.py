@@ -24,8 +24,8 @@ from agent_forensics.store.reader import Reader
 
 _COMPUTED = {name: f"payload(id, end_seq, '{name}')" for name in ("input", "output", "reasoning")}
 _COMPUTED["timestamp"] = "timestamp COLLATE moment"  # so that any spelling of a time compares rightly
-_VIEW = f"""CREATE TEMP VIEW agent_logs AS
-            SELECT {", ".join(f"{_COMPUTED.get(name, name)} AS {name}" for name in COLUMNS)} FROM operations"""
+_SELECTED = ", ".join(f"{_COMPUTED.get(name, name)} AS {name}" for name in COLUMNS)
+_VIEW = f"CREATE TEMP VIEW agent_logs AS SELECT {_SELECTED} FROM operations"
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _NOT_READING = "agent_logs is read-only: only a SELECT can be run"
 

@@ -105,9 +105,10 @@ class SQLiteEngine:
         # Beside a lone max(), SQLite takes the other columns from the row that has it.
         worst = f"""SELECT {_OCCURRENCE}, max((severity = 'HIGH') * 2e15 + (severity = 'MEDIUM') * 1e15 + seq)
                     FROM findings GROUP BY fingerprint"""
-        totals = """SELECT fingerprint, count(*), count(DISTINCT session_id), min(at), max(at), max(seq), max(dated)
-                    FROM findings GROUP BY 1"""
-        spread = """SELECT fingerprint, min(:n - 1, coalesce(CAST(:n * (at - first) / span AS INTEGER), :n)), count(*)
+        totals = """SELECT fingerprint, count(*), count(DISTINCT session_id), min(at), max(at),
+                           max(seq), max(dated) FROM findings GROUP BY 1"""
+        spread = """SELECT fingerprint, min(:n - 1, coalesce(CAST(:n * (at - first) / span AS INT), :n)),
+                           count(*)
                     FROM (SELECT min(at) AS first, 1.0 * max(at) - min(at) AS span FROM findings)
                     CROSS JOIN findings GROUP BY 1, 2"""
 

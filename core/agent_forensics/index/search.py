@@ -85,7 +85,8 @@ class Search:
         if expression:
             source, key = "words(?) w CROSS JOIN operations o ON o.id = w.rowid", "w.rowid"
         sql = f"""SELECT {_HIT} FROM {source} CROSS JOIN texts t ON t.id = o.id
-                  WHERE {key} > {above} AND {key} <= {below} AND {self._condition(self._query.root, parameters)}
+                  WHERE {key} > {above} AND {key} <= {below}
+                  AND {self._condition(self._query.root, parameters)}
                   ORDER BY {key} DESC LIMIT {page}"""
         hits, reached = [], above
         for last, *row, text in connection.execute(sql, parameters):

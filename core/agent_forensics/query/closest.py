@@ -16,7 +16,7 @@ _READ_EVENTS = 20_000
 
 
 def closest_good_run(casefile: "Casefile", session: "Session") -> str | None:
-    """Among indexed sessions with the verdict "ok", the one with the most like steps; None if none has any."""
+    """Among indexed sessions with the verdict "ok", the one whose steps are most alike, if any are."""
     own = session.summary()
     good = [s for s in casefile.sessions("newest", 0, _CONSIDERED) if s.verdict == "ok"]
     likeliest = sorted((s for s in good if s.session_id != session.id), key=lambda s: _distance(own, s))

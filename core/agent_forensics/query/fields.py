@@ -162,7 +162,7 @@ FIELDS: dict[str, Field] = {
     "trace": _name("trace_id", "steps of a trace", "trace:4bf92f35"),
     "kind": Field("the kind of operation", "kind:llm", _kind, _KINDS),
     "level": Field("the log level", "level>=warning", _level, _LEVEL_WORDS),
-    "finding": Field("steps with a finding: a type, a severity or any", "finding:approval", _finding, _FINDINGS),
+    "finding": Field("a finding's type or severity, or any", "finding:approval", _finding, _FINDINGS),
     "duration": Field("how long it took", "duration>1s", _figure("duration_ms", _milliseconds)),
     "cost": Field("its cost in US dollars", "cost>0.1", _figure("cost_usd", _number)),
     "tokens": Field("its input and output tokens together", "tokens>10k", _figure("tokens", _number)),

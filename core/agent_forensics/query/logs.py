@@ -121,7 +121,7 @@ def reasoning_of(operation: Operation) -> str:
 
 
 def touched(session: "Session", known_events: int, until: int | None = None) -> list[Operation]:
-    """The operations whose rows the events after `known_events`, and up to step `until`, add or may change."""
+    """The operations whose rows are added or changed by the steps after `known_events`, up to `until`."""
     until = len(session.events) if until is None else until
     if not known_events and until == len(session.events):
         return list(session.operations)

@@ -13,7 +13,7 @@ __all__ = ["Hit", "Results", "matching_sessions", "search"]
 
 
 def search(casefile: "Casefile", query: Query | str, limit: int | None = None) -> Iterator[Results]:
-    """Hits, newest first, in short steps. Stop iterating to cancel; only the last step is the whole answer."""
+    """Hits, newest first, in short steps. Stop iterating to cancel; only the last says that it is all."""
     return casefile.engine.search(parse(query) if isinstance(query, str) else query, limit)
 
 

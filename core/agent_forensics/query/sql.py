@@ -55,7 +55,7 @@ def example(title: str, session_id: str) -> str:
 
 
 def run_sql(
-    casefile: "Casefile", statement: str, max_rows: int = 1000, cancelled: Callable[[], bool] = bool
+    casefile: "Casefile", statement: str, max_rows: int = 1000, cancelled: Callable[[], bool] = lambda: False
 ) -> Table:
     """Runs one SELECT on all that the file holds, asking `cancelled` often whether to go on."""
     statement = statement.encode(errors="replace").decode().removeprefix("\ufeff")

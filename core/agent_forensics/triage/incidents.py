@@ -118,5 +118,6 @@ def _incident(group: FindingGroup, decision: _Decision) -> Incident:
     return Incident(
         worst.fingerprint, worst.type, worst.subject, worst.severity, title, group.count, group.sessions,
         group.first_seen, group.last_seen, group.histogram, worst, state,
-        bool(decision and decision[0] == "resolved" and state == "open"), note_in(decision[1]) if decision else "",
+        bool(decision and decision[0] == "resolved" and state == "open"),
+        note_in(decision[1]) if decision else "",
     )  # fmt: skip
