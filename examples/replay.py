@@ -51,7 +51,7 @@ run = time.time_ns() // 1_000_000
 with Forensics(f"bad-{run}", "billing") as bad:
     agent(bad, PROMPT, "Please refund order A1.")
     (finding,) = bad.classify(min_severity="MEDIUM")
-    step = bad.analyse().operation_at(finding["step"]).step  # where the call that went wrong began
+    step = finding["step"]
     print(f"Before: {finding['type']} at step {step}")
 
 with Forensics(f"mended-{run}", "billing") as mended:
@@ -59,6 +59,8 @@ with Forensics(f"mended-{run}", "billing") as mended:
         agent(mended, MENDED, "Please refund order A1.")
     print(f"After: {len(mended.classify(min_severity='MEDIUM'))} findings")
     for divergence in mended.replay_diff(bad.session, mended.session)["divergences"]:
-        print(divergence)
+        for change in divergence["changes"]:
+            if change["field"].startswith("output"):
+                print(f"Step {divergence['step']}: {change['original']} -> {change['replay']}")
 
 print("Tools that really ran:", dict(really_ran))

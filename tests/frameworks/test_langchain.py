@@ -266,6 +266,15 @@ def test_a_hand_written_loop_is_recorded_without_early_answers(f, model):
     assert [op.output["response"] for op in operations(f, "final")] == ["Found."]
 
 
+def test_a_streamed_chain_has_its_question_and_answer(f, model):
+    chain = ChatPromptTemplate([("system", PROMPT), ("user", "{question}")]) | model(says(CLAIM))
+
+    list(chain.stream({"question": COMPLAINT}, config(f)))
+
+    assert [op.input["content"] for op in operations(f, "user")] == [COMPLAINT]
+    assert [op.output["response"] for op in operations(f, "final")] == [CLAIM]
+
+
 def test_a_stream_that_its_reader_leaves_keeps_what_was_said(f, model):
     stream = model(says("The first words, and many more")).stream("Hi", config(f))
     while not next(stream).content:

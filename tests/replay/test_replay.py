@@ -163,7 +163,7 @@ def test_from_whichever_step_it_goes_live_no_recorded_tool_runs_twice(new, shop,
     with new.replay("old", live_from=step):
         shop("pay")
 
-    assert set(ran) <= {"model"} and ran["model"] == sum(start >= step for start in (2, 6, 11))
+    assert set(ran) <= {"model"} and ran["model"] == sum(end >= step for end in (3, 7, 12))
 
 
 def test_a_recorded_tool_with_new_arguments_runs_only_if_it_is_named(new, shop, ran):
@@ -177,6 +177,13 @@ def test_a_recorded_tool_with_new_arguments_runs_only_if_it_is_named(new, shop, 
     with new.replay("old", live_from=1, live_tools=["refund"]):
         shop("less")
     assert ran["refund"] == 1 and not ran["get_order"]
+
+
+def test_a_model_call_inside_an_answered_tool_cannot_go_live(old, new):
+    old.tool("research")(old.llm("m")(lambda: "Notes"))()
+
+    with pytest.raises(ReplayError, match="inside research"):
+        new.replay("old", live_from=2)
 
 
 def test_a_refusal_that_the_agent_swallows_still_stops_everything(old, new, shop, ran):

@@ -15,7 +15,7 @@ from agent_forensics.recording.replaying import ReplayError, entered_replay, ope
 from agent_forensics.recording.result_types import ResultType
 from agent_forensics.recording.spans import Span
 from agent_forensics.replay.rebuild import Rebuilder
-from agent_forensics.replay.tape import Tape
+from agent_forensics.replay.tape import Tape, calls_around
 
 
 class Replay:
@@ -41,6 +41,8 @@ class Replay:
         self._live_from = live_from
         self._live_tools = {live_tools} if isinstance(live_tools, str) else set(live_tools)
         self._tape = Tape(session)
+        if live_from and live_from <= len(session.events):
+            self._check_reachable(session.operation_at(live_from))
         self._rebuilder = Rebuilder()
         self._lock = threading.Lock()
         self._model_is_live = False
@@ -121,8 +123,15 @@ class Replay:
             return generator
         return coroutine if recorded.awaited or inspect.iscoroutinefunction(function) else plain
 
+    def _check_reachable(self, first: Operation) -> None:
+        around = [call for call in calls_around(first) if call.kind == "tool"]
+        if first.kind == "llm" and around:
+            raise ReplayError(
+                f"step {first.step} cannot go live: it is inside {around[-1].name}, which is answered whole"
+            )
+
     def _is_early(self, call: Operation | None) -> bool:
-        return call is not None and call.step < (self._live_from or 0)
+        return call is not None and (call.end_step or call.step) < (self._live_from or 0)
 
     def _is_live(self, kind: str) -> bool:
         kinds = ("llm", "tool") if kind == "tool" else ("llm",)

@@ -24,7 +24,7 @@ class Tape:
         self._used: set[Operation] = set()
         self._outermost: dict[str, deque[Operation]] = {"llm": deque(), "tool": deque()}
         for operation in session.operations:
-            around = _calls_around(operation)
+            around = calls_around(operation)
             for call in around:
                 self.inside[call].append(operation)
             if operation.kind in self._outermost:
@@ -61,7 +61,8 @@ class Tape:
         return calls[0] if calls else None
 
 
-def _calls_around(operation: Operation) -> list[Operation]:
+def calls_around(operation: Operation) -> list[Operation]:
+    """The tool and model calls that an operation happened in, innermost first."""
     around = []
     while parent := operation.parent:
         if parent.kind in ("llm", "tool"):

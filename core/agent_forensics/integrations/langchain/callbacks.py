@@ -32,6 +32,7 @@ class _Invocation:
     unplaced: pauses.Answer | None = None  # a yes to a pause that is not on record
     requests: dict[str, tuple[str, list[dict[str, Any]]]] = field(default_factory=dict)  # by interrupt
     paused: bool = False
+    unheard: bool = False  # a streamed chain starts before its input is known
 
     def claim(self, call: Asked) -> Asked:
         """Marks a call as started. Its id is looked up, if `AgentExecutor` or a node dropped it."""
@@ -76,6 +77,9 @@ class ForensicsHandler(_Base):
         name, agent = given.get("name") or "", metadata.get("lc_agent_name") or run.agent
         if run.root:
             run.agent = agent
+            run.invocation.unheard = (
+                isinstance(inputs, dict) and inputs.keys() == {"input"} and inputs["input"] == ""
+            )
             self._hear(run, inputs)
             self._start(run, "agent", agent, {"runnable": name})
         elif agent != run.agent:
@@ -114,7 +118,8 @@ class ForensicsHandler(_Base):
     @guarded
     def on_chat_model_start(self, serialized: Any, batch: Any, *, run_id: UUID, **given: Any) -> None:
         run, sent = self._open(run_id, given), batch[0]
-        if run.root:
+        if run.root or run.invocation.unheard:
+            run.invocation.unheard = False
             self._hear(run, sent)
         self._record_skipped_tools(run, sent)
         self._start_model(run, {"messages": list(map(messages.chat_message, sent))}, given)
