@@ -80,15 +80,18 @@ class Hook(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies, self.posts, self.paths = [], [], []
+        self.lock = threading.Lock()
         self.answering = threading.Event()
         self.answering.set()
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        self.server.paths.append(self.path)
-        self.server.posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        status, headers = self.server.replies.pop(0) if self.server.replies else (200, {})
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with self.server.lock:
+            self.server.paths.append(self.path)
+            self.server.posts.append(body)
+            status, headers = self.server.replies.pop(0) if self.server.replies else (200, {})
         self.server.answering.wait()
         self.send_response(status)
         for name, value in headers.items():

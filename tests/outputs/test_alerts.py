@@ -162,7 +162,10 @@ def test_alerts_are_out_before_a_process_ends(db, ending):
 import multiprocessing, os, time
 from agent_forensics import Forensics
 f = Forensics('s', db_path={str(db)!r})
-f.on_failure(lambda found: (time.sleep(0.1), os.write(1, ''.join(x['session_id'] + ' ' for x in found).encode())))
+def tell(found):
+    time.sleep(0.1)
+    os.write(1, ''.join(alert['session_id'] + ' ' for alert in found).encode())
+f.on_failure(tell)
 def act(name):
     f.tool_call('delete_db', output='ok', session_id=name)
 {ENDINGS[ending]}"""

@@ -34,6 +34,7 @@ HOSTILE = [
     '=1+1 #read("secret") *b* _i_ ~~s~~ &lt; \\',
     "\x1b[2Jdone\rOK \u202e see [/tmp] [",
 ]
+MARKUP = [*'\\`*_[]()<>|~&#!$@:;.-+= \n1aé"“', "http://a.io", "www.a.io", "a@b.io", "&lt;", "[A:123abc]"]
 GFM = MarkdownIt("gfm-like")
 
 
@@ -137,11 +138,15 @@ def test_every_format_and_verb_gives_the_same_verdict(db, cli, verdict, monkeypa
     assert checked[verdict]["passed"] == (verdict != "failed")
 
 
+@pytest.mark.parametrize("kind", ["session", "incident"])
 @pytest.mark.parametrize("text", HOSTILE)
-def test_recorded_text_stays_text(db, text):
+def test_recorded_text_stays_text(db, text, kind):
     with Forensics(text, text, db) as f:
         everywhere(f, text)
-        raw, html = f.report(), f.report(format="html")
+        report = session_report(f.casefile, f.analyse())
+        if kind == "incident":
+            report = incident_report(f.casefile, f.classify()[-1]["fingerprint"])
+    raw, html = (render(report, format).decode() for format in ("md", "html"))
     for page in (Page(GFM.render(raw)), Page(html)):
         assert not {tag for tag, _ in page.tags} & {"script", "img", "em", "s", "iframe", "link"}
         assert all(attributes.get("href", "#").startswith("#") for _, attributes in page.tags)
@@ -158,12 +163,7 @@ def test_recorded_text_stays_text_in_a_pdf(db, monkeypatch):
 
 
 @settings(max_examples=400)
-@given(
-    st.lists(
-        st.sampled_from([*"\\`*_[]()<>|~&#!$@:;.-+= \n1aé\"“", "http://a.io", "www.a.io", "a@b.io", "&lt;", "[A:123abc]"]),
-        max_size=8,
-    ).map("".join)
-)  # fmt: skip
+@given(st.lists(st.sampled_from(MARKUP), max_size=8).map("".join))
 def test_any_text_reads_back_from_markdown_as_it_was(text):
     escaped, plain = as_markdown._text(text), " ".join(text.split())
     for frame, tags in (("{}", {"p"}), ("# {}", {"h1"}), ("|{} |\n|-|", {"table", "thead", "tr", "th"})):
@@ -244,6 +244,12 @@ def test_a_missing_font_is_reported_and_its_characters_are_not_lost(db, monkeypa
     assert "2 characters" in report.warnings[0]
     assert report.warnings[0] in text
     assert report.warnings[0] in caplog.text
+
+
+def test_a_pdf_too_long_to_lay_out_is_refused_with_a_way_round(db, cli, monkeypatch):
+    monkeypatch.setattr(as_pdf, "MAX_ROWS", 3)
+    result = cli("report", "failed", "--format", "pdf", "--db", shop(db))
+    assert (result.exit_code, "use HTML" in result.stderr) == (2, True)
 
 
 def test_it_says_what_was_redacted_and_sampled(db):

@@ -53,7 +53,7 @@ def command(
         else:
             report = session_report(casefile, casefile.session(session_id), full=full, progress=update)
     if full and format == "pdf":
-        say("Typesetting; a long session can take some seconds (Ctrl+C stops).")
+        say("Typesetting; a long session can take some seconds.")
     drawn = render(report, format)
     if output is None:
         click.echo(drawn, nl=False)

@@ -35,8 +35,12 @@ def entries_of(casefile: Casefile, session_ids: Sequence[str] | None, progress: 
         return
     names = all_sessions(casefile) if session_ids is None else session_ids
     for done, name in enumerate(names):
-        yield from ((event, False) for event in casefile.session(name).events)
+        session = casefile.session(name)
+        yield from ((event, False) for event in session.events)
         yield from ((entry, True) for entry in casefile.ledger(name))
+        if session.preserved:  # a fleet keeps these outside its ledger
+            kept = {"findings": msgspec.to_builtins(session.preserved)}
+            yield ledger.entry(ledger.FINDINGS, "kept", session.id, kept), True
         progress(done, len(names))
     yield from ((entry, True) for entry in shared)
 

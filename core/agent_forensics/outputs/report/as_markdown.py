@@ -37,7 +37,7 @@ def render(report: Report) -> bytes:
         _block(Entries(front.facts)),
     ]
     for section in report.sections:
-        parts += [f"## {section.title}", *map(_block, section.blocks)]
+        parts += [f"## {_text(section.title)}", *map(_block, section.blocks)]
     return ("\n\n".join([*parts, f"---\n\n{front.footer}"]) + "\n").encode()
 
 

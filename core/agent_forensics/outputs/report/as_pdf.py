@@ -11,13 +11,20 @@ import msgspec
 
 from agent_forensics.errors import ForensicsError, require
 from agent_forensics.model.text import plural
-from agent_forensics.outputs.report.document import Paragraph, Report, Section
+from agent_forensics.outputs.report.document import Paragraph, Report, Section, Table
+
+MAX_ROWS = 12_000  # typst lays all pages out in memory
 
 _log = logging.getLogger("agent_forensics")
 
 
 def render(report: Report) -> bytes:
     typst = require("typst", "pdf")
+    rows = sum(
+        len(block.rows) for part in report.sections for block in part.blocks if isinstance(block, Table)
+    )
+    if rows > MAX_ROWS:
+        raise ForensicsError(f"a PDF takes {MAX_ROWS:,} rows and this has {rows:,}: use HTML, or drop --full")
     data = _as_json(report, report.sections)
     if missing := _without_a_font(sorted({char for char in data if not char.isascii()})):
         example = f"U+{ord(missing[0]):04X} {unicodedata.name(missing[0], '')}".strip()

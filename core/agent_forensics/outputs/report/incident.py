@@ -55,7 +55,7 @@ def incident_report(
     own = [finding for finding in related if finding.fingerprint == incident.fingerprint]
     shown = findings.most_telling(related)
     cited = story.cited_steps(example, explanation, shown)
-    chain, gaps = integrity.check_chain(casefile, read, progress), integrity.gaps_in(read)
+    chain, gaps = integrity.check_chain(casefile, read, progress), integrity.gaps_in(casefile, read)
 
     counts = incident.state != "false_alarm"
     verdict = verdict_of(
@@ -68,12 +68,12 @@ def incident_report(
         f"{one_line(describe_pattern(incident.type), 200)}. {extent}", _facts(incident, found),
         f"forensics-tui · {moment(now)}",
     )  # fmt: skip
-    opening = Paragraph(
-        one_line(incident.worst.description, 600), f"The latest of the most severe is in {name}."
-    )
+    opening = Paragraph(one_line(incident.worst.description, 600), f"For example, in {name}:")
     sample = [
         Paragraph(f"Content is described for {len(read)} of the {len(names):,} sessions.", tone="quiet")
     ]
+    which = Paragraph(f"The example is the session {name}, the latest of the most severe.", tone="quiet")
+    cards = [findings.card(example, finding) for finding in findings.worst_first(shown)]
     cause = [] if explanation.guessing else story.likely_cause(example, explanation)
     body = sections(
         (
@@ -83,11 +83,11 @@ def incident_report(
         ("Likely cause", cause + _in_common(read, incident)),
         ("What to do", story.what_to_do(own + related)),
         ("Occurrences", _listing(found, read, full)),
-        (f"Findings in {name}", [findings.card(example, finding) for finding in findings.worst_first(shown)]),
-        (f"Timeline of {name}", timeline.waterfall(example, related, cited, full)),
-        (f"Prompt drift in {name}", drift.changes(example, cited, full)),
-        (f"Guardrails in {name}", activity.guardrails(example, full)),
-        (f"Agents and handoffs in {name}", activity.agents(example, full)),
+        ("Example: findings", [which, *cards]),
+        ("Example: timeline", timeline.waterfall(example, related, cited, full)),
+        ("Example: prompt drift", drift.changes(example, cited, full)),
+        ("Example: guardrails", activity.guardrails(example, full)),
+        ("Example: agents and handoffs", activity.agents(example, full)),
         ("Investigator’s notes", _notes(casefile, incident, read)),
         ("About this evidence", [*sample[: len(names) > len(read)], *integrity.blocks(chain, gaps)]),
     )
@@ -144,7 +144,7 @@ def _in_common(sessions: list[Session], incident: Incident) -> list[Block]:
         for key, times in shared.most_common(_COMPANIONS)
         if times > 1
     ]
-    return [Entries(entries)] if entries else []
+    return [Paragraph("", "Across the sessions"), Entries(entries)] if entries else []
 
 
 def _title(finding: Finding) -> str:
@@ -163,7 +163,7 @@ def _listing(found: list[Occurrence], read: list[Session], full: bool) -> list[B
         for seen in found[: None if full else _OCCURRENCES]
     ]  # fmt: skip
     columns = [
-        Column("When (UTC)", "number"), Column("Severity"), Column("Session and finding", "text"),
+        Column("When (UTC)"), Column("Severity"), Column("Session and finding", "text"),
         Column("Step", "number"), Column("Session cost", "number"),
     ]  # fmt: skip
     return [table(columns, rows), *left_out(len(found) - len(rows), "earlier occurrence")]

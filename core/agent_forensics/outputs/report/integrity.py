@@ -13,6 +13,7 @@ from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.messages import messages_of
 from agent_forensics.model.text import one_line, plural
+from agent_forensics.outputs.export.selection import reader_of
 from agent_forensics.outputs.report.document import Block, Code, Entries, Entry, Paragraph, Tone
 
 _OMISSIONS = {
@@ -50,6 +51,7 @@ class Gaps:
     redacted: dict[str, int]
     omitted: dict[str, int]
     lost: int
+    waiting: int  # events of any session that a recorder could not store yet
 
 
 def check_chain(
@@ -69,7 +71,7 @@ def _before(session: Session) -> int:
     return (session.events[0].seq or 1) - 1 if session.events else 0
 
 
-def gaps_in(sessions: Iterable[Session]) -> Gaps:
+def gaps_in(casefile: Casefile, sessions: Iterable[Session]) -> Gaps:
     masked: set[str] = set()
     omitted: Counter[str] = Counter()
     lost = 0
@@ -79,7 +81,8 @@ def gaps_in(sessions: Iterable[Session]) -> Gaps:
         omitted.update(event.omitted for event in session.events if event.omitted)
         lost += sum(operation.kind == "gap" for operation in session.operations)
     kinds = Counter(placeholder[1:].partition(":")[0] for placeholder in masked)
-    return Gaps(dict(sorted(kinds.items())), dict(omitted), lost)
+    reader = reader_of(casefile)
+    return Gaps(dict(sorted(kinds.items())), dict(omitted), lost, reader.waiting() if reader else 0)
 
 
 def blocks(chain: Chain, gaps: Gaps) -> list[Block]:
@@ -94,6 +97,9 @@ def blocks(chain: Chain, gaps: Gaps) -> list[Block]:
         entries.append(Entry("Lost", f"The recorder lost events at {plural(gaps.lost, 'point')}.", "warn"))
     elif not gaps.omitted:
         entries.append(Entry("Content", "Nothing was sampled, cut, pruned or erased."))
+    if gaps.waiting:
+        text = f"Not read: {plural(gaps.waiting, 'event')} that a recorder has yet to store in the file."
+        entries.append(Entry("Waiting", text, "warn"))
     entries.append(Entry("Hash chain", *_about(chain)))
     head: list[Block] = [Code("Chain head", chain.head)] if chain.head else []
     if chain.result == "intact":

@@ -25,7 +25,7 @@ def session_report(
     shown = found if full else findings.most_telling(found)
     cited = story.cited_steps(session, explanation, shown)
     chain = integrity.check_chain(casefile, [session], progress)
-    gaps = integrity.gaps_in([session])
+    gaps = integrity.gaps_in(casefile, [session])
     review = triage.review_of(casefile, session)
     now = time.time()
     front = Front(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from agent_forensics.analysis.conversation import said_by
-from agent_forensics.analysis.describe import field_of, gist, label, response_of
+from agent_forensics.analysis.describe import field_of, label, response_of
 from agent_forensics.analysis.session import Session
 from agent_forensics.model.events import to_epoch
 from agent_forensics.model.findings import Finding
@@ -22,7 +22,7 @@ from agent_forensics.outputs.report.document import (
     table,
 )
 from agent_forensics.outputs.report.findings import worst_first
-from agent_forensics.outputs.report.wording import as_text, left_out, moment, tone_of
+from agent_forensics.outputs.report.wording import as_text, left_out, moment, plain_gist, tone_of
 from agent_forensics.query.logs import reasoning_of
 
 _WHOLE = 100  # a session of up to this many operations is shown whole
@@ -140,7 +140,7 @@ def _row(operation: Operation, flag: str, scale: Scale, with_agent: bool) -> Row
         Cell(scale.offset(operation), tone="quiet"),
         Cell(one_line(operation.agent, 30) if with_agent else ""),
         Cell(f"{operation.kind}, {status}" if status else operation.kind, tone=tone),
-        Cell(gist(operation, 120), label(operation), flag=flag, depth=depth_of(operation)),
+        Cell(plain_gist(operation, 120), label(operation), flag=flag, depth=depth_of(operation)),
         Cell("", tone=tone, bar=scale.bar(operation)),
         Cell(duration(operation.duration_ms)),
     ]

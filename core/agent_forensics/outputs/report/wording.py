@@ -1,5 +1,6 @@
 """Steps, values and moments in a report's words."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -13,6 +14,7 @@ from agent_forensics.model.text import one_line, plural, visible
 from agent_forensics.outputs.report.document import Block, Entry, Paragraph, Tone
 
 _ENDINGS = {"running": "had not ended", "blocked": "was blocked", "paused": "was paused"}
+_BOLD = re.compile(r"(?<!\S)\*\*(\w[^*]*)\*\*")
 _LINE = 84
 _DEEPEST = 6
 _NOUNS = {"tool": "called", "agent": "ran the agent", "span": "ran", "other": "recorded"}
@@ -41,7 +43,10 @@ def left_out(number: int, noun: str) -> list[Block]:
     if number <= 0:
         return []
     return [
-        Paragraph(f"Not shown: {plural(number, noun)}. A full report (--full) has everything.", tone="quiet")
+        Paragraph(
+            f"Not shown: {plural(number, noun)}. For all of it, run forensics report with --full.",
+            tone="quiet",
+        )
     ]
 
 
@@ -57,6 +62,12 @@ def as_text(value: Any, most: int | None = None) -> str:
     tail = "\n".join(lines[-(most // 300) :])[-(most // 3) :]
     cut = len(text) - len(head) - len(tail)
     return f"{head}\n[… {plural(cut, 'character')} not shown …]\n{tail}" if cut > 200 else text
+
+
+def plain_gist(operation: Operation, width: int) -> str:
+    """An operation in one line, without the Markdown emphasis that models write."""
+    text = gist(operation, width)
+    return _unbolded(text) if operation.kind in ("llm", "final", "prompt") else text
 
 
 def tone_of(operation: Operation) -> Tone:
@@ -76,11 +87,14 @@ def sentence(operation: Operation) -> str:
     if kind in _NOUNS:
         given = brief(operation.input, 100)
         return f"{agent} {_NOUNS[kind]} {name}{f' ({given})' if given else ''}{_ending(operation)}"
-    said = gist(operation, 240)
+    said = plain_gist(operation, 240)
     if kind == "llm":
         if operation.status != "success":
             return f"{agent} called the model{_ending(operation)}"
-        words, requests = one_line(said_by(operation), 240), field_of(operation.output, "tool_calls")
+        words, requests = (
+            _unbolded(one_line(said_by(operation), 240)),
+            field_of(operation.output, "tool_calls"),
+        )
         tools = [str(field_of(r, "name") or "a tool") for r in requests] if isinstance(requests, list) else []
         deeds = [f"chose to call {listed(tools, 4)}"] * bool(tools) + [f"said: “{words}”"] * bool(words)
         return f"{agent} {' and '.join(deeds) or 'called the model'}{'' if words else '.'}"
@@ -116,6 +130,10 @@ def _laid_out(value: Any, indent: str) -> str:
     else:
         items = [_laid_out(item, inner) for item in value]
     return f"{flat[0]}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{flat[-1]}"
+
+
+def _unbolded(text: str) -> str:
+    return _BOLD.sub(r"\1", text)
 
 
 def _ending(operation: Operation) -> str:

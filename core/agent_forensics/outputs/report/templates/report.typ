@@ -26,14 +26,14 @@
 #let led(part) = { if part.lead != "" { strong(wrapped(part.lead)); " " }; wrapped(part.text) }
 #let callout(colour, body) = block(width: 100%, fill: wash(colour), stroke: (left: 3pt + colour), inset: 10pt, body)
 
-#let draw-cell(cell, column, row) = {
+#let draw-cell(cell, row-tone) = {
   let colour = tone(cell.tone, ink)
   if cell.bar != none {
     let (start, length) = cell.bar
     let bar = rect(width: length * 97% + 3%, height: 5pt, fill: tone(cell.tone, rgb("#7d94b5")))
-    return move(dx: start * 97%, bar)
+    return place(dx: start * 97%, bar)
   }
-  let body = if cell.flag == "" { led(cell) } else [#badge(cell.flag, tone(row.tone, ink)) #led(cell)]
+  let body = if cell.flag == "" { led(cell) } else [#badge(cell.flag, tone(row-tone, ink)) #led(cell)]
   if cell.tone != "" { body = text(colour, weight: if cell.tone == "quiet" { 400 } else { 600 }, body) }
   if cell.depth > 0 { pad(left: cell.depth * 0.8em, body) } else { body }
 }
@@ -53,13 +53,13 @@
     align: columns.map(column => if column.kind == "number" { right } else { left }),
     stroke: (_, _) => (bottom: 0.5pt + rule),
     inset: (x: 3.5pt, y: 4.2pt),
-    fill: (_, y) => if y > 0 and part.rows.at(y - 1).tone != "" { wash(tones.at(part.rows.at(y - 1).tone)) },
     table.header(..columns.map(column => text(quiet, weight: 600, column.title))),
     ..for row in part.rows {
       if row.cells.len() < columns.len() {
         (table.cell(colspan: columns.len(), align: center, fill: panel, text(quiet, row.cells.at(0).text)),)
       } else {
-        row.cells.zip(columns).map(pair => table.cell(breakable: false, draw-cell(..pair, row)))
+        let fill = if row.tone != "" { wash(tones.at(row.tone)) }
+        row.cells.map(cell => table.cell(breakable: false, fill: fill, draw-cell(cell, row.tone)))
       }
     },
   )
