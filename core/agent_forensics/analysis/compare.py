@@ -63,6 +63,7 @@ def compare(original: "Session", replay: "Session") -> Comparison:
     """Pairs the operations of two sessions, and says what changed in each pair."""
     a, b = Run(original), Run(replay)
     pairs = list(_pairs(a, b, range(len(a.operations)), range(len(b.operations)), 0))
+    _report_settings_once(a, pairs)
     first = next((at for at, pair in enumerate(pairs) if pair.type != "same"), None)
     uncompared = sum(bool(p.original and p.replay and _lacks_content(p.original, p.replay)) for p in pairs)
     return Comparison(original, replay, pairs, first, uncompared)
@@ -105,6 +106,20 @@ def _pairs(a: Run, b: Run, left: range, right: range, level: int) -> Iterator[Pa
         yield Pair(a.operations[left[x]], b.operations[right[y]], "diverged" if changes else "same", changes)
         i, j = x + 1, y + 1
     yield from _pairs(a, b, left[i:], right[j:], level + 1)
+
+
+def _report_settings_once(run: Run, pairs: list[Pair]) -> None:
+    """A changed prompt or setting goes with every later call, and would bury those that it affected."""
+    last: dict[tuple[str, str], object] = {}
+    for pair in pairs:
+        if pair.original and pair.replay and pair.original.kind in ("llm", "prompt"):
+            for change in list(pair.changes):
+                if change.field.startswith(("prompt", "settings")):
+                    values = run.key(change.field, change.before), run.key(change.field, change.after)
+                    if last.get((pair.original.agent, change.field)) == values:
+                        pair.changes.remove(change)
+                    last[pair.original.agent, change.field] = values
+            pair.type = "diverged" if pair.changes else "same"
 
 
 def _telling_name(run: Run, at: int) -> Hashable:

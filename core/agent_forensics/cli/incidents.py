@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 from agent_forensics.cli.common import json_option, pass_casefile, print_json, print_table, refresh, say
-from agent_forensics.cli.figures import minute, sparkline
+from agent_forensics.cli.figures import minute
 from agent_forensics.model.text import one_line, plural
 
 if TYPE_CHECKING:
@@ -69,6 +69,8 @@ def command(
 
 
 def _print_list(incidents: "list[Incident]", as_json: bool) -> None:
+    from agent_forensics.query.stats import sparkline
+
     if as_json:
         print_json(list(map(_plain, incidents)))
     elif incidents:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from agent_forensics.cli.common import json_option, pass_casefile, print_json, print_table, refresh, say
-from agent_forensics.cli.figures import index_operations, minute, sparkline
+from agent_forensics.cli.figures import index_operations, minute
 from agent_forensics.model.text import duration, money, one_line, plural
 
 if TYPE_CHECKING:
@@ -57,6 +57,8 @@ def command(casefile: "Casefile", since: str | None, as_json: bool) -> None:
 
 
 def _print_statistics(stats: "Statistics") -> None:
+    from agent_forensics.query.stats import sparkline
+
     tools = [
         (t.tool, f"{t.calls:,}", f"{t.errors:,}", f"{t.error_rate:.1%}",
          *(duration(ms) or None for ms in (t.p50_ms, t.p95_ms, t.max_ms)))

@@ -52,7 +52,7 @@ class DerivedIndex:
     ) -> None:
         self.sidecar = Sidecar(sessions.reader, name, _TABLES + tables, signature, shared=shared)
         self._sessions = sessions
-        self._reader = sessions.reader
+        self.reader = sessions.reader
         self._pace = 8  # sessions in a step
         self._complete_in: int | None = None  # the opening of the sidecar that was last seen to be complete
 
@@ -117,7 +117,7 @@ class DerivedIndex:
         """Called as the events past a seq are added to `todo`."""
 
     def _plan(self) -> Head:
-        built, head = self.sidecar.current(), self._reader.head()
+        built, head = self.sidecar.current(), self.reader.head()
 
         def plan(connection: sqlite3.Connection) -> None:
             with transaction(connection):
@@ -140,7 +140,7 @@ class DerivedIndex:
     def _next_range(self) -> Step | None:
         for after, through in self.sidecar.query("SELECT * FROM todo ORDER BY through DESC LIMIT 1"):
             start = max(after, through - min(_STEP_EVENTS, 50 * self._pace + 500))
-            touched = self._reader.sessions_between(start, through)
+            touched = self.reader.sessions_between(start, through)
             sql = "SELECT session_id, through FROM json_each(?) CROSS JOIN taken ON session_id = value"
             known = dict(
                 self.sidecar.query(sql, (msgspec.json.encode([key for key, _ in touched]).decode(),))

@@ -1,8 +1,9 @@
 """The engine for one evidence file: SQLite, over its sidecars."""
 
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -112,13 +113,12 @@ class SQLiteEngine:
                     FROM (SELECT min(at) AS first, 1.0 * max(at) - min(at) AS span FROM findings)
                     CROSS JOIN findings GROUP BY 1, 2"""
 
-        def read(connection: Any) -> list[FindingGroup]:
+        def read(connection: sqlite3.Connection) -> list[FindingGroup]:
             examples = [Occurrence(*row[:-1]) for row in connection.execute(worst)]
-            figures = {key: rest for key, *rest in connection.execute(totals)}
-            histograms = {key: [0] * buckets for key in figures}
+            figures = {key: [*rest, [0] * buckets] for key, *rest in connection.execute(totals)}
             for key, bucket, count in connection.execute(spread, {"n": buckets}):
-                histograms[key][bucket] = count
-            return [FindingGroup(o, *[*figures[o.fingerprint], histograms[o.fingerprint]]) for o in examples]
+                figures[key][-1][bucket] = count
+            return [FindingGroup(o, *figures[o.fingerprint]) for o in examples]
 
         return self._sessions.read(read)
 

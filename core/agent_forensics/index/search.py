@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from agent_forensics.errors import StoreError
 from agent_forensics.index.operations import OperationIndex
 from agent_forensics.index.sessions import SessionIndex
 from agent_forensics.index.words import WordFinder
@@ -51,11 +52,13 @@ class Search:
 
     def run(self) -> Iterator[Results]:
         """Hits in short steps; the last says whether they are all."""
+        reader = self._sessions.reader
+        searched = reader.head().file_id
         if by_finding := [term for term in self._terms if isinstance(term, HasFinding)]:
             for progress in self._sessions.catch_up():
                 yield Results([], 0, progress.total)
             self._found = {term: self._operations_with(term) for term in by_finding}
-        sidecar, below, total = self._operations.sidecar, None, 0
+        sidecar, below, total, done = self._operations.sidecar, None, 0, 0
         while below != 0:  # again only if the index vanished under the search
             for progress in self._operations.catch_up():
                 if below is None:
@@ -63,16 +66,18 @@ class Search:
                 opening = sidecar.openings
                 floor = 0 if progress.complete else self._operations.frontier()
                 if below <= floor:
-                    yield Results([], max(total - below, min(progress.done, total)), total)
+                    yield Results([], done := max(done, min(progress.done, total)), total)
                 while below > floor:
                     hits, reached = sidecar.run(partial(self._step, floor, below))
                     if sidecar.openings != opening:
                         break
                     if len(hits) > self._wanted:
-                        yield Results(hits[:-1], total - below, total, more=True)
+                        yield Results(hits[:-1], done, total, more=True)
                         return
                     below, self._wanted = reached, self._wanted - len(hits)
-                    yield Results(hits, total - below, total)
+                    yield Results(hits, done := max(done, total - below), total)
+        if reader.head().file_id != searched:
+            raise StoreError(f"{reader.path} was replaced during the search; search again")
         yield Results([], total, total, complete=True)
 
     def _step(self, floor: int, below: int, connection: sqlite3.Connection) -> tuple[list[Hit], int]:
@@ -140,7 +145,7 @@ class Search:
             parameters.append(self._found[node])
             return "o.id IN (SELECT value FROM json_each(?))"
         if isinstance(node, Not):
-            return f"NOT coalesce({self._condition(node.node, parameters)}, 0)"
+            return f"{self._condition(node.node, parameters)} IS NOT 1"  # which an unknown value meets
         parts = [self._condition(child, parameters) for child in node.nodes]
         return f"({(' AND ' if isinstance(node, And) else ' OR ').join(parts) or 1})"
 

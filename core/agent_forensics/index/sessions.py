@@ -93,7 +93,7 @@ class SessionIndex(DerivedIndex):
 
     def _planned(self, connection: sqlite3.Connection, after: int) -> None:
         sql = "INSERT INTO stale SELECT session_id FROM findings WHERE fingerprint = ? AND dismissed != ?"
-        for fingerprint, (state, _) in ledger.triage_entries(self._reader.ledger(after=after)).items():
+        for fingerprint, (state, _) in ledger.triage_entries(self.reader.ledger(after=after)).items():
             connection.execute(sql, (fingerprint, state == "false_alarm"))
 
     def _due(self, now: float, limit: int) -> list[str]:

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,7 +24,9 @@ from agent_forensics.store.reader import Head, Reader
 T = TypeVar("T")
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_DAMAGE_MESSAGES = ("no such table", "vtable constructor failed", "Could not decode", "unsupported file")
 _LOCK_SECONDS = 30
+_UNUSED_SECONDS = 86400
 
 
 def sidecar_folder(evidence: Path) -> Path:
@@ -50,7 +53,8 @@ class Sidecar:
         self._tables = tables
         self._name = f"{name}-{digest_of((tables + signature).encode()).hex()[:10]}"
         self._shared = shared
-        self._scratch: Any = None
+        self._scratch: Path | None = None
+        self._remove_scratch: Callable[[], object] = lambda: None
         self._path: Path | None = None
         self._identity: Identity | None = None
         self.database = Database(self._connect)
@@ -63,18 +67,22 @@ class Sidecar:
         return self._path
 
     def close(self) -> None:
-        self.database.close()
+        """Releases the file, and deletes it if it was private, as it holds recorded text."""
+        with self.database.lock:
+            self.database.close()
+            self._remove_scratch()
+            self._scratch = self._path = None
 
     def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Calls `work` with the connection; if the file turns out damaged, again with an empty one."""
         with self.database.lock:
             if self._path and identity(self._path) != self._identity:
-                self.close()
+                self.database.close()
             try:
                 try:
                     return work(self.database.open())
                 except sqlite3.DatabaseError as error:
-                    if not is_damage(error):
+                    if not (is_damage(error) or str(error).startswith(_DAMAGE_MESSAGES)):
                         raise
                     self.reset()
                     return work(self.database.open())
@@ -96,7 +104,7 @@ class Sidecar:
     def reset(self) -> None:
         """Deletes the files, with any text that they held."""
         with self.database.lock:
-            self.close()
+            self.database.close()
             if self._path:
                 try:
                     for suffix in ("", "-wal", "-shm"):
@@ -105,20 +113,27 @@ class Sidecar:
                     self._use_scratch()
 
     def _connect(self) -> sqlite3.Connection:
-        if not (self._shared or self._scratch):
-            self._use_scratch()
-        try:
-            return self._open(
-                Path(self._scratch.name) if self._scratch else sidecar_folder(self._reader.path)
-            )
-        except (OSError, sqlite3.OperationalError):  # a read-only or full folder, or someone else's
-            self._use_scratch()
-            return self._open(Path(self._scratch.name))
+        if self._shared and not self._scratch:
+            with suppress(OSError, sqlite3.OperationalError):  # a read-only or full folder, or someone else's
+                return self._open(sidecar_folder(self._reader.path))
+        return self._open(self._scratch or self._use_scratch())
 
-    def _use_scratch(self) -> None:
+    def _use_scratch(self) -> Path:
+        import shutil
         import tempfile
 
-        self._scratch = tempfile.TemporaryDirectory(prefix="forensics-", ignore_cleanup_errors=True)
+        self._remove_scratch()
+        self._scratch = Path(tempfile.mkdtemp(prefix="forensics-"))
+        self._remove_scratch = weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+        return self._scratch
+
+    def _remove_unused(self, folder: Path) -> None:
+        """What earlier versions or settings built would otherwise stay for ever."""
+        with suppress(OSError):
+            for other in folder.glob(f"{self._name.rpartition('-')[0]}-*.db"):
+                touched = max(path.stat().st_mtime for path in folder.glob(f"{other.name}*"))
+                if other != self._path and touched < time.time() - _UNUSED_SECONDS:
+                    remove_sidecars(self._reader.path, f"{other.name}*")
 
     def _open(self, folder: Path) -> sqlite3.Connection:
         with suppress(FileExistsError):
@@ -133,6 +148,8 @@ class Sidecar:
         try:
             connection.execute("PRAGMA synchronous = OFF")  # what a power cut damages is rebuilt
             if not connection.execute("PRAGMA user_version").fetchone()[0]:
+                self._remove_unused(folder)
+                connection.execute("PRAGMA page_size = 16384")
                 execute_by(time.monotonic() + _LOCK_SECONDS, connection, "PRAGMA journal_mode = WAL")
                 with transaction(connection):
                     if not connection.execute("PRAGMA user_version").fetchone()[0]:

@@ -1,5 +1,6 @@
 """What an assistant can ask of an evidence file. Every answer is a page, and says when there is more."""
 
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -39,7 +40,7 @@ class Tools:
     def list_sessions(self, order: Order = "worst", offset: int = 0, limit: int = 20) -> Answer:
         """List recorded agent sessions with their verdict, worst finding, tokens and cost."""
         state = _wait_for(self._casefile.catch_up())
-        summaries = self._casefile.sessions(order, max(offset, 0), _bounded(limit))
+        summaries = self._casefile.sessions(order, min(max(offset, 0), sys.maxsize), _bounded(limit))
         rows = [{"verdict": summary.verdict} | asdict(summary) for summary in summaries]
         return state | _page("sessions", rows, offset, self._casefile.session_count())
 
@@ -136,7 +137,8 @@ def _slice(items: list[Any], offset: int, limit: int) -> list[Any]:
 
 def _page(name: str, rows: list[Any], offset: int, total: int) -> Answer:
     """As many rows as the budget allows, and where the rest begin."""
-    page, room = [], _PAGE_BUDGET
+    page: list[Any] = []
+    room = _PAGE_BUDGET
     for row in map(_clipped, rows):
         if (room := room - len(spelled(row))) < 0 and page:
             break

@@ -12,7 +12,7 @@ __all__ = ["FIELDS", "Query", "QueryError", "parse", "quote"]
 
 MAX_CHARS = 4000
 MAX_TERMS = 64
-MAX_DEPTH = 8
+MAX_DEPTH = 6  # SQLite's parsers run out of stack a little beyond this
 
 FIELD_START = re.compile(r"([A-Za-z]+)(:?[<>]=?|:|=)")
 _SPACE = re.compile(r"\s*")

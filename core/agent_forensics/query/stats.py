@@ -1,6 +1,6 @@
 """Tools, models and fallbacks across all sessions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
@@ -58,6 +58,12 @@ def statistics(casefile: "Casefile", since: float | None = None, buckets: int = 
     tools = sorted(engine.tool_stats(since), key=lambda tool: (-(tool.p95_ms or 0), -tool.calls, tool.tool))
     fallbacks = engine.occurrences(type="FALLBACK_MODEL", since=since)
     return Statistics(tools, models, start, seconds, fallbacks[:_FALLBACKS], len(fallbacks))
+
+
+def sparkline(values: Sequence[float]) -> str:
+    """One bar a value, scaled to the largest; a dot is nothing at all."""
+    top = max(values, default=0)
+    return "".join("▁▂▃▄▅▆▇█"[round(value / top * 7)] if value > 0 else "·" for value in values)
 
 
 def _buckets(first: float, last: float, most: int) -> tuple[float, int, int]:
