@@ -18,6 +18,7 @@ _STROKES = {
     "╭": (f"m{WIDTH} {_Y}q-{_X} 0 -{_X} {_X}v{_Y - _X}", 1), "╮": (f"m0 {_Y}q{_X} 0 {_X} {_X}v{_Y - _X}", 1),
     "╰": (f"m{WIDTH} {_Y}q-{_X} 0 -{_X} -{_X}v-{_Y - _X}", 1), "╯": (f"m0 {_Y}q{_X} 0 {_X} -{_X}v-{_Y - _X}", 1),
 }  # fmt: skip
+_BLOCKS = list("▁▂▃▄▅▆▇█")
 _RUNS = re.compile(r"─+|━+|[!-~]+|\S")
 
 
@@ -48,6 +49,10 @@ def picture(app: App) -> str:
 
 
 def _run(text: str, x: float, y: int, ink: str, face: str) -> str:
+    if text in _BLOCKS:
+        tall = HEIGHT * (_BLOCKS.index(text) + 1) / 8
+        box = f'y="{y + HEIGHT - tall}" width="{WIDTH}" height="{tall}"'
+        return f'<rect x="{x:.1f}" {box} fill="{ink}" shape-rendering="crispEdges"/>'
     if text[0] in _STROKES:
         path, thickness = _STROKES[text[0]]
         path += f"h{(len(text) - 1) * WIDTH:.1f}" if len(text) > 1 else ""

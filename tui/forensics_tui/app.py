@@ -3,12 +3,12 @@
 import asyncio
 import importlib
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, cast
 
 from textual import events
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.screen import Screen
 
 from agent_forensics.casefile import Casefile
@@ -20,7 +20,7 @@ from forensics_tui.drawing.lines import Span
 from forensics_tui.drawing.page import Place
 from forensics_tui.drawing.palette import DARK, LIGHT, Palette
 from forensics_tui.drawing.values import as_text
-from forensics_tui.keys import SCOPES, Keymap, shown
+from forensics_tui.keys import Keymap
 from forensics_tui.reading.follower import Follower
 from forensics_tui.reading.jobs import Job, Lane
 from forensics_tui.reading.overview import Overview
@@ -39,6 +39,7 @@ class Investigator(App[None], inherit_bindings=False):
     """A terminal app for one source of evidence."""
 
     TITLE = "forensics"
+    ENABLE_COMMAND_PALETTE: ClassVar[bool] = False  # ours is drawn like the rest, from the key table
     CSS: ClassVar[str] = "Screen { overflow: hidden hidden; }"
 
     def __init__(self, source: Source, session_id: str | None = None, keymap: Keymap | None = None) -> None:
@@ -59,8 +60,7 @@ class Investigator(App[None], inherit_bindings=False):
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         remembered = settings.remembered_theme()
-        self.set_reactive(App.theme, remembered if remembered in self.available_themes else DARK.name)
-        self.palette = Palette(None if self.no_color else self.current_theme)
+        self._use_theme(remembered if remembered in self.available_themes else DARK.name)
 
     def get_default_screen(self) -> Screen[Any]:
         return self.main
@@ -69,17 +69,22 @@ class Investigator(App[None], inherit_bindings=False):
         self.follower.start()
         self.set_interval(1, self.tick)
         self._fast = self.set_interval(0.1, self._fast_tick, pause=True)
-        self.theme_changed_signal.subscribe(self, self._theme_changed, immediate=True)
 
     def on_unmount(self) -> None:
         self.follower.stop()
         for lane in self._lanes.values():
             lane.close()
 
-    def _theme_changed(self, _: object) -> None:
-        self.palette = Palette(None if self.no_color else self.current_theme)
-        settings.remember_theme(self.theme)
-        self.desk.refresh()
+    def _use_theme(self, name: str) -> None:
+        """Every cell is drawn from the palette, so Textual's own styles need not be worked out again."""
+        self.set_reactive(App.theme, name)
+        theme = None if self.no_color else self.current_theme
+        self.palette, self.faded = Palette(theme), Palette(theme, faded=True)
+
+    def choose_theme(self, name: str) -> None:
+        self._use_theme(name)
+        settings.remember_theme(name)
+        self.desk.repaint()
 
     def _fatal_error(self) -> None:
         """Textual's own report shows local variables, which here would be prompts and payloads."""
@@ -89,8 +94,8 @@ class Investigator(App[None], inherit_bindings=False):
 
     @property
     def desk(self) -> Desk:
-        """The screen in front, or under the palette."""
-        return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Desk)), self.main)
+        """The screen in front."""
+        return cast(Desk, self.screen) if self.screen_stack else self.main
 
     @property
     def settled(self) -> bool:
@@ -100,7 +105,7 @@ class Investigator(App[None], inherit_bindings=False):
 
     def deliver(self, call: Callable[[], object]) -> None:
         """From any thread. It goes by the first screen's queue, as the app's own may be waiting on it."""
-        self.main.post_message(events.Callback(callback=call))
+        self.main.post_message(events.Callback(callback=cast(Callable[[], None], call)))
 
     def lane(self, name: str) -> Lane:
         if name not in self._lanes:
@@ -168,7 +173,7 @@ class Investigator(App[None], inherit_bindings=False):
         self.say(f"{text[0].upper()}{text[1:]}" if text.startswith(("this ", "no ", "the ")) else text, "bad")
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key) and not event.is_forwarded and isinstance(self.screen, Desk):
+        if isinstance(event, events.Key) and not event.is_forwarded:
             printed = event.character if event.is_printable and "+" not in event.key[:-1] else None
             await self._take_key(printed if printed and printed != " " else event.key)
         else:
@@ -176,7 +181,7 @@ class Investigator(App[None], inherit_bindings=False):
 
     async def _take_key(self, key: str) -> None:
         desk = self.desk
-        if desk.active is not desk.prompt and desk.action_for(key) not in _NEVER_WAITS:
+        if desk.active in desk.panes and desk.action_for(key) not in _NEVER_WAITS:
             # Keys typed ahead of a quick load are meant for what it brings.
             until = time.monotonic() + _TYPE_AHEAD_SECONDS
             while self.desk.loading_for_keys and time.monotonic() < until:
@@ -199,6 +204,7 @@ class Investigator(App[None], inherit_bindings=False):
             self.show_main()
             await self.push_screen(desk)
         desk.opened(returning=returning)
+        desk.repaint()
         desk.rearrange()
         return desk
 
@@ -208,6 +214,7 @@ class Investigator(App[None], inherit_bindings=False):
                 self.lane("screen").cancel()
                 self.desk.stopped()
             self.pop_screen()
+            self.main.repaint()
             self.main.rearrange()
 
     def visit(self, place: Place) -> None:
@@ -233,22 +240,10 @@ class Investigator(App[None], inherit_bindings=False):
         except ForensicsError as error:
             self.complain(error)
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        """The palette lists what applies to the active pane."""
-        desk = cast(Desk, screen)
-        commands = {
-            key.help: (scope, key)
-            for scope, key in reversed(desk.keys())
-            if scope != "pane" or key.action in ("copy", "pager")
-        }
-        for scope, key in commands.values():
-            if key.action != "command_palette":
-                keys = "  ".join(map(shown, key.keys.split()))
-                press = partial(self.post_message, events.Key(key.keys.split()[0], None))
-                yield SystemCommand(
-                    key.help, f"{SCOPES[scope][0]}: {keys.replace('[', chr(92) + '[')}", press
-                )
-        yield SystemCommand("Choose a theme", "It is remembered", self.search_themes)
+    def action_command_palette(self) -> None:
+        from forensics_tui.screens.palette import open_palette
+
+        open_palette(self.desk)
 
     async def action_incidents(self) -> None:
         await self.show("incidents")
@@ -283,12 +278,12 @@ class Investigator(App[None], inherit_bindings=False):
         self.overview.verify("Verifying the chain", tell)
 
     def action_light_or_dark(self) -> None:
-        self.theme = LIGHT.name if self.current_theme.dark else DARK.name
+        self.choose_theme(LIGHT.name if self.current_theme.dark else DARK.name)
 
     def action_help(self) -> None:
         from forensics_tui.screens.help import help_page
 
-        self.desk.present("Help", help_page(self.desk.keys(), self.source), 92)
+        self.desk.present("Help", help_page(self.desk.bound_keys(), self.source), 96)
 
     def action_close(self) -> None:
         if self.desk is self.main:

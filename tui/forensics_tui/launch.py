@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -64,6 +65,9 @@ def main(
             _tune()
             from forensics_tui.app import Investigator
 
+            patience = time.monotonic() + 1  # for a small file, so that it opens on its problem
+            while source.mirror and source.mirror.status().loading and time.monotonic() < patience:
+                time.sleep(0.01)
             app = Investigator(source, session, keymap)
             gc.freeze()
             gc.enable()

@@ -31,8 +31,10 @@ _WITHOUT_COLOUR = {
 class Palette:
     """Turns lines into strips. Without a theme it uses no colour at all."""
 
-    def __init__(self, theme: Theme | None) -> None:
+    def __init__(self, theme: Theme | None, *, faded: bool = False) -> None:
         specs = _specs(theme) if theme else _WITHOUT_COLOUR
+        if faded:  # behind a popup
+            specs = {"text": f"{specs['faded']} on {specs['paper']}" if theme else "dim"}
         self._styles = {name: Style.parse(spec) for name, spec in specs.items()}
         self.style = lru_cache(maxsize=None)(self._style)
         self.strip = lru_cache(maxsize=600)(self._strip)
@@ -64,7 +66,8 @@ def _specs(theme: Theme) -> dict[str, str]:
 
     return {
         "text": f"{ink.hex6} on {paper.hex6}", "bold": "bold", "italic": "italic",
-        "muted": tint(ink, 0.68), "faint": tint(ink, 0.48), "border": tint(ink, 0.26),
+        "paper": paper.hex6, "faded": tint(ink, 0.3),
+        "muted": tint(ink, 0.68), "faint": tint(ink, 0.5 if theme.dark else 0.56), "border": tint(ink, 0.26),
         "focus": primary.hex6, "accent": primary.hex6, "key": f"bold {primary.hex6}",
         "model": legible("secondary").hex6, "tool": legible("accent").hex6,
         "bad": bad.hex6, "warn": warn.hex6, "good": good.hex6,

@@ -26,7 +26,7 @@ _KINDS = {
     "llm": "model", "tool": "tool", "agent": "accent", "handoff": "accent", "user": "bold", "final": "bold",
     "guardrail": "warn", "approval": "warn", "drift": "warn bold", "error": "bad", "gap": "warn bold",
 }  # fmt: skip
-_BARS = "▁▂▃▄▅▆▇█"
+_BARS = "▁▂▃▄▅▆"  # not to the top of the cell, where one would run into the row above
 
 
 def severity(name: str) -> Span:
@@ -57,7 +57,7 @@ def tokens(count: int | None) -> str:
 def sparkline(values: Sequence[float]) -> str:
     """One cell a value; a dot is none at all."""
     peak = max(values, default=0)
-    return "".join(_BARS[round(value / peak * 7)] if value > 0 else "·" for value in values)
+    return "".join(_BARS[round(value / peak * 5)] if value > 0 else "·" for value in values)
 
 
 def bar(share: float, width: int) -> str:

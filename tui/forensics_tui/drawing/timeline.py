@@ -37,7 +37,7 @@ def columns_for(view: SessionView, width: int, window: tuple[float, float] | Non
     agents = max(map(cells, summary.agents[:50])) if len(summary.agents) > 1 and width >= 60 else 0
     return Columns(
         max(len(str(summary.events)), 2),
-        6 if window and width >= 84 else 0,
+        6 if window and width >= 96 else 0,
         min(agents, 16 if width >= 110 else 8),
         (max(width // 6, 8) if width >= 110 else 8) if window and timed and width >= 70 else 0,
         7 if timed and width >= 56 else 0,
@@ -99,7 +99,8 @@ def _prompt(version: PromptVersion, room: int) -> list[Span]:
         changes = [
             p for p in word_diff(version.previous.text, version.text) if p.tag != "same" and p.text.strip()
         ]
-        share = max((room - 24) // min(max(len(changes), 1), 2) - 2, 16)
+        said = said if room >= 80 else [(f"v{version.number}", "muted")]
+        share = max((room - width_of(said) - 18) // min(max(len(changes), 1), 2) - 2, 8)
         for piece in changes[:6]:
             said += [
                 (" ", ""),

@@ -104,7 +104,7 @@ def _text(whole: str, start: int, margin: Line, key: Line, style: str, language:
         part = whole[start:end]
 
     def draw(width: int) -> list[Line]:
-        shown = visible(part)[: most * 2].removeprefix("\n" if start else "")
+        shown = visible(part)[: most * 2].removeprefix("\n" if start else "").rstrip("\n")
         spans: Iterable[Span] = [(shown, style) if shown else ('""', "muted")]
         if language or "```" in shown:
             from forensics_tui.drawing.code import highlighted_code

@@ -18,6 +18,9 @@ _SHORT = 300  # characters of a system prompt or a tool's result that are shown 
 def page(subject: Subject) -> Page:
     session_id, operation = subject.session.id, subject.operation
     turns = conversation_at(subject.session, operation)
+    asked = {call.id: call.name for turn in turns for call in turn.calls if call.id}
+    for turn in turns:
+        turn.name = turn.name or asked.get(turn.call_id or "", "")
     missing = OMISSIONS[operation.omitted] if operation.omitted else ""
     blocks = _earlier(session_id, turns[:-1])
     start = len(blocks)

@@ -44,7 +44,8 @@ def detail_page(view: SessionView, operation: Operation, side_by_side: bool) -> 
     if version and version.previous:
         change = f"v{version.previous.number} → v{version.number}"
         blocks.append(heading("Prompt change", (change, "muted"), value=version.text))
-        blocks += diff_blocks(version.previous.text, version.text, side_by_side=side_by_side)
+        blocks += diff_blocks(version.previous.text, version.text, side_by_side=side_by_side, context=0)
+        blocks += _section("System prompt", version.text)
     if operation.failed:
         blocks += _section("Error", operation.detail("error") or operation.failure, "bad")
     given = operation.input

@@ -1,4 +1,4 @@
-"""Drift: each agent's prompt versions, what changed in each, and what the agent did next."""
+"""Drift: each agent's prompts, latest first, what changed in each, and what the agent did next."""
 
 from agent_forensics.analysis.describe import prompt_gist
 from agent_forensics.analysis.drift import what_followed
@@ -21,16 +21,14 @@ def page(subject: Subject) -> Page:
     agents = {version.agent: None for version in session.prompts}
     order = {agent: at for at, agent in enumerate(sorted(agents, key=lambda agent: agent not in drifted))}
     blocks: list[Block] = []
-    start, latest = 0, changes[-_OPEN_CHANGES:]
-    for version in sorted(session.prompts, key=lambda version: order[version.agent]):
-        if changes and version is changes[0]:
-            start = len(blocks)
+    latest = changes[-_OPEN_CHANGES:]
+    for version in sorted(session.prompts, key=lambda version: (order[version.agent], -version.step)):
         blocks += _version(subject, version, version in latest)
     empty = (
         "No system prompt was recorded. It is read from each model call's messages, "
         "or record it with forensics.prompt_state(prompt)."
     )
-    return Page(blocks, empty, start=start if start > 2 else 0)
+    return Page(blocks, empty)
 
 
 def _version(subject: Subject, version: PromptVersion, unfolded: bool) -> list[Block]:

@@ -1,8 +1,8 @@
 """Why: the ranked suspects, and where the values that an action used came from."""
 
-from agent_forensics.analysis.causes import causes_of
+from agent_forensics.analysis.causes import Cause, causes_of
 from agent_forensics.analysis.explain import explain, trails
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.session import Session, worst_of
 from agent_forensics.model.findings import Finding, Trail
 from agent_forensics.model.operations import Operation
 from forensics_tui.drawing import signs
@@ -33,12 +33,14 @@ def page(subject: Subject) -> Page:
 
 
 def cause_blocks(session: Session, finding: Finding) -> list[Block]:
-    """The likeliest cause of one finding."""
-    cause = max(
-        causes_of(session, [finding]), key=lambda cause: (cause.weight, -cause.operation.step), default=None
-    )
-    if cause is None:
-        return []
+    """The likeliest cause of one finding, which for a session's worst is the session's own."""
+    findings = [other for other in session.findings() if other.severity != "LOW"]
+    if finding == worst_of(findings):
+        suspect = explain(session).suspects[0]
+        cause = Cause(session.operation_at(suspect.step), 0, suspect.reason)
+    else:
+        itself = Cause(session.operation_at(min(finding.step, len(session.events))), 0, "")
+        cause = max(causes_of(session, [finding]), key=lambda cause: cause.weight, default=itself)
     reason = "" if cause.reason == finding.description else cause.reason
     return _accused(session, 1, "Likely cause", cause.operation, reason)
 

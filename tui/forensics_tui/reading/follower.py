@@ -34,6 +34,7 @@ class Audience(Protocol):
 
     def show_listing(self, listing: Listing, opening: str | None) -> None: ...
     def show_session(self, asked: str, view: SessionView | None) -> None: ...
+    def show_loading(self, asked: str, share: float) -> None: ...
     def show_panel(self, wish: Wish, page: Page) -> None: ...
     def show_matches(self, matches: "Matches") -> None: ...
     def show_file(self, head: Head | None, fresh: bool, trouble: ForensicsError | None) -> None: ...
@@ -126,7 +127,9 @@ class Follower(threading.Thread):
         head, last = casefile.head(), self._head
         if head == last:
             return
-        fresh = last is None or head.file_id != last.file_id or head.seq <= last.seq
+        fresh = last is None or not (
+            casefile.reader.continues(last) if self._source.file else head[:2] == last[:2]
+        )
         if last:
             self._changed_at = time.monotonic()
         self._head, self._served = head, None
@@ -164,12 +167,20 @@ class Follower(threading.Thread):
                 if unfinished:
                     pace.reset()
                     busy = True
+                    if name == "session":
+                        break  # the others would have to read the rest of it at one go
             behind |= pace.behind(asked, state)
         return busy, behind | self._price(casefile)
 
     def _read_session(self, casefile: Casefile, wish: Wish) -> bool:
         if wish.session_id is None:
             return False
+        loading = next(casefile.load(wish.session_id), None) if self._source.file else None
+        if loading and not loading.complete:
+            if self._view and self._view.id != wish.session_id:
+                self._session = self._view = None
+            self._deliver(partial(self._audience.show_loading, wish.session_id, loading.done / loading.total))
+            return True
         try:
             session = casefile.session(wish.session_id)
         except UnknownSessionError:
@@ -214,9 +225,10 @@ class Follower(threading.Thread):
         lister, head = self._lister, self._head
         if not self._backlog.running or (head and head.seq > lister.progress.total):
             lister.step()
-        helped = self._backlog.take_over(lister.progress)
+        listing = lister.read(wish)
+        helped = bool(listing.total) and self._backlog.take_over(lister.progress)
         self._deliver(partial(self._audience.show_file, head, False, None))
-        self._deliver(partial(self._audience.show_listing, lister.read(wish), None))
+        self._deliver(partial(self._audience.show_listing, listing, None))
         return not (lister.progress.complete or helped)
 
     def _price(self, casefile: Casefile) -> bool:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _PULSE_SECONDS = 5
 _VERIFIED_UNASKED = 20_000  # events; more than that takes long enough to wait for the key
-_QUIET_SECONDS = 1.5
+_VERIFY_EVERY = 2  # seconds, on a file that is growing
 
 
 class Overview:
@@ -33,7 +33,7 @@ class Overview:
         self.waiting = 0  # events that a recorder left beside the file
         self.verification: Verification | ForensicsError | None = None
         self._pulse: deque[tuple[float, int]] = deque()
-        self._moved_at = -float("inf")
+        self._check_after = 0.0
         self._counted: object = None
         self._count_after = 0.0
         self._checked: Head | None = None
@@ -55,8 +55,8 @@ class Overview:
             self.listing = self.incidents = self.verification = self._checked = self._counted = None
             self._lane("verify").cancel()
             self._lane("incidents").cancel()
-        elif head != self.head:
-            self._moved_at = time.monotonic()
+            self._check_after = self._count_after = 0
+
         self.head, self.trouble = head, trouble
 
     def take_listing(self, listing: Listing) -> None:
@@ -72,10 +72,12 @@ class Overview:
         stale = self._counted != self._state() or now > self._count_after + 10
         if stale and now >= self._count_after and not self._lane("incidents").job:
             self.count_incidents()
-        small = self._source.file and self.head.seq <= _VERIFIED_UNASKED and self.listing.progress.complete
-        broken = isinstance(self.verification, Verification) and not self.verification.ok
-        if small and not broken and self._checked != self.head and now > self._moved_at + _QUIET_SECONDS:
-            self.verify("")
+        known = self.verification if isinstance(self.verification, Verification) else None
+        unchecked = self.head.seq - (known.events if known else 0)
+        due = self._checked != self.head and now >= self._check_after and not self._lane("verify").job
+        if due and self._source.file and unchecked <= _VERIFIED_UNASKED and (known.ok if known else True):
+            self._check_after = now + _VERIFY_EVERY
+            self.verify("", since=known)
 
     def count_incidents(self) -> None:
         """Reads the incidents again, now."""
@@ -96,7 +98,16 @@ class Overview:
 
         self._lane("incidents").start("", work, done, done)
 
-    def verify(self, label: str, then: Callable[[Verification | ForensicsError], None] | None = None) -> None:
+    def verify(
+        self, label: str, then: Callable[[Verification | ForensicsError], None] | None = None,
+        since: Verification | None = None,
+    ) -> None:  # fmt: skip
+        """Checks the whole chain, or what has been added `since` it was found to hold."""
+
+        def work(job: Job) -> Verification:
+            head, after = (since.head, since.events) if since else (None, 0)
+            return job.casefile.verify(head, job.progress, after=after)
+
         def done(result: Verification | ForensicsError) -> None:
             self.verification = result
             self._changed()
@@ -104,7 +115,7 @@ class Overview:
                 then(result)
 
         self._checked = self.head
-        self._lane("verify").start(label, lambda job: job.casefile.verify(progress=job.progress), done, done)
+        self._lane("verify").start(label, work, done, done)
 
     def _state(self) -> object:
         listing = self.listing

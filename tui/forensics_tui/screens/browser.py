@@ -1,7 +1,7 @@
 """A screen with a list, and beside or under it a preview of what is selected."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from textual.geometry import Region
 
@@ -20,6 +20,9 @@ _WIDE = 170
 class Browser(Desk):
     """Subclasses `load` a page of items, and say how to `describe` one."""
 
+    SHARE: ClassVar[float] = 0.5  # of the height, at most, for the list
+    BESIDE: ClassVar[bool] = True  # a wide screen has the two side by side
+
     def __init__(self, items: PagePane, preview: str) -> None:
         self.items, self.preview = items, PagePane("preview", preview)
         super().__init__(self.items, self.preview)
@@ -30,10 +33,10 @@ class Browser(Desk):
     def tile(self, area: Region) -> Plan:
         if not self.items.count:
             return {self.items: area} if self.pane is self.items else {self.preview: area}
-        if area.width >= _WIDE:
+        if area.width >= _WIDE and self.BESIDE:
             first, second = area.split_vertical(area.width * 3 // 5)
         else:
-            share = 0.25 if self.pane is self.preview and area.height < 44 else 0.5
+            share = 0.25 if self.pane is self.preview and area.height < 44 else self.SHARE
             first, second = area.split_horizontal(
                 max(min(self.items.count + 3, round(area.height * share)), 4)
             )

@@ -4,8 +4,6 @@ from functools import partial
 from itertools import chain
 from typing import ClassVar
 
-from textual.geometry import Region
-
 from agent_forensics.analysis.compare import Comparison, Pair, compare
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.summary import SessionSummary
@@ -22,8 +20,6 @@ from forensics_tui.reading.jobs import Job
 from forensics_tui.screens.browser import Browser
 from forensics_tui.widgets.page_pane import PagePane
 from forensics_tui.widgets.popup import Choice
-from forensics_tui.widgets.prompt import Offer, Question
-from forensics_tui.widgets.tiles import Plan
 
 _SIGNS = {
     "same": (" = ", "faint"), "diverged": (" ≠ ", "warn bold"), "extra_in_replay": (" + ", "good bold"),
@@ -36,19 +32,14 @@ class CompareScreen(Browser):
     """The other session is on the left, as what came before; the open one is on the right."""
 
     SCOPES: ClassVar[tuple[str, ...]] = ("compare",)
+    SHARE: ClassVar[float] = 0.6
+    BESIDE: ClassVar[bool] = False
 
     def __init__(self) -> None:
         super().__init__(PagePane("pairs", "Compare"), "What differs")
         self._own = self._other = ""
         self._recent: list[SessionSummary] = []
         self._side_by_side = False
-
-    def tile(self, area: Region) -> Plan:
-        if not self.items.count:
-            return {self.items: area}
-        share = 0.3 if self.pane is self.preview and area.height < 44 else 0.55
-        first, second = area.split_horizontal(max(min(self.items.count + 3, round(area.height * share)), 4))
-        return {self.items: first, self.preview: second}
 
     def begin(self, session_id: str, other: str | None = None) -> None:
         """Compares with a session, or else with the closest that went well."""
@@ -167,31 +158,19 @@ class CompareScreen(Browser):
         self.update_preview()
 
     def action_compare(self) -> None:
-        others = [summary for summary in self._recent if summary.session_id != self._own]
-        choices = [Choice("/", "By name…", "", partial(self._ask_name, others))]
-        choices += [
-            Choice("", s.session_id, f"{signs.VERDICTS[s.verdict][0]} {s.verdict:<8}{clock.age(s.ended_at):>4}  {plural(s.events, 'event')}", partial(self.begin, self._own, s.session_id))
-            for s in others[:200]
-        ]  # fmt: skip
-        self.choose(f"Compare {self._own} with", choices)
-
-    def _ask_name(self, others: list[SessionSummary]) -> None:
-        def offers(text: str, _: int) -> list[Offer]:
-            names = (
-                s.session_id
-                for s in others
-                if text.casefold() in s.session_id.casefold() and text != s.session_id
+        choices = [
+            Choice(
+                "", summary.session_id, _standing(summary), partial(self.begin, self._own, summary.session_id)
             )
-            return [Offer(name, 0, len(text)) for name, _ in zip(names, range(30), strict=False)]
+            for summary in self._recent
+            if summary.session_id != self._own
+        ]
+        self.pick(f"Compare {self._own} with", choices, partial(self.begin, self._own))
 
-        self.ask(
-            Question(
-                "Compare with the session",
-                lambda name: self.begin(self._own, name.strip() or None),
-                hint="Type part of its name",
-                offers=offers,
-            )
-        )
+
+def _standing(summary: SessionSummary) -> str:
+    verdict = f"{signs.VERDICTS[summary.verdict][0]} {summary.verdict:<8}"
+    return f"{verdict}{clock.age(summary.ended_at):>4}  {plural(summary.events, 'event')}"
 
 
 def _row(pair: Pair, width: int) -> list[Line]:

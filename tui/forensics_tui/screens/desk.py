@@ -1,7 +1,7 @@
 """What every screen has: the two bars, panes that take turns with the keys, a prompt and a popup."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual import events
@@ -14,6 +14,7 @@ from forensics_tui.keys import Key
 from forensics_tui.widgets.bars import BottomBar, TopBar
 from forensics_tui.widgets.canvas import Canvas
 from forensics_tui.widgets.pane import Pane
+from forensics_tui.widgets.picker import Picker
 from forensics_tui.widgets.popup import Choice, Popup
 from forensics_tui.widgets.prompt import Prompt, Question
 from forensics_tui.widgets.tiles import Plan, Tiles
@@ -35,7 +36,10 @@ class Desk(Screen[None], inherit_bindings=False):
         self.pane = panes[0]  # the active one, or the one to go back to from a prompt or popup
         self.active: Canvas = self.pane
         self.top_bar, self.bottom_bar, self.prompt, self.popup = TopBar(), BottomBar(), Prompt(), Popup()
-        self._tiles = Tiles(self._plan, self.top_bar, *panes, self.prompt, self.bottom_bar, self.popup)
+        self.picker = Picker(self.popup)
+        self._tiles = Tiles(
+            self._plan, self.top_bar, *panes, self.prompt, self.bottom_bar, self.popup, self.picker
+        )
         self.zoomed = False
         self._planned: tuple[Size, Plan] | None = None
 
@@ -86,6 +90,8 @@ class Desk(Screen[None], inherit_bindings=False):
         plan |= {self.pane: area} if self.zoomed else self.tile(area)
         if self.active is self.popup:
             plan[self.popup] = self.popup.region_in(size)
+        elif self.active is self.picker:
+            plan |= self.picker.plan(size)
         self._planned = size, plan
         return plan
 
@@ -98,17 +104,24 @@ class Desk(Screen[None], inherit_bindings=False):
             for widget in self._planned[1]:
                 cast(Canvas, widget).redraw()
 
+    def repaint(self) -> None:
+        """The same lines now have other colours."""
+        for widget in self._tiles.children:
+            widget.refresh()
+
     def activate(self, widget: Canvas) -> None:
-        self.active = widget
-        if widget in self.panes:
-            self.pane = cast(Pane, widget)
+        covered, self.active = self.popup.active, widget
+        if covered != self.popup.active:
+            self.repaint()
+        if isinstance(widget, Pane) and widget in self.panes:
+            self.pane = widget
         self.rearrange()
 
     def clicked(self, widget: Canvas) -> bool:
         """Gives a widget the keys, and says whether the click is to count in it as well."""
-        if self.active is widget:
+        if widget.active:
             return True
-        if self.active is self.popup:
+        if self.popup.active:
             self.close_overlay()
             return False
         if self.active is self.prompt and not self.STANDING_PROMPT:
@@ -123,6 +136,12 @@ class Desk(Screen[None], inherit_bindings=False):
     def choose(self, title: str, choices: Sequence[Choice], start: int = 0) -> None:
         self.popup.menu(title, choices, start)
         self.activate(self.popup)
+
+    def pick(
+        self, title: str, choices: Sequence[Choice], otherwise: Callable[[str], object] | None = None
+    ) -> None:
+        self.picker.begin(title, choices, otherwise)
+        self.activate(self.picker)
 
     def present(self, title: str, page: Page, width: int) -> None:
         self.popup.present(title, page, width)
@@ -143,22 +162,23 @@ class Desk(Screen[None], inherit_bindings=False):
         if self.STANDING_PROMPT:
             self.close_overlay()
 
-    def _owners(self, active: Canvas) -> list[tuple[object, tuple[str, ...]]]:
-        if active in (self.prompt, self.popup):
+    def _owners(self) -> list[tuple[object, tuple[str, ...]]]:
+        active = self.active
+        if active in (self.prompt, self.popup, self.picker):
             return [(active, active.SCOPES)]
         return [(active, active.SCOPES), (self, (*self.SCOPES, "screen")), (self.app, ("app",))]
 
-    def keys(self, active: Canvas | None = None) -> list[tuple[str, Key]]:
+    def bound_keys(self) -> list[tuple[str, Key]]:
         """The keys that work now, each with its scope."""
-        scopes = tuple(scope for _, own in self._owners(active or self.active) for scope in own)
+        scopes = tuple(scope for _, own in self._owners() for scope in own)
         return self.investigator.keymap.resolve(scopes)
 
     def action_for(self, key: str) -> str | None:
-        return next((found.action for _, found in self.keys() if key in found.keys.split()), None)
+        return next((found.action for _, found in self.bound_keys() if key in found.keys.split()), None)
 
     async def perform(self, action: str) -> None:
         """Runs an action on the innermost of the pane, the screen and the app that has it."""
-        for owner, _ in self._owners(self.active):
+        for owner, _ in self._owners():
             if method := getattr(owner, f"action_{action}", None):
                 if inspect.isawaitable(result := method()):
                     await result
@@ -168,16 +188,16 @@ class Desk(Screen[None], inherit_bindings=False):
         if self.active is self.popup and self.popup.hotkey(key):
             return
         typed = " " if key == "space" else key
-        if self.active is self.prompt and len(typed) == 1:
-            self.prompt.insert(typed)
+        if isinstance(self.active, Prompt) and len(typed) == 1:
+            self.active.insert(typed)
         elif action := self.action_for(key):
             await self.perform(action)
-        elif self.active is self.prompt:
-            self.prompt.edit(key)
+        elif isinstance(self.active, Prompt):
+            self.active.edit(key)
 
     def on_paste(self, event: events.Paste) -> None:
-        if self.active is self.prompt:
-            self.prompt.insert(event.text)
+        if isinstance(self.active, Prompt):
+            self.active.insert(event.text)
 
     def cycle(self) -> Sequence[Canvas]:
         """What Tab goes through."""

@@ -20,6 +20,7 @@ _COLUMNS = [
 
 class GuardrailsScreen(Browser):
     SCOPES: ClassVar[tuple[str, ...]] = ("guardrails",)
+    SHARE: ClassVar[float] = 0.7
 
     def __init__(self) -> None:
         self._tabbed = TabbedPane("checks", self._pick)

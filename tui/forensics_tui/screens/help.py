@@ -10,6 +10,7 @@ from forensics_tui.settings import keys_file
 from forensics_tui.source import Source
 
 _KEY_WIDTH = 22
+_ORDER = {"app": 1, "screen": 2, "pane": 3}  # what everyone knows from other programs comes last
 _SIGNS = [
     (signs.VERDICTS["failed"], "A HIGH finding, or a session that has one"),
     (signs.VERDICTS["warning"], "A MEDIUM finding, or a session that has one"),
@@ -28,11 +29,13 @@ _SIGNS = [
 
 
 def help_page(keys: list[tuple[str, Key]], source: Source) -> Page:
-    """The innermost keys come first."""
+    """The keys of this pane and this screen come first."""
     blocks: list[Block] = []
     if source.mirror and (problems := source.mirror.status().problems):
         blocks += [heading("Import problems"), *(text((problem, "warn")) for problem in problems[:20])]
-    for scope, group in groupby(keys, lambda entry: entry[0]):
+    for scope, group in groupby(
+        sorted(keys, key=lambda entry: _ORDER.get(entry[0], 0)), lambda entry: entry[0]
+    ):
         blocks.append(heading(SCOPES[scope][0]))
         blocks += [_entry((("  ".join(map(shown, key.keys.split())), "key"),), key.help) for _, key in group]
     blocks += [heading("Signs"), *(_entry((sign,), meaning) for sign, meaning in _SIGNS)]

@@ -19,12 +19,13 @@ from forensics_tui.widgets.prompt import Question
 
 _COLUMNS = [
     Column("Level"), Column("Incident", None), Column("Count", right=True), Column("Sessions", right=True, needs=96),
-    Column("Over time", needs=90), Column("First", right=True, needs=70), Column("Last", right=True), Column("State"),
+    Column("Over time", needs=76), Column("First", right=True, needs=84), Column("Last", right=True), Column("State"),
 ]  # fmt: skip
 
 
 class IncidentsScreen(Browser):
     SCOPES: ClassVar[tuple[str, ...]] = ("incidents",)
+    SHARE: ClassVar[float] = 0.42
 
     def __init__(self) -> None:
         super().__init__(PagePane("incidents", "Incidents", "Reading…"), "What happened")

@@ -44,13 +44,16 @@ class SessionDesk(Desk):
         self.timeline.following = True
         self._answered: str | None = None  # the session that the timeline is about
         self._landing: int | None = None
+        self._share = ""  # how much of the wanted session has been read
+        self._named = session_id  # this one is waited for, if it is not there
         self._opened_at = self._grew_at = self._roamed_at = 0.0
         self._known_seq: int | None = None  # anything later is news
         if session_id:
             self.active = self.pane = self.timeline
 
     def tile(self, area: Region) -> Plan:
-        panels, plan = self.panels, {}
+        panels = self.panels
+        plan: Plan = {}
         if panels.wide != (area.width >= _WIDE):
             self.call_later(self._widen, area.width >= _WIDE)
         reading = self.pane is panels.tabbed and area.height < 44
@@ -68,7 +71,7 @@ class SessionDesk(Desk):
             plan[self.timeline], plan[panels.tabbed] = rest.split_horizontal(upper)
         if not self.wanted and not self.sessions.rows and not self.sessions.filter:
             return {self.timeline: area}
-        return dict(plan.items())
+        return plan
 
     def _widen(self, wide: bool) -> None:
         self.panels.resize(wide)
@@ -95,7 +98,7 @@ class SessionDesk(Desk):
 
     def rearrange(self) -> None:
         if self.wanted != self._answered and time.monotonic() > self._opened_at + _SLOW_OPENING:
-            self._vacate(f"Reading {self.wanted}…")
+            self._vacate(f"Reading {self.wanted}…{self._share}")
         super().rearrange()
 
     def tick(self) -> None:
@@ -106,7 +109,7 @@ class SessionDesk(Desk):
         if by_user:
             self.timeline.following = self.roaming = False
             self.origin = self._landing = None
-        self.wanted, self._opened_at = session_id, time.monotonic()
+        self.wanted, self._opened_at, self._share = session_id, time.monotonic(), ""
         self.investigator.follower.want(session_id=session_id, panel=None)
         self.sessions.select(session_id)
         if session_id == self._answered:
@@ -189,17 +192,17 @@ class SessionDesk(Desk):
         before = app.overview.listing
         app.overview.take_listing(listing)
         self.sessions.take(listing)
-        if self._known_seq is None:
-            self._known_seq = listing.last_seq
+        if self._known_seq is None and opening and not self.wanted:
             newest = max(listing.rows, key=lambda row: row.last_seq, default=None)
             # On a busy file, following would at once take away the problem that was opened.
-            if opening and not self.wanted and newest and newest.session_id != opening:
+            if newest and newest.session_id != opening:
                 self.timeline.following = not 0 <= clock.now() - (newest.ended_at or 0) < _DWELL_SECONDS * 2
-        if not self.wanted and (first := opening or next((row.session_id for row in listing.rows), None)):
-            self.open(first, by_user=False)
-            self._roamed_at = time.monotonic() if self._known_seq == 0 else 0
-        elif not self.wanted:
-            self._vacate(self._waiting() if listing.progress.complete else "Reading…")
+        importing = app.source.mirror and app.source.mirror.status().loading
+        if self._known_seq is None or importing or listing.last_seq < self._known_seq:
+            self._known_seq = listing.last_seq
+        if not self.wanted:
+            self._vacate(self._waiting() if listing.progress.complete and not importing else "Reading…")
+            self._open_first([opening] if opening else [row.session_id for row in listing.rows])
         if (
             self.session_filter
             and before
@@ -212,7 +215,14 @@ class SessionDesk(Desk):
         self._roam()
         if before and self._answered:
             app.overview.tick()
-        app.desk.rearrange() if not before or not self.wanted else app.desk.top_bar.redraw()
+        app.desk.top_bar.redraw()
+        if not before:
+            self.rearrange()
+
+    def _open_first(self, session_ids: list[str]) -> None:
+        if session_ids:
+            self.open(session_ids[0], by_user=False)
+        self.rearrange()
 
     def _roam(self) -> None:
         """While following, goes on to the session with the latest event once this one has gone quiet."""
@@ -236,6 +246,12 @@ class SessionDesk(Desk):
         if asked != self.wanted:
             return
         timeline, before, self._answered = self.timeline, self.timeline.view, asked
+        if view is None and asked != self._named:  # the file was replaced
+            self.wanted = self._answered = None
+            self.investigator.follower.want(session_id=None)
+            self._vacate(f"{asked} is not in the file.")
+            self._open_first([row.session_id for row in self.sessions.rows if row.session_id != asked])
+            return
         if view is None:
             self._vacate(f"There is no session named {asked}. It opens here as soon as it is recorded.")
             self.rearrange()
@@ -258,6 +274,9 @@ class SessionDesk(Desk):
         timeline.redraw()
         if self.in_motion:
             self.investigator.animate_for_now()
+
+    def show_loading(self, asked: str, share: float) -> None:
+        self._share = f" {share:.0%}" if asked == self.wanted else ""
 
     def show_panel(self, wish: Wish, page: Page) -> None:
         self.panels.take(wish, page)

@@ -33,7 +33,7 @@ def ask_in_session(screen: "SessionDesk", *, filtering: bool) -> None:
     before, origin, was_filtering = app.follower.wish.query, timeline.selected, timeline.filtering
 
     def typed(query: Query | None) -> None:
-        screen.seeking = query and origin
+        screen.seeking = origin if query else None
         timeline.filtering = filtering
         set_query(screen, query)
 

@@ -20,7 +20,7 @@ from forensics_tui.widgets.prompt import Offer, Question
 from forensics_tui.widgets.tiles import Plan
 
 _WIDEST = 48
-_HINT = "Enter runs it, Tab completes a column, ↑ brings back earlier queries and the examples."
+_HINT = "Enter runs it. ↑ brings back earlier queries, and the examples."
 
 
 class SqlScreen(Desk):

@@ -131,13 +131,16 @@ class StatsScreen(Desk):
             return
         start, step = figures.start, figures.bucket_seconds
         self.chart.label = joined(
-            [(model.model or "unknown model", "bold"), (f"one bar is {duration(step * 1000)}", "muted")]
+            [
+                (model.model or "unknown model", "bold"),
+                (f"one bar is {duration(step * 1000).split(' 00')[0]}", "muted"),
+            ]
         )
 
         def draw(width: int) -> list[Line]:
             beside = width >= 70 and self.chart.height < 16
             rows = self.chart.height - 4 if beside else (self.chart.height - 2) // 2 - 3
-            size = (width // 2 if beside else width, min(max(rows, 1), 14))
+            size = (width // 2 if beside else width, min(max(rows, 1), 22))
             tokens = [
                 (("Tokens", "model bold"),),
                 *time_chart(

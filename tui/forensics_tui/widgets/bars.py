@@ -122,11 +122,13 @@ class BottomBar(Canvas):
         return (f" {job.label}… ", "bold"), *meter, (f"   {stop}", "key"), (" stop", "muted")
 
     def _keys(self) -> Line:
-        keys = [key._replace(footer=self.desk.footer_label(key)) for _, key in self.desk.keys()]
-        keys = [key for key in keys if key.footer]
+        keys = [key._replace(footer=self.desk.footer_label(key)) for _, key in self.desk.bound_keys()]
+        idle = ["jump"] if self.desk.active is self.desk.popup and not self.desk.popup.is_menu else []
+        idle += [] if self.desk.active is self.desk.prompt and self.desk.prompt.offering else ["complete"]
+        keys = [key for key in keys if key.footer and key.action not in idle]
         last = [key for key in keys if key.action in ("back", "help", "close")]
         keys = [key for key in keys if key not in last]
-        while keys and width_of(_button(key)[i] for key in keys + last for i in (0, 1)) > self.columns:
+        while keys and sum(width_of(_button(key)) for key in keys + last) > self.columns:
             keys.pop()
         gap = self.columns - sum(width_of(_button(key)) for key in keys + last)
         line: list[Span] = []

@@ -62,7 +62,9 @@ class Canvas(Widget):
             self.refresh(*(Region(0, y, self.columns, 1) for y in changed))
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        strip, lines = self.investigator.palette.strip, self.lines
+        app, desk = self.investigator, self.desk
+        behind = desk.popup.active and not self.active and self is not desk.bottom_bar
+        strip, lines = (app.faded if behind else app.palette).strip, self.lines
         blank: Line = ((" " * self.columns, ""),)
         strips = [strip(lines[y] if y < len(lines) else blank, self.columns) for y in crop.line_range]
         return (

@@ -41,7 +41,7 @@ class PagePane(Pane):
             self.rewind()
             if page.show_end:
                 self.put_cursor(self.count - 1)
-            self.put_cursor(page.start, centre=not page.show_end)
+            self.put_cursor(page.start, centre=page.rows)
 
     @property
     def count(self) -> int:

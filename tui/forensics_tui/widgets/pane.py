@@ -95,7 +95,7 @@ class Pane(Canvas):
     def put_cursor(self, index: int, *, centre: bool = False) -> None:
         """Moves the cursor into view; with `centre`, some way from the edge."""
         self.cursor = max(min(index, self.count - 1), 0)
-        self._reveal(self.view_height // 2 if centre else 0)
+        self._reveal(centre=centre)
         self.redraw()
 
     def shift(self, items: int) -> None:
@@ -193,7 +193,7 @@ class Pane(Canvas):
         self.cursor = max(min(self.cursor, self.count - 1), 0)
         self._top = min(self._top, self._end())
 
-    def _reveal(self, margin: int = 0) -> None:
+    def _reveal(self, *, centre: bool = False) -> None:
         if not self.count or not self.height:
             return
         self._measure_heading()
@@ -203,7 +203,7 @@ class Pane(Canvas):
         earliest = self._back(self.cursor, spare)
         if not earliest <= self._top <= latest:
             nearest = latest if self._top > latest else earliest
-            self._top = self._back(self.cursor, min(margin, spare)) if margin else nearest
+            self._top = self._back(self.cursor, min(self.view_height // 4, spare)) if centre else nearest
 
     def scroll_lines(self, lines: int) -> None:
         index, hidden = self._top

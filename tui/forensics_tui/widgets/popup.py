@@ -28,13 +28,21 @@ class Popup(PagePane):
         self.when_opened = self._choose
 
     def menu(self, title: str, choices: Sequence[Choice], start: int = 0) -> None:
-        pad = min(max(len(choice.label) for choice in choices), 30)
+        keys = max((len(choice.key) for choice in choices), default=0)
+        labels = min(max((len(choice.label) for choice in choices if choice.remark), default=0), 36)
         rows = [
-            row((f"{c.key:1}  ", "key"), (f"{c.label:{pad}}  ", "bold"), (c.remark, "muted"), item=c)
+            row(
+                (f"{c.key:{keys}}  " * bool(keys), "key"),
+                (f"{c.label:{labels}}  ", ""),
+                (c.remark, "muted"),
+                item=c,
+            )
             for c in choices
         ]
-        widest = max(max(pad + len(choice.remark) for choice in choices) + 9, len(title) + 6)
-        self.present(title, Page(rows, start=start, rows=True), widest)
+        widest = max((max(labels, len(c.label)) + len(c.remark) + keys + 8 for c in choices), default=0)
+        self.present(
+            title, Page(rows, "Nothing has those words.", start=start, rows=True), max(widest, len(title) + 6)
+        )
         self._choices = choices
 
     def present(self, title: str, page: Page, widest: int) -> None:
@@ -42,10 +50,18 @@ class Popup(PagePane):
         self.show(page)
 
     def region_in(self, size: Size) -> Region:
-        width = min(self._widest, size.width - 4, 110)
+        width = min(self._widest, size.width - 4)
         lines = sum(len(self.item(at, max(width - 4, 1))) for at in range(min(self.count, size.height)))
         height = min(lines + 2, size.height - 2)
         return Region((size.width - width) // 2, (size.height - height) // 2, width, height)
+
+    @property
+    def active(self) -> bool:
+        return self.desk.active in (self, self.desk.picker)
+
+    @property
+    def is_menu(self) -> bool:
+        return bool(self._choices)
 
     def hotkey(self, key: str) -> bool:
         """Takes a key that belongs to a choice."""

@@ -43,8 +43,8 @@ class Prompt(Canvas):
 
     SCOPES: ClassVar[tuple[str, ...]] = ("prompt",)
 
-    def __init__(self) -> None:
-        super().__init__("prompt")
+    def __init__(self, id: str = "prompt") -> None:
+        super().__init__(id)
         self.question: Question | None = None
         self.text, self.at = "", 0
         self.fault = ""
@@ -66,6 +66,10 @@ class Prompt(Canvas):
         if self.question and not self._cycle:
             self._offers = self.question.offers(self.text, self.at)
             self.desk.rearrange()
+
+    @property
+    def offering(self) -> bool:
+        return bool(self._offers)
 
     def drop_offers(self) -> None:
         self._offers, self._cycle = [], None
@@ -149,7 +153,8 @@ class Prompt(Canvas):
         return framed(body[: self.height - 2], self.columns, title, (), focused=self.active)
 
     def _body(self, width: int) -> list[Line]:
-        lines, start, caret_line = [], 0, 0
+        lines: list[tuple[str, int]] = []
+        start = caret_line = 0
         for paragraph in self.text.split("\n"):
             for part in chop_cells(paragraph + " ", width):  # the space is for the caret to stand on
                 if start <= self.at:
@@ -175,4 +180,5 @@ class Prompt(Canvas):
             return [(("Tab ", "faint"), *joined(names[max(taken - 2, 0) :], "  "))]
         if self.fault:
             return wrap([(self.fault, "bad")], width, (("✗ ", "bad"),))[:4]
-        return [((self.question.hint, "faint"),)] if self.question and self.question.hint else []
+        hint = self.question.hint if self.question and self.active else ""
+        return [((hint, "faint"),)] if hint else []

@@ -186,7 +186,10 @@ class Timeline(Pane):
                 ("" if cause.reason == summary.headline else cause.reason[:600], ""),
             ]
             lines += _at_most(wrap(said, width, ((f"{signs.CAUSE[0]} ", "bad"),)), 2, width)
-        return [*lines, (("─" * width, "border"),)] if self.height >= 12 else lines
+        named: Line = ()
+        if cause and self.height < 14:
+            named = ((f"{signs.CAUSE[0]} Cause: step {cause.step} ", "bad bold"),)
+        return [*lines, (*named, ("─" * (width - width_of(named)), "border"))] if self.height >= 12 else lines
 
     def remark(self) -> Line:
         if not self.view:

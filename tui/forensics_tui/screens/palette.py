@@ -1,0 +1,23 @@
+"""The command palette: what applies to the active pane, and the themes."""
+
+from functools import partial
+
+from forensics_tui.keys import shown
+from forensics_tui.screens.desk import Desk
+from forensics_tui.widgets.popup import Choice
+
+_LEFT_OUT = ("command_palette", "down", "up", "page_down", "page_up")
+
+
+def open_palette(desk: Desk) -> None:
+    app = desk.investigator
+    commands = {key.help: key for _, key in desk.bound_keys() if key.action not in _LEFT_OUT}
+    choices = [
+        Choice(shown(key.keys.split()[0]), key.help, "", partial(app.call_next, desk.perform, key.action))
+        for key in commands.values()
+    ]
+    choices += [
+        Choice("", f"Theme: {name}", "dark" if theme.dark else "light", partial(app.choose_theme, name))
+        for name, theme in sorted(app.available_themes.items())
+    ]
+    desk.pick("Commands", choices)
