@@ -71,13 +71,14 @@ def _shipping(db: Path, url: str, engine: Connection) -> Iterator[Row]:
 def _multiply(engine: Connection) -> None:
     """Copies the shipped rows as other hosts over ten days, without content, which no question below reads.
 
-    The workload has no durations or usage, so the copies are given some. Merging is left to the engine.
+    The workload has no durations or usage, so the copies are given some. Their session ids are random,
+    which makes parts overlap as they do in use, and merging is left to the engine.
     """
     engine.command("CREATE TABLE forensics.seed AS forensics.sessions")
     engine.command("INSERT INTO forensics.seed SELECT * FROM forensics.sessions FINAL")
     for host in range(1, HOSTS):
         shift = host % 10 * 86_400
-        names = f"concat('host{host}-', session_id) AS session_id, hex(MD5('{host}')) AS source"
+        names = f"hex(sipHash64(session_id, {host})) AS session_id, hex(MD5('{host}')) AS source"
         engine.command(
             f"""INSERT INTO forensics.operations SELECT * REPLACE (
                     {names}, stored - {shift * 1000} AS stored, at - {shift} AS at,

@@ -3,6 +3,7 @@ import re
 import threading
 import time
 from contextlib import closing
+from dataclasses import replace
 
 import msgspec
 import pytest
@@ -114,13 +115,16 @@ def test_every_session_and_its_report_are_the_same(demo, fleet, ship, cli, monke
                 as_json(cli("report", name, "--format", "json", "-o", "-", "--db", at))
                 for at in (demo, fleet)
             )
-            assert differences(ours, theirs) <= {"chain", "generated_at", "source"}
+            assert (ours["chain"]["result"], theirs["chain"]["result"]) == ("intact", "unchecked")
+            assert content_of(theirs) == content_of(ours)
 
 
-def differences(a, b):
-    """The keys under which two documents differ, looking inside `integrity`."""
-    a, b = (doc | doc.pop("integrity", {}) for doc in (a, b))
-    return {key for key in a | b if a.get(key) != b.get(key)}
+def content_of(report):
+    """All but when and from where it was made, and the closing section, which describes the chain check."""
+    document = report["document"]
+    assert "Hash chain" in str(document["sections"].pop())
+    del report["chain"], report["generated_at"], document["front"]["footer"]
+    return report
 
 
 QUERIES = (
@@ -137,7 +141,11 @@ def test_questions_across_sessions_get_the_same_answers(demo, fleet, ship):
     def answers(casefile):
         casefile.refresh()
         found = {
-            "pages": [casefile.sessions(order, 2, 9) for order in ("newest", "oldest", "worst")],
+            "pages": [
+                replace(row, last_seq=0)
+                for order in ("newest", "oldest", "worst")
+                for row in casefile.sessions(order, 2, 9)
+            ],
             "incidents": incidents(casefile),
             "prompts": prompt_history(casefile),
             "checks": checks_across(casefile),

@@ -51,11 +51,11 @@ class FleetCasefile(Casefile):
         self._priced = priced
         self._lock = threading.RLock()
         self._pulled: OrderedDict[str, _Pulled] = OrderedDict()
-        self._head = None
+        self._head: Head | None = None
         self._stamp: object = None
         self._polled = 0.0
         self._session_count = 0
-        self._dismissed = frozenset()
+        self._dismissed: frozenset[str] = frozenset()
 
     @property
     def path(self) -> Path:

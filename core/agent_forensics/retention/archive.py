@@ -12,6 +12,7 @@ from typing import BinaryIO, Self
 
 from agent_forensics.analysis.session import Session
 from agent_forensics.errors import ForensicsError, require
+from agent_forensics.model.events import new_id
 from agent_forensics.outputs.export.lines import encode_line
 from agent_forensics.outputs.files import private_file
 from agent_forensics.retention.removal import Progress, Remains
@@ -40,7 +41,9 @@ class Archive:
         wanted = set(rows)
         steps = [step for step, event in enumerate(session.events, 1) if event.seq in wanted]
         lines = [encode_line(remains.event(session.events[step - 1])) for step in steps]
-        lines += [encode_line(entry, ledger=True) for entry in remains.all_findings(steps[-1])]
+        for entry in remains.all_findings(steps[-1]):
+            entry.event_id = new_id()
+            lines.append(encode_line(entry, ledger=True))
         self._lines.write(b"".join(lines))
         self.events += len(steps)
 

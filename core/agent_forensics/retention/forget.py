@@ -40,11 +40,11 @@ def plan_forget(
     counts = f"""SELECT count(*) FILTER (WHERE NOT ledger),
                  count(*) FILTER (WHERE ledger AND event_type = 'note') {_SESSION} AND body IS NOT NULL"""
     users = f"SELECT DISTINCT {_USER} {_SESSION} AND {_USER} IS NOT NULL ORDER BY 1"
-    query = casefile.reader.query
-    return [
-        Doomed(key, *query(counts, (key,))[0], users=[row[0] for row in query(users, (key,))])
-        for key in found
-    ]
+    doomed = []
+    for key in found:
+        ((events, notes),) = casefile.reader.query(counts, (key,))
+        doomed.append(Doomed(key, events, notes, [user for (user,) in casefile.reader.query(users, (key,))]))
+    return doomed
 
 
 def forget(casefile: Casefile, session_ids: list[str], progress: Progress) -> None:

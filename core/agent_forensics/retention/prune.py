@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     Rows = array[int]
 
 _OLD_STEPS = f"""
-    SELECT seq, session_id, {sweep.HAPPENED} < :cold, event_type LIKE 'llm_call%', body IS NOT NULL,
+    SELECT seq, session_id, {sweep.HAPPENED} < ?, event_type LIKE 'llm_call%', body IS NOT NULL,
            {sweep.COMPRESSIBLE}
-    FROM events WHERE seq > :after AND seq <= :through AND NOT ledger AND {sweep.HAPPENED} < :warm
-        AND (body IS NOT NULL OR :archiving)"""
+    FROM events WHERE seq > ? AND seq <= ? AND NOT ledger AND {sweep.HAPPENED} < ?
+        AND (body IS NOT NULL OR ?)"""
 _ARCHIVED = """
     SELECT session_id, max(json_extract(body, '$.input.archived')) FROM events
     WHERE ledger = 1 AND event_type = ? AND action LIKE 'pruned:steps:%' GROUP BY 1"""
@@ -69,7 +69,7 @@ def plan_prune(
     """Each event is as old as its own time, so a long-lived session loses only its old part."""
     reader, now = casefile.reader, time.time() if now is None else now
     head = reader.head().seq
-    ages = {"warm": now - policy.hot_days * DAY, "cold": now - policy.warm_days * DAY, "archiving": archiving}
+    warm_before, cold_before = now - policy.hot_days * DAY, now - policy.warm_days * DAY
     cursors = dict(reader.query("SELECT name, seq FROM cursors"))
     shipped = min(cursors.values(), default=head)
     archived = dict(reader.query(_ARCHIVED, (ledger.ERASURE,))) if archiving else {}
@@ -79,7 +79,7 @@ def plan_prune(
     to_compress = 0
     waiting: list[int] = []
     for after, through in sweep.pages(head, "Reading ages", progress):
-        rows = reader.query(_OLD_STEPS, ages | {"after": after, "through": through})
+        rows = reader.query(_OLD_STEPS, (cold_before, after, through, warm_before, archiving))
         for seq, session_id, cold, llm, has_content, compressible in rows:
             to_compress += compressible
             if cold:
@@ -104,7 +104,7 @@ def plan_prune(
         {name.partition("#")[0] for name, seq in cursors.items() if waiting and seq < waiting[-1]}
     )
     to_compress -= sum(saved_if_removed[key] for key in going)
-    return Plan(head, ages["warm"], going, to_compress, kept, len(waiting), behind, scrub.is_due(reader))
+    return Plan(head, warm_before, going, to_compress, kept, len(waiting), behind, scrub.is_due(reader))
 
 
 def prune(casefile: Casefile, plan: Plan, progress: Progress, archive: Archive | None = None) -> None:

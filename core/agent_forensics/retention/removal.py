@@ -82,16 +82,20 @@ class Remains:
         return [ledger.entry(ledger.FINDINGS, "kept", self._session.id, data)] if findings else []
 
     def _lost_findings(self) -> list[Finding]:
-        """Those that the remaining events no longer show. The others keep their words, being made afresh."""
+        """Those that the remaining events no longer show. The others are made afresh, with their words."""
         found = self._found
         if not found:
             return []
         after = Session(self._session.id, self._session.config, priced=self._session.priced)
         after.extend(map(self.event, self._session.events))
         still = {(f.fingerprint, f.step, f.severity) for f in after.all_findings()}
-        lost = {(f.type, f.step) for f in found if (f.fingerprint, f.step, f.severity) not in still}
-        # A kept finding hides all others of its type on its step, so those are kept with it.
-        return [f for f in found if (f.type, f.step) in lost]
+        kept = [f for f in found if (f.fingerprint, f.step, f.severity) not in still]
+        while True:  # a kept finding hides those of its type that share its proof, so they are kept with it
+            proofs = {(f.type, step) for f in kept for step in (f.step, *f.steps)}
+            wider = [f for f in found if any((f.type, step) in proofs for step in (f.step, *f.steps))]
+            if len(wider) == len(kept):
+                return kept
+            kept = wider
 
 
 def general_description(finding_type: str, subject: str, reason: Omission) -> str:

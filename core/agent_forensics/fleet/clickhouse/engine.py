@@ -27,6 +27,7 @@ from agent_forensics.query.tree import Query
 from agent_forensics.retention.removal import general_description
 
 _ERRORS = "status IN ('error', 'timeout')"
+_USED = "input_tokens > 0 OR output_tokens > 0 OR cost_usd > 0"
 _RANKS = "['LOW', 'MEDIUM', 'HIGH']"
 _OCCURRENCE = """session_id, source, f.step, f.event_id, f.agent, f.type, f.severity, f.subject,
                  descriptions[n], f.fingerprint, f.at, 0, f.dated"""
@@ -45,12 +46,13 @@ class ClickHouseEngine:
         self._connection = connection
         self._rows = connection.rows
         self._false_alarms = false_alarms
-        self._operations = f"{connection.table('operations')} FINAL"
+        self._table = connection.table("operations")
+        self._operations = f"{self._table} FINAL"
         self._sessions = f"{connection.table('sessions')} FINAL"
         self._findings = f"{self._sessions} ARRAY JOIN findings AS f, arrayEnumerate(findings) AS n"
 
     def sessions(self, order: Order, offset: int, limit: int) -> list[SessionSummary]:
-        """A page of the session list."""
+        """A page of the session list. `last_seq` is a time, since that is the only order that hosts share."""
         dismissed = among("fingerprint", self._false_alarms())
         rows = self._rows(
             f"""WITH arrayMap((fingerprint, severity) -> if({dismissed}, 0, indexOf({_RANKS}, severity)),
@@ -60,15 +62,15 @@ class ClickHouseEngine:
                        input_tokens, output_tokens, cost_usd,
                        countEqual(ranks, 3) AS high, countEqual(ranks, 2) AS medium, countEqual(ranks, 1),
                        descriptions[worst], findings.type[worst], findings.subject[worst],
-                       agents, started_at, ended_at, last_seq
+                       agents, started_at, ended_at, last_stored
                 FROM {self._sessions} ORDER BY {_ORDERS[order]}
                 LIMIT {limit if limit >= 0 else 2**62} OFFSET {offset}"""
         )
         label = labeller(self._connection, [row[0] for row in rows])
-        return [
-            SessionSummary(label(*row[:2]), *row[2:13], described(*row[13:16]) if row[14] else "", *row[16:])
-            for row in rows
-        ]
+        for row in rows:
+            row[13:16] = [described(*row[13:16]) if row[14] else ""]
+            row[:2] = [label(*row[:2])]
+        return [SessionSummary(*row) for row in rows]
 
     def catch_up(self) -> Iterator[Progress]:
         yield Progress(1, 1, True)
@@ -77,9 +79,7 @@ class ClickHouseEngine:
         return search.search(self._connection, query, limit, self._counted())
 
     def names(self, column: str, part: str) -> list[str]:
-        recent = (
-            f"SELECT {column} FROM {self._connection.table('operations')} ORDER BY day DESC LIMIT 1000000"
-        )
+        recent = f"SELECT {column} FROM {self._table} ORDER BY day DESC LIMIT 1000000"
         holds = f"position({search.casefolded(column)}, {literal(part)}) > 0 AND {column} != ''"
         return [
             row[0]
@@ -91,30 +91,31 @@ class ClickHouseEngine:
 
     def tool_stats(self, since: float | None) -> list[ToolStats]:
         rows = self._rows(
-            f"""SELECT name, count(), countIf({_ERRORS}),
-                       quantilesExactInclusive(0.5, 0.95)(duration_ms), max(duration_ms)
+            f"""WITH quantilesExactInclusive(0.5, 0.95)(duration_ms) AS middle, max(duration_ms) AS most
+                SELECT name, count(), countIf({_ERRORS}),
+                       if(isNull(most), NULL, middle[1]), if(isNull(most), NULL, middle[2]), most
                 FROM {self._operations} WHERE operation = 'tool_call' AND {_since("at", since)}
                 GROUP BY name"""
         )
-        return [
-            ToolStats(name, calls, errors, *(both or (None, None)), most)
-            for name, calls, errors, both, most in rows
-        ]
+        return [ToolStats(*row) for row in rows]
 
     def period(self, since: float | None) -> tuple[float, float] | None:
         # Every version of a row has the same time, so duplicates do no harm here.
-        table = self._connection.table("operations")
-        ((first, last),) = self._rows(f"SELECT min(at), max(at) FROM {table} WHERE {_since('at', since)}")
+        ((first, last),) = self._rows(
+            f"SELECT min(at), max(at) FROM {self._table} WHERE {_since('at', since)}"
+        )
         return None if first is None else (first, last)
 
     def model_usage(self, since: float | None, start: float, bucket_seconds: float) -> list[ModelUsage]:
+        # Asked first, so that the key can skip the other kinds; finding the latest versions is the main cost.
+        others = f"SELECT DISTINCT operation FROM {self._table} WHERE operation != 'llm_call' AND ({_USED})"
+        kinds = among("operation", ["llm_call", *(kind for (kind,) in self._rows(others))])
         rows = self._rows(
             f"""SELECT ifNull(model, ''), toInt64(floor((at - {start}) / {bucket_seconds})),
                        countIf(operation = 'llm_call'), countIf(operation = 'llm_call' AND {_ERRORS}),
                        sum(input_tokens), sum(output_tokens), sum(cost_usd)
                 FROM {self._operations}
-                WHERE (operation = 'llm_call' OR input_tokens > 0 OR output_tokens > 0 OR cost_usd > 0)
-                    AND {_since("at", since)}
+                WHERE {kinds} AND (operation = 'llm_call' OR {_USED}) AND {_since("at", since)}
                 GROUP BY 1, 2"""
         )
         return [ModelUsage(*row) for row in rows]
@@ -133,12 +134,12 @@ class ClickHouseEngine:
         place = f"greatest((f.at - {first}) / {last - first}, 0)" if last > first else "1"
         rows = self._rows(
             f"""SELECT argMax(tuple({_OCCURRENCE}), (indexOf({_RANKS}, f.severity), f.at, last_seq, f.step)),
-                       count(), uniqExact(session_id, source), min(f.at), max(f.at), max(f.dated),
+                       count(), uniqExact(session_id, source), min(f.at), max(f.at), 0, max(f.dated),
                        countResample(0, {buckets}, 1)(1, least(toInt64({place} * {buckets}), {buckets - 1}))
                 FROM {self._findings} GROUP BY f.fingerprint"""
         )
         worst = self._occurrences([row[0] for row in rows])
-        return [FindingGroup(found, *row[1:5], 0, *row[5:]) for found, row in zip(worst, rows, strict=True)]
+        return [FindingGroup(found, *row[1:]) for found, row in zip(worst, rows, strict=True)]
 
     def occurrences(
         self, *, fingerprint: str = "", type: str = "", since: float | None = None, limit: int | None = None
@@ -161,8 +162,8 @@ class ClickHouseEngine:
         )
         label = labeller(self._connection, [row[2][1] for row in rows])
         return [
-            PromptUse(agent, key, text, *figures, label(session_id, source), step)
-            for agent, key, (text, session_id, source, step), *figures in rows
+            PromptUse(agent, key, text, first, last, sessions, bad, label(session_id, source), step)
+            for agent, key, (text, session_id, source, step), first, last, sessions, bad in rows
         ]
 
     def checks(self, outcome: str | None, limit: int) -> FileChecks:

@@ -110,7 +110,7 @@ _TABLES = {
         """, day Date MATERIALIZED toDate(toDateTime(intDiv(stored, 1000), 'UTC')),
              INDEX by_session session_id TYPE bloom_filter GRANULARITY 1,
              INDEX by_time at TYPE minmax GRANULARITY 1""",
-        "PARTITION BY toYYYYMM(day) ORDER BY (day, session_id, source, step)",
+        "PARTITION BY toYYYYMM(day) ORDER BY (day, operation, session_id, source, step)",
     ),
     "sessions": (
         SESSIONS,

@@ -57,7 +57,7 @@ def _rows(connection: Connection, statement: str, max_rows: int, tag: str) -> li
         raise SqlError("only SELECT can be run")
     # As a subquery, it can name no output file or format.
     query = f"WITH agent_logs AS (SELECT * FROM {connection.table('agent_logs')}) SELECT * FROM ({parsed})"
-    tree = "\n".join(line for (line,) in connection.rows(f"EXPLAIN AST {query}"))
+    tree = "\n".join(line for (line,) in connection.rows(f"SELECT * FROM (EXPLAIN AST {query})"))
     if outside := _OUTSIDE.search(tree + " "):
         raise SqlError(f"{outside[1]}() reads outside the database, so it cannot be used")
     limits = f"readonly = 1, max_execution_time = {MAX_SECONDS}, max_result_bytes = {MAX_ANSWER_BYTES}"
