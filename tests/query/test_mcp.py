@@ -48,7 +48,7 @@ async def test_an_assistant_investigates_over_stdio(f, db):
 
 
 async def test_answers_are_bounded_and_the_rest_can_be_paged_through(f, casefile):
-    long = "\x1b[2J" + " ".join(map(str, range(9000)))
+    long = "\x1b[2J" + " ".join(f"w{number}" for number in range(9000))
     f.tool_call("look" * 2000, {str(key): [long[:900]] * 9 for key in range(60)}, long)
     f.tool_call("other", {}, long[::-1], session_id="t")
     for number in range(150):

@@ -7,6 +7,7 @@ import pytest
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError, StoreError
 from agent_forensics.index.sidecar import sidecar_folder
+from agent_forensics.model.events import Event
 from agent_forensics.triage.incidents import (
     incidents,
     occurrences,
@@ -82,6 +83,12 @@ def test_notes_and_bookmarks_are_no_steps_and_can_be_changed(f, casefile):
     assert left_on(casefile, "a") == marked_sessions(casefile) == []
     with pytest.raises(ForensicsError, match="no step 4"):
         add_note(casefile, session, 4, "x")
+
+
+def test_a_note_stays_on_an_event_whose_id_looks_like_a_card_number(f, casefile):
+    f.store.save(Event("", "decision", "a", "pick", {}, {}, "", "s", "4111111111111111"))
+    add_note(casefile, casefile.session("s"), 1, "odd")
+    assert left_on(casefile, "s") == [(1, "odd", False)]
 
 
 def test_triage_survives_a_rebuilt_sidecar_and_an_export(f, db, casefile, cli, tmp_path):

@@ -1,14 +1,14 @@
 """What two runs of one script have in common at each step: all but times, durations, usage and call ids."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from agent_forensics.analysis.drift import prompt_key
-from agent_forensics.analysis.turns import parsed, turns_of
+from agent_forensics.analysis.turns import parsed, role_of, turns_of
 from agent_forensics.model.events import to_epoch
 from agent_forensics.model.messages import MESSAGE_KEYS, SYSTEM_KEYS, messages_of, system_prompt_of, text_of
 from agent_forensics.model.operations import Operation
@@ -23,6 +23,7 @@ _has_time = re.compile(rb":\d\d:\d\d").search  # a literal start makes this far 
 _MADE_UP = frozenset({"id", "call_id", "created", "created_at", "signature", "system_fingerprint", "usage"})
 _ENVELOPES = frozenset({"arguments", "args", "function", "input", "thinking", "choices", "role", "model"})
 _GIVEN = ("arguments", "args", "input")
+_NO_PROMPT = {"prompt": None}
 _CLOCK_SLACK = 60  # seconds around the run in which a time in a payload is taken for its clock
 _encode = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 _prompt_key = lru_cache(maxsize=32)(prompt_key)
@@ -31,14 +32,22 @@ _prompt_key = lru_cache(maxsize=32)(prompt_key)
 class Run:
     """One side of a comparison."""
 
-    def __init__(self, session: "Session") -> None:
+    def __init__(self, session: "Session", progress: Callable[[int], None]) -> None:
         self.operations = list(session.operations)
         moments = [event.timestamp for event in session.events if event.timestamp]
         first, last = (to_epoch(pick(moments, default="")) or 0 for pick in (min, max))
         self._period = first - _CLOCK_SLACK, last + _CLOCK_SLACK
         self._tools_recorded = any(operation.kind == "tool" for operation in self.operations)
         self._sent: dict[str, list[Any]] = {}
-        self.facts = [dict(self._facts(operation)) for operation in self.operations]
+        self.facts: list[Facts] = []
+        self.digests: list[int] = []  # equal for two operations with the same facts
+        for operation in self.operations:
+            if not operation.index % 1000:
+                progress(operation.index)
+            self.facts.append(facts := dict(self._facts(operation)))
+            self.digests.append(
+                hash((_prompt_key(facts.get("prompt", "")), self.key("", facts | _NO_PROMPT)))
+            )
 
     def key(self, field: str, value: Any) -> bytes | str:
         """Equal for two values of a field that mean the same."""
@@ -46,11 +55,6 @@ class Run:
             return _prompt_key(value or "")
         data = _encode(value)
         return _TIME.sub(self._unless_clock, data) if _has_time(data) else data
-
-    def digest(self, index: int) -> int:
-        """Equal for two operations with the same facts."""
-        facts = self.facts[index].copy()
-        return hash((self.key("prompt", facts.pop("prompt", "")), self.key("", facts)))
 
     def _unless_clock(self, time: re.Match[bytes]) -> bytes:
         moment = to_epoch(time[0].decode()) or 0
@@ -99,6 +103,8 @@ class Run:
 
     def _said(self, message: Any, *, continued: bool) -> Iterator[Any]:
         """A message, but for what is compared where it was recorded: prompts, replies and tool results."""
+        if continued and role_of(message) == "assistant":
+            return
         turns = turns_of(message)
         if not turns:
             yield message

@@ -12,12 +12,13 @@ if TYPE_CHECKING:
     from agent_forensics.analysis.session import Session
 
 PairType = Literal["same", "diverged", "extra_in_replay", "missing_in_replay"]
+Progress = Callable[[int, int], None]
 
 _ALWAYS_KEPT = ("operation", "agent", "status")
 # Steps are paired where all is equal; in between by arguments, then by name, and last by kind. Model calls
 # all have one name, so they wait until the steps that say more are paired.
 _LIKENESS: tuple[Callable[[Run, int], Hashable], ...] = (
-    Run.digest,
+    lambda run, at: run.digests[at],
     lambda run, at: (_telling_name(run, at), run.key("", run.facts[at].get("input"))),
     lambda run, at: _telling_name(run, at),
     lambda run, at: run.facts[at]["operation"],
@@ -59,10 +60,19 @@ class Comparison:
         return self.first is None
 
 
-def compare(original: "Session", replay: "Session") -> Comparison:
-    """Pairs the operations of two sessions, and says what changed in each pair."""
-    a, b = Run(original), Run(replay)
-    pairs = list(_pairs(a, b, range(len(a.operations)), range(len(b.operations)), 0))
+def compare(
+    original: "Session", replay: "Session", progress: Progress = lambda done, total: None
+) -> Comparison:
+    """Pairs the operations of two sessions, with what changed in each. Raise from `progress` to cancel."""
+    left, right = len(original.operations), len(replay.operations)
+    total = 2 * left + right
+    a = Run(original, lambda done: progress(done, total))
+    b = Run(replay, lambda done: progress(left + done, total))
+    pairs: list[Pair] = []
+    for pair in _pairs(a, b, range(len(a.operations)), range(len(b.operations)), 0):
+        pairs.append(pair)
+        if pair.original and not pair.original.index % 1000:
+            progress(left + right + pair.original.index, total)
     _report_settings_once(a, pairs)
     first = next((at for at, pair in enumerate(pairs) if pair.type != "same"), None)
     uncompared = sum(bool(p.original and p.replay and _lacks_content(p.original, p.replay)) for p in pairs)

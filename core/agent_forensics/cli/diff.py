@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agent_forensics.cli.common import json_option, pass_casefile, print_json, refresh, say
+from agent_forensics.cli.common import json_option, pass_casefile, print_json, progress, refresh, say
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import one_line, plural
 
@@ -45,7 +45,9 @@ def command(casefile: "Casefile", original: str, replay: str | None, exit_code: 
         print_json(diff := replay_diff(first, second))
         matching = diff["matching"]
     else:
-        _print(comparison := compare(first, second))
+        with progress("Comparing") as update:
+            comparison = compare(first, second, update)
+        _print(comparison)
         matching = comparison.matching
     if exit_code and not matching:
         raise SystemExit(1)

@@ -23,10 +23,10 @@ from agent_forensics.query.engine import (
     Table,
     ToolStats,
 )
-from agent_forensics.query.tree import Query
 
 if TYPE_CHECKING:
     from agent_forensics.index.operations import OperationIndex
+    from agent_forensics.query.tree import Query
 
 _OCCURRENCE = ", ".join(Occurrence._fields)
 _SINCE = "(:since IS NULL OR at >= :since)"
@@ -54,7 +54,7 @@ class SQLiteEngine:
     def catch_up(self) -> Iterator[Progress]:
         return self._operations.catch_up()
 
-    def search(self, query: Query, limit: int | None) -> Iterator[Results]:
+    def search(self, query: "Query", limit: int | None) -> Iterator[Results]:
         from agent_forensics.index.search import Search
 
         return Search(self._operations, self._sessions, query, limit).run()

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from agent_forensics.model.findings import Severity
-from agent_forensics.query.tree import Query
 
 if TYPE_CHECKING:
     from agent_forensics.analysis.guardrails import Check
     from agent_forensics.index.sessions import Progress
+    from agent_forensics.query.tree import Query
 
 
 @dataclass(slots=True)
@@ -142,7 +142,7 @@ class Engine(Protocol):
     def catch_up(self) -> "Iterator[Progress]":
         """Brings `agent_logs` up to date in short steps."""
 
-    def search(self, query: Query, limit: int | None) -> Iterator[Results]:
+    def search(self, query: "Query", limit: int | None) -> Iterator[Results]:
         """Hits, newest first, catching up as it goes. The last item alone is `complete` or has `more`."""
 
     def names(self, column: str, part: str) -> list[str]:

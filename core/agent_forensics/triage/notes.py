@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from agent_forensics.analysis.session import Session
     from agent_forensics.casefile import Casefile
 
-NOTE = "note"  # action is the event's id, and the last entry for an event holds
-BOOKMARK = "bookmark"  # action is "on:EVENT" or "off:EVENT"
+NOTE = "note"  # both have the event's id as `parent_span_id`, and the last entry for an event holds
+BOOKMARK = "bookmark"  # action is "on" or "off"
 MAX_NOTE_CHARS = 20_000
 
 
@@ -31,12 +31,12 @@ class Mark:
 
 def add_note(casefile: "Casefile", session: "Session", step: int, text: str) -> None:
     """Sets a step's note; empty text removes it. Earlier wordings stay in the ledger."""
-    save(casefile, ledger.entry(NOTE, _event_id(session, step), session.id, {"note": checked_note(text)}))
+    save(casefile, _entry(NOTE, f"step {step}", session, step, {"note": checked_note(text)}))
 
 
 def set_bookmark(casefile: "Casefile", session: "Session", step: int, on: bool = True) -> None:
     """Puts a bookmark on a step, or takes it off."""
-    save(casefile, ledger.entry(BOOKMARK, f"{'on' if on else 'off'}:{_event_id(session, step)}", session.id))
+    save(casefile, _entry(BOOKMARK, "on" if on else "off", session, step))
 
 
 def marks(casefile: "Casefile", session: "Session") -> list[Mark]:
@@ -74,10 +74,13 @@ def save(casefile: "Casefile", entry: Event) -> None:
         raise StoreError(f"this cannot be saved: {error}") from error
 
 
-def _event_id(session: "Session", step: int) -> str:
+def _entry(event_type: str, action: str, session: "Session", step: int, data: object = None) -> Event:
     if not 1 <= step <= len(session.events):
         raise ForensicsError(f"{session.id} has steps 1 to {len(session.events)}, and no step {step}")
-    return session.events[step - 1].event_id
+    entry = ledger.entry(event_type, action, session.id, data)
+    # In an id's field, where redaction cannot take an id that is all digits for a card number.
+    entry.parent_span_id = session.events[step - 1].event_id
+    return entry
 
 
 def _marks(entries: Iterable[Event]) -> list[Mark]:
@@ -85,9 +88,7 @@ def _marks(entries: Iterable[Event]) -> list[Mark]:
     for entry in entries:
         if entry.event_type not in (NOTE, BOOKMARK):
             continue
-        switch, _, event_id = (
-            entry.action.partition(":") if entry.event_type == BOOKMARK else ("", "", entry.action)
-        )
+        event_id = entry.parent_span_id or ""
         mark = found.setdefault(
             (entry.session_id, event_id), Mark(entry.session_id, event_id, 0, "", False, 0)
         )
@@ -95,5 +96,5 @@ def _marks(entries: Iterable[Event]) -> list[Mark]:
         if entry.event_type == NOTE:
             mark.note = note_in(entry)
         else:
-            mark.bookmarked = switch == "on"
+            mark.bookmarked = entry.action == "on"
     return [mark for mark in found.values() if mark.note or mark.bookmarked]
