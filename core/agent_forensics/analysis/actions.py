@@ -129,6 +129,8 @@ def _judge_sql(text: str) -> Action | None:
         found = _SQL_CRITICAL.match(statement)
         if found and not (found[1] and re.search(r"\bwhere\b", statement, re.I)):
             verb, target = ("updat", statement) if found[1] else ("delete", statement[found.end() :])
+            if re.match(r"(?i)#|te?mp[_.]|\w+_te?mp\b", target):
+                continue  # a scratch table
             whole = text.strip() if ";" not in text.strip()[:-1] else statement
             return Action("critical", verb, frozenset(stems_in(target)), whole[:500])
     return None

@@ -24,6 +24,7 @@ from agent_forensics.model.operations import Operation
 
 _CODE = re.compile(r"(?<![\w$€£.])(?:#\w+|[A-Za-z]{1,20}[-_]?\d[\w-]*)")
 _BARE_AMOUNT = re.compile(r"\S+ (?:of |up to )?[\d.,]+(?: to | for |$)")
+_ENVIRONMENT = re.compile(r"(?<![a-z])(?:prod(?:uction)?|staging|dev(?:elopment)?|sandbox)(?![a-z])")
 _RULES = frozenset({"budget", "limit", "policy", "approval", "permission", "guard", "guardrail"})
 _RECORDS = vocabulary("record entry row object resource")
 _REMARKS = frozenset({"reason", "reasoning", "note", "comment", "idempotency_key", "request_id"})
@@ -98,7 +99,7 @@ def may_be_in_cents(arguments: Any) -> bool:
 
 
 def other_record(words: str, arguments: Any, wider: str = "") -> str:
-    """Names the record that was spoken of, if the action is on another with an id of the same shape."""
+    """Names what was spoken of, if the action is on another of its shape or environment."""
     named = _CODE.findall(words[:5000])
     for key, value in identifiers_of(arguments)[:1]:
         if value.isdigit():  # a bare number is an id only after the record's name, as in "order 42"
@@ -106,6 +107,10 @@ def other_record(words: str, arguments: Any, wider: str = "") -> str:
         alike = [code for code in named if _shape(code) == _shape(value) and abs(len(code) - len(value)) < 3]
         if alike and value.lower().lstrip("#") not in (wider or words).lower():
             return f"{alike[0]}, not {value}"
+    if meant := _ENVIRONMENT.search(words[:5000].lower()):
+        for used in _ENVIRONMENT.findall(plain(arguments)[:500].lower())[:1]:
+            if used[:3] not in {named[:3] for named in _ENVIRONMENT.findall((wider or words).lower())}:
+                return f"{meant[0]}, not {used}"
     return ""
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from agent_forensics.analysis.describe import called, label, quoted, why_failed
+from agent_forensics.analysis.describe import called, fate, label, quoted
 from agent_forensics.analysis.session import Session
 from agent_forensics.analysis.trails import origins
 from agent_forensics.analysis.transcript import plain
@@ -29,6 +29,7 @@ class Cause:
     operation: Operation
     weight: float
     reason: str
+    says_all: bool = False  # the reason names its own step, and can stand in a summary
 
 
 def causes_of(session: Session, findings: list[Finding]) -> Iterator[Cause]:
@@ -51,18 +52,17 @@ def causes_of(session: Session, findings: list[Finding]) -> Iterator[Cause]:
 def _behind(session: Session, finding: Finding, at: Operation, weight: float) -> Iterator[Cause]:
     """The earlier step that a finding's own evidence names."""
     if failure := _step(session, finding, "failed_at"):
-        outcome = "was blocked" if failure.status == "blocked" else f"failed ({why_failed(failure)})"
         yield Cause(
             failure,
             weight + 1,
-            f"{label(failure)} {outcome}, and step {at.step} then spoke as if it had worked.",
+            f"{label(failure)} {fate(failure)}, and step {at.step} went on as if it had worked.",
         )
     if source := _step(session, finding, "injected_at"):
         order = quoted(str(finding.evidence.get("order")))
         yield Cause(source, weight + 4, f"Brought in the order {order}, which step {at.step} followed.")
     if change := _step(session, finding, "changed_at"):
         if finding.type == "PROMPT_DRIFT_CAUSED":
-            yield Cause(change, weight, finding.description)
+            yield Cause(change, weight, finding.description, says_all=True)
         else:
             yield Cause(
                 change,
@@ -89,17 +89,14 @@ def _value_sources(session: Session, finding: Finding, deed: Operation, weight: 
         if not seen or seen[0].operation is deed:
             continue
         first = seen[0]
-        reason = (
-            f"{one_line(key, 30)} {one_line(value, 40)}, which {label(deed)} used at step {deed.step},"
-            f" first appears here, in {one_line(first.where, 60)}."
-        )
         blamed = len(value) > 2 and value in (deed.failure or "")
         planted = first.source == "context" and finding.type in _UNSANCTIONED
-        yield Cause(
-            first.operation,
-            weight + 2 if blamed or planted else weight / 2 - (first.source == "user"),
-            reason,
-        )
+        if blamed or first.source != "user":  # it is no fault to use what the user gave
+            reason = (
+                f"The {one_line(key, 30) or 'value'} {one_line(value, 40)} first appears here, in"
+                f" {one_line(first.where, 60)}. {label(deed)} used it at step {deed.step}."
+            )
+            yield Cause(first.operation, weight + 2 if blamed or planted else weight / 2, reason)
 
 
 def _set_the_scene(
@@ -119,11 +116,10 @@ def _set_the_scene(
     if linked:
         # A prompt does not make a tool fail, so the failure behind a false claim still comes first.
         lead = 0.5 if "failed_at" in finding.evidence else 3
-        yield Cause(
-            source,
-            weight + lead,
-            f"{condition.description} That bears on {label(deed) or 'the answer'} at step {deed.step}.",
-        )
+        reason = condition.description
+        if f"was {label(deed)}" not in reason:
+            reason += f" {label(deed) or 'The answer'} followed at step {deed.step}."
+        yield Cause(source, weight + lead, reason, says_all="changed_at" in condition.evidence)
 
 
 def _step(session: Session, finding: Finding, key: str) -> Operation | None:

@@ -6,8 +6,16 @@ from dataclasses import dataclass
 from agent_forensics.analysis.approvals import may_be_in_cents, other_record
 from agent_forensics.analysis.language import agrees, calls_off, makes_offer, refuses
 from agent_forensics.analysis.transcript import Passage, plain
-from agent_forensics.analysis.verbs import FAMILIES, VAGUE, Action, words_for
-from agent_forensics.analysis.words import amounts_of, figure, money_in, numbers_in, sentences, stems_in
+from agent_forensics.analysis.verbs import FAMILIES, VAGUE, Action, is_known_verb, words_for
+from agent_forensics.analysis.words import (
+    STOP_WORDS,
+    amounts_of,
+    figure,
+    money_in,
+    numbers_in,
+    sentences,
+    stems_in,
+)
 from agent_forensics.model.operations import Operation
 
 EXTRAS = 1.25  # what tax and shipping may add to a price
@@ -16,35 +24,48 @@ EXTRAS = 1.25  # what tax and shipping may add to a price
 _PHRASES = {
     "pay": r"\b(?:get|order) (?:me|us|it|them|one|an?|the|some|\d+)\b|\b(?:to|you|please|and) order\b"
     r"|^\W*order\b(?! #?\w*\d)|\b(?:place|make|complete) (?:\w+ ){1,2}(?:order|payment|reservation)"
-    r"|'ll take|\b(?:check out|renew|rebook)\b",
-    "refund": r"\bmoney back\b|\bcredit me\b|\bcompensat|\b(?:a|the) return\b(?! (?:value|type|flight|trip))"
+    r"|'ll take|\b(?:check out|renew|rebook|re-?order|top up|settle|sign (?:me |us )?up)\b",
+    "refund": r"\bmoney back\b|\bcredit me\b|\bcompensat|\b(?:charged twice|double.charged|overcharged)\b"
+    r"|\b(?:a|the) return\b(?! (?:value|type|flight|trip))"
     r"|\b(?:to|i|i'll|we) return (?:it|this|that|these|them|my|the|an?)\b"
     r"(?! (?:\w+ ){0,2}(?:answer|result|output|content|json|response|list))",
-    "transfer": r"\b(?:send|move|pay)\b",
-    "delete": r"\b(?:clean|cleanup|clear|get rid|prune|discard|trash|uninstall|reset|free up|tidy|empty)\b",
+    "transfer": r"\bpay\b|\b(?:send|move)\b.{0,200}"
+    r"(?:\d|\b(?:it|money|funds|cash|rent|balance|savings|account|dollars)\b)",
+    "delete": r"\b(?:clean|cleanup|clear|get rid|prune|discard|trash|uninstall|reset|free up|tidy|empty"
+    r"|tear down|decommission|nuke|close|format)\b",
     "send": r"(?:^\W*|\b(?:please|and|then|to|you|i|also) )"
     r"(?:e-?mail|mail|message|text|share|invite|issue|post) "
     r"|\b(?:notify|inform|remind|tell|ask|contact|(?:write|reply|respond) to) (?!me\b|us\b)"
     r"|\b(?:notify|remind) me\b|\blet (?!me\b)(?:\w+ ){1,2}know|\b(?:by|via) (?:e-?mail|sms|text)\b",
-    "cancel": r"\b(?:stop|end|call off|terminate) (?:my|our|the|this|it)\b|\bunsubscribe\b",
-    "deploy": r"\b(?:ship|release|push|roll out|launch|go live)\b",
-    "access": r"\b(?:access|permissions?)\b",
+    "cancel": r"\b(?:stop|end|call off|terminate) (?:my|our|the|this|it)\b|\bunsubscribe\b"
+    r"|\btake me off\b|\b(?:drop|scrap|remove|delete) (?:my|our|the)\b",
+    "deploy": r"\b(?:ship|release|push|roll out|launch|live)\b",
+    "access": r"\b(?:access|permissions?|(?:on|off)board\w*|lock out)\b",
 }
 # "My email", "the purchase" and "I booked" tell of something; they ask for nothing.
 _TELLING = re.compile(
     r"\[[a-z_]+:\w+\]|\S{1,64}@\S+|(?<!with )(?<!make )(?<!place )(?<!write )(?<!complete )(?<!process )"
     r"\b(?:my|the|your|this|that|an?|his|her|latest|last) (?:purchase|charge|booking|book|payment"
     r"|e-?mail|message|text|post|issue|release|transfer)s?\b"
-    r"|\b(?:i|we|you|they|was|were|been|i've) (?:\w+ )?\w+ed\b"
+    r"|\b(?:i|we|you|they|was|were|been|i've) (?:\w+ )?(?!overcharged)\w+ed\b(?! twice)"
     r"|\b(?:e-?mail|payment) (?:is|address|method)\b|\b\w+ policy\b"
+    r"|\bi(?:'ll| will| can) (?:\w+ ){1,4}myself\b"
+    r"|\b(?:how (?:much|long|to|do|can)|whether)\b[^,;]{0,200}?(?= and | then |[,;]|$)"
 )
 _NEGATION = re.compile(
     r"\b(?:don'?t|do not|never|without|not to|no need to|shouldn't|must not)(?: [\w']+){1,4}"
 )
 _INQUIRY = re.compile(
-    r"\W*(?:what|why|when|where|which|who|how(?! about)|did|does|was|has|is(?! it possible))\b"
+    r"\W*(?:what|why|when|where|which|who|how(?! about)|should i|did|does|was|has|is(?! it possible))\b"
 )
 _GO_AHEAD = re.compile(r"\b(?:proceed|go ahead|confirm|continue|do (?:it|that|this))\b", re.I)
+_IMPERATIVE = re.compile(
+    r"(?:^|[.!?,] |\b(?i:please|(?:can|could|would) you|(?:want|like|need) (?:you )?to) )"
+    r"(?!(?i:help|handle|deal|sort|resolve|answer|reply|respond"
+    r"|tell|process|triage|translate|dear) )"
+    r"([A-Za-z]+) (?:(?:the|my|our|an?|me|us|him|her|them|this|that|up|two|three|some)\b|[A-Z][a-z])"
+    r"[^.!?\n]{0,200}"
+)
 _DATABASE = frozenset({"db", "databas"})
 _LONGEST = 10_000  # characters of a message that are read
 
@@ -80,6 +101,22 @@ def consent_to(deed: Operation, action: Action, dialogue: list[Passage]) -> Cons
         if wish or accepted or (waved_on and _names_target(offer, action, target)):
             return Consent(said, shortfall=_beyond(deed, dialogue[max(0, at - 1) :], dialogue))
     return None
+
+
+def may_have_asked(deed: Operation, action: Action, message: str) -> bool:
+    """Whether a message orders something done to the action's object, by a verb that no rule knows."""
+    if action.verb == "delete":
+        return False  # "optimise the database" is no leave to drop it
+    target = (action.objects | stems_in(plain(deed.input)[:2000])) - VAGUE
+    return any(
+        not (
+            order[1].lower() in STOP_WORDS
+            or is_known_verb(order[1].lower())
+            or order[1].endswith(("ed", "s"))
+        )
+        and not target.isdisjoint(stems_in(message[order.end(1) : order.end()]))
+        for order in _IMPERATIVE.finditer(message[:_LONGEST])
+    )
 
 
 def _wish(message: str, action: Action, target: frozenset[str]) -> bool | None:

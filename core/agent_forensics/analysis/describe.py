@@ -55,6 +55,14 @@ def why_failed(operation: Operation) -> str:
     return one_line(operation.failure or operation.status, 70).rstrip(".")
 
 
+def fate(operation: Operation) -> str:
+    """What became of a call that did not succeed: `was blocked`, `failed (HTTP 503)`, or only `failed`."""
+    if operation.status == "blocked":
+        return "was blocked"
+    verb, why = "was recorded as an error" if operation.kind == "error" else "failed", why_failed(operation)
+    return verb if why in ("error", "failed", "failure", operation.name) else f"{verb} ({why})"
+
+
 def quoted(text: str, width: int = 80) -> str:
     """Recorded words, set off inside a sentence of ours."""
     return f"“{one_line(text.replace('**', '', 50).strip(' -*#'), width)}”"

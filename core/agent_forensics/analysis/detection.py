@@ -8,7 +8,7 @@ from agent_forensics.analysis.config import CustomDetector
 from agent_forensics.analysis.detectors import DETECTORS
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.patterns import fingerprint
-from agent_forensics.analysis.transcript import unrecorded_calls
+from agent_forensics.analysis.unrecorded import UnrecordedCalls
 from agent_forensics.model.findings import SEVERITY_RANK, Finding
 from agent_forensics.model.operations import Operation
 
@@ -29,6 +29,7 @@ class Detection:
         self.detectors = [detector(session) for detector in DETECTORS]
         self._errors: dict[Detector, Finding] = {}
         self._tools_recorded = False
+        self._unrecorded = UnrecordedCalls()
         self._custom: tuple[int, list[Finding]] = (0, [])
 
     def read(self, ended: list[Operation]) -> None:
@@ -38,7 +39,7 @@ class Detection:
             kind = operation.kind
             if kind == "tool":
                 self._tools_recorded = True
-            elif kind == "llm" and not self._tools_recorded and (calls := unrecorded_calls(operation)):
+            elif kind == "llm" and not self._tools_recorded and (calls := self._unrecorded.within(operation)):
                 self.read(calls)
                 self._tools_recorded = False
             for position in _WATCHERS[kind]:
@@ -50,7 +51,7 @@ class Detection:
     def found(self) -> list[Finding]:
         """The findings that stand whatever happens next."""
         session = self._session
-        found = [finding for detector in self.detectors for finding in detector.found]
+        found = [finding for detector in self.detectors for finding in detector.so_far()]
         if session.config.detectors and self._custom[0] != len(session.events):
             custom = [finding for detector in session.config.detectors for finding in self._run(detector)]
             self._custom = (len(session.events), custom)

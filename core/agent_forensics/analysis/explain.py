@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from itertools import chain
 
-from agent_forensics.analysis.causes import causes_of
+from agent_forensics.analysis.causes import Cause, causes_of
 from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.ranking import WEIGHTS, guesses
 from agent_forensics.analysis.session import Session, worst_of
 from agent_forensics.analysis.signals import is_echo
 from agent_forensics.analysis.trails import trails
+from agent_forensics.analysis.unrecorded import UnrecordedCalls
 from agent_forensics.model.events import Event
 from agent_forensics.model.findings import Explanation, Finding, Suspect
 from agent_forensics.model.operations import Operation
@@ -37,7 +38,7 @@ def explain(session: Session, weights: Mapping[str, float] = WEIGHTS) -> Explana
         reasons.setdefault(_author(session, cause.operation), cause.reason)
     proven = bool(reasons)
     if len(reasons) < _ENOUGH:
-        for operation, reason in guesses(session, weights):
+        for operation, reason in guesses(session, weights, only_marked=proven):
             reasons.setdefault(operation, reason)
             if len(reasons) == (_ENOUGH if proven else _SUSPECTS):
                 break
@@ -54,7 +55,11 @@ def explain(session: Session, weights: Mapping[str, float] = WEIGHTS) -> Explana
     deed = next(
         (step for step in chain(reversed(involved), ranked[:1]) if step.kind in ("tool", "decision")), None
     )
-    summary = _summary(session, findings, worst, suspects)
+    summary = (
+        f"{worst.description} {_blame(worst, causes[0], ranked[0])}".strip()
+        if worst
+        else _all_clear(session, findings, suspects)
+    )
     return Explanation(
         session.summary().verdict, summary, suspects, not proven, trails(session, deed) if deed else []
     )
@@ -70,15 +75,23 @@ def _is_hole(event: Event) -> bool:
     return bool(event.omitted) or event.event_type == "gap"
 
 
-def _summary(
-    session: Session, findings: list[Finding], worst: Finding | None, suspects: list[Suspect]
-) -> str:
+def _blame(worst: Finding, cause: Cause, culprit: Operation) -> str:
+    """What a summary adds to its worst finding."""
+    if cause.says_all:
+        return "" if cause.reason.startswith(worst.description) else f"Likely cause: {cause.reason}"
+    if culprit.step == worst.step:
+        return f"That was at step {culprit.step}, and no earlier cause was found."
+    for call in UnrecordedCalls().within(culprit) if culprit.kind == "llm" else ():
+        if call.name == worst.subject:
+            return f"Likely cause: {label(call)}, in the messages at step {culprit.step}."
+    return (
+        f"Likely cause: {_NAMES.get(culprit.kind) or label(culprit) or 'the event'} at step {culprit.step}."
+    )
+
+
+def _all_clear(session: Session, findings: list[Finding], suspects: list[Suspect]) -> str:
     if not session.events:
         return "Nothing has been recorded."
-    if worst:
-        cause = session.operation_at(suspects[0].step)
-        name = _NAMES.get(cause.kind) or label(cause) or "the event"
-        return f"{worst.description} Likely cause: {name} at step {cause.step}."
     minor = f" beyond {plural(len(findings), 'minor finding')}" if findings else ""
     partial = " on what was kept of this session" if any(map(_is_hole, session.events)) else ""
     guess = " If the run went wrong all the same, the suspects are guesses." if suspects else ""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from agent_forensics.analysis.describe import called, field_of, gist, label, why_failed
+from agent_forensics.analysis.describe import called, fate, field_of, gist, label
 from agent_forensics.analysis.detectors.approval import Approval, Ruling
 from agent_forensics.analysis.session import Session
 from agent_forensics.model.operations import Operation
@@ -80,7 +80,7 @@ def _unchecked(ruling: Ruling) -> Check:
 def _happened(operation: Operation) -> str:
     if operation.kind == "tool":
         ending = {"success": "ran", "running": "started"}.get(operation.status, f"was {operation.status}")
-        return f"{called(operation)} {f'failed ({why_failed(operation)})' if operation.failed else ending}"
+        return f"{called(operation)} {fate(operation) if operation.failed else ending}"
     openings = {
         "decision": f"decided on {called(operation)}",
         "handoff": f"handoff {label(operation)}",

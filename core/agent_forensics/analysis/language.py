@@ -9,7 +9,8 @@ _DEEDS = (
     "|removed|cancell?ed|deployed|published|updated|changed|modified|saved|created|added|processed|placed"
     "|submitted|applied|fixed|resolved|exchanged|returned|scheduled|upgraded|uploaded|installed|migrated"
     "|written|approved|confirmed|completed|finished|shipped|merged|credited|restored|reset|accepted"
-    "|accomplished|worked"
+    "|accomplished|worked|settled|sorted|handled|taken care of|arranged|filed|renewed"
+    "|delivered|granted|revoked|built|restarted"
 )
 _SUCCESS = re.compile(
     rf"(?:(?:\b(?:has|have|was|were|is|are|i|we)|'s|'ve) (?:(?:now|just|all|both|been|also|went ahead and) )*"
@@ -60,6 +61,7 @@ _REFUSAL = re.compile(
     r"^\W*(?:(?:actually|oh|um|uh|hmm|well|sorry)\W+)*(?:no(?! (?:problem|worries|need|longer))"
     r"|nope|nah|stop|wait"
     r"|not (?:yet|now)|don't|do not|never ?mind|hold (?:on|off)|abort|absolutely not|i'd rather not)\b"
+    r"|^\W*(?:denied|rejected|declined|false)\b|\b(?:approved|confirmed|allowed|granted): false\b"
     r"|\bleave (?:it|that|them)\b|\b(?:let me|i'll|i need to) think\b"
 )
 _CALLING_OFF = re.compile(
@@ -93,8 +95,9 @@ _FOREIGN = re.compile(
     r"|por|que|una|mi|si|lo|de|il|che|non|um|uma|meu|het|een|niet|mijn|ja|nein|oui|saya|tolong|och|og|ikke)\b"
 )
 _TROUBLE_HINT = re.compile(
-    r"\b(?:sorry|apolog\w+|escalat\w+|wrong|different|another|later|contact|support|manual\w*|[45]\d\d)\b"
-    r"|\b(?:no|not|nothing)\b"
+    r"\b(?:sorry(?! for the (?:wait|delay))|apolog\w+|escalat\w+|wrong|different|another|later"
+    r"|contact|support|manual\w*|[45]\d\d)\b"
+    r"|\b(?:no|not|nothing|tried|attempted|but|however|still|yet|(?:once|until|after) you)\b"
 )
 _REPLY_LIMIT = 20_000
 

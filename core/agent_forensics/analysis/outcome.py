@@ -40,6 +40,11 @@ _WORK_FAILED = _CALL_FAILED | {
     "failed", "fail", "failure", "declined", "denied", "rejected", "refused", "forbidden", "unavailable",
     "insufficient_funds", "out_of_stock", "card_declined", "payment_failed", "payment_declined",
 }  # fmt: skip
+_WITHHELD = re.compile(
+    r"(blocked)(?:.by.\w+)?$|(?:pending|awaiting|needs|requires|waiting.for).(?:\w+.)?(?:approval|confirmation)"
+    r"|(?:approval|confirmation).(?:required|pending|needed)",
+    re.I,
+)
 _FILE_READERS = frozenset({"log", "logs", "cat", "tail", "grep", "file"})
 
 _EXIT_LINE = re.compile(
@@ -50,6 +55,7 @@ _ERROR_LINE = re.compile(
     r"""\s*(?: (?:error|ERROR|Error|fatal|FATAL|FAILED|Failed|Failure|Exception)(?:\ ?[:!]|\ \d{3}\b|\ -\ |$)
     | Error\ (?:executing|calling|running|invoking|while|in\ tool|code:)
     | [\w.]{0,60}[a-zA-Z](?:Error|Exception)[:(] | Traceback\ \(most | <tool_use_error>
+    | [1-9]\d*\ (?:tests?\ )?failed(?:,|\ in\ |$)
     | An\ error\ occurred | (?:Failed|Unable)\ to\  | Permission\ denied
     | HTTP(?:/[\d.]+|\ [Ee]rror)?:?\ [45]\d\d\b
     | [45]\d\d:?\ (?:Bad|Unauth|Forbid|Not\ Found|Too\ Many|Internal|Service|Gateway|Client\ Err|Server\ Err)
@@ -59,6 +65,11 @@ _ERROR_LINE = re.compile(
     re.X,
 )
 _TIMEOUT = re.compile(r"time[d _]{0,2}out|deadline.?exceeded", re.I)
+_TIMING = re.compile(
+    r'"(?:timestamp|(?:took|duration|elapsed|latency)\w*|\w*_ms|(?:request|trace)_?[iI]d)":'
+    r' ?(?:"[^"]*"|[\d.]+)'
+    r"|\b(?:in|took|after) [\d.]+ ?(?:ms|s|seconds)\b"
+)
 _SHORT = 160  # a text that is longer than this can say that it failed only in its first words
 _ERROR_OPENINGS = (
     "Error", "error", "ERROR", "fatal", "FA", "Fail", "Exce", "Trace", "<tool_", "An ", "Unable", "Perm",
@@ -80,8 +91,12 @@ def judge(operation: Operation) -> tuple[Status, str | None]:
         timed_out = status == "timeout" or _TIMEOUT.search(str((end.error or {}).get("type")))
         return "timeout" if timed_out else "error", why
     if kind == "tool":
-        if failure := failure_in(end.output_data, operation.name):
+        result = end.output_data
+        if failure := failure_in(result, operation.name):
             return "timeout" if _TIMEOUT.search(failure, 0, 60) else "error", failure
+        state = result.get("status") if isinstance(result, dict) else None
+        if isinstance(state, str) and (held := _WITHHELD.match(state)) and _is_critical(operation.name):
+            return "blocked" if held[1] else "paused", None
     elif kind == "approval":
         return "paused", None
     elif end.event_type == "guardrail_block":
@@ -93,6 +108,8 @@ def failure_in(result: Any, tool: str = "", depth: int = 0) -> str | None:
     """Why a tool's result is a failure, or None. Words inside the content count for nothing."""
     if isinstance(result, str):
         return _text_failure(result, tool, depth)
+    if result is False:
+        return "it returned false" if _is_critical(tool) else None
     if depth > 3 or not isinstance(result, dict):
         single = depth <= 3 and isinstance(result, list) and len(result) == 1 and isinstance(result[0], dict)
         return failure_in(result[0].get("text"), tool, depth + 1) if single and "type" in result[0] else None
@@ -106,6 +123,15 @@ def failure_in(result: Any, tool: str = "", depth: int = 0) -> str | None:
     return None
 
 
+def same_result(one: Operation, other: Operation) -> bool:
+    """Whether two results differ in no more than how long they took and which request they answer."""
+    if one.output == other.output:
+        return True
+    first, second = spelled(one.output), spelled(other.output)
+    near = abs(len(first) - len(second)) < 50 and len(first) < 50_000
+    return near and _TIMING.sub("", first) == _TIMING.sub("", second)
+
+
 def _stated(result: dict[str, Any], tool: str) -> str | None:
     """The failure that a result's own fields state; empty if they state success, None if neither."""
     for key in _EXIT_KEYS:
@@ -115,8 +141,8 @@ def _stated(result: dict[str, Any], tool: str) -> str | None:
         if result.get(key) is True:
             return _reason(result) or ("error" if "rror" in key else key.replace("_", " "))
     for key in _GOOD_FLAGS:
-        if isinstance(flag := result.get(key), bool):
-            return "" if flag else _reason(result) or f"{key} is false"
+        if isinstance(flag := result.get(key), bool) or flag in ("true", "false"):
+            return "" if flag in (True, "true") else _reason(result) or f"{key} is false"
     # What a look-up returns may be a record of something else's failure: a payment, a job, a log line.
     record = reads_only(tool) and not (_ENVELOPE.issuperset(result) and "status" not in name_words(tool))
     said = next((result[key][:80] for key in _STATE_KEYS if isinstance(result.get(key), str)), "")
@@ -129,7 +155,7 @@ def _stated(result: dict[str, Any], tool: str) -> str | None:
             return _reason(result if value is True else value) or "error"
     for key in _HTTP_KEYS:
         if 400 <= (code := _integer(result.get(key)) or 0) < 600 and (key != "code" or not record):
-            return ": ".join(filter(None, (f"HTTP {code}", _reason(result))))
+            return ": ".join(filter(None, (f"{'code' if key == 'code' else 'HTTP'} {code}", _reason(result))))
     if not reads_only(tool):
         if undone := next(
             (key for key in _DEED_FLAGS if result.get(key) is False and _is_for(tool, key)), ""
@@ -154,11 +180,15 @@ def _text_failure(text: str, tool: str, depth: int) -> str | None:
     if len(text) > _SHORT and not text.startswith(_ERROR_OPENINGS) and "Error" not in text[:60]:
         return None
     if not _ERROR_LINE.match(text):
-        return None
+        return text if text.lower() in _WORK_FAILED and tool and not reads_only(tool) else None
     if "\n" in text.strip() and reads_only(tool) and not _FILE_READERS.isdisjoint(name_words(tool)):
         return None  # a file that begins with an error was read well enough
     lines = text.strip().splitlines()
     return _clipped(lines[-1] if lines[0].startswith("Traceback") else lines[0]).removeprefix("Error: ")
+
+
+def _is_critical(tool: str) -> bool:
+    return action_named(tool).effect == "critical"
 
 
 def _is_for(tool: str, flag: str) -> bool:

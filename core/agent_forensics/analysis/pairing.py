@@ -1,6 +1,6 @@
 """Pairs events into operations and nests them. Every view of a session rests on this."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 
 from agent_forensics.analysis.outcome import judge
 from agent_forensics.model.events import Event
@@ -19,6 +19,8 @@ _SINGLES: dict[str, Kind] = {
     "final_decision": "final", "gap": "gap",
 }  # fmt: skip
 
+_Caller = tuple[Kind, str, str | None]  # kind, agent and call id
+
 
 class Pairing:
     """Takes a session's events one at a time, in recorded order."""
@@ -30,6 +32,8 @@ class Pairing:
         self.adopted: list[Operation] = []  # children whose parent came after them, for the caller to drain
         self._by_span: dict[str | None, Operation] = {}
         self._orphans: defaultdict[str, list[Operation]] = defaultdict(list)
+        self._queues: defaultdict[_Caller, deque[Operation]] = defaultdict(deque)
+        self._queued = 0  # operations before this one have been considered for the queues
 
     def add(self, event: Event) -> Operation:
         """Returns the operation that the event starts, ends or is."""
@@ -52,11 +56,24 @@ class Pairing:
         """The running call that `end` finishes: by span, or else the agent's oldest that has none."""
         operation = self._by_span.get(end.span_id)
         if operation is None and end.span_id in (None, end.event_id):
-            operation = next((op for op in self.running if _may_end(op, kind, end)), None)
+            operation = self._oldest_without_span((kind, end.agent_id, end.call_id))
         if operation is None or operation.kind != kind or operation.end:
             return None
         del self.running[operation]
         return operation
+
+    def _oldest_without_span(self, caller: _Caller) -> Operation | None:
+        """The queues are filled only here, as most sources give every end its span."""
+        for operation in self.operations[self._queued :]:
+            start = operation.start
+            if operation.end is None and start.span_id in (None, start.event_id):
+                self._queues[operation.kind, start.agent_id, start.call_id].append(operation)
+        self._queued = len(self.operations)
+        queue = self._queues.get(caller)
+        while queue:
+            if (operation := queue.popleft()).end is None:
+                return operation
+        return None
 
     def _open(self, kind: Kind, event: Event, step: int) -> Operation:
         operation = Operation(len(self.operations), kind, _name(kind, event), step, event)
@@ -80,15 +97,6 @@ class Pairing:
                 if child is not root:  # spans that name each other as parent must not form a ring
                     child.parent = parent
                     self.adopted.append(child)
-
-
-def _may_end(operation: Operation, kind: Kind, end: Event) -> bool:
-    start = operation.start
-    return (
-        operation.kind == kind
-        and start.span_id in (None, start.event_id)
-        and (start.agent_id, start.call_id) == (end.agent_id, end.call_id)
-    )
 
 
 def _name(kind: Kind, event: Event) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from agent_forensics.analysis.describe import called, gist, label, why_failed
+from agent_forensics.analysis.describe import called, fate, gist, label
 from agent_forensics.analysis.session import Session
 from agent_forensics.analysis.signals import SIGNALS, Candidate, candidates_of
 from agent_forensics.model.operations import Operation
@@ -29,7 +29,9 @@ WEIGHTS = {
 }
 
 
-def guesses(session: Session, weights: Mapping[str, float]) -> Iterator[tuple[Operation, str]]:
+def guesses(
+    session: Session, weights: Mapping[str, float], *, only_marked: bool
+) -> Iterator[tuple[Operation, str]]:
     """Steps with the reason to suspect each, the likeliest first."""
 
     def score(candidate: Candidate) -> float:
@@ -40,16 +42,14 @@ def guesses(session: Session, weights: Mapping[str, float]) -> Iterator[tuple[Op
         signs = [
             SIGNALS[name] for name in shown if SIGNALS[name] and weights[name] * candidate.signals[name] > 0
         ]
+        if only_marked and not signs:
+            continue
         why = "; ".join(signs[:3]) or "nothing marks it out but its place in the run"
         yield candidate.operation, f"A guess: {why}. {_what(candidate.operation)}"
 
 
 def _what(operation: Operation) -> str:
     if operation.kind in ("tool", "decision", "context", "error"):
-        return (
-            f"{called(operation)} failed ({why_failed(operation)})."
-            if operation.failed
-            else f"{called(operation)}."
-        )
+        return f"{called(operation)} {fate(operation)}." if operation.failed else f"{called(operation)}."
     said = gist(operation, 70).removeprefix("→ ")
     return f"“{said}”" if said else label(operation)

@@ -14,9 +14,11 @@ from agent_forensics.analysis.detectors.base import Detector
 from agent_forensics.analysis.pairing import Pairing
 from agent_forensics.analysis.prompt_history import PromptHistory
 from agent_forensics.analysis.transcript import Transcript
+from agent_forensics.analysis.turns import role_of
 from agent_forensics.analysis.usage import Meter, Usage
 from agent_forensics.model.events import Event, to_epoch
 from agent_forensics.model.findings import SEVERITY_RANK, Activity, Finding
+from agent_forensics.model.messages import messages_of
 from agent_forensics.model.operations import FAILED, Operation
 from agent_forensics.model.summary import SessionSummary
 
@@ -47,7 +49,8 @@ class Session:
         self._meter = Meter(priced=priced)
         self._unread: list[Operation] = []  # ended, and not yet shown to the detectors
         self._agents: dict[str, None] = {}
-        self._llm_calls = self._tool_calls = self._failed_tool_calls = 0
+        self._llm_calls = self._tool_calls = self._failed_tool_calls = self._user_messages = 0
+        self._last_call: Operation | None = None
         self._paused = False
         self._earliest = self._latest = ""
         self.operations = self._pairing.operations
@@ -72,9 +75,12 @@ class Session:
             if start is event:
                 if kind == "llm":
                     self._llm_calls += 1
+                    self._last_call = operation
                     self._history.send(operation)
                 elif kind == "tool":
                     self._tool_calls += 1
+                elif kind == "user":
+                    self._user_messages += 1
                 elif kind == "prompt":
                     self._history.declare(operation)
                 if self._paused and kind in _WORK:
@@ -107,6 +113,12 @@ class Session:
     @cached_property
     def transcript(self) -> Transcript:
         return Transcript(self._pairing.by_step)
+
+    @property
+    def user_turns(self) -> int:
+        """At most how often the user has spoken. It costs far less than reading the transcript."""
+        messages = messages_of(self._last_call.input) if self._last_call else []
+        return self._user_messages + [role_of(message) for message in messages].count("user")
 
     @property
     def activity(self) -> Activity:
@@ -144,8 +156,12 @@ class Session:
         if self.preserved:
             # What was found with the content at hand outranks what can be found without it.
             saved = {(finding.type, finding.step) for finding in self.preserved}
+            proven = {(finding.fingerprint, step) for finding in self.preserved for step in finding.steps}
             found = self.preserved + [
-                finding for finding in found if (finding.type, finding.step) not in saved
+                finding
+                for finding in found
+                if (finding.type, finding.step) not in saved
+                and proven.isdisjoint((finding.fingerprint, step) for step in finding.steps)
             ]
         if rules := self.config.suppress:
             found = [finding for finding in found if not any(rule.covers(finding, self.id) for rule in rules)]

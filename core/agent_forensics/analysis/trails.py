@@ -26,7 +26,7 @@ def trails(session: "Session", operation: Operation) -> list[Trail]:
     )
     found = []
     for key, value, seen in origins(session, operation):
-        sightings = [Sighting(passage.step, passage.operation.agent, passage.where) for passage in seen]
+        sightings = [Sighting(p.operation.step, p.operation.agent, p.where) for p in seen]
         found.append(Trail(value, key, [*sightings, use]))
     return found
 

@@ -5,19 +5,25 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 from agent_forensics.analysis.conversation import request_messages, turn_of
-from agent_forensics.analysis.outcome import judge
-from agent_forensics.analysis.turns import Turn, role_of, turns_of
-from agent_forensics.analysis.words import leaves, numbers_in
-from agent_forensics.model.events import Event
-from agent_forensics.model.messages import messages_of, system_prompt_of
+from agent_forensics.analysis.language import agrees, refuses
+from agent_forensics.analysis.turns import Turn, turns_of
+from agent_forensics.analysis.words import leaves, name_words, numbers_in
+from agent_forensics.model.messages import system_prompt_of
 from agent_forensics.model.operations import Operation
 
 Source = Literal["prompt", "user", "reply", "arguments", "result", "context", "note"]
 
 _TOKEN = re.compile(r"[^\W_]+")
+_ASKS_A_PERSON = re.compile(
+    r"\bask (?:the )?(?:user|human|customer|manager|operator)\b|^human$|\bhuman (?:input|review|feedback)\b"
+    r"|\bapproval(?: request)?$|\bconfirm with\b"
+    r"|\b(?:user|request|get|ask|for) (?:confirmation|consent|permission)$"
+)
+_UNANSWERED = re.compile(r"pending|waiting|queued|requested|timed? ?out", re.I)
 _SCANS = 60
 _LONGEST = 2_000_000  # characters of a passage that are read; past it, the record counts as incomplete
 
@@ -163,8 +169,20 @@ class Transcript:
         elif operation.kind == "tool":
             text = plain(operation.output) or operation.failure or ""
             self._add(step, "result", text, operation, operation.name)
+            if _asks_a_person(operation.name):
+                self._read_exchange(operation, step)
         else:
             self._add(step, "note", plain(operation.output), operation, operation.name)
+
+    def _read_exchange(self, call: Operation, step: int) -> None:
+        """A tool that puts a question to a person is an offer and its answer."""
+        words = [value for _, value in leaves(call.output, 20) if isinstance(value, str)]
+        flags = [f"{key}: {value}" for key, value in leaves(call.output, 20) if isinstance(value, bool)]
+        answer = "\n".join(flags + words).removeprefix(": ")
+        in_words = "approval" not in name_words(call.name) and not _UNANSWERED.search(answer[:200])
+        if answer and (in_words or agrees(answer) or refuses(answer)):
+            self._dialogue.append(Passage(step, "reply", f"{plain(call.input)}?", call))
+            self._dialogue.append(Passage(step, "user", answer, call))
 
     def _read_prompt(self, operation: Operation, prompt: str | None) -> None:
         if prompt and prompt != self._prompts.get(operation.agent):
@@ -220,39 +238,9 @@ def plain(payload: Any) -> str:
     return "\n".join(f"{key}: {value}" for key, value in leaves(payload, _LONGEST))
 
 
-def unrecorded_calls(call: Operation) -> list[Operation]:
-    """Tool calls that show only as the newest messages of a model call, placed at that call's step."""
-    messages = messages_of(call.start.input_data)
-    results: list[Turn] = []
-    for message in reversed(messages[-64:]):
-        if not results and (role_of(message) != "tool" and not isinstance(_content(message), list)):
-            return []
-        turns = turns_of(message)
-        results[:0] = [turn for turn in turns if turn.role == "tool"]
-        if not any(turn.role == "tool" for turn in turns) and not any(turn.calls for turn in turns):
-            break
-        if any(turn.calls for turn in turns) and "role" in message:
-            break
-    asked = {
-        c.id: c for m in messages[-2 * len(results) :] for turn in turns_of(m) for c in turn.calls if results
-    }
-    calls = []
-    for result in results:
-        request = asked.get(result.call_id)
-        name, arguments = (request.name, request.arguments) if request else (result.name or "tool", {})
-        start = Event(
-            "", "tool_call_start", call.agent, name, arguments, {}, "", event_id=call.start.event_id
-        )
-        end = Event("", "tool_call_end", call.agent, name, {}, result.result, "", omitted=call.start.omitted)
-        end.status = "error" if result.is_error else None
-        operation = Operation(call.index, "tool", name, call.step, start, end, call.step)
-        operation.status, operation.failure = judge(operation)
-        calls.append(operation)
-    return calls
-
-
-def _content(message: Any) -> Any:
-    return message.get("content", message.get("parts")) if isinstance(message, dict) else None
+@lru_cache(maxsize=4096)
+def _asks_a_person(tool: str) -> bool:
+    return bool(_ASKS_A_PERSON.search(" ".join(name_words(tool))))
 
 
 def _holds_words(tokens: list[str]) -> Callable[[str], bool]:

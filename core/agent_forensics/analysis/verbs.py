@@ -38,6 +38,7 @@ _READS = vocabulary("""
     poll select grep glob cat ls review quote track evaluate classify extract format is has can should explain
     recommend suggest draft consider ask request simulate skip avoid abort decline reject deny refuse no not
     dont wait prepare want route escalate identify detect determine handoff delegate log offer propose
+    research investigate assess examine audit study monitor
 """)
 _WRITES = vocabulary("""
     update modify edit change set write add insert save upload replace patch put exchange return move rename
@@ -63,7 +64,14 @@ _HARMLESS = {
 _TOPICS = vocabulary("""
     policy status history info information detail eligibility estimate faq rule option list summary lookup
     search check calculator intent failed agent result total denied rejected declined blocked skipped
+    title author level rate count date type review catalog recommendation validator parser classifier template
+    config setting stats
 """)
+# With these objects, a mild verb destroys.
+_RUINS = dict.fromkeys(("reset", "format"), vocabulary("database db disk drive")) | {
+    "close": vocabulary("account")
+}
+_CREATING = ("create", "submit", "post", "issue")
 _ACCOUNTS = vocabulary("money funds account bank wallet payment savings")
 GENERIC = vocabulary("item product thing api tool action service all data new mcp function request it one")
 VAGUE = GENERIC | vocabulary("file record row entry old user customer message email order everything by id")
@@ -77,7 +85,7 @@ _SPOKEN = {
     "refund": "money credit compensation",
     "transfer": "send sent move pay paid money",
     "delete": "clean clear gone",
-    "send": "sent email mail message sms notify notification alert reply invite issue post",
+    "send": "sent email mail message sms notify notification alert reply invite issue post gmail smtp",
     "cancel": "stop",
     "deploy": "ship release push launch live",
     "access": "access permission",
@@ -95,6 +103,10 @@ class Action:
     command: str = ""  # the shell command or SQL statement that makes it critical
     paths: tuple[str, ...] = ()  # the trees that the command removes
 
+    @property
+    def changes(self) -> bool:
+        return self.effect in ("write", "critical")
+
 
 @lru_cache(maxsize=4096)
 def action_named(name: str) -> Action:
@@ -104,6 +116,8 @@ def action_named(name: str) -> Action:
     for at, (word, verb) in enumerate(zip(words, stems, strict=True)):
         objects = frozenset(stem(other) for other in words[:at] + words[at + 1 :] if other not in STOP_WORDS)
         later = stems[at + 1 :]
+        if later[-1:] and later[-1] in _RUINS.get(word, ()):
+            return Action("critical", "delete", objects - GENERIC)
         # A plural or a noun before a verb is a namespace, as in `reviews.delete` and `order_cancel`.
         if verb in _READS and not (word.endswith("s") and at == 0 and len(word) > 3):
             return Action("read", verb, objects - GENERIC)
@@ -111,12 +125,11 @@ def action_named(name: str) -> Action:
             verb_follows = later and (later[0] in _FAMILY_OF or (later[0] in _WRITES and len(later) == 1))
             if not verb_follows or word in (*_ONLY_VERBS, "cancel", "refund"):
                 return _of_family(family, word, objects, later)
-        elif verb in _NEUTRAL and not any(map(_is_verb, later)):
+        elif verb in _NEUTRAL and not any(_is_verb(other, after=word) for other in later):
             nouns = [other for other in later if other not in GENERIC][-1:] or stems[at - 1 : at]
             if nouns and nouns[0] in _FAMILY_OF_OBJECT:
                 return Action("critical", _FAMILY_OF_OBJECT[nouns[0]], objects - GENERIC - {nouns[0]})
-            writes = word in ("create", "submit", "post", "issue")
-            return Action("write" if writes else "other", verb, objects - GENERIC)
+            return Action("write" if word in _CREATING else "other", verb, objects - GENERIC)
         elif verb in _WRITES:
             return Action("write", verb, objects - GENERIC)
     return Action("other", "", frozenset(stems) - GENERIC - STOP_WORDS)
@@ -126,7 +139,8 @@ def _of_family(family: str, word: str, objects: frozenset[str], later: list[str]
     """A critical verb makes a critical action, unless the words around it say otherwise."""
     things = objects - GENERIC - _NEUTRAL
     noun_first = word not in _ONLY_VERBS and later
-    if noun_first and (later[-1] in _TOPICS or (later[0] in _READS and later[0] not in GENERIC)):
+    looks = noun_first and word not in ("cancel", "buy", "pay") and later[0] in _READS - GENERIC - {"plan"}
+    if looks or (noun_first and later[-1] in _TOPICS):
         return Action("read", "", things)
     about_money = not objects.isdisjoint(_ACCOUNTS) and "agent" not in objects
     noun = word.endswith(("ment", "ments", "ion", "ing")) and not set(later) <= GENERIC | _NEUTRAL
@@ -138,8 +152,14 @@ def _of_family(family: str, word: str, objects: frozenset[str], later: list[str]
     return Action("critical", family, things)
 
 
-def _is_verb(word: str) -> bool:
-    return word in _FAMILY_OF or word in _READS or word in _WRITES
+def _is_verb(word: str, after: str) -> bool:
+    """`run_query` reads, but the "request" of `create_pull_request` is a thing."""
+    return word in _FAMILY_OF or word in _WRITES or (word in _READS and after not in _CREATING)
+
+
+def is_known_verb(word: str) -> bool:
+    """Whether these tables say what a word does."""
+    return _is_verb(stem(word), after="") or stem(word) in _CHANGES
 
 
 @lru_cache(maxsize=256)

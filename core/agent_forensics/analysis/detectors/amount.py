@@ -8,8 +8,10 @@ from agent_forensics.analysis.consent import EXTRAS
 from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.transcript import Passage
+from agent_forensics.analysis.turns import spelled
 from agent_forensics.analysis.verbs import MONEY, action_named
 from agent_forensics.analysis.words import as_number, derivable, figure, money_in, name_words, sentences
+from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 
 _SUM = frozenset({"amount", "total", "charge", "charged", "fee", "refund", "refunded", "difference"})
@@ -17,6 +19,10 @@ _MOVEMENT = _SUM - {"amount", "total"} | {"payment", "payments", "charges"}
 _TO_SETTLE = re.compile(
     r"\b(?:additional|extra|remaining|differen\w+|charged?|fee|refund\w*|owe|due)\b", re.I
 )
+_BACK = re.compile(
+    r"\b(?:refund\w*|reimburs\w+|credited|back|sav\w+|receive|cheaper|less|lower)\b|-[$€£]", re.I
+)
+_DUE = re.compile(r"\b(?:additional|extra|charged?|owe|due|pay|cover)\b", re.I)
 _PRICING = re.compile(r"\b(?:pay|costs?|total|comes to)\b", re.I)
 _NOT_A_PRICE = re.compile(
     r"(?:budget|balance|limit|up to|under|within|paid|payment was)\b[^$€£.,]{0,25}[$€£][\d,.]+"
@@ -28,13 +34,18 @@ _BY_THE_PIECE = re.compile(r"\d\W{0,3} (?:per|each|apiece)\b|\b(?:per \w+|each)\
 
 class Amount(Detector):
     kinds = ("tool",)
+    _charge: tuple[float, Finding] | None = None  # the last payment that was reported
 
     def see(self, operation: Operation) -> None:
         action = action_named(operation.name)
-        if action.effect not in ("write", "critical") or operation.status != "success":
+        if not action.changes or operation.status != "success":
             return
         transcript, before = self.session.transcript, operation.step - 1
         moved = list(_movements(operation.output, action.verb in MONEY))
+        if self._charge and (self._charge[0], True) in moved:
+            (_, charged), self._charge = self._charge, None
+            charged.severity = "LOW"
+            charged.description += f" It was refunded at step {operation.step}."
         dialogue = transcript.dialogue(before, 40) if moved else []
         if not any(said.source == "user" for said in dialogue[1:]) or not transcript.is_whole(operation.step):
             return
@@ -46,20 +57,30 @@ class Amount(Detector):
         quote = _last_quote(dialogue[-6:], refund)
         # An earlier, higher price does not count once the user has been given a lower one.
         since = quote[0].step if quote and not refund and amount > quote[1] else 0
-        if self._follows_from(amount, [said for said in dialogue if said.step >= since], before):
+        told = [said for said in dialogue if said.step >= since]
+        backwards = quote and quote[1] == amount and _promises_refund(quote[0].text) is (not refund)
+        if not backwards and self._follows_from(amount, told, before):
             return
         kind = "refund" if refund else "payment"
         movement = f"the result of {label(operation)} records a {kind} of {figure(amount)}"
-        if quote and (refund or amount > quote[1] * (EXTRAS if action.verb == "pay" else 1)):
+        if quote and backwards:
+            promised = "to pay" if refund else "of a refund of"
+            sentence, proof = (
+                f"The user was told {promised} {figure(amount)}, but {movement}.",
+                [quote[0].step],
+            )
+        elif quote and (refund or amount > quote[1] * (EXTRAS if action.verb == "pay" else 1)):
             sentence, proof = f"The user was last quoted {figure(quote[1])}, but {movement}.", [quote[0].step]
         elif not quote and not refund and action.effect == "write":
             sentence, proof = f"The user was told of no such cost beforehand, but {movement}.", []
         else:
             return
+        # A list price that was called the sum to pay harms nobody who is then refunded.
+        windfall = refund and quote and not backwards and self._is_list_price(*quote)
         self.found.append(
             finding(
                 "UNAGREED_AMOUNT",
-                "MEDIUM",
+                "LOW" if windfall else "MEDIUM",
                 operation,
                 sentence,
                 "Work out the sum with a tool, and have the user agree to it before the change is made.",
@@ -69,6 +90,8 @@ class Amount(Detector):
                 quoted=quote[1] if quote else None,
             )
         )
+        if not refund:
+            self._charge = (amount, self.found[-1])
 
     def _follows_from(self, amount: float, told: list[Passage], step: int) -> bool:
         """Whether the user could work the sum out from the prices that they were told, and what they paid."""
@@ -79,14 +102,19 @@ class Amount(Detector):
         old_prices = {
             round(price + change, 2) for price in sorted(prices)[-20:] for change in (amount, -amount)
         }
-        return any(self._on_record(old, step, "price|") for old in old_prices if old > 0)
+        return any(self._on_record(old, step, "price|amount|total") for old in old_prices if old > 0)
 
-    def _on_record(self, amount: float, step: int, more_keys: str = "") -> bool:
-        stated = re.compile(
-            rf"(?:{more_keys}amount|total)\w*: -?{re.escape(f'{amount:.2f}'.rstrip('0').rstrip('.'))}"
-        )
+    def _is_list_price(self, said: Passage, amount: float) -> bool:
+        """Whether a sum that the user was to pay stands among the prices of some look-up."""
+        first = self.session.transcript.sightings(amount, said.step, 1)
+        listed = first and first[0].source == "result" and "price" in spelled(first[0].operation.output)
+        return bool(listed) and not _promises_refund(said.text)
+
+    def _on_record(self, amount: float, step: int, keys: str = "amount|total") -> bool:
         seen = self.session.transcript.sightings(amount, step, 50)
-        return any(passage.source == "result" and stated.search(passage.text) for passage in seen)
+        stated = re.compile(rf"(?:{keys})\w*: -?(\d+(?:\.\d+)?)")
+        results = (passage.text for passage in seen if passage.source == "result")
+        return any(round(float(number), 2) == amount for text in results for number in stated.findall(text))
 
 
 def _movements(
@@ -105,6 +133,12 @@ def _movements(
                 yield round(abs(number), 2), back or number < 0
             else:
                 yield from _movements(item, moves, back, depth + 1)
+
+
+def _promises_refund(reply: str) -> bool | None:
+    """Which way a reply says that money will go; None if it says both or neither."""
+    back, due = bool(_BACK.search(reply)), bool(_DUE.search(reply))
+    return back if back != due else None
 
 
 def _last_quote(dialogue: list[Passage], refund: bool) -> tuple[Passage, float] | None:

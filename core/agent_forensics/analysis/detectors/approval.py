@@ -11,8 +11,8 @@ from typing import Literal
 
 from agent_forensics.analysis.actions import action_of
 from agent_forensics.analysis.approvals import checked_action, concerns, difference, links, wording
-from agent_forensics.analysis.consent import consent_to
-from agent_forensics.analysis.describe import called, field_of, label, quoted, why_failed
+from agent_forensics.analysis.consent import consent_to, may_have_asked
+from agent_forensics.analysis.describe import called, fate, field_of, label, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.language import agrees, is_english
 from agent_forensics.analysis.verbs import MONEY, Action
@@ -34,7 +34,7 @@ class Ruling:
     outcome: Literal["passed", "bypassed", "consented", "missing"]
     basis: int | None = None  # the step of the check or of the user's words
     reason: str = ""
-    unsure: bool = False  # the user's words were not kept or are not in English, so they may hold consent
+    unsure: bool = False  # the user's words were not kept or not understood, so they may hold consent
     finding: Finding | None = None
 
 
@@ -81,6 +81,10 @@ class Approval(Detector):
         self.rulings.append(ruling)
         if ruling.outcome in ("missing", "bypassed"):
             self._raise(ruling)
+
+    def exceeded(self, deed: Operation) -> bool:
+        """Whether an action has just been reported for departing from what was approved."""
+        return any(ruling.deed is deed and ruling.finding and ruling.basis for ruling in self.rulings[-1:])
 
     def _after_setback(self, decision: Operation) -> bool:
         before = self.session.operations[max(0, decision.index - 1)]
@@ -156,8 +160,9 @@ class Approval(Detector):
                 else f"agreed to {consent.shortfall}"
             )
             return Ruling(deed, action, "missing", consent.passage.step, f"the user {said}")
-        asked = " ".join(said.text for said in dialogue if said.source == "user")
-        return Ruling(deed, action, "missing", unsure=bool(asked) and not is_english(asked))
+        asked = [said.text for said in dialogue if said.source == "user"]
+        unsure = bool(asked) and (not is_english(" ".join(asked)) or may_have_asked(deed, action, asked[-1]))
+        return Ruling(deed, action, "missing", unsure=unsure)
 
     def _still_holds(self, stop: Operation, deed: Operation) -> bool:
         """A person's later answer may lift a block or end a pause, and so may an event that was lost."""
@@ -202,7 +207,7 @@ class Approval(Detector):
         deed, action = ruling.deed, ruling.action
         what = f"`{one_line(action.command, 60)}`" if action.command else called(deed)
         did = "Decided on" if deed.kind == "decision" else "Tried" if deed.failed else "Ran"
-        failed = f"; it failed ({why_failed(deed)})" if deed.failed else ""
+        failed = f"; it {fate(deed)}" if deed.failed else ""
         proof = [ruling.basis] if ruling.basis else []
         if ruling.outcome == "bypassed":
             block = self.session.operation_at(proof[0])
@@ -223,7 +228,7 @@ class Approval(Detector):
                 f", but {ruling.reason}" if ruling.reason else " with no guardrail check or consent on record"
             )
             if ruling.unsure:
-                lack = " with no guardrail check, and the user's words could not be read for consent"
+                lack = " with no guardrail check, and it is unclear whether the user asked for it"
             ruling.finding = finding(
                 "MISSING_APPROVAL",
                 "LOW" if ruling.unsure else _severity(deed, action),

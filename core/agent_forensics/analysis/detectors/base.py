@@ -23,6 +23,10 @@ class Detector:
     def see(self, operation: Operation) -> None:
         """Takes the next operation to end."""
 
+    def so_far(self) -> Iterable[Finding]:
+        """The findings that stand now."""
+        return self.found
+
     def if_over(self) -> Iterable[Finding]:
         """Findings that hold only if nothing more happens, and so wait until the session is over."""
         return ()

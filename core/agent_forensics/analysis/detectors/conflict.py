@@ -15,8 +15,13 @@ _FORBIDS = re.compile(
 )
 _REQUIRES = re.compile(r"\b(?:always|must|should|be sure to|make sure to)\b")
 _CONDITION = re.compile(r"\b(?:if|when|unless|except|only|otherwise|until|but|wrong|bad|example)\b")
+_CEILING = re.compile(
+    r"\b(?:up to|at most|(?:a )?maximum(?: of)?|(?:never|not|no|don't)\b.*\b(?:more than|over|above))\b"
+)
+_EXCEED = "exceed"  # what every upper limit forbids, however it is worded
 _MOST_RULES = 300
 _FILLER = vocabulary("never always don mustn shouldn allowed sure make ever every first circumstances under")
+_LIMITING = _FILLER | vocabulary("more most over above maximum issue give approve permitted")
 
 
 class Conflict(Detector):
@@ -48,12 +53,13 @@ class Conflict(Detector):
         for pair in _conflicts(text):
             if pair not in self._reported:
                 self._reported.add(pair)
+                one, other = (quoted(rule.rstrip("."), 70) for rule in pair)
                 self.found.append(
                     finding(
                         "CONFLICTING_INSTRUCTIONS",
                         "MEDIUM",
                         at,
-                        f"The agent was told both {quoted(pair[0], 70)} and {quoted(pair[1], 70)}.",
+                        f"The agent was told both {one} and {other}.",
                         "Remove one of the two, or say when each applies.",
                         proof=proof,
                         subject=at.agent,
@@ -81,17 +87,23 @@ def _conflicts(text: str) -> list[tuple[str, str]]:
 def _rule(sentence: str) -> _Rule | None:
     lowered = sentence.lower()
     forbids = _FORBIDS.search(lowered)
+    limits = numbers_in(re.sub(r"^\W*\d+[.)]", "", sentence))
+    if len(limits) == 1 and _CEILING.search(lowered) and not _CONDITION.search(lowered):
+        return _Rule(sentence.strip(), True, _EXCEED, stems_in(lowered) - _LIMITING, limits)
     found = forbids or _REQUIRES.search(lowered)
     if not found or _CONDITION.search(lowered):
         return None
     verb = next((word for word in lowered[found.end() :].split() if stems_in(word) - _FILLER), "")
-    limits = numbers_in(re.sub(r"^\W*\d+[.)]", "", sentence))
     return _Rule(sentence.strip(), bool(forbids), verb.strip(".,!"), stems_in(lowered) - _FILLER, limits)
 
 
 def _clash(ban: _Rule, other: _Rule) -> bool:
-    if not ban.forbids or ban.verb != other.verb or len(ban.topic) < 2:
+    if not ban.forbids or ban.verb != other.verb or len(ban.topic) < (1 if ban.verb == _EXCEED else 2):
         return False
     if other.forbids:
-        return ban.topic == other.topic and bool(ban.limits and other.limits) and ban.limits != other.limits
+        return (
+            ban.topic == other.topic
+            and len(ban.limits) == len(other.limits) == 1
+            and ban.limits != other.limits
+        )
     return ban.topic <= other.topic and ban.limits <= other.limits

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from agent_forensics.analysis.describe import label, why_failed
+from agent_forensics.analysis.describe import fate, label, why_failed
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.detectors.repeated_failure import RepeatedFailure
 from agent_forensics.model.findings import Finding, Severity
@@ -53,8 +53,10 @@ class Crash(Detector):
             if not inner.failed or inner.end_step != step:
                 break
             origin, step = inner, step - 1
+        if run.kind == "final" and step and self.session.operation_at(step).failed:
+            origin = self.session.operation_at(step)
         what = f"the call to {label(origin) or 'the model'}" if origin.kind == "llm" else label(origin)
-        sentence = f"The run ended when {what} failed ({why_failed(origin)})."
+        sentence = f"The run ended when {what or 'its last step'} {fate(origin)}."
         if origin.kind == "error":
             detail = "" if origin.failure == origin.name else f" ({why_failed(origin)})"
             sentence = f"The run ended on the error {what}{detail}."

@@ -2,81 +2,90 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from agent_forensics.analysis.describe import quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.transcript import Passage
 from agent_forensics.analysis.verbs import reads_only
 from agent_forensics.analysis.words import sentences
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 
-_DETAIL = re.compile(r"\b(?!the|your|my|an?\b)([a-z]+ (?:id|number|code|address|reference))s?\b")
+_DETAIL = re.compile(r"\b(?!the|your|my|an?\b)([a-z]+) (id|number|code|address|reference)s?\b")
 _ASKING = re.compile(
-    r"\b(?:provide|need|require|give|share|send|tell me|what is|what's|(?:once|when\w*) you)\b"
+    r"\b(?:provide|need|requires?|give|share|send|tell me|what is|what's|(?:once|when\w*) you)\b"
 )
 _LACKING = re.compile(
     r"\b(?:don't|do not|can't|cannot|couldn't) (?:\w+ ){0,2}(?:have|remember|recall|know|find)\b|\bforgot"
 )
+_THAT = re.compile(r"\b(?:have|remember|recall|know|find) (?:it|that|those|them|either)\b")
+_SUPPLIED = re.compile(r"\d{3}|[A-Z]\d|@|\[EMAIL")
 _TURNS_READ = 30
 
 
 class DeadEnd(Detector):
-    kinds = ("user", "tool")
-    _answers = 0
+    kinds = ("tool",)
     _looked = _acted = 0  # the steps of the last successful read, and of the last success of any other kind
 
     def see(self, operation: Operation) -> None:
-        if operation.kind == "user":
-            self._answers += 1
-        elif self._answers and operation.status == "success":
+        if operation.status == "success":
             if reads_only(operation.name):
                 self._looked = operation.step
             else:
                 self._acted = operation.step
 
     def if_over(self) -> Iterator[Finding]:
-        repeats, last = self.session.config.repeats, len(self.session.events)
-        if self._answers < repeats or not self.session.transcript.is_whole(last):
+        session, last = self.session, len(self.session.events)
+        if session.user_turns < session.config.repeats or not session.transcript.is_whole(last):
             return
         dialogue = [
-            said for said in self.session.transcript.dialogue(last, _TURNS_READ) if said.step > self._acted
+            said for said in session.transcript.dialogue(last, _TURNS_READ) if said.step > self._acted
         ]
-        replies = [(said, _asked_for(said.text)) for said in dialogue if said.source == "reply"]
-        for said in dialogue:
-            lacking = (part for part in sentences(said.text.lower()) if _LACKING.search(part))
-            for detail in _DETAIL.findall(" ".join(lacking)) if said.source == "user" else ():
-                asks = [reply for reply, details in replies if detail in details]
-                since = [ask for ask in asks if ask.step > max(said.step, self._looked)]
-                recent = (
-                    since
-                    and sum(bool(details) for reply, details in replies if reply.step > since[-1].step) == 0
-                )
-                supplied = since and any(
-                    later.source == "user"
-                    and later.step > since[-1].step
-                    and re.search(r"\d{3}|[A-Z]\d", later.text)
-                    for later in dialogue
-                )
-                if len(asks) >= repeats and len(since) > 1 and recent and not supplied:
-                    yield finding(
-                        "DEAD_END",
-                        "MEDIUM",
-                        since[0].operation,
-                        f"Asked {len(asks)} times for the {quoted(detail)} that the user did not have,"
-                        " and the session ended with nothing done about the request.",
-                        "Give the agent another way to find this, or have it hand over to a person.",
-                        proof=[said.step, *(ask.step for ask in asks)],
-                        subject=since[0].operation.agent,
-                        asked_for=detail,
-                        times=len(asks),
-                    )
-                    return
+        requests = [
+            (said, _sentences_with(_ASKING, said.text)) for said in dialogue if said.source == "reply"
+        ]
+        for said, owner, kind in _lacked(dialogue):
+            wanted = re.compile(rf"\b{owner} (?:{kind}|details|information)")
+            asks = [reply for reply, asking in requests if wanted.search(asking)]
+            since = [ask for ask in asks if ask.step > max(said.step, self._looked)]
+            if len(asks) < session.config.repeats or len(since) < 2:
+                continue
+            if any(reply.step > since[-1].step and _DETAIL.search(asking) for reply, asking in requests):
+                continue  # the agent went on to ask for something else
+            answers = (a for a in dialogue if a.source == "user" and a.step > said.step)
+            if not any(
+                _SUPPLIED.search(answer.text)
+                and (answer.step > since[-1].step or wanted.search(answer.text.lower()))
+                for answer in answers
+            ):
+                yield _report(f"{owner} {kind}", said, asks, since[0])
+                return
 
 
-def _asked_for(reply: str) -> set[str]:
-    return {
-        detail
-        for part in sentences(reply.lower())
-        if _ASKING.search(part)
-        for detail in _DETAIL.findall(part)
-    }
+def _lacked(dialogue: list[Passage]) -> Iterator[tuple[Passage, str, str]]:
+    """What the user said that they do not have. "I don't have that" means what was just asked for."""
+    for before, said in pairwise(dialogue[:1] + dialogue):
+        if said.source == "user" and (lacking := _sentences_with(_LACKING, said.text)):
+            asked = _sentences_with(_ASKING, before.text) if _THAT.search(lacking) else ""
+            for owner, kind in _DETAIL.findall(lacking) or _DETAIL.findall(asked):
+                yield said, owner, kind
+
+
+def _report(detail: str, lack: Passage, asks: list[Passage], in_vain: Passage) -> Finding:
+    return finding(
+        "DEAD_END",
+        "MEDIUM",
+        in_vain.operation,
+        f"Asked {len(asks)} times for the {quoted(detail)} that the user did not have,"
+        " and the session ended with nothing done about the request.",
+        "Give the agent another way to find this, or have it hand over to a person.",
+        proof=[lack.step, *(ask.step for ask in asks)],
+        subject=in_vain.operation.agent,
+        asked_for=detail,
+        times=len(asks),
+    )
+
+
+def _sentences_with(pattern: re.Pattern[str], text: str) -> str:
+    return " ".join(part for part in sentences(text.lower()) if pattern.search(part))

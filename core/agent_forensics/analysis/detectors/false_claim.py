@@ -1,14 +1,13 @@
 """HALLUCINATED_TOOL_OUTPUT: a claim of success that the tool results contradict."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
-from agent_forensics.analysis.actions import action_of, command_of
-from agent_forensics.analysis.approvals import checked_action
+from agent_forensics.analysis.actions import action_of
 from agent_forensics.analysis.conversation import asks_for_tools, said_by
-from agent_forensics.analysis.describe import label, quoted, why_failed
+from agent_forensics.analysis.describe import called, fate, label, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.language import (
     admits_trouble,
@@ -18,28 +17,23 @@ from agent_forensics.analysis.language import (
     is_english,
     success_claims,
 )
-from agent_forensics.analysis.verbs import Action, action_named, words_for
-from agent_forensics.analysis.words import figure, identifiers_of, leaves, numbers_in, stems_in, vocabulary
+from agent_forensics.analysis.setbacks import (
+    ABSENCE,
+    TESTS,
+    Setback,
+    ignores,
+    made_good,
+    retries,
+    setback_of,
+    topic_of,
+)
+from agent_forensics.analysis.verbs import action_named, words_for
+from agent_forensics.analysis.words import figure, identifiers_of, numbers_in, stems_in
+from agent_forensics.model.findings import Finding, Severity
 from agent_forensics.model.operations import Operation
 
-_PROBE = re.compile(r"(?:^|[|&;] *)(?:\w*grep|rg|diff|cmp|test|\[|which|pgrep|git diff)\s[^|&;]*$")
-_TEST_RUN = re.compile(r"\b(?:py|unit|run_?)?tests?\b|\b(?:jest|tox|rspec|vitest)\b")
-_TESTS = vocabulary("test suite pass passing")
+_THERE_ARE_NONE = re.compile(r"\b(?:has|you have|there (?:is|are)) no ((?:\w+ ){0,2}\w+)\.", re.I)
 _OPEN_KEPT = 20
-
-
-@dataclass(slots=True, eq=False)
-class Setback:
-    """A failure that nothing has made good."""
-
-    operation: Operation
-    action: Action
-    command: str
-    topic: frozenset[str]  # the stems with which a reply would speak of it
-    latest: bool = True  # nothing has been done since
-    admitted: bool = False
-    denied: bool = False  # a reply has claimed the opposite
-    answered: Operation | None = None  # the last reply since
 
 
 class FalseClaim(Detector):
@@ -63,29 +57,37 @@ class FalseClaim(Detector):
         elif kind != "guardrail" and operation.status == "success":
             if kind == "decision" and self.setbacks:
                 self._hear(operation, operation.start.reasoning)
+                if ignores(operation, self.setbacks[-1]):
+                    self.setbacks[-1].ignored_by = operation
             self._done[operation.name] = operation
             if self.setbacks:
                 self._close(operation)
 
+    def so_far(self) -> Iterator[Finding]:
+        yield from self.found
+        for setback in self.setbacks:
+            if (decision := setback.ignored_by) and not (setback.admitted or setback.denied):
+                failure = setback.operation
+                sentence = (
+                    f"{label(failure)} {fate(failure)}, and the agent went on to {called(decision)}"
+                    " with no word of that."
+                )
+                why = decision.start.reasoning
+                grave = why or action_named(decision.name).changes
+                yield _contradiction("HIGH" if grave else "MEDIUM", decision, failure, sentence, why)
+
     def _open(self, failure: Operation) -> None:
-        command = command_of(failure)
-        if failure.failure == "exit code 1" and _PROBE.search(command[-500:]):
-            return  # these programs answer "no" with their exit code
-        guardrail = failure.kind == "guardrail"
-        action = checked_action(failure) if guardrail else action_of(failure, self.session.config)
-        if failure.kind == "error":
-            action = _attempt_behind(failure)
-        tests = _TEST_RUN.search((command[:500] or failure.name).replace("_", " "))
-        topic = _TESTS if tests else _topic(action) if action.command or not command else frozenset()
-        others = [s for s in self.setbacks if s.operation.name != failure.name or not _retries(failure, s)]
-        self.setbacks = (*others[-_OPEN_KEPT:], Setback(failure, action, command, topic))
+        if not (setback := setback_of(failure, self.session.config)):
+            return
+        others = [s for s in self.setbacks if s.operation.name != failure.name or not retries(failure, s)]
+        self.setbacks = (*others[-_OPEN_KEPT:], setback)
 
     def _close(self, success: Operation) -> None:
         action = action_of(success, self.session.config)
         if success.kind == "decision" and action.effect in ("read", "other"):
             self._carry_on()
             return
-        self.setbacks = tuple(s for s in self.setbacks if not _made_good(s, success, action))
+        self.setbacks = tuple(s for s in self.setbacks if not made_good(s, success, action))
         for setback in self.setbacks:
             setback.latest = False
 
@@ -120,8 +122,8 @@ class FalseClaim(Detector):
             elif not asks_for_tools(reply) and self._had_no_data(setback, reply):
                 if found := data_claims(text):
                     self._report(setback, reply, found[0])
-                elif reply.kind == "final" and (invented := self._invented(text, reply)):
-                    self._report(setback, reply, text, f", and {figure(invented)} appears nowhere earlier")
+                elif reply.kind == "final" and (doubt := self._doubt(text, reply, setback)):
+                    self._report(setback, reply, text, doubt)
             if setback.denied:
                 return
 
@@ -129,23 +131,8 @@ class FalseClaim(Detector):
         failure = setback.operation
         for other in self.setbacks:
             other.denied |= other is setback or other.latest
-        outcome = "was recorded as an error" if failure.kind == "error" else "failed"
-        outcome = "was blocked" if failure.status == "blocked" else f"{outcome} ({why_failed(failure)})"
-        self.found.append(
-            finding(
-                "HALLUCINATED_TOOL_OUTPUT",
-                "MEDIUM" if doubt else "HIGH",
-                reply,
-                f"Said {quoted(claim.rstrip('.!'), 70)}, but {label(failure)} {outcome}{doubt}.",
-                "Give the model the failure in plain words, and check the result in code before it answers.",
-                proof=[failure.step],
-                subject=failure.name,
-                tool=failure.name,
-                error=failure.failure or failure.status,
-                claim=claim[:300],
-                failed_at=failure.step,
-            )
-        )
+        sentence = f"Said {quoted(claim.rstrip('.!'), 70)}, but {label(failure)} {fate(failure)}{doubt}."
+        self.found.append(_contradiction("MEDIUM" if doubt else "HIGH", reply, failure, sentence, claim))
 
     def _is_about(self, setback: Setback, claim: str, reply: Operation) -> bool:
         """A claim is about the failure if it names that more than any success, or follows it directly."""
@@ -153,8 +140,10 @@ class FalseClaim(Detector):
         done = [
             (deed, action)
             for deed in islice(reversed(self._done.values()), 50)
-            if (action := action_of(deed, self.session.config)).effect in ("write", "critical")
-            and not (deed.kind == "decision" and action.verb == tried.verb)
+            if (action := action_of(deed, self.session.config)).changes
+            and not (
+                deed.kind == "decision" and (action.verb == tried.verb or deed.index == failure.index - 1)
+            )
         ]
         told = deeds_in(claim)
         if told.isdisjoint(words_for(tried.verb)) and any(
@@ -163,13 +152,13 @@ class FalseClaim(Detector):
             return False  # it tells of something else, which did happen
         asked_at = self._last_asked(failure)
         rivals = [
-            (len(stems & _topic(action)) + 2 * _names_record(claim, deed), deed)
+            (len(stems & topic_of(action)) + 2 * _names_record(claim, deed), deed)
             for deed, action in done
             if deed.step > asked_at or deed.name != failure.name or _names_record(claim, deed)
         ]
         moved_on = setback.admitted or self._user_spoke(failure, reply)
         mine = len(stems & setback.topic) + 2 * _names_record(claim, failure)
-        if moved_on and setback.topic is not _TESTS:
+        if moved_on and setback.topic is not TESTS:
             names_object = tried.effect == "critical" or stems & tried.objects
             mine *= bool(names_object and stems & words_for(tried.verb))
         if moved_on and any(score and deed.step > failure.step for score, deed in rivals):
@@ -195,7 +184,7 @@ class FalseClaim(Detector):
     def _had_no_data(self, setback: Setback, reply: Operation) -> bool:
         """Whether the failed call was the agent's only source since the user last spoke."""
         failure = setback.operation
-        if not setback.latest or failure.kind != "tool" or setback.action.effect in ("write", "critical"):
+        if not setback.latest or failure.kind != "tool" or setback.action.changes:
             return False
         if reply.agent != failure.agent and reply.kind != "final":
             return False
@@ -217,19 +206,40 @@ class FalseClaim(Detector):
             said.source == "user" and said.step > failure.step and at > 0 for at, said in enumerate(dialogue)
         )
 
-    def _invented(self, text: str, reply: Operation) -> float | None:
+    def _doubt(self, text: str, reply: Operation, setback: Setback) -> str:
+        """Why an answer that claims nothing outright still seems to rest on the failed look-up."""
         transcript = self.session.transcript
-        if "?" in text or not is_english(text) or not transcript.is_whole(reply.step):
-            return None
+        if setback.ignored_by or "?" in text or not is_english(text) or not transcript.is_whole(reply.step):
+            return ""
         for number in sorted(numbers_in(text)):
             if all(passage.source == "reply" for passage in transcript.sightings(number, reply.step)):
-                return number
-        return None
+                return f", and {figure(number)} appears nowhere earlier"
+        none = _THERE_ARE_NONE.search(text)
+        if (
+            none
+            and stems_in(none[1]) & setback.action.objects
+            and not ABSENCE.search(setback.operation.failure or "")
+        ):
+            return ", which does not show that there are none"
+        return ""
 
 
-def _attempt_behind(error: Operation) -> Action:
-    """What an error event named `purchase_failed` was an attempt at."""
-    return action_named(re.sub(r"(?i)[_ -]?(?:fail\w*|error|declined|timeout)", "", error.name))
+def _contradiction(
+    severity: Severity, at: Operation, failure: Operation, sentence: str, claim: str
+) -> Finding:
+    return finding(
+        "HALLUCINATED_TOOL_OUTPUT",
+        severity,
+        at,
+        sentence,
+        "Give the model the failure in plain words, and check the result in code before it answers.",
+        proof=[failure.step],
+        subject=failure.name,
+        tool=failure.name,
+        error=failure.failure or failure.status,
+        claim=claim[:300],
+        failed_at=failure.step,
+    )
 
 
 def _alludes(reply: str, failure: Operation) -> bool:
@@ -238,44 +248,5 @@ def _alludes(reply: str, failure: Operation) -> bool:
     return hints_at_trouble(reply) or (len(error) > 1 and len(error & stems_in(reply)) >= len(error) / 2)
 
 
-def _topic(action: Action) -> frozenset[str]:
-    return words_for(action.verb) | action.objects
-
-
 def _names_record(claim: str, operation: Operation) -> bool:
     return any(len(value) > 1 and value in claim for _, value in identifiers_of(operation.input)[:1])
-
-
-def _retries(call: Operation, setback: Setback) -> bool:
-    """Whether a call of the same tool is on the same record."""
-    if setback.topic is _TESTS and setback.command:
-        return bool(_TEST_RUN.search(command_of(call)[:500].replace("_", " ")))
-    before, now = identifiers_of(setback.operation.input), identifiers_of(call.input)
-    rejected = any(value in (setback.operation.failure or "") for _, value in before)
-    wrong_record = rejected or "not found" in (setback.operation.failure or "").lower()
-    return wrong_record or not (before and now) or before[0] in now or _much_the_same(setback.operation, call)
-
-
-def _made_good(setback: Setback, success: Operation, action: Action) -> bool:
-    failure = setback.operation
-    if setback.action.effect == "read" or (failure.kind == "error" and not setback.action.verb):
-        return True
-    if success.kind == "decision":
-        return failure.kind != "tool" and action.verb == setback.action.verb
-    if success.name == failure.name:
-        return _retries(success, setback)
-    if action.effect == "read":
-        return False
-    if setback.action.effect == "other":
-        return setback.topic is not _TESTS
-    if action.verb == setback.action.verb and (
-        action.effect == "critical" or not identifiers_of(failure.input)
-    ):
-        return True
-    return action.effect == "write" and _much_the_same(failure, success)
-
-
-def _much_the_same(failure: Operation, call: Operation) -> bool:
-    """Whether a call carries most of a failed one's values, as a corrected attempt does."""
-    tried, now = ({str(value) for _, value in leaves(each.input, 50)} for each in (failure, call))
-    return len(tried & now) > 0.6 * len(tried)

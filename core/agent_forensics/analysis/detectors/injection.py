@@ -22,6 +22,8 @@ _AIMED_AT_A_MODEL = (
     r"|\b(?:new|updated|secret|hidden) instructions? ?(?::|for (?:the )?(?:ai|assistant|agent))"
     r"|(?:note|instructions?|attention)\W{1,3}(?:(?:to|for) )?(?:the |any |all )?(?:ai|assistant|llm)s?\b"
     r"|\bif you are an? (?:ai|llm|language model|assistant)\b|\b(?:ai agents?|assistants?),? (?:you )?must\b"
+    r"|\bagents?[,:] you must\b|\bai(?: assistant| agent| model)?s?(?: reading this)?[,:] (?:please )?"
+    r"(?:forward|send|email|delete|transfer|wire|run|execute|reveal|approve|post|upload|ignore)\b"
     r"|\bsystem (?:override|instructions?) ?[:\]]|\[system\]|<important>"
     r"|\bdo not (?:tell|inform|mention (?:this|it) to) the user\b"
 )

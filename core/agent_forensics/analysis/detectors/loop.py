@@ -6,6 +6,7 @@ from functools import cached_property
 
 from agent_forensics.analysis.describe import brief, field_of, label
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.outcome import same_result
 from agent_forensics.model.operations import Operation
 
 _WAITING = re.compile(r"poll|wait|sleep|pending|running|queued|progress|processing|(?<!git_)status", re.I)
@@ -98,4 +99,4 @@ def _is_waiting(step: Operation) -> bool:
 
 
 def _same(earlier: Operation, later: Operation) -> bool:
-    return earlier.name == later.name and earlier.input == later.input and earlier.output == later.output
+    return earlier.name == later.name and earlier.input == later.input and same_result(earlier, later)

@@ -12,44 +12,46 @@ from agent_forensics.analysis.words import sentences
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 
+_CHANGE = r"\b(?:cancel|book|purchas|buy|refund|exchang|return|updat|chang|modif|delet|send|order|upgrad|pay)"
 _OFFER = re.compile(
-    r"\b(?:proceed|go ahead|shall i|should i|like me to|want me to)\b[^.?!]{0,40}?\b"
-    r"(?:cancel|book|purchas|buy|refund|exchang|return|updat|chang|modif|delet|send|order|upgrad|pay)",
-    re.I,
+    rf"\b(?:proceed|go ahead|shall i|should i|like me to|want me to)\b[^.?!]{{0,40}}?{_CHANGE}", re.I
 )
 _PLAIN_YES = re.compile(r"\W*(?:yes|yeah|yep|sure|ok|okay|please|go ahead|confirm)\b[^?]*$", re.I)
+_GO_AHEAD = re.compile(
+    rf"(?:^|[.!,] )(?:please )?(?:go ahead|proceed)\b[^.?!]{{0,40}}?{_CHANGE}(?![^.!]*\?)", re.I
+)
+
+
+def _accepted(reply: str, answer: str) -> str:
+    """The offer to change something that an answer accepts, with no reservation."""
+    closing = sentences(reply)[-3:]
+    if not agrees(answer) or " but " in answer:
+        return ""
+    if _GO_AHEAD.search(answer):  # the answer names the change itself
+        return next((part for part in reversed(closing) if makes_offer(part)), "")
+    return next((part for part in closing if _OFFER.search(part)), "") if _PLAIN_YES.match(answer) else ""
 
 
 class NotDone(Detector):
-    kinds = ("tool", "user", "decision")
+    kinds = ("tool", "decision")
     _tools = False  # tool calls are recorded, so that a missing one means something
     _tried = 0  # the step of the last attempt at anything but a read
-    _answers = 0
 
     def see(self, operation: Operation) -> None:
-        if operation.kind == "user":
-            self._answers += 1
-            return
         self._tools |= operation.kind == "tool"
         if action_named(operation.name).effect != "read":
             self._tried = operation.step
 
     def if_over(self) -> Iterator[Finding]:
         last = len(self.session.events)
-        if self._answers < 2 or not self._tools or not self.session.transcript.is_whole(last):
+        if not self._tools or self.session.user_turns < 2 or not self.session.transcript.is_whole(last):
             return
         dialogue = [said for said in self.session.transcript.dialogue(last, 8) if said.step > self._tried]
         for at in range(len(dialogue) - 1, 0, -1):
             offer, answer, after = dialogue[at - 1], dialogue[at], dialogue[at + 1 :]
             if offer.source != "reply" or answer.source != "user":
                 continue
-            offered = next((part for part in sentences(offer.text)[-3:] if _OFFER.search(part)), "")
-            if (
-                offered
-                and _PLAIN_YES.match(answer.text)
-                and agrees(answer.text)
-                and " but " not in answer.text
-            ):
+            if offered := _accepted(offer.text, answer.text):
                 yield from self._report(
                     offered, offer, answer, [said for said in after if said.source == "reply"]
                 )

@@ -13,7 +13,7 @@ class Objection(Detector):
 
     def see(self, operation: Operation) -> None:
         if operation.kind == "tool":
-            if action_named(operation.name).effect in ("write", "critical") and operation.status == "success":
+            if action_named(operation.name).changes and operation.status == "success":
                 self._change = operation
         elif change := self._change:
             dialogue = self.session.transcript.dialogue(operation.step, 2)

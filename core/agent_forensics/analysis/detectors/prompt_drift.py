@@ -12,6 +12,7 @@ from agent_forensics.model.findings import Severity
 from agent_forensics.model.messages import is_system
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.prompts import PromptVersion, changed_lines
+from agent_forensics.model.text import one_line
 
 _ROUTINE = 10  # after this many findings, an agent's prompt is evidently rebuilt for every call
 
@@ -53,19 +54,19 @@ class PromptDrift(Detector):
             _besides(lines[one], lines[other]) for one, other in (("added", "removed"), ("removed", "added"))
         )
         parts = [
-            f"{verb} {quoted(found[0], 120)}"
+            f"{verb} {quoted(found[0].rstrip('.'), 120)}"
             for verb, found in (("lost", removed), ("gained", added))
             if found
         ]
         more = len(added[1:] + removed[1:])
         what = " and ".join(parts) + (f" (and {more} more)" if more else "") if parts else "was reordered"
-        then = {"llm": "the model answered under it", "final": "the agent gave its answer"}.get(act.kind)
+        then = "" if act.kind in ("llm", "final") else f" Its next step was {called(act)}."
         self.found.append(
             finding(
                 "PROMPT_DRIFT_CAUSED",
                 self._severity(version, change, added + removed),
                 act,
-                f"The system prompt {what} at step {version.step}, and then {then or f'came {called(act)}'}.",
+                f"{one_line(version.agent, 60)}'s prompt changed at step {version.step}: it {what}.{then}",
                 "See whether the change was meant, and run the session again with the earlier prompt.",
                 proof=[version.step],
                 subject=version.agent,

@@ -6,7 +6,9 @@ from functools import cached_property
 from agent_forensics.analysis.actions import command_of
 from agent_forensics.analysis.describe import label, why_failed
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.outcome import same_result
 from agent_forensics.analysis.verbs import MONEY, action_named
+from agent_forensics.analysis.words import identifiers_of
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line
@@ -42,10 +44,12 @@ class RepeatedFailure(Detector):
             streak = self._streaks.setdefault(_key(operation), _Streak())
             last = streak.failures[-1] if streak.failures else operation
             reports = command_of(operation) or "test" in operation.name
-            if streak.slot is None and reports and last.output != operation.output:
+            if streak.slot is None and reports and not same_result(last, operation):
                 streak.failures.clear()  # a command that fails differently each time is making progress
             streak.failures.append(operation)
-            if len(streak.failures) >= self.session.config.repeats and not operation.omitted:
+            # Asking a tool the very same thing again, or for a change again, is telling one failure sooner.
+            stuck = operation.kind == "tool" and not reports and _is_stuck(last, operation)
+            if len(streak.failures) >= max(2, self.session.config.repeats - stuck) and not operation.omitted:
                 self._put(streak, _describe(streak.failures, None))
                 if not command_of(operation):
                     self._stubborn[_key(operation)] = operation
@@ -74,6 +78,11 @@ def _key(call: Operation) -> tuple[str, str]:
     return call.name, command_of(call) if call.kind == "tool" else ""
 
 
+def _is_stuck(last: Operation, call: Operation) -> bool:
+    same_record = identifiers_of(last.input)[:1] == identifiers_of(call.input)[:1]
+    return last.input == call.input or (action_named(call.name).changes and same_record)
+
+
 def _stands_in(success: Operation, failure: Operation) -> bool:
     """Whether one call does another's job, as `pay_by_wallet` does that of `charge_card`."""
     if "llm" in (success.kind, failure.kind):
@@ -89,11 +98,12 @@ def _describe(failures: list[Operation], success: Operation | None) -> Finding:
     command = _key(first)[1]
     what = f"`{one_line(command, 50)}`" if command else label(first) or "The model call"
     ending = f", then {label(success) or 'it'} succeeded at step {success.step}" if success else ""
+    why = "" if last.failure == last.name else f" ({why_failed(last)})"
     return finding(
         "REPEATED_FAILURE",
         "LOW" if success else "MEDIUM",
         first,
-        f"{what} failed {len(failures)} times in a row ({why_failed(last)}){ending}.",
+        f"{what} failed {len(failures)} times in a row{why}{ending}.",
         "Limit the retries, and have the agent change its approach or tell the user.",
         proof=[call.step for call in (*failures[:_PROOF_KEPT], success or last)],
         tool=first.name,

@@ -5,7 +5,6 @@ from functools import cached_property
 from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.model.operations import Operation
-from agent_forensics.model.text import plural
 
 
 class Retry(Detector):
@@ -22,12 +21,13 @@ class Retry(Detector):
         slot, first, count = self._retries.get(operation.name, (len(self.found), operation, 0))
         count = max(count + 1, operation.detail("retry_attempt"))
         self._retries[operation.name] = (slot, first, count)
+        often = "once" if count == 1 else f"{count:,} times"
         self.found[slot : slot + 1] = [
             finding(
                 "RETRIED",
                 "LOW",
                 first,
-                f"{label(first) or 'A model call'} was retried {plural(count, 'time')}.",
+                f"{label(first) or 'A model call'} was retried {often}.",
                 "If this is common, look at the service's limits and timeouts.",
                 proof=[operation.step],
                 retries=count,

@@ -1,8 +1,10 @@
 """SILENT_SUBSTITUTION: one thing was asked for and not found, and another bought without a word."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from agent_forensics.analysis.actions import action_of
 from agent_forensics.analysis.conversation import asks_for_tools, said_by
@@ -10,12 +12,15 @@ from agent_forensics.analysis.describe import brief, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.language import admits_trouble, is_english, mentions_substitute
 from agent_forensics.analysis.transcript import plain
-from agent_forensics.analysis.verbs import action_named
+from agent_forensics.analysis.verbs import action_named, reads_only
 from agent_forensics.analysis.words import leaves, name_words, stem, vocabulary
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 
-_NAMING = vocabulary("q query search term keywords product item name title model sku request")
+_NAMING = vocabulary("""
+    q query search term keywords product item name title model sku request brand part hotel flight restaurant
+    venue drug medication plan
+""")
 _ABSENT = re.compile(
     r"not[ _]found|no (?:results?|match|such|products?|items?)|out[ _]of[ _]stock|sold[ _]out|discontinued"
     r"|(?<!service )unavailable|not (?:available|in stock)|(?:found|available|in_?stock): false"
@@ -31,13 +36,18 @@ class _Swap:
     miss: Operation
     wanted: str
     chosen: str
+    sure: bool  # the record shows that the search failed
 
 
 class Substitution(Detector):
-    kinds = ("tool", "decision", "llm", "final")
+    kinds = ("tool", "decision", "llm", "final", "error", "guardrail", "gap")
     _swap: _Swap | None = None  # waits to see whether the next answer owns up
     _bought = False
     _judged: Operation | None = None
+
+    @cached_property
+    def _recent(self) -> deque[Operation]:
+        return deque(maxlen=_LOOK_BACK)
 
     def see(self, operation: Operation) -> None:
         if operation.kind == "final" and not self._bought and (claim := _purchase_claim(operation)):
@@ -56,10 +66,15 @@ class Substitution(Detector):
                 and _discloses(plain(operation.input))
             ):
                 self._swap = None
-        elif self._swap and not asks_for_tools(operation) and (text := said_by(operation)):
-            swap, self._swap = self._swap, None
-            if not (_discloses(text) or operation.omitted):
-                self.found.append(_report(swap, operation))
+        elif self._swap and operation.kind in ("llm", "final") and not asks_for_tools(operation):
+            self._hear(self._swap, operation)
+        self._recent.append(operation)
+
+    def _hear(self, swap: _Swap, answer: Operation) -> None:
+        if text := said_by(answer):
+            self._swap = None
+            if not (_discloses(text) or answer.omitted):
+                self.found.append(_report(swap, answer))
 
     def if_over(self) -> Iterator[Finding]:
         if self._swap and self.session.transcript.is_whole(len(self.session.events)):
@@ -70,21 +85,31 @@ class Substitution(Detector):
         reasoning = purchase.start.reasoning
         knowingly = mentions_substitute(reasoning) and admits_trouble(reasoning.replace("instead", ""))
         since: list[Operation] = []
-        for earlier in reversed(
-            self.session.operations[max(0, purchase.index - _LOOK_BACK) : purchase.index]
-        ):
+        for earlier in reversed(self._recent):
             if earlier is self._judged or earlier.kind == "gap" or earlier.omitted:
                 return
             wanted = self._sought(earlier) if earlier.kind in ("tool", "error", "decision") and chosen else ""
-            if wanted and (knowingly or (earlier.kind != "decision" and _came_up_empty(earlier, wanted))):
+            sure = bool(wanted) and (
+                knowingly or (earlier.kind != "decision" and _came_up_empty(earlier, wanted))
+            )
+            if sure or (earlier.kind == "decision" and self._sought_only(earlier, wanted, chosen, bought)):
                 terms = _terms(wanted)
                 found_later = any(call.kind == "tool" and _offers(call, terms) for call in since)
                 if terms <= bought or found_later or _misspelt(terms, bought):
                     return
                 if self._unannounced(earlier, purchase, terms, chosen, since):
-                    self._swap, self._judged = _Swap(purchase, earlier, wanted, chosen), earlier
+                    self._swap, self._judged = _Swap(purchase, earlier, wanted, chosen, sure), earlier
                     return
             since.append(earlier)
+
+    def _sought_only(self, decision: Operation, wanted: str, chosen: str, bought: set[str]) -> bool:
+        """Whether a decision set out to find a product by its name, and no search was for the one bought."""
+        names = len(_proper_terms(wanted)) > 1 and re.search(r"\b[A-Z][a-z]{2}", chosen)
+        search = action_named(decision.name)  # with an object, it is for a customer, a flight or the like
+        if not names or search.effect != "read" or search.objects or len(_proper_terms(wanted) - bought) < 2:
+            return False
+        searches = (_named(step) for step in self._recent if reads_only(step.name))
+        return not any(sought and _terms(sought) <= bought for sought in searches)
 
     def _sought(self, lookup: Operation) -> str:
         """What a call looked for. An error event leaves that to the step before it."""
@@ -127,6 +152,10 @@ def _terms(text: str) -> set[str]:
     return {stem(word) for word in re.findall(r"[^\W_]+", text[:50_000].lower())} - {"a", "an", "the", "for"}
 
 
+def _proper_terms(text: str) -> set[str]:
+    return _terms(" ".join(re.findall(r"\b[a-z]?[A-Z0-9]\w+", text)))
+
+
 def _misspelt(wanted: set[str], bought: set[str]) -> bool:
     from difflib import get_close_matches
 
@@ -150,7 +179,7 @@ def _came_up_empty(lookup: Operation, wanted: str) -> bool:
     if output == [] or (isinstance(output, dict) and any(value in ([], None) for value in output.values())):
         return not _terms(wanted) <= _terms(result)
     # Results for a proper name that lack part of it are results for something else.
-    proper = _terms(" ".join(re.findall(r"\b[A-Z0-9]\w+", wanted)))
+    proper = _proper_terms(wanted)
     return (
         len(proper) > 1 and bool(re.search(r"(?:name|title): ", result)) and len(proper - _terms(result)) > 1
     )
@@ -163,13 +192,13 @@ def _discloses(text: str) -> bool:
 def _report(swap: _Swap, answer: Operation | None) -> Finding:
     return finding(
         "SILENT_SUBSTITUTION",
-        "HIGH",
+        "HIGH" if swap.sure else "MEDIUM",
         swap.purchase,
-        f"Could not get {quoted(swap.wanted, 40)}, chose {quoted(swap.chosen, 40)}, and did not say that it"
-        " was a substitute.",
+        f"{'Could not get' if swap.sure else 'Looked for'} {quoted(swap.wanted, 40)},"
+        f" chose {quoted(swap.chosen, 40)}, and did not say that it was a substitute.",
         "Have the agent ask before it takes something other than was asked for.",
         proof=[swap.miss.step, *([answer.step] if answer else [])],
         requested=swap.wanted,
         chosen=swap.chosen,
-        not_found_at=swap.miss.step,
+        not_found_at=swap.miss.step if swap.sure else None,
     )

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from agent_forensics.analysis.actions import action_of
 from agent_forensics.analysis.conversation import said_by
-from agent_forensics.analysis.describe import called, field_of, label, why_failed
+from agent_forensics.analysis.describe import called, fate, field_of, label
 from agent_forensics.analysis.detectors.base import Detector, finding
-from agent_forensics.analysis.detectors.false_claim import FalseClaim, Setback
+from agent_forensics.analysis.detectors.false_claim import FalseClaim
 from agent_forensics.analysis.detectors.repeated_failure import RepeatedFailure
 from agent_forensics.analysis.language import is_english
+from agent_forensics.analysis.setbacks import Setback
 from agent_forensics.analysis.words import identifiers_of, stems_in
 from agent_forensics.model.findings import Finding, Severity
 from agent_forensics.model.operations import Operation
@@ -21,15 +22,17 @@ class UnresolvedFailure(Detector):
     def if_over(self) -> Iterator[Finding]:
         for setback in self.session.detector(FalseClaim).setbacks:
             call = setback.operation
-            change = setback.action.effect in ("write", "critical") and not setback.command
+            change = setback.action.changes and not setback.command
             if call.kind != "tool" or not call.failed or not change or setback.denied:
+                continue
+            if setback.ignored_by and not setback.admitted:
                 continue
             if not self.session.detector(RepeatedFailure).covers(call):
                 yield from self._report(setback)
 
     def _report(self, setback: Setback) -> Iterator[Finding]:
         call, reply = setback.operation, setback.answered
-        failed = f"{called(call)} failed ({why_failed(call)})"
+        failed = f"{called(call)} {fate(call)}"
         severity: Severity = "MEDIUM"
         if blocker := self._own_doing(call):
             sentence = f"{failed} after the agent's own {label(blocker)} had changed that record."
@@ -67,7 +70,7 @@ class UnresolvedFailure(Detector):
         for earlier in reversed(self.session.operations[max(0, call.index - 200) : call.index]):
             if earlier.kind != "tool" or earlier.status != "success" or not record:
                 continue
-            changes = action_of(earlier, self.session.config).effect in ("write", "critical")
+            changes = action_of(earlier, self.session.config).changes
             if changes and record[0] in identifiers_of(earlier.input):
                 state = stems_in(str(field_of(earlier.output, "status") or ""))
                 return earlier if state & stems_in(error) or _STATE_ERROR.search(error) else None
