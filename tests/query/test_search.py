@@ -44,7 +44,7 @@ def test_fields_narrow_a_search(f, casefile):
         "agent:bill": [5], "model:4o": [3], "user=u1": [1], "level:error": [1, 5], "kind:llm": [3],
         "duration>1s": [1], "-duration>1s": [3, 5], "cost>0.1": [3], "tokens>=1.1k": [3], "since:1h": [3, 5],
         "until:1h": [1], "refund -tool:refund": [3], "a1 declined": [1], "a1 slow": [], "a1 OR slow": [1, 5],
-        "session:nope": [], "-user:u": [3], "": [1, 3, 5],
+        "session:nope": [], "refund -declined -sent": [5], "-user:u": [3], "": [1, 3, 5],
     }  # fmt: skip
     assert {query: steps(casefile, query) for query in expected} == expected
 

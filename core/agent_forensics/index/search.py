@@ -130,7 +130,7 @@ class Search:
     def _condition(self, node: Node, parameters: list[Any]) -> str:
         if isinstance(node, Text):
             parameters += [needle.encode() for needle in node.needles]
-            return _either("instr(coalesce(t.folded, CAST(lower(t.text) AS BLOB)), ?)", len(node.needles))
+            return _either("instr(coalesce(t.folded, CAST(lower(t.text) AS BLOB)), ?) > 0", len(node.needles))
         if isinstance(node, Name):
             parameters += [needle.encode() for needle in node.needles]
             test = _either("folded = ?" if node.exact else "instr(folded, ?)", len(node.needles))
