@@ -30,9 +30,16 @@ from forensics_tui.screens.session import SessionScreen
 from forensics_tui.source import Source
 
 _MESSAGE_SECONDS = 8
-_TYPE_AHEAD_SECONDS = 0.5
+_TYPE_AHEAD_SECONDS = 1
+_LAST_REPORT_SECONDS = 5
 _NEVER_WAITS = ("down", "up", "next_session", "previous_session", "back", "close", "quit", "help")
 _LONGEST_COPY = 1 << 20  # terminals drop, or choke on, more
+
+
+async def _while(busy: Callable[[], object], seconds: float) -> None:
+    until = time.monotonic() + seconds
+    while busy() and time.monotonic() < until:
+        await asyncio.sleep(0.002)
 
 
 class Investigator(App[None], inherit_bindings=False):
@@ -105,7 +112,12 @@ class Investigator(App[None], inherit_bindings=False):
 
     def deliver(self, call: Callable[[], object]) -> None:
         """From any thread. It goes by the first screen's queue, as the app's own may be waiting on it."""
-        self.main.post_message(events.Callback(callback=cast(Callable[[], None], call)))
+
+        def unless_quitting() -> None:
+            if self.is_running:
+                call()
+
+        self.main.post_message(events.Callback(callback=unless_quitting))
 
     def lane(self, name: str) -> Lane:
         if name not in self._lanes:
@@ -119,7 +131,8 @@ class Investigator(App[None], inherit_bindings=False):
         return max(jobs, key=lambda job: job.started, default=None)
 
     def stop_job(self) -> bool:
-        job = self.running_job
+        """Stops the job whose progress is on screen, if one is."""
+        job = self.running_job if self.running_job and self.running_job.slow else None
         for lane in self._lanes.values():
             if job and lane.job is job:
                 lane.cancel()
@@ -150,6 +163,8 @@ class Investigator(App[None], inherit_bindings=False):
         self.follower.errand(errand)
 
     def tick(self) -> None:
+        if not self.is_running:  # timers outlive the screens by a moment
+            return
         if self.message and time.monotonic() > self._message_until:
             self.message = None
         self.overview.tick()
@@ -160,8 +175,9 @@ class Investigator(App[None], inherit_bindings=False):
         self._fast.resume()
 
     def _fast_tick(self) -> None:
-        self.desk.rearrange()
-        if not (self.running_job or self.main.in_motion):
+        if self.is_running:
+            self.desk.rearrange()
+        if not (self.is_running and (self.running_job or self.main.in_motion)):
             self._fast.pause()
 
     def say(self, text: str, style: str = "") -> None:
@@ -183,9 +199,7 @@ class Investigator(App[None], inherit_bindings=False):
         desk = self.desk
         if desk.active in desk.panes and desk.action_for(key) not in _NEVER_WAITS:
             # Keys typed ahead of a quick load are meant for what it brings.
-            until = time.monotonic() + _TYPE_AHEAD_SECONDS
-            while self.desk.loading_for_keys and time.monotonic() < until:
-                await asyncio.sleep(0.002)
+            await _while(lambda: self.desk.loading_for_keys, _TYPE_AHEAD_SECONDS)
         if self.message:
             self.message = None
             desk.rearrange()
@@ -285,8 +299,9 @@ class Investigator(App[None], inherit_bindings=False):
 
         self.desk.present("Help", help_page(self.desk.bound_keys(), self.source), 96)
 
-    def action_close(self) -> None:
+    async def action_close(self) -> None:
         if self.desk is self.main:
+            await _while(lambda: self.lane("export").job, _LAST_REPORT_SECONDS)
             self.exit()
         else:
             self.show_main()

@@ -163,7 +163,10 @@ class Keymap:
     """The table with a user's changes, which replace an action's keys wherever it appears."""
 
     def __init__(self, changes: Mapping[str, str] | None = None) -> None:
-        self._changes = dict(changes or {})
+        self._changes = {
+            action: " ".join(key if len(key) == 1 else key.lower() for key in keys.split())
+            for action, keys in (changes or {}).items()
+        }
         self.resolve = cache(self._resolve)
         actions = {key.action for _, keys in SCOPES.values() for key in keys}
         for action, keys in self._changes.items():

@@ -38,6 +38,11 @@ class Job:
         self.cancelled = False
         self._deliver = deliver
 
+    @property
+    def slow(self) -> bool:
+        """Whether it has run long enough to be worth mentioning."""
+        return time.monotonic() - self.started > 0.3
+
     def progress(self, done: int, total: int) -> None:
         """Raises if the job was cancelled."""
         self.share = min(done / total, 1) if total else None

@@ -18,7 +18,6 @@ class SessionScreen(SessionDesk):
         if not self.timeline.view and key.action not in (
             "help",
             "close",
-            "open_timeline",
             "cancel",
             "dismiss",
         ):

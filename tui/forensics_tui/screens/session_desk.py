@@ -69,7 +69,7 @@ class SessionDesk(Desk):
             if panels.wide:
                 rest, plan[panels.side] = rest.split_vertical(-max(rest.width // 3, 52))
             plan[self.timeline], plan[panels.tabbed] = rest.split_horizontal(upper)
-        if not self.wanted and not self.sessions.rows and not self.sessions.filter:
+        if not (self.timeline.view or self.sessions.rows or self.sessions.filter):
             return {self.timeline: area}
         return plan
 

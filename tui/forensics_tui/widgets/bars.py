@@ -12,8 +12,6 @@ from forensics_tui.drawing.lines import Line, Span, cut, fit, joined, spread, st
 from forensics_tui.keys import Key, shown
 from forensics_tui.widgets.canvas import Canvas
 
-_PATIENCE = 0.3  # seconds before a job is worth mentioning
-
 
 class TopBar(Canvas):
     def draw(self) -> list[Line]:
@@ -112,9 +110,9 @@ class BottomBar(Canvas):
 
     def _progress(self) -> Line:
         job = self.investigator.running_job
-        if not job or (elapsed := time.monotonic() - job.started) < _PATIENCE:
+        if not job or not job.slow:
             return ()
-        meter: Line = ((f"{elapsed:.0f} s", "muted"),)
+        meter: Line = ((f"{time.monotonic() - job.started:.0f} s", "muted"),)
         if job.share is not None:
             done = signs.bar(job.share, 20)
             meter = ((done, "accent"), ("─" * (20 - len(done)), "border"), (f" {job.share:.0%}", ""))

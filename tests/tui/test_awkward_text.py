@@ -1,0 +1,103 @@
+"""Recorded text stays text, whatever it holds and whatever is pressed."""
+
+import random
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from agent_forensics import Event
+from forensics_tui.crash import crash_report
+from forensics_tui.drawing.lines import fit, plain, wrap
+from forensics_tui.keys import SCOPES
+from tests.tui.support import investigating
+
+AWKWARD = [
+    "see [/tmp] [", "[/", "\x1b[2Jdone\rOK", "head\x00tail", "\x9b31m\u202eevil", "请处理退款申请" * 9, "👩‍👩‍👧 e\u0301",
+    "a\u2028b\tc", "", " ", "x" * 3000, "line\n" * 200, "```python\nprint(", '{"half": ', "ok \ud83d",
+]  # fmt: skip
+CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202e\u2028]")
+
+
+def record_awkwardly(f):
+    for number, text in enumerate(AWKWARD):
+        other = AWKWARD[number - 1]
+        f.session, f.agent = f"{number % 4}{AWKWARD[number % 4]}", other[:40]
+        f.prompt_state(f"Rules:\n{text}")
+        f.prompt_state(f"Rules:\n{other}")
+        with f.spawn(text[:40], {text: [other, None, 1.5, {"code": text}]}):
+            f.user_message(text)
+            f.llm_call(
+                {"messages": [{"role": text, "content": other}] * 4}, text, model=text[:40], input_tokens=3
+            )
+            f.guardrail(text, f"delete_{text[:40]}", False, other)
+            f.tool_call(f"delete_{text[:40]}", {text: other}, {"error": text}, reasoning=other, duration_ms=5)
+            f.handoff(other[:40], {text: other}, text)
+        f.finish(f"Done. {text}")
+    f.store.save(Event("9999-12-31T23:59:59", "odd", "", "", [[]], 0, "", "far future"))
+    f.store.save(Event("", "tool_call_start", "", "", None, None, "", "timeless"))
+    f.start("tool", "crawl", session_id="running")
+
+
+def assert_inert(user):
+    for line in user.lines:
+        assert not CONTROL.search(line)
+        assert cell_len(line) == user.app.size.width, line
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"), [("see [/tmp] [", "see [/tmp] ["), ("[/", "[/"), ("\x1b[2Jdone\rOK", "␛[2Jdone␍OK")]
+)
+async def test_markup_and_escapes_are_literal_in_every_field(db, f, text, shown):
+    f.tool_call(text, {text: text}, {"error": text}, session_id=text, agent_id=text)
+    async with investigating(db) as user:
+        assert shown in user.selected("sessions") and shown in user.selected("timeline")
+        assert f"{shown}: {shown}" in user.pane("panel")
+        await user.press("e")
+        assert_inert(user)
+
+
+async def test_a_huge_data_uri_is_shown_as_its_type_and_size(db, f):
+    f.tool_call(
+        "photo", {"image": "data:image/png;base64," + "QUJD" * 1_400_000, "after": "still here"}, "ok"
+    )
+    async with investigating(db) as user:
+        assert "<image/png, 4.2 MB>" in user.selected("timeline")
+        assert "image: <image/png, 4.2 MB> after: still here" in user.pane("panel")
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_a_random_walk_of_keys_and_resizes_never_crashes(db, f, seed):
+    record_awkwardly(f)
+    rng = random.Random(seed)
+    leaving = ("close", "quit", "pager", "export_as", "dismiss")
+    keys = [key.keys.split()[0] for _, scope in SCOPES.values() for key in scope if key.action not in leaving]
+    async with investigating(db) as user:
+        for _ in range(250):
+            if rng.random() < 0.06:
+                await user.pilot.resize_terminal(
+                    *rng.choice([(80, 24), (200, 60), (120, 36), (30, 9), (7, 3)])
+                )
+            elif rng.random() < 0.04:
+                f.tool_call(rng.choice(AWKWARD)[:40], rng.choice(AWKWARD), "ok", session_id=rng.choice("ab"))
+            key = rng.choice(keys + ["escape"] * 16 + ["enter", "tab", "j", "J"] * 3)
+            await user.press(key if len(key) == 1 else f"<{key}>")
+            assert_inert(user)
+
+
+@given(st.text(), st.integers(4, 30))
+def test_wrapping_keeps_every_visible_character_within_the_width(text, width):
+    lines = wrap([(text, "")], width)
+    assert all(cell_len(plain(fit(line, width))) == width for line in lines)
+    whole = plain(wrap([(text.replace("\r\n", " ").replace("\n", " "), "")], 10**6)[0])
+    assert "".join(map(plain, lines)).replace(" ", "") == whole.replace(" ", "")
+
+
+def test_a_crash_report_holds_no_recorded_text():
+    prompt = " ".join(["a", "secret", "prompt"])
+    with pytest.raises(KeyError) as raised:
+        {}[prompt]
+    report = crash_report(raised.value).plain
+    assert "KeyError" in report and "test_awkward_text.py" in report and prompt not in report

@@ -1,0 +1,130 @@
+"""A file that is being written, is yet to be, or is replaced."""
+
+import sqlite3
+from contextlib import closing
+
+from agent_forensics import Forensics
+from agent_forensics.ingest.mirror import Mirror
+from agent_forensics.store.reader import Reader
+from forensics_tui.reading import backlog
+from forensics_tui.source import Source
+from tests.tui.support import bad_refund, investigating
+
+
+async def test_a_missing_file_is_waited_for_and_not_created(db):
+    async with investigating(db) as user:
+        assert "Waiting for events" in user.screen and "forensics demo --live" in user.screen
+        await user.press("jnwe/<escape>i<escape>")
+        assert list(db.parent.iterdir()) == []
+        with Forensics(session="order-1", db_path=db) as f:
+            bad_refund(f)
+        await user.until("Your refund has been issued")
+
+
+async def test_following_stops_when_the_user_moves_and_a_badge_counts(db, f):
+    f.decision("step-a")
+    async with investigating(db) as user:
+        f.decision("step-b")
+        await user.until(lambda: "step-b" in user.selected("timeline") and "● LIVE" in user.lines[0])
+        await user.press("<enter>k")
+        for name in "cde":
+            f.decision(f"step-{name}")
+        await user.until("+3 new")
+        assert "step-a" in user.selected("timeline")
+        await user.press("f")
+        f.decision("step-f")
+        await user.until(lambda: "step-f" in user.selected("timeline"))
+
+
+async def test_following_goes_on_to_a_new_session(demo):
+    async with investigating(demo) as user:
+        with Forensics(session="just-now", db_path=demo) as f:
+            bad_refund(f)
+        await user.until("just-now · ✖ FAILED")
+
+
+async def test_the_selected_session_stays_put_and_running_ones_keep_their_places(db, f):
+    for name in ("one", "two", "three"):
+        f.start("tool", "crawl", session_id=name)
+    async with investigating(db) as user:
+        await user.press("j")
+        f.tool_call("delete_db", {}, "done", session_id="one")
+        f.decision("begin", session_id="four")
+        await user.until(lambda: "+1 new" in user.pane("sessions") and "1 HIGH" in user.pane("sessions"))
+        assert user.selected("sessions").startswith("● two running") and "two · ● RUNNING" in user.pane(
+            "timeline"
+        )
+        assert sorted(["one", "two", "three", "four"], key=user.pane("sessions").index) == [
+            "four",
+            "three",
+            "two",
+            "one",
+        ]
+
+
+async def test_a_named_session_is_waited_for(db, f):
+    f.decision("unrelated")
+    async with investigating(db, session_id="later") as user:
+        assert "There is no session named later" in user.screen
+        f.decision("at last", session_id="later")
+        await user.until("at last")
+
+
+async def test_it_survives_the_file_being_replaced_and_damaged(demo, tmp_path):
+    from agent_forensics.outputs.export.database import write_database
+
+    with Forensics(session="other", db_path=tmp_path / "recorded.db") as f:
+        f.decision("from another file")
+        write_database(tmp_path / "other.db", [(event, False) for event in f.events()])
+    (tmp_path / "junk").write_bytes(b"not a database" * 100)
+    async with investigating(demo) as user:
+        (tmp_path / "junk").replace(demo)
+        await user.until(lambda: "is not a database" in user.pane("timeline"))
+        assert "refund-48129" not in user.screen and "chain ✓" not in user.screen
+        (tmp_path / "other.db").replace(demo)
+        await user.until(lambda: "from another file" in user.screen and "1 session" in user.lines[0])
+
+
+async def test_the_chain_is_vouched_for_only_once_it_has_been_checked(db, f):
+    bad_refund(f)
+    async with investigating(db) as user:
+        await user.until("chain ✓")
+        with closing(sqlite3.connect(db)) as connection, connection:
+            for (trigger,) in connection.execute(
+                "SELECT name FROM sqlite_master WHERE type = 'trigger'"
+            ).fetchall():
+                connection.execute(f"DROP TRIGGER {trigger}")
+            connection.execute("UPDATE events SET action = 'tool:harmless' WHERE seq = 3")
+        await user.press("V")
+        assert "chain ✖ BROKEN" in user.lines[0] and "event 3" in user.screen
+
+
+async def test_events_that_could_not_be_stored_yet_are_counted(db, f, monkeypatch):
+    f.decision("stored")
+    monkeypatch.setattr(Reader, "waiting", lambda _: 3)
+    async with investigating(db) as user:
+        assert "3 events not yet stored" in user.lines[0]
+
+
+async def test_a_backlog_is_indexed_by_another_process_and_never_shown_as_complete_before(db, f, monkeypatch):
+    for number in range(400):
+        f.tool_call("delete_db", {}, "done", session_id=f"run-{number}")
+    monkeypatch.setattr(backlog, "_WORTH_A_PROCESS", 100)
+    async with investigating(db) as user:
+        assert "indexing" in user.lines[0] and "so far" in user.lines[0]
+        assert "run-399 · ✖ FAILED" in user.pane("timeline")
+        await user.until(lambda: "400 sessions " in user.lines[0] and "so far" not in user.lines[0])
+
+
+async def test_an_imported_file_is_followed_and_its_notes_are_said_to_be_temporary(tmp_path):
+    chats = tmp_path / "chats.jsonl"
+    chats.write_text('{"id": "first", "messages": [{"role": "user", "content": "Hello there"}]}\n')
+    with Mirror([chats]) as mirror:
+        mirror.wait()
+        async with investigating(Source(str(mirror.path), chats.name, mirror=mirror)) as user:
+            assert "Hello there" in user.pane("timeline")
+            with chats.open("a") as file:
+                file.write('{"id": "second", "messages": [{"role": "user", "content": "More"}]}\n')
+            await user.until("2 sessions")
+            await user.press("m")
+            assert "It lasts until you quit" in user.screen
