@@ -143,6 +143,14 @@ def test_a_long_live_session_is_not_read_again_however_many_others_come_and_go(f
     assert len(hits(casefile, "another")) == 2
 
 
+def test_events_that_arrive_while_a_long_session_is_half_read_are_not_missed(f, casefile):
+    f.store.append(Event("", "decision", "a", f"step {n}", {}, {}, "", "s") for n in range(2100))
+    assert not next(casefile.load("s")).complete
+    f.decision("late")
+    casefile.refresh()
+    assert casefile.sessions()[0].events == 2101
+
+
 def test_a_call_that_hangs_changes_the_verdict_with_no_new_event(f, db):
     f.start("tool", "look")
     with Casefile(db, Config(quiet_seconds=0.3)) as casefile:

@@ -143,7 +143,7 @@ def test_search_on_the_command_line(f, db, cli):
     assert [(h["session_id"], h["step"], h["event_id"]) for h in listed] == [("s", 1, f.events()[0].event_id)]
     shown = cli("search", "order-42 gone", "--db", db)
     assert "gone" in shown.stdout and "\x1b" not in shown.stdout
-    assert "more than 1 step" in cli("search", "order", "-n", 1, "--db", db).stderr
+    assert "Stopped at 1 step" in cli("search", "order", "-n1", "--db", db).stderr
     assert cli("search", "nothing", "--db", db, "--json").stdout.strip() == "[]"
     bad = cli("search", "status:", "--db", db)
     assert bad.exit_code == 2 and "status:error" in bad.stderr

@@ -127,5 +127,5 @@ def test_sql_on_the_command_line(f, db, cli):
     saved = b"\xef\xbb\xbf" + sql.replace("\n", "\r\n").encode()
     assert json.loads(cli("sql", "-", "--db", db, "--json", input=saved).stdout) == expected
     assert "look␛[2J" in cli("sql", sql, "--db", db).stdout
-    assert "more than 2 rows" in cli("sql", FOR_EVER.format("i"), "-n", 2, "--db", db).stderr
+    assert "Stopped at 2 rows" in cli("sql", FOR_EVER.format("i"), "-n", 2, "--db", db).stderr
     assert cli("sql", "DELETE FROM agent_logs", "--db", db).exit_code == 2

@@ -1,5 +1,6 @@
 """`forensics search`."""
 
+import re
 from typing import TYPE_CHECKING
 
 import click
@@ -20,7 +21,7 @@ class _Search(click.Command):
         options = [before for before in short if before not in ("--json", "-h", "--help")]
         for at, word in enumerate(args):
             is_value = at and args[at - 1] in options
-            if word[:1] == "-" and word[1:2] != "-" and word not in short and not is_value:
+            if re.match(r"-(?!-|n[0-9]+$)", word) and word not in short and not is_value:
                 args[at] = " " + word
         return super().parse_args(ctx, args)
 
@@ -68,4 +69,6 @@ def command(casefile: "Casefile", words: tuple[str, ...], limit: int | None, as_
     else:
         say("No step matches.")
     if more:
-        say(f"There are more than {plural(len(hits), 'step')}: narrow the query, or pass --limit 0 for all.")
+        say(
+            f"Stopped at {plural(len(hits), 'step')}, with more to come: narrow the query, or pass --limit 0 for all."
+        )

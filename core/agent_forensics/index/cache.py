@@ -112,15 +112,15 @@ class SessionCache:
 
     def _next_page(self, kept: _Open, head: Head) -> list[Event]:
         session_id, after = kept.session.id, kept.through
-        if not kept.unread and after < head.seq:
-            near = (
-                after and head.seq - after < 5 * PAGE
-            )  # then new rows are fewer than a long session's index
+        if after < head.seq:
+            # Near the end, the new rows are fewer than a long session's entries in the index.
+            near = after and head.seq - after < 5 * PAGE
             sql = f"""SELECT seq FROM events {"NOT INDEXED" if near else "INDEXED BY events_by_session"}
                       WHERE session_id = ? AND ledger = 0 AND seq > ? ORDER BY seq"""
-            kept.unread = [row[0] for row in self.reader.query(sql, (session_id, after))]
+            new = [row[0] for row in self.reader.query(sql, (session_id, after))]
+            kept.unread += new
             kept.through = head.seq
-            if after and kept.unread:
+            if after and new:
                 kept.grew_at = time.monotonic()
         page = kept.unread[:PAGE]
         del kept.unread[:PAGE]
@@ -164,7 +164,7 @@ class SessionCache:
         self._long[kept.session.id] = kept
         live_since = time.monotonic() - _GROWING_SECONDS
         for age, (session_id, other) in enumerate(reversed(list(self._long.items()))):
-            growing = other.grew_at and other.grew_at > live_since
+            growing = other.unread or (other.grew_at and other.grew_at > live_since)
             if age >= (_GROWING_LONG if growing else _RECENT_LONG):
                 del self._long[session_id]
 

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -115,7 +115,9 @@ class SQLiteEngine:
 
         def read(connection: sqlite3.Connection) -> list[FindingGroup]:
             examples = [Occurrence(*row[:-1]) for row in connection.execute(worst)]
-            figures = {key: [*rest, [0] * buckets] for key, *rest in connection.execute(totals)}
+            figures: dict[str, list[Any]] = {
+                key: [*rest, [0] * buckets] for key, *rest in connection.execute(totals)
+            }
             for key, bucket, count in connection.execute(spread, {"n": buckets}):
                 figures[key][-1][bucket] = count
             return [FindingGroup(o, *figures[o.fingerprint]) for o in examples]
