@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
 import pytest
@@ -123,6 +124,25 @@ def test_a_recorder_for_each_request_alerts_only_what_is_new_and_leaves_no_threa
     assert len([thread for thread in alert_threads() if not thread.daemon]) <= 2
     wait_for(lambda: not alert_threads())
     assert sorted(alert["step"] for alert in got) == [1, 8, 15, 22]
+
+
+def test_requests_on_many_threads_alert_each_finding_once(db):
+    got = []
+
+    def serve(session):
+        for request in range(15):
+            f = Forensics(session, db_path=db)
+            f.on_failure(lambda found: got.extend(found))
+            f.tool_call("delete_db", input={"name": f"db{request}"}, output="ok")
+            if request % 4 == 0:
+                f.classify()
+            if request % 3 == 0:
+                f.close()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(serve, "abcd"))
+    wait_for(lambda: not alert_threads())
+    assert len(got) == len({(alert["session_id"], alert["step"]) for alert in got}) == 60
 
 
 def test_two_agents_of_one_session_tell_a_shared_callback_once(db):

@@ -20,29 +20,39 @@ _SHORTEST_TICK, _LONGEST_TICK = 0.1, 0.6
 _log = logging.getLogger("agent_forensics")
 
 
+# How much of a session is a recorder's to look at: up to an event id, up to a seq, or all.
+Reach = str | int | None
+Look = tuple[float, Reach]  # when to look again even if nothing is recorded, and how far
+
+
 class Watched(Protocol):
-    def check(self, session_id: str) -> float | None:
-        """Sends what is new in a session, and gives the time to look again even if nothing is recorded."""
+    def check(self, session_id: str, reach: Reach) -> Look | None:
+        """Sends what is new in a session."""
+
+
+_Key = tuple[Watched, str]
 
 
 class Lookout:
-    _later: dict[tuple[Watched, str], float]  # when to look at a session again
+    _later: dict[_Key, Look]
 
     def __init__(self) -> None:
         self.outlets: weakref.WeakSet[Outlet] = weakref.WeakSet()
         self._exiting = False
         self._start_afresh()
 
-    def touch(self, watched: Watched, session_id: str) -> None:
+    def touch(self, watched: Watched, session_id: str, reach: Reach) -> None:
         """Notes that a session has grown. This is all that a recording call pays."""
-        self._touched[watched, session_id] = None
+        self._touched[watched, session_id] = reach
         if not self._awake:
             self._wake()
 
     def settle(self, watched: Watched, outlets: Iterable[Outlet], session_id: str | None = None) -> None:
-        """Checks a session, or all that are due, and waits a bounded time for the deliveries."""
-        due = [key for key in self._touched.copy() if key[0] is watched]
-        self._check(due if session_id is None else [(watched, session_id)])
+        """Checks one whole session and all that a recorder has touched, then waits a bounded time."""
+        with self._lock:
+            if session_id is not None:
+                self._check((watched, session_id), None)
+            self._check_touched(watched)
         if not delivering.now:  # a callback would be waiting for itself
             deadline = time.monotonic() + PATIENCE_SECONDS
             for outlet in outlets:
@@ -51,15 +61,15 @@ class Lookout:
     def forget(self, watched: Watched) -> None:
         """Drops the later looks that a closed recorder had asked for."""
         with self._lock:
-            self._later = {key: at for key, at in self._later.items() if key[0] is not watched}
+            self._later = {key: look for key, look in self._later.items() if key[0] is not watched}
             if self._timer and not self._later:
                 self._timer.cancel()
 
     def _start_afresh(self) -> None:
         self._lock = threading.RLock()  # held while analysing
         self.registry = threading.RLock()  # held while using `outlets`, so subscribing waits for no analysis
-        self._waking = threading.Lock()
-        self._touched: dict[tuple[Watched, str], None] = {}
+        self._waking = threading.RLock()  # a signal handler may record while we hold it
+        self._touched: dict[_Key, Reach] = {}
         self._later = {}
         self._timer: threading.Timer | None = None
         self._awake = False
@@ -83,10 +93,12 @@ class Lookout:
         tick = _SHORTEST_TICK
         while True:
             time.sleep(tick)
-            started, now = time.monotonic(), time.time()
-            self._check(
-                [*self._touched.copy(), *(key for key, at in self._later.copy().items() if at <= now)]
-            )
+            started = time.monotonic()
+            with self._lock:
+                for key, (at, reach) in self._later.items():
+                    if at <= time.time():
+                        self._touched.setdefault(key, reach)
+                self._check_touched()
             # Resting longer after more work leaves the agent most of the interpreter.
             tick = min(max(_SHORTEST_TICK, 4 * (time.monotonic() - started)), _LONGEST_TICK)
             with self._lock, self._waking:
@@ -97,22 +109,24 @@ class Lookout:
                     return
                 self._awake = True
 
-    def _check(self, keys: list[tuple[Watched, str]]) -> None:
-        with self._lock:  # so that a check under way has ended, even if there are no keys
-            for key in keys:
-                self._touched.pop(key, None)
-                self._later.pop(key, None)
-                try:
-                    if again := key[0].check(key[1]):
-                        self._later[key] = again
-                except Exception:
-                    _log.exception("a session could not be checked for alerts")
+    def _check_touched(self, only: Watched | None = None) -> None:
+        for key in self._touched.copy():
+            if only in (None, key[0]):
+                self._check(key, self._touched.pop(key, None))
+
+    def _check(self, key: _Key, reach: Reach) -> None:
+        self._later.pop(key, None)
+        try:
+            if again := key[0].check(key[1], reach):
+                self._later[key] = again
+        except Exception:
+            _log.exception("a session could not be checked for alerts")
 
     def _set_timer(self) -> None:
         if self._timer:
             self._timer.cancel()
         if self._later:
-            delay = min(min(self._later.values()) - time.time(), threading.TIMEOUT_MAX)
+            delay = min(min(at for at, _ in self._later.values()) - time.time(), threading.TIMEOUT_MAX)
             self._timer = threading.Timer(delay, self._wake)
             self._timer.daemon = True
             with suppress(RuntimeError):
@@ -121,7 +135,8 @@ class Lookout:
     def _finish(self) -> None:
         """At exit: sends what is due, and says what could not be."""
         self._exiting = True
-        self._check(list(self._touched.copy()))
+        with self._lock:
+            self._check_touched()
         outlets, deadline = self._outlets(), time.monotonic() + EXIT_SECONDS
         for outlet in outlets:
             outlet.hurry()

@@ -20,7 +20,7 @@ from agent_forensics.model.events import Event, to_epoch
 from agent_forensics.model.findings import SEVERITY_RANK, Finding, severity_rank
 from agent_forensics.model.records import Record
 from agent_forensics.model.text import plural
-from agent_forensics.outputs.alerts.lookout import lookout
+from agent_forensics.outputs.alerts.lookout import Look, Reach, lookout
 from agent_forensics.outputs.alerts.outlet import Outlet, delivering
 from agent_forensics.outputs.alerts.payloads import Alert, alert_of
 
@@ -51,7 +51,6 @@ class Alerts:
         self._forensics = forensics
         self._floors: dict[_Recipient, int] = {}
         self._inherited: dict[str, dict[_Key, int]] = {}
-        self._reach: dict[str, str | int] = {}  # a session's last event from this recorder, by id or seq
         self._from_callbacks: set[str] = set()
         forensics.store.listeners.append(self._heard)
 
@@ -72,15 +71,11 @@ class Alerts:
                 recipient = _recipients.setdefault((store.path, target), _Recipient(outlet))
                 self._floors[recipient] = min(floor, self._floors.get(recipient, floor))
                 lookout.outlets.add(recipient.outlet)
-        session_id = store.encoder.name(self._forensics.session)
-        if store.flush(0):
-            self._reach[session_id] = store.reader.head().seq
-        lookout.touch(self, session_id)
+        # It may have recorded already.
+        lookout.touch(self, store.encoder.name(self._forensics.session), store.reader.head().seq)
 
     def settle(self, session_id: str | None) -> None:
         """Returns once a session's new findings are delivered, or a recipient has proved slow."""
-        if session_id is not None:
-            self._reach.pop(session_id, None)
         lookout.settle(self, [recipient.outlet for recipient in list(self._floors)], session_id)
 
     def close(self) -> None:
@@ -88,16 +83,15 @@ class Alerts:
         self.settle(None)
         lookout.forget(self)
 
-    def check(self, session_id: str) -> float | None:
-        """Sends what is new in a session, and gives the time to look again even if nothing is recorded."""
+    def check(self, session_id: str, reach: Reach) -> Look | None:
+        """Sends what is new in a session."""
         store = self._forensics.store
-        reach = self._reach.get(session_id)
         again = None if store.flush(0) else time.time() + _STORE_AGAIN_SECONDS
         with _casefile(store.path, self._forensics.casefile.config) as casefile:
             try:
                 session = casefile.session(session_id)
             except UnknownSessionError:
-                return again
+                return (again, reach) if again and reach else None
         # Alerting on what a callback recorded could go round for ever.
         findings = [f for f in session.findings() if f.event_id not in self._from_callbacks]
         steps = _steps_through(session, reach)
@@ -112,17 +106,13 @@ class Alerts:
                 recipient.told.update(_key(session, finding) for finding in new)
                 recipient.outlet.send([alert_of(session.id, finding) for finding in new])
         again = again or (None if overtaken else session.recheck_at)
-        if not again and self._reach.get(session_id) == reach:
-            self._reach.pop(session_id, None)  # one recorder may go through any number of sessions
-        return again
+        return (again, session.events[-1].seq if reach is None else reach) if again else None
 
     def _heard(self, records: list[Record]) -> None:
         if delivering.now:
             self._from_callbacks.update(record.event_id for record in records)
         elif records:
-            last = records[-1]
-            self._reach[last.session_id] = last.event_id
-            lookout.touch(self, last.session_id)
+            lookout.touch(self, records[-1].session_id, records[-1].event_id)
 
     def _before(self, session: Session) -> dict[_Key, int]:
         """What a session had before this recorder was made."""
@@ -148,7 +138,7 @@ def _as_of(session: Session, steps: int, moment: float) -> dict[_Key, int]:
     return {_key(session, finding): _rank(finding) for finding in earlier.findings()}
 
 
-def _steps_through(session: Session, reach: str | int | None) -> int:
+def _steps_through(session: Session, reach: Reach) -> int:
     """How long a session was at an event id or a seq; with neither, how long it is."""
     events = session.events
     if isinstance(reach, int):
