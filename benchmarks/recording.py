@@ -23,9 +23,7 @@ PEERS = (
     "opentelemetry-exporter-otlp-proto-common",
 )
 
-IMPORT = (
-    "import time; t = time.perf_counter(); import agent_forensics; print((time.perf_counter() - t) * 1000)"
-)
+IMPORT = "import time; t = time.perf_counter(); from agent_forensics import Forensics; print((time.perf_counter() - t) * 1000)"
 FAILURE_STATS = """
 import sys, time
 from agent_forensics import Forensics
@@ -158,7 +156,9 @@ def rows() -> Iterator[Row]:
     yield from call_rows(peer)
     yield growth_row()
     (millis,) = medians([figures(sys.executable, "-c", IMPORT) for _ in range(9)])
-    yield Row("`import agent_forensics`", f"{millis:.0f} ms", target="100 ms", met=millis <= 100)
+    yield Row(
+        "`from agent_forensics import Forensics`", f"{millis:.0f} ms", target="100 ms", met=millis <= 100
+    )
     yield from request_rows()
     yield from failure_stats_rows(peer)
 

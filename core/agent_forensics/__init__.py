@@ -1,25 +1,43 @@
 """Record what AI agents do, and find out what went wrong."""
 
-from agent_forensics.capture.redaction import Redaction
-from agent_forensics.capture.sampling import LLMCallLogConfig
-from agent_forensics.errors import ForensicsError, StoreError
-from agent_forensics.forensics import Forensics
-from agent_forensics.model.events import Event
-from agent_forensics.recording.decorators import llm, tool
-from agent_forensics.recording.replaying import ReplayError
-from agent_forensics.recording.spans import Span
-from agent_forensics.store.event_store import EventStore
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Event",
-    "EventStore",
-    "Forensics",
-    "ForensicsError",
-    "LLMCallLogConfig",
-    "Redaction",
-    "ReplayError",
-    "Span",
-    "StoreError",
-    "llm",
-    "tool",
-]
+if TYPE_CHECKING:
+    from agent_forensics.capture.redaction import Redaction as Redaction
+    from agent_forensics.capture.sampling import LLMCallLogConfig as LLMCallLogConfig
+    from agent_forensics.errors import ForensicsError as ForensicsError
+    from agent_forensics.errors import StoreError as StoreError
+    from agent_forensics.forensics import Forensics as Forensics
+    from agent_forensics.model.events import Event as Event
+    from agent_forensics.recording.decorators import llm as llm
+    from agent_forensics.recording.decorators import tool as tool
+    from agent_forensics.recording.replaying import ReplayError as ReplayError
+    from agent_forensics.recording.spans import Span as Span
+    from agent_forensics.store.event_store import EventStore as EventStore
+
+# Loaded on first use, so that the viewer, `--help` and the pytest plugin do not pay for the recorder.
+_MODULES = {
+    "Event": "model.events",
+    "EventStore": "store.event_store",
+    "Forensics": "forensics",
+    "ForensicsError": "errors",
+    "LLMCallLogConfig": "capture.sampling",
+    "Redaction": "capture.redaction",
+    "ReplayError": "recording.replaying",
+    "Span": "recording.spans",
+    "StoreError": "errors",
+    "llm": "recording.decorators",
+    "tool": "recording.decorators",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_MODULES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_MODULES]

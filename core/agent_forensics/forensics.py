@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from agent_forensics.capture.redaction import Redaction
 from agent_forensics.capture.sampling import LLMCallLogConfig, Sampler
-from agent_forensics.model.events import DEFAULT_AGENT, DEFAULT_SESSION, Event
+from agent_forensics.model.events import DEFAULT_AGENT, DEFAULT_PATH, DEFAULT_SESSION, Event
 from agent_forensics.recording.context import active_recorders
 from agent_forensics.recording.recorder import Recorder
-from agent_forensics.store.event_store import DEFAULT_PATH, Durability, EventStore
+from agent_forensics.store.event_store import Durability, EventStore
 
 if TYPE_CHECKING:
     import logging

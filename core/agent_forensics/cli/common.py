@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from agent_forensics.errors import LegacyFileError
+from agent_forensics.model.events import DEFAULT_PATH
 from agent_forensics.model.text import one_line, to_json
-from agent_forensics.store.event_store import DEFAULT_PATH
 
 if TYPE_CHECKING:
     from agent_forensics.casefile import Casefile

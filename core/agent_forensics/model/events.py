@@ -12,6 +12,7 @@ Status = Literal["running", "success", "error", "timeout", "cancelled", "blocked
 Level = Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"]
 Omission = Literal["sampled", "truncated", "pruned", "erased"]
 
+DEFAULT_PATH = "forensics.db"
 DEFAULT_SESSION = "default"
 DEFAULT_AGENT = "default-agent"
 

@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 from agent_forensics.capture.encoder import encoder_for
 from agent_forensics.capture.redaction import Redaction
 from agent_forensics.errors import LegacyFileError, StoreError
-from agent_forensics.model.events import Event, new_id
+from agent_forensics.model.events import DEFAULT_PATH, Event, new_id
 from agent_forensics.model.records import Record
 from agent_forensics.store import chain
 from agent_forensics.store.keeper import keeper
@@ -22,7 +22,6 @@ from agent_forensics.store.writer import MAX_WAIT_SECONDS, Writer
 
 Durability = Literal["normal", "full"]
 
-DEFAULT_PATH = "forensics.db"
 _DEFAULT_REDACTION = Redaction()
 _EVENTS_PER_COMMIT = 2000  # few enough that an agent writing to the same file barely waits
 
