@@ -1,6 +1,8 @@
 import gzip
 import json
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,6 +32,7 @@ from tests.ingest.support import (
     totals,
     write_lines,
 )  # fmt: skip
+from tests.support import wait_for
 
 every_format = pytest.mark.parametrize("title", LINES)
 
@@ -100,8 +103,9 @@ def test_an_unknown_format_gets_the_list_of_known_ones(content, tmp_path, db, cl
         (b"[" * 100_000, "nested"),
         (gzip.compress(b'{"a": 1}\n' * 50)[:-12], "gzip data is damaged"),
         (b"SQLite format 3\0" + b"x" * 2000, "not a database"),
+        (b"\n", "it is empty"),
     ],
-    ids=["UTF-16", "document", "nesting", "gzip", "database"],
+    ids=["UTF-16", "document", "nesting", "gzip", "database", "empty"],
 )
 def test_a_file_that_cannot_be_read_names_the_cause(content, cause, tmp_path, db, cli):
     (path := tmp_path / "bad").write_bytes(content)
@@ -174,10 +178,20 @@ def test_times_are_read_in_their_usual_spellings(spelling, db, cli):
     assert only_session(db).events[0].timestamp == "2026-01-01T00:00:01.000000+00:00"
 
 
-def test_a_date_that_could_be_either_way_round_is_refused(db, cli):
+def test_a_date_that_could_be_either_way_round_is_not_guessed(db, cli):
     done = cli("import", "--db", db, input=json_lines([log_lines()[0] | {"timestamp": "01/02/2026"}]))
-    assert done.exit_code == 2
-    assert "stdin:1: its timestamp is neither ISO 8601 nor an epoch" in done.stderr
+    assert "Left 1 timestamp empty, for being neither ISO 8601 nor an epoch" in done.stderr
+    assert [event.timestamp for event in only_session(db).events] == ["", ""]
+
+
+def test_what_is_piped_in_is_stored_while_the_pipe_is_still_open(db):
+    command = [sys.executable, "-m", "agent_forensics.cli", "import", "--db", db]
+    Forensics(db_path=db).close()
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as importing:
+        importing.stdin.write(json_lines(log_lines()).encode())
+        importing.stdin.flush()
+        wait_for(lambda: totals(db) == REFUND_TOTALS)
+    assert importing.returncode == 0
 
 
 def test_imported_text_is_redacted_and_odd_characters_survive(db, cli):

@@ -196,3 +196,10 @@ def test_spans_that_name_each_other_as_parent_are_both_kept(db, send):
         span(3, "chat", 1, 2, chat_attributes(10), parent=1),
     )
     assert len(only_session(db).operations) == 3
+
+
+def test_a_message_nested_beyond_reading_and_half_an_emoji_cost_no_span(db, send):
+    deep = '[{"role": "user", "content": [{"text": ' + "[" * 700 + "]" * 700 + "}]}]"
+    odd = span(1, "chat", 1, 2, chat_attributes(10) | {"gen_ai.input.messages": deep}) | {"traceId": "\ud83d"}
+    send(odd, *refund_spans())
+    assert totals(db) == (3, 1, 1, 310, 31)

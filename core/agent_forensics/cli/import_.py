@@ -4,7 +4,7 @@ import io
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,7 +15,7 @@ from agent_forensics.model.text import plural
 if TYPE_CHECKING:
     from agent_forensics.ingest.batch import Batch
     from agent_forensics.ingest.folders import Input
-    from agent_forensics.ingest.importer import Outcome
+    from agent_forensics.ingest.formats.base import Outcome
 
 _STDIN = Path("-")
 
@@ -33,7 +33,6 @@ def command(files: tuple[Path, ...], db: str, as_json: bool) -> None:
     """
     from agent_forensics.ingest.batch import Batch
     from agent_forensics.ingest.folders import check_exist, inputs_in
-    from agent_forensics.ingest.importer import KNOWN
     from agent_forensics.store.event_store import EventStore
 
     if not files and sys.stdin.isatty():
@@ -46,21 +45,32 @@ def command(files: tuple[Path, ...], db: str, as_json: bool) -> None:
         sql = "SELECT count(DISTINCT session_id) FROM events NOT INDEXED WHERE seq > ? AND NOT ledger"
         ((sessions,),) = store.reader.query(sql, (before,))
 
-    for outcome in outcomes:
-        for problem in outcome.problems:
-            say(problem)
-        if more := outcome.bad_records - len(outcome.problems):
-            say(f"{outcome.file}: and {plural(more, 'more bad record')}")
-    unknown = [o.file for o, found in zip(outcomes, inputs, strict=True) if o.unknown and found.named]
-    nothing = not any(o.format or o.problems for o in outcomes) and not any(found.named for found in inputs)
-    if unknown or nothing:
-        say(f"{', '.join(unknown or map(str, files))}: not in a known format. Known formats: {KNOWN}.")
+    complaints = _complaints(outcomes, inputs)
+    for complaint in complaints:
+        say(complaint)
     if as_json:
         print_json({"added": batch.added, "sessions": sessions, "files": outcomes})
-    elif any(outcome.format for outcome in outcomes) or not (unknown or nothing):
+    elif any(outcome.format for outcome in outcomes):
         _summarise(outcomes, batch.added, sessions, db)
-    if unknown or nothing or any(outcome.bad_records for outcome in outcomes):
+    if complaints:
         sys.exit(2)
+
+
+def _complaints(outcomes: "list[Outcome]", inputs: "list[Input]") -> list[str]:
+    from agent_forensics.ingest.importer import KNOWN
+
+    said = []
+    for outcome, found in zip(outcomes, inputs, strict=True):
+        said += outcome.problems
+        if more := outcome.bad_records - len(outcome.problems):
+            said.append(f"{outcome.file}: and {plural(more, 'more bad record')}")
+        if found.named and outcome.unknown:
+            said.append(f"{outcome.file}: not in a known format. Known formats: {KNOWN}.")
+        elif found.named and not (outcome.format or outcome.problems):
+            said.append(f"{outcome.file}: it is empty")
+    if not (said or any(outcome.format for outcome in outcomes)):
+        said.append(f"Found no file in a known format. Known formats: {KNOWN}.")
+    return said
 
 
 def _without_target(inputs: "list[Input]", db: Path) -> "list[Input]":
@@ -83,7 +93,8 @@ def _read(batch: "Batch", inputs: "list[Input]") -> "list[Outcome]":
         for (path, _), size in zip(inputs, sizes, strict=True):
             importer = Importer(batch, "stdin" if path == _STDIN else str(path), advance)
             if path == _STDIN:
-                importer.read(io.BufferedReader(cast(Any, sys.stdin.buffer)))
+                stdin: Any = sys.stdin.buffer
+                importer.read(stdin if isinstance(stdin, io.BufferedReader) else io.BufferedReader(stdin))
             else:
                 importer.read_file(path)
             outcomes.append(importer.outcome)
@@ -99,6 +110,8 @@ def _summarise(outcomes: "list[Outcome]", added: int, sessions: int, db: str) ->
         kinds = ", ".join(f"{kind} ({number:,})" for kind, number in left_out.most_common(5))
         more = f" and {plural(len(left_out) - 5, 'other kind')}" if len(left_out) > 5 else ""
         say(f"Passed over records that are not steps: {kinds}{more}.")
+    if times := sum(outcome.unread_times for outcome in outcomes):
+        say(f"Left {plural(times, 'timestamp')} empty, for being neither ISO 8601 nor an epoch.")
     if others := sum(outcome.unknown for outcome in outcomes):
         say(f"Passed over {plural(others, 'file')} of no known format.")
     read = f"Read {plural(formats.total(), 'file')}" + (f" ({', '.join(formats)})" if formats else "")

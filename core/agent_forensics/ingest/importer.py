@@ -6,9 +6,7 @@ import re
 import shutil
 import tempfile
 import zlib
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -17,10 +15,11 @@ from agent_forensics.errors import ForensicsError, StoreError
 from agent_forensics.ingest import databases
 from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.formats import FORMATS
-from agent_forensics.ingest.formats.base import Format, Origin
+from agent_forensics.ingest.formats.base import Format, Origin, Outcome
 from agent_forensics.ingest.formats.otlp import Otlp, add_export
 from agent_forensics.ingest.json_records import JsonRecords, Unreadable, read_whole
 from agent_forensics.ingest.otlp import from_protobuf
+from agent_forensics.ingest.pipes import WatchedPipe
 
 KNOWN = ", ".join([*(kind.title for kind in FORMATS[::-1]), databases.OURS, databases.LEGACY])
 _SHOWN_PROBLEMS = 20
@@ -31,18 +30,6 @@ _MISSHAPEN = (TypeError, ValueError, AttributeError, LookupError, ArithmeticErro
 
 class _UnknownFormatError(ForensicsError):
     pass
-
-
-@dataclass(slots=True)
-class Outcome:
-    """What came of one input."""
-
-    file: str
-    format: str | None = None
-    unknown: bool = False  # it is in no format that we know
-    bad_records: int = 0
-    problems: list[str] = field(default_factory=list)  # the first few, each with its file and line
-    passed_over: Counter[str] = field(default_factory=Counter)
 
 
 class Importer:
@@ -72,7 +59,11 @@ class Importer:
 
     def read(self, stream: io.BufferedReader, *, growing: bool = False) -> None:
         """Reads a stream to its end. While it is `growing`, what is half written is left for next time."""
-        self._position = stream.tell if stream.seekable() else lambda: self._records.offset
+        if stream.seekable():
+            self._position: Callable[[], int] = stream.tell
+        else:
+            self._position = lambda: self._records.offset
+            stream = io.BufferedReader(WatchedPipe(cast(io.RawIOBase, stream.raw), self._catch_up), 1 << 16)
         try:
             if not self._records.offset and stream.peek(2).startswith(b"\x1f\x8b"):
                 stream = io.BufferedReader(cast(Any, gzip.GzipFile(fileobj=stream)))
@@ -93,16 +84,19 @@ class Importer:
         except ForensicsError as error:
             self._rereads = True
             self._problem(None, str(error))
-        if not growing:
+        except KeyboardInterrupt:  # how a live pipe ends; what has been read from it cannot be read again
             self.settle()
-        elif self._format:
-            self._attempt(None, partial(self._format.pause, last=False))
+            self._batch.commit()
+            raise
+        if growing:
+            self._pause(last=False)
+        else:
+            self.settle()
 
     def settle(self) -> None:
         """Takes the input to be whole for now: holds nothing back, and reports it if it made no sense."""
-        if self._format:
-            self._attempt(None, partial(self._format.pause, last=True))
-        elif self._early and not (self.outcome.unknown or self.outcome.problems):
+        self._pause(last=True)
+        if self._early and not (self.outcome.unknown or self.outcome.problems):
             line, opening = self._early[0]
             self._rereads = True
             if isinstance(opening, Unreadable) and opening.looks_like_json:
@@ -110,9 +104,17 @@ class Importer:
             else:
                 self.outcome.unknown = True
 
+    def _catch_up(self, silent: bool) -> None:
+        if silent:
+            self._pause(last=False)
+        self._batch.commit()
+
+    def _pause(self, *, last: bool) -> None:
+        if self._format:
+            self._attempt(None, partial(self._format.pause, last=last))
+
     def _start_afresh(self) -> None:
-        outcome = self.outcome
-        outcome.unknown, outcome.bad_records, outcome.problems, outcome.passed_over = False, 0, [], Counter()
+        self.outcome = Outcome(self.outcome.file)
         self._records = JsonRecords()
         self._format: Format | None = None
         self._early: list[tuple[int | None, Any]] = []
@@ -160,7 +162,7 @@ class Importer:
         candidates = [value, *value[:_UNKNOWN_RECORDS]] if type(value) is list else [value]
         if kind := next((kind for item in candidates for kind in FORMATS if kind.recognises(item)), None):
             name = Path(Path(self.outcome.file).name.removesuffix(".gz")).stem
-            self._format = kind(Origin(name, self._batch, self.outcome.passed_over))
+            self._format = kind(Origin(name, self._batch, self.outcome))
             self.outcome.format = kind.title
             early, self._early = self._early, []
             for record in early:

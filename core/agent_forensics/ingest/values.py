@@ -5,8 +5,6 @@ from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 from typing import Any
 
-from agent_forensics.model.events import from_micros
-
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _LATEST = 32_503_680_000_000_000  # the year 3000
@@ -60,7 +58,9 @@ def micros(value: Any) -> int | None:
     """Epoch microseconds for ISO 8601, read as UTC if it names no zone, or for an epoch in any usual unit."""
     if isinstance(value, str) and not value.replace(".", "", 1).isdecimal():
         try:
-            moment = datetime.fromisoformat(value.strip().upper().removesuffix("UTC").rstrip())
+            moment = datetime.fromisoformat(
+                value.strip().replace("/", "-", 2).upper().removesuffix("UTC").rstrip()
+            )
         except ValueError:
             return None
         since = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
@@ -71,11 +71,6 @@ def micros(value: Any) -> int | None:
     else:
         return None
     return since if 0 < since < _LATEST else None
-
-
-def timestamp(value: Any) -> str:
-    """A time as events spell it; empty if there is none to read."""
-    return from_micros(since) if (since := micros(value)) else ""
 
 
 def _float(value: Any) -> float:

@@ -2,10 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from agent_forensics.ingest.batch import Batch
+from agent_forensics.ingest.values import micros
+from agent_forensics.model.events import from_micros
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What came of one input."""
+
+    file: str
+    format: str | None = None
+    unknown: bool = False  # it is in no format that we know
+    bad_records: int = 0
+    problems: list[str] = field(default_factory=list)  # the first few, each with its file and line
+    passed_over: Counter[str] = field(default_factory=Counter)  # kinds of record that are not steps
+    unread_times: int = 0
 
 
 @dataclass(slots=True)
@@ -14,7 +29,7 @@ class Origin:
 
     name: str  # the file's, without folder or suffixes; it names a session that has no id of its own
     batch: Batch
-    passed_over: Counter[str]  # kinds of record that are not steps, or that we do not know
+    outcome: Outcome
 
 
 class Format(ABC):
@@ -38,7 +53,17 @@ class Format(ABC):
     def pause(self, *, last: bool) -> None:  # noqa: B027 (most formats hold nothing back)
         """Adds what was held back, as there is nothing more to read. Unless `last`, more is expected soon."""
 
+    def moment(self, value: Any) -> int:
+        """A time in epoch microseconds, or 0. One that is there but cannot be read is counted."""
+        found = micros(value)
+        self.origin.outcome.unread_times += found is None and value not in (None, "")
+        return found or 0
+
+    def timestamp(self, value: Any) -> str:
+        """A `moment` as events spell it."""
+        return from_micros(found) if (found := self.moment(value)) else ""
+
     def pass_over(self, kind: object) -> None:
         """Counts a record that is left out."""
-        counts, name = self.origin.passed_over, str(kind)[:40]
+        counts, name = self.origin.outcome.passed_over, self.batch.store.encoder.name(kind)[:40]
         counts[name if name in counts or len(counts) < 100 else "others"] += 1

@@ -8,7 +8,7 @@ from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.formats.base import Format, Origin
 from agent_forensics.ingest.formats.replies import Replies, Reply, result_of
 from agent_forensics.ingest.traces.span_events import reply_data
-from agent_forensics.ingest.values import count, mapping, stable_id, timestamp, word
+from agent_forensics.ingest.values import count, mapping, stable_id, word
 from agent_forensics.model.events import Event
 from agent_forensics.model.messages import text_of
 
@@ -26,6 +26,7 @@ class ClaudeCode(Format):
         self._open: dict[tuple[str, str], Reply] = {}  # by session and agent
         self._running: dict[str | None, deque[Event]] = {}
         self._session: str | None = None
+        self._time = ""
 
     @staticmethod
     def recognises(record: Any) -> bool:
@@ -38,6 +39,7 @@ class ClaudeCode(Format):
     def read(self, record: Any) -> None:
         if not isinstance(record, dict):
             raise ForensicsError("not a JSON object")
+        self._time = self.timestamp(record.get("timestamp"))
         kind, attachment = record.get("type"), mapping(record.get("attachment"))
         if kind in ("user", "assistant"):
             if not isinstance(record.get("message"), dict):
@@ -65,7 +67,7 @@ class ClaudeCode(Format):
         return self._session, f"subagent {helper}".strip() if line.get("isSidechain") is True else _MAIN
 
     def _assistant(self, line: dict[str, Any], message: dict[str, Any]) -> None:
-        place, time = self._place(line), timestamp(line.get("timestamp"))
+        place, time = self._place(line), self._time
         model, failed = word(message.get("model")), line.get("isApiErrorMessage") is True
         if model == "<synthetic>" and not failed:  # the program's own words, in the model's place
             self._step(line, "notice", "notice", {"content": text_of(message)})
@@ -115,7 +117,7 @@ class ClaudeCode(Format):
         start = waiting.popleft()
         if not waiting:
             del self._running[turn.call_id]
-        end = result_of(start, turn.result, timestamp(line.get("timestamp")))
+        end = result_of(start, turn.result, self._time)
         if turn.is_error and turn.text.startswith(_REFUSAL):
             tool = start.action.removeprefix("tool:")
             answer = {
@@ -136,9 +138,7 @@ class ClaudeCode(Format):
     ) -> Event:
         session, agent = self._place(line)
         key = stable_id(line.get("uuid"), line.get("timestamp"), event_type, spelled(data))
-        event = Event(
-            timestamp(line.get("timestamp")), event_type, agent, action, data, output, "", session, key
-        )
+        event = Event(self._time, event_type, agent, action, data, output, "", session, key)
         if event_type == "user_message":
             self._close((session, agent))
         self._add(event)

@@ -8,7 +8,7 @@ from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.formats.base import Format, Origin
 from agent_forensics.ingest.formats.replies import Replies, Reply, Usage, result_of
 from agent_forensics.ingest.traces.span_events import reply_data
-from agent_forensics.ingest.values import count, first, mapping, stable_id, timestamp, word
+from agent_forensics.ingest.values import count, first, mapping, stable_id, word
 from agent_forensics.model.events import Event
 from agent_forensics.model.messages import text_of
 
@@ -57,7 +57,7 @@ class Codex(Format):
         kind, payload = mapping(record).get("type"), mapping(record).get("payload")
         if not isinstance(payload, dict):
             raise ForensicsError("a Codex record needs a payload")
-        self._time = timestamp(record.get("timestamp"))
+        self._time = self.timestamp(record.get("timestamp"))
         alike = stable_id(self._time, spelled(payload))
         self._key = stable_id(self._key, alike) if not self._time or self._key == alike else alike
         if self._session is None:

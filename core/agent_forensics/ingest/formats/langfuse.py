@@ -7,7 +7,7 @@ from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.formats.base import Format
 from agent_forensics.ingest.traces.content import exchange_of, fail, unwrap_result
 from agent_forensics.ingest.traces.model import Span, SpanKind
-from agent_forensics.ingest.values import amount, count, first, listing, mapping, micros, word
+from agent_forensics.ingest.values import amount, count, first, listing, mapping, word
 from agent_forensics.model.text import plural
 
 _KINDS: dict[str, SpanKind] = {
@@ -28,7 +28,7 @@ class Langfuse(Format):
         spans, unread = [], 0
         for item in listing(mapping(record).get("data")) or [record]:
             if _is_observation(item):
-                spans.append(_span(_plain(item), {}))
+                spans.append(self._timed(_plain(item), {}))
             elif _is_trace(item):
                 trace = _plain(mapping(item.get("trace")) or item)
                 listed = item.get("observations") or trace.get("observations")
@@ -38,12 +38,15 @@ class Langfuse(Format):
                 alone = (
                     [] if observations else [trace | {"starttime": trace.get("timestamp"), "type": "EVENT"}]
                 )
-                spans += [_span(o, trace) for o in observations + alone if o.get("id")]
+                spans += [self._timed(o, trace) for o in observations + alone if o.get("id")]
             else:
                 unread += 1
         self.batch.add_spans(spans, [])
         if unread:
             raise ForensicsError(f"left out {plural(unread, 'record')}: neither a trace nor an observation")
+
+    def _timed(self, seen: dict[str, Any], trace: dict[str, Any]) -> Span:
+        return _span(seen, trace, self.moment(seen.get("starttime")), self.moment(seen.get("endtime")))
 
 
 def _is_trace(record: Any) -> bool:
@@ -72,19 +75,18 @@ def _json(value: Any) -> Any:
     return parsed(value)
 
 
-def _span(seen: dict[str, Any], trace: dict[str, Any]) -> Span:
-    kind, metadata = str(seen.get("type")).upper(), mapping(parsed(seen.get("metadata")))
+def _span(seen: dict[str, Any], trace: dict[str, Any], start: int, end: int) -> Span:
+    kind, metadata = str(seen.get("type")).strip().upper(), mapping(parsed(seen.get("metadata")))
     span = Span(
         str(seen.get("traceid") or trace.get("id")), str(seen["id"]), word(seen.get("parentobservationid")),
-        word(seen.get("name")) or kind.lower(),
-        micros(seen.get("starttime")) or 0, micros(seen.get("endtime")) or 0,
+        word(seen.get("name")) or kind.lower(), start, end,
         _KINDS.get(kind, "span"), service=word(trace.get("name")), agent=word(metadata.get("lc_agent_name")),
         conversation=word(trace.get("sessionid") or seen.get("sessionid")),
         user_id=word(trace.get("userid") or seen.get("userid")),
         input=_json(seen.get("input")), output=_json(seen.get("output")),
     )  # fmt: skip
     _note_usage(span, seen)
-    if str(seen.get("level")).upper() == "ERROR":
+    if str(seen.get("level")).strip().upper() == "ERROR":
         fail(span, None, str(seen.get("statusmessage") or ""))
     span.finished = bool(span.end or kind == "EVENT" or span.status or span.output or span.input_tokens)
     span.model = word(first(seen, "model", "providedmodelname"))

@@ -8,7 +8,7 @@ from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.formats.base import Format, Origin
 from agent_forensics.ingest.traces.content import reply_of
 from agent_forensics.ingest.traces.span_events import reply_data
-from agent_forensics.ingest.values import amount, count, first, mapping, stable_id, timestamp, word
+from agent_forensics.ingest.values import amount, count, first, mapping, stable_id, word
 from agent_forensics.model.events import DEFAULT_AGENT, Event, end_id
 
 _TYPES = {
@@ -85,10 +85,7 @@ class LogLines(Format):
         self.batch.add(end)
 
     def _start(self, line: dict[str, Any], event_type: str) -> Event:
-        stated = first(line, "timestamp", "@timestamp", "time", "ts", "asctime")
-        moment = timestamp(stated)
-        if stated is not None and not moment:
-            raise ForensicsError("its timestamp is neither ISO 8601 nor an epoch")
+        moment = self.timestamp(first(line, "timestamp", "@timestamp", "time", "ts", "asctime"))
         self._lines += 1
         event_id = word(line.get("event_id")) or self._id(line, moment)
         self._session = self._session or f"{self.origin.name}-{event_id[:6]}"

@@ -64,7 +64,7 @@ def _span(span: dict[str, Any], scope: str, resource: Attributes) -> WireSpan:
             (str(event.get("name")), _attributes(event.get("attributes")))
             for event in span.get("events") or ()
         ],
-        str(status.get("code")).upper() in ("2", "STATUS_CODE_ERROR", "ERROR"),
+        str(status.get("code")).upper() in ("2", "2.0", "STATUS_CODE_ERROR", "ERROR"),
         str(status.get("message") or ""),
         scope,
         resource,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from agent_forensics.analysis.turns import ToolRequest, Turn, spelled, turns_of
@@ -10,7 +11,14 @@ from agent_forensics.ingest.traces.model import Exchange
 from agent_forensics.ingest.traces.span_events import reply_data, spelled_time
 from agent_forensics.ingest.values import mapping, stable_id
 from agent_forensics.model.events import Event, end_id
-from agent_forensics.model.messages import system_prompt_of
+
+
+def _turns(message: Any) -> list[Turn]:
+    """One message that is nested beyond reading must not cost the other spans of its batch."""
+    try:
+        return turns_of(message)
+    except RecursionError:
+        return []
 
 
 def latest_turns(messages: list[Any]) -> tuple[list[Turn], list[ToolRequest], bool]:
@@ -19,7 +27,7 @@ def latest_turns(messages: list[Any]) -> tuple[list[Turn], list[ToolRequest], bo
     asked: list[ToolRequest] = []
     spoke = False
     for message in reversed(messages):
-        for turn in reversed(turns_of(message)):
+        for turn in reversed(_turns(message)):
             if turn.role == "assistant":
                 asked, spoke = turn.calls + asked, True
             elif spoke:
@@ -54,11 +62,12 @@ class Dialogue:
 
     def apart_from_call(self, exchange: Exchange, nanoseconds: int) -> Iterator[Event]:
         """All of some content that cannot go on its model call, as that is stored already or yet to come."""
-        if prompt := system_prompt_of({"system": exchange.system, "messages": exchange.messages}):
+        opening = [turn.text for turn in chain(*map(_turns, exchange.messages[:1])) if turn.role == "system"]
+        if prompt := "\n".join(filter(None, [exchange.system, *opening])):
             data = {"system_prompt": prompt, "prompt_changed": False}
             yield self._event("prompt_state", "prompt_state", data, None, prompt)
         for index, message in enumerate(exchange.messages):
-            for turn in turns_of(message):
+            for turn in _turns(message):
                 repeats = self._repeats(turn, nanoseconds + index)
                 if turn.role == "user":
                     yield from self._user(turn, repeats)

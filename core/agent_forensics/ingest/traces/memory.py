@@ -11,10 +11,12 @@ from agent_forensics.store.event_store import EventStore
 
 REBUILT = "Rebuilt from the model's messages: this call has no span of its own."
 _NODE_KINDS = {"llm_call_end": "llm", "span_end": "span"}
+_MERE_STARTS = ("llm_call_start", "span_start", "agent_start")  # their ends tell all that is needed
 _RECENT_ROWS = 50_000  # how far back a restart looks for the sessions of unfinished traces
 _RECENT_SESSIONS = 20
-_KEPT = 100_000  # events remembered in all, and entries in each index
+_KEPT = 50_000  # events remembered in all, and entries in each index
 _ALIKE_KEPT = 200
+_OPEN_KEPT = 500  # tool calls in a session that a late span may still turn out to be
 
 
 class Node(NamedTuple):
@@ -70,7 +72,7 @@ class SessionMemory:
                 if key not in self.requests or self.requests[key].at <= at:
                     self.requests[key] = request
                 if self.answered.get(key, -1) < at:
-                    self.unanswered[key] = request
+                    _keep(self.unanswered, key, request)
 
     def note(self, event: Event, start: int) -> None:
         """Takes an event that ends something, or stands alone."""
@@ -96,7 +98,7 @@ class SessionMemory:
             self.answered[event.call_id] = max(start, self.answered.get(event.call_id, 0))
             self.unanswered.pop(event.call_id, None)
             if event.reasoning == REBUILT:
-                self.rebuilt[event.call_id] = Request(name, event.input_data, start)
+                _keep(self.rebuilt, event.call_id, Request(name, event.input_data, start))
         elif kind == "span_end" and event.call_id:
             self.rebuilt.pop(event.call_id, None)
 
@@ -125,9 +127,9 @@ class Memory:
             return session
         session = self._sessions[session_id] = SessionMemory(session_id)
         if self._store.reader.has_session(session_id):
-            where = "session_id = ? AND ledger = 0 AND event_type NOT IN (?, ?, ?)"
-            starts = ("llm_call_start", "span_start", "agent_start")
-            for event in self._store.reader.select(where, (session_id, *starts)):
+            latest = "SELECT seq FROM events WHERE session_id = ? AND ledger = 0 ORDER BY seq DESC LIMIT ?"
+            where = f"seq IN ({latest}) AND event_type NOT IN (?, ?, ?)"
+            for event in self._store.reader.select(where, (session_id, _KEPT // 5, *_MERE_STARTS)):
                 self.note(session, event)
         return session
 
@@ -144,7 +146,8 @@ class Memory:
         session.trace_ids.add(trace_id)
 
     def has_session(self, name: str) -> bool:
-        return name in self._sessions or self._store.reader.has_session(name)
+        session_id = self._store.encoder.name(name)
+        return session_id in self._sessions or self._store.reader.has_session(session_id)
 
     def twin_of(self, span: Span) -> ModelCall | None:
         """The same model call, as another instrumentor reported it."""
@@ -157,7 +160,7 @@ class Memory:
         """Takes an event that is stored, or about to be."""
         kind = event.event_type
         session.event_ids.add(event.event_id)
-        if kind in ("llm_call_start", "span_start", "agent_start"):
+        if kind in _MERE_STARTS:
             return
         end = to_micros(event.timestamp) or micros(event.timestamp) or 0
         start = end - round((event.duration_ms or 0) * 1000)
@@ -178,13 +181,19 @@ class Memory:
     def trim(self) -> None:
         """Forgets the oldest. Call it only when all that was noted has been committed."""
         held = sum(len(session.event_ids) + 20 for session in self._sessions.values())
-        while held > _KEPT and len(self._sessions) > 1:
+        while held > _KEPT:
             held -= len(self._sessions.popitem(last=False)[1].event_ids) + 20
         indexes: tuple[dict[Any, Any], ...] = (self._by_trace, self._by_request, self._by_usage)
         for index in indexes:
             if len(index) > _KEPT:
                 for key in list(index)[: _KEPT // 2]:
                     del index[key]
+
+
+def _keep(calls: dict[str, Request], call_id: str, request: Request) -> None:
+    calls[call_id] = request
+    if len(calls) > _OPEN_KEPT:
+        del calls[next(iter(calls))]
 
 
 def same_call(span: Span, reporter: str, start: int, end: int, response_id: str | None) -> bool:

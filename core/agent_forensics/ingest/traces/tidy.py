@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from agent_forensics.analysis.turns import spelled
 from agent_forensics.ingest.traces.memory import same_call
 from agent_forensics.ingest.traces.model import Exchange, Log, Span
 
@@ -38,7 +39,7 @@ class Family:
             span = self.by_id.get((log.trace_id or "", log.span_id or ""))
             if not (span and span.kind == "llm" and log.exchange):
                 others.append(log)
-            elif (key := (span, log.time, repr(log.exchange))) not in seen:
+            elif (key := (span, log.time, spelled(log.exchange))) not in seen:
                 seen.add(key)
                 logged[span].messages += log.exchange.messages
                 logged[span].fill_from(log.exchange)

@@ -185,11 +185,11 @@ class _Weaving:
         if plain and (span.model or session.children.get(span.id) or span.name in session.unmatched_tools):
             return
         if not span.call_id:
-            later = {key: call for key, call in session.rebuilt.items() if call.at >= span.end and not plain}
+            open_calls = list(session.unanswered.items())
+            if not plain:
+                open_calls += [(key, call) for key, call in session.rebuilt.items() if call.at >= span.end]
             named = [
-                (call.arguments != span.input, key)
-                for key, call in (later | session.unanswered).items()
-                if call.name == span.name
+                (call.arguments != span.input, key) for key, call in open_calls if call.name == span.name
             ]
             span.call_id = min(named, key=itemgetter(0))[1] if named else None
         if span.call_id:
