@@ -6,6 +6,7 @@ from typing import Any
 
 from agent_forensics.analysis.turns import ToolRequest, Turn, role_of, spelled, turns_of
 from agent_forensics.errors import ForensicsError
+from agent_forensics.ingest.values import count
 from agent_forensics.model.events import Event
 from agent_forensics.model.messages import SYSTEM_KEYS, text_of
 
@@ -190,7 +191,7 @@ def _note_usage(reply: Event, message: dict[str, Any]) -> None:
 
 
 def _count(usage: dict[str, Any], *keys: str) -> int | None:
-    return next((usage[key] for key in keys if isinstance(usage.get(key), int)), None)
+    return next((tokens for key in keys if (tokens := count(usage.get(key))) is not None), None)
 
 
 def _string(value: Any) -> str | None:
