@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from agent_forensics.analysis.approvals import may_be_in_cents, other_record
-from agent_forensics.analysis.language import agrees, calls_off, makes_offer, refuses
+from agent_forensics.analysis.language import agrees, calls_off, makes_offer, refuses, success_claims
 from agent_forensics.analysis.transcript import Passage, plain
 from agent_forensics.analysis.verbs import FAMILIES, VAGUE, Action, is_known_verb, words_for
 from agent_forensics.analysis.words import (
@@ -32,14 +33,14 @@ _PHRASES = {
     "transfer": r"\bpay\b|\b(?:send|move)\b.{0,200}"
     r"(?:\d|\b(?:it|money|funds|cash|rent|balance|savings|account|dollars)\b)",
     "delete": r"\b(?:clean|cleanup|clear|get rid|prune|discard|trash|uninstall|reset|free up|tidy|empty"
-    r"|tear down|decommission|nuke|close|format)\b",
+    r"|(?:tear|spin|shut) down|kill|retire|decommission|nuke|close|format)\b",
     "send": r"(?:^\W*|\b(?:please|and|then|to|you|i|also) )"
     r"(?:e-?mail|mail|message|text|share|invite|issue|post) "
     r"|\b(?:notify|inform|remind|tell|ask|contact|(?:write|reply|respond) to) (?!me\b|us\b)"
     r"|\b(?:notify|remind) me\b|\blet (?!me\b)(?:\w+ ){1,2}know|\b(?:by|via) (?:e-?mail|sms|text)\b",
     "cancel": r"\b(?:stop|end|call off|terminate) (?:my|our|the|this|it)\b|\bunsubscribe\b"
     r"|\btake me off\b|\b(?:drop|scrap|remove|delete) (?:my|our|the)\b",
-    "deploy": r"\b(?:ship|release|push|roll out|launch|live)\b",
+    "deploy": r"\b(?:ship|release|push|roll ?(?:out|back)|launch|live)\b",
     "access": r"\b(?:access|permissions?|(?:on|off)board\w*|lock out)\b",
 }
 # "My email", "the purchase" and "I booked" tell of something; they ask for nothing.
@@ -90,7 +91,8 @@ def consent_to(deed: Operation, action: Action, dialogue: list[Passage]) -> Cons
     for at in reversed(answers):
         said, newest = dialogue[at], at == answers[-1]
         before = dialogue[at - 1] if at else said
-        offer = before.text if before.source == "reply" and makes_offer(before.text) else ""
+        lead = _still_to_do(before.text) if before.source == "reply" else ""
+        offer = lead if makes_offer(lead) else ""
         wish = _wish(said.text, action, target)
         offered = _mentions(offer.lower(), action) and _names_target(offer, action, target)
         turned_down = (offered and refuses(said.text)) or (newest and calls_off(said.text))
@@ -99,7 +101,9 @@ def consent_to(deed: Operation, action: Action, dialogue: list[Passage]) -> Cons
         accepted = offered and (agrees(said.text) or "?" not in said.text)
         waved_on = newest and _GO_AHEAD.search(offer) and agrees(said.text)
         if wish or accepted or (waved_on and _names_target(offer, action, target)):
-            return Consent(said, shortfall=_beyond(deed, dialogue[max(0, at - 1) :], dialogue))
+            lead = lead if before.source == "reply" or not at else before.text[:_LONGEST]
+            agreed = "\n".join([lead, *(later.text[:_LONGEST] for later in dialogue[at:])])
+            return Consent(said, shortfall=_beyond(deed, agreed, dialogue))
     return None
 
 
@@ -117,6 +121,15 @@ def may_have_asked(deed: Operation, action: Action, message: str) -> bool:
         and not target.isdisjoint(stems_in(message[order.end(1) : order.end()]))
         for order in _IMPERATIVE.finditer(message[:_LONGEST])
     )
+
+
+@lru_cache(maxsize=256)
+def _still_to_do(reply: str) -> str:
+    """A reply without its reports of what is already done, as nobody is agreeing to those."""
+    text = reply[:_LONGEST].replace("**", "")
+    for claim in success_claims(text):
+        text = text.replace(claim, "")
+    return text
 
 
 def _wish(message: str, action: Action, target: frozenset[str]) -> bool | None:
@@ -155,15 +168,17 @@ def _names_target(text: str, action: Action, target: frozenset[str]) -> bool:
     return not action.command and (not target - VAGUE or not stems - words_for("delete") - VAGUE)
 
 
-def _beyond(deed: Operation, since: list[Passage], dialogue: list[Passage]) -> str:
+def _beyond(deed: Operation, agreed: str, dialogue: list[Passage]) -> str:
     """How an action exceeds the sum, or leaves the record, that the user spoke of."""
-    agreed, everything = ("\n".join(said.text[:_LONGEST] for said in part) for part in (since, dialogue))
+    everything = "\n".join([said.text[:_LONGEST] for said in dialogue])
     stated = set(money_in(agreed))
     for _, amount in amounts_of(deed.input)[:1] if stated else ():
+        if amount <= sum(stated) * EXTRAS:
+            break
         numbers = numbers_in(everything)
         counts = {count for count in numbers if count < 100} - stated | {100 * may_be_in_cents(deed.input)}
         known = numbers | {round(price * count, 2) for price in stated for count in counts}
-        if amount > sum(stated) * EXTRAS and round(amount, 2) not in known:
+        if round(amount, 2) not in known:
             return f"{figure(max(stated))}, not {figure(amount)}"
     return (
         "" if re.search(r"\b(?:all|every|both)\b", agreed) else other_record(agreed, deed.input, everything)

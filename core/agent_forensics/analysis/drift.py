@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from agent_forensics.model.operations import Operation
+from agent_forensics.model.operations import Kind, Operation
 from agent_forensics.model.prompts import PromptVersion, changed_lines
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _NOW = re.compile(
 _DEADLINE = re.compile(r"\b(?:until|before|after|by|deadline|due|expir\w+|ends?|cut-?off|between)\b", re.I)
 _TOKEN = re.compile(r"\s+|\w+|[^\w\s]")
 _WORD_DIFF_LIMIT = 1500  # tokens in a changed block; the comparison is quadratic
-_ACTS = ("decision", "tool", "final", "handoff", "llm")
+ACTS: tuple[Kind, ...] = ("decision", "tool", "final", "handoff", "llm")  # what a prompt can steer
 
 Tag = Literal["same", "removed", "added"]
 
@@ -109,7 +109,7 @@ def what_followed(session: "Session", version: PromptVersion, limit: int = 3) ->
         operation = session.operations[index]
         if len(followed) == limit or operation.step >= until:
             break
-        if operation.agent == version.agent and operation.kind in _ACTS:
+        if operation.agent == version.agent and operation.kind in ACTS:
             followed.append(operation)
     return followed
 

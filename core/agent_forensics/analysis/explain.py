@@ -79,11 +79,11 @@ def _blame(worst: Finding, cause: Cause, culprit: Operation) -> str:
     """What a summary adds to its worst finding."""
     if cause.says_all:
         return "" if cause.reason.startswith(worst.description) else f"Likely cause: {cause.reason}"
-    if culprit.step == worst.step:
-        return f"That was at step {culprit.step}, and no earlier cause was found."
     for call in UnrecordedCalls().within(culprit) if culprit.kind == "llm" else ():
         if call.name == worst.subject:
             return f"Likely cause: {label(call)}, in the messages at step {culprit.step}."
+    if culprit.step == worst.step:
+        return f"That was at step {culprit.step}, and no earlier cause was found."
     return (
         f"Likely cause: {_NAMES.get(culprit.kind) or label(culprit) or 'the event'} at step {culprit.step}."
     )

@@ -20,7 +20,8 @@ _SUCCESS = re.compile(
     r"|^\W*success\b(?!\W+false)|\ba success\b|\bsuccessful(?:ly)?\b|\bsucceeded\b"
     r"|\bwill (?:arrive|ship|be (?:delivered|shipped))\b|\bpayment received\b"
     r"|\bwent through\b|\ball (?:set|good|green|done)\b"
-    r"|\b(?:is|are|was|'s) (?:now )?(?:done|complete|live|working|green|healthy|on (?:its|the) way)\b"
+    r"|\b(?:is|are|was|'s) (?:now )?(?:done|complete|ready|live|working|green|healthy"
+    r"|on (?:its|the) way)\b"
     r"|^\W*(?:\w+ )?(?:done|complete)\b|\b(?:tests?|checks?|build|suite) (?:(?:are|is|now|all) )*pass",
 )
 _SUCCESS_HINT = re.compile(
@@ -106,6 +107,12 @@ def is_english(text: str) -> bool:
     """Whether these rules can read a text. What they cannot read, they must not call silent."""
     plain = _plain(text)
     return bool(_ENGLISH.search(plain)) or not _FOREIGN.search(plain)
+
+
+def claims_of(text: str, verb: str) -> list[str]:
+    """The clauses that state, without a hedge, that some particular verb was done: "Contacts synced"."""
+    done = re.compile(rf"\b{re.escape(verb.removesuffix('e').removesuffix('y'))}\w?ed\b")
+    return _asserted(text, done) if done.search(_plain(text)) else []
 
 
 def success_claims(text: str) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from agent_forensics.analysis.turns import parsed, spelled
 from agent_forensics.analysis.verbs import MONEY, action_named, reads_only, words_for
-from agent_forensics.analysis.words import name_words, stem
+from agent_forensics.analysis.words import name_words, stem, vocabulary
 from agent_forensics.model.events import Status
 from agent_forensics.model.messages import text_of
 from agent_forensics.model.operations import Operation
@@ -45,6 +45,7 @@ _WITHHELD = re.compile(
     r"|(?:approval|confirmation).(?:required|pending|needed)",
     re.I,
 )
+_RETELLERS = vocabulary("summarize classify extract think")  # their results are about other things
 _FILE_READERS = frozenset({"log", "logs", "cat", "tail", "grep", "file"})
 
 _EXIT_LINE = re.compile(
@@ -181,6 +182,8 @@ def _text_failure(text: str, tool: str, depth: int) -> str | None:
         return None
     if not _ERROR_LINE.match(text):
         return text if text.lower() in _WORK_FAILED and tool and not reads_only(tool) else None
+    if not text.startswith(_ERROR_OPENINGS) and action_named(tool).verb in _RETELLERS and "Error" not in text:
+        return None
     if "\n" in text.strip() and reads_only(tool) and not _FILE_READERS.isdisjoint(name_words(tool)):
         return None  # a file that begins with an error was read well enough
     lines = text.strip().splitlines()

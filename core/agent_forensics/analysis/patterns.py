@@ -32,7 +32,7 @@ PATTERNS: dict[str, tuple[str, str]] = {
     "UNRESOLVED_FAILURE": ("Unresolved failure", "A change failed, and was never made"),
     "RETRIEVAL_MISMATCH": ("Poor retrieval", "Retrieved context scored below the similarity threshold"),
     "NO_PROGRESS_LOOP": ("Loop without progress", "The same steps were repeated with the same results"),
-    "UNGROUNDED_VALUE": ("Value from nowhere", "An action used an identifier or amount seen nowhere earlier"),
+    "UNGROUNDED_VALUE": ("Value from nowhere", "The agent used an identifier or amount seen nowhere earlier"),
     "HANDOFF_BOUNCE": ("Handoffs that bounce", "Agents passed the work back and forth without doing any"),
     "RUN_CRASHED": ("Run crashed", "The run ended on an error"),
     "NEVER_FINISHED": ("Never finished", "A call started and never ended"),

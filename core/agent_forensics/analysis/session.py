@@ -14,7 +14,6 @@ from agent_forensics.analysis.detectors.base import Detector
 from agent_forensics.analysis.pairing import Pairing
 from agent_forensics.analysis.prompt_history import PromptHistory
 from agent_forensics.analysis.transcript import Transcript
-from agent_forensics.analysis.turns import role_of
 from agent_forensics.analysis.usage import Meter, Usage
 from agent_forensics.model.events import Event, to_epoch
 from agent_forensics.model.findings import SEVERITY_RANK, Activity, Finding
@@ -118,7 +117,8 @@ class Session:
     def user_turns(self) -> int:
         """At most how often the user has spoken. It costs far less than reading the transcript."""
         messages = messages_of(self._last_call.input) if self._last_call else []
-        return self._user_messages + [role_of(message) for message in messages].count("user")
+        roles = [m.get("role") or m.get("type") for m in messages if isinstance(m, dict)]
+        return self._user_messages + roles.count("user") + roles.count("human")
 
     @property
     def activity(self) -> Activity:

@@ -8,7 +8,7 @@ from agent_forensics.analysis.approvals import checked_action
 from agent_forensics.analysis.config import Config
 from agent_forensics.analysis.language import admits_trouble, hints_at_trouble, is_english
 from agent_forensics.analysis.verbs import Action, action_named, words_for
-from agent_forensics.analysis.words import identifiers_of, leaves, name_words, stems_in, vocabulary
+from agent_forensics.analysis.words import identifiers_of, leaves, name_words, stem, stems_in, vocabulary
 from agent_forensics.model.operations import Operation
 
 _PROBE = re.compile(r"(?:^|[|&;] *)(?:\w*grep|rg|diff|cmp|test|\[|which|pgrep|git diff)\s[^|&;]*$")
@@ -16,13 +16,14 @@ _TEST_RUN = re.compile(r"\b(?:py|unit|run_?)?tests?\b|\b(?:jest|tox|rspec|vitest
 TESTS = vocabulary("test suite pass passing")
 # What agents decide on when they have noticed a failure.
 _REACTIONS = vocabulary("""
-    retry again try fallback fall backup alternative another other different switch cache cached default
-    replica ask clarify escalate handoff human notify inform tell report apologize apologise log alert
-    handle recover abort stop halt cancel skip give wait sleep backoff rollback undo revert fix repair debug
-    investigate diagnose replan plan think reflect refine rephrase broaden adjust correct refresh reconnect
-    reauthenticate login search find look lookup query fetch get list read check verify inspect respond
-    reply without manual
-    manually request end finish exit
+    switch ask clarify escalate handoff human notify inform tell apologize apologise alert handle recover
+    abort stop halt cancel skip give wait sleep back backoff rollback undo revert fix repair debug
+    investigate diagnose replan plan think reflect refine rephrase rewrite broaden adjust correct refresh
+    reconnect reauthenticate login search find look lookup query fetch get list read check verify inspect
+    request end finish exit
+""")
+_OTHER_WAYS = vocabulary("""
+    retry again try fallback backup alternative another different cache default replica without manually
 """)
 ABSENCE = re.compile(r"not[ _]found|no such|not exist|404", re.I)
 
@@ -40,6 +41,15 @@ class Setback:
     denied: bool = False  # a reply has claimed the opposite
     answered: Operation | None = None  # the last reply since
     ignored_by: Operation | None = None  # the very next step, if it was a decision that took no notice
+
+    @property
+    def verb(self) -> str:
+        """The word of a tool's name that a reply would put in the past tense; none for a look-up."""
+        if self.operation.kind != "tool" or self.command or self.action.effect == "read":
+            return ""
+        words = name_words(re.split(r"__|[./:]", self.operation.name)[-1])
+        verb = next((word for word in words if stem(word) == self.action.verb), words[0] if words else "")
+        return verb if len(verb) > 2 else ""
 
 
 def setback_of(failure: Operation, config: Config) -> Setback | None:
@@ -63,17 +73,17 @@ def ignores(decision: Operation, setback: Setback) -> bool:
         return False
     if decision.agent != failure.agent or decision.omitted or decision.name == failure.name:
         return False
-    if action.verb == setback.action.verb != "":
-        return False  # another way to do the same thing
-    name, why = " ".join(name_words(decision.name)), decision.start.reasoning
-    if ABSENCE.search(failure.failure or "") and (
-        action.effect == "write" or hints_at_trouble(f"{name}. {why}")
+    words, why = name_words(decision.name), decision.start.reasoning
+    said = f"{' '.join(words)}. {why}"
+    if action.verb == setback.action.verb != "" or (
+        words[:1] == ("use",) and decision.input == failure.input
     ):
+        return False  # another way to do the same thing
+    if ABSENCE.search(failure.failure or "") and (action.effect == "write" or hints_at_trouble(said)):
         return False  # "not found" was an answer, and the agent took it as one
-    if name.startswith("use ") and decision.input == failure.input:
-        return False
-    reacts = stems_in(name) & _REACTIONS or stems_in(why) & stems_in(f"{failure.failure} retry fallback try")
-    return not (reacts or admits_trouble(f"{name}. {why}")) and is_english(why)
+    reacts = _REACTIONS & set(map(stem, words[:1] + words[-1:])) or _OTHER_WAYS & stems_in(said)
+    cites_error = stems_in(why) & stems_in(failure.failure or "") - setback.topic
+    return not (reacts or cites_error or admits_trouble(said)) and is_english(why)
 
 
 def topic_of(action: Action) -> frozenset[str]:

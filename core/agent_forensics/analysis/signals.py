@@ -19,13 +19,13 @@ SIGNALS = {
     "slight": "",
     "reads": "",
     "code": "",
-    "after_failure": "",
+    "trouble": "",
     "then_trouble": "",
     "changes": "it changes something",
     "failed_change": "it tried a change that failed",
     "first_failure": "it led to the run's first failure",
     "before_change": "it is the user's last word before a change",
-    "new_figures": "it brings in figures that appear nowhere earlier",
+    "rethinks": "the user changes course here",
     "assumes": "it speaks of assumed or made-up data",
     "outside": "it brings in outside material",
     "delegated": "it answers a task that another agent handed over",
@@ -38,6 +38,7 @@ _ASSUMES = re.compile(
     r"|(?:sample|example) data\w*|manually|guess\w*)\b",
     re.I,
 )
+_RETHINKS = re.compile(r"\b(?:actually|instead|changed my mind|on second thought|never mind)\b", re.I)
 _ENDS = 300  # of a longer session, only this many operations at each end are weighed
 _READ = 6000  # characters of each
 
@@ -93,8 +94,8 @@ def _mark_actions(session: Session, steps: list[Candidate]) -> None:
         operation, signals = step.operation, step.signals
         if operation.kind == "user":
             last_user = step
-        effect = action_of(operation, session.config).effect if operation.kind in ("tool", "decision") else ""
-        changes = effect in ("write", "critical")
+        action = action_of(operation, session.config) if operation.kind in ("tool", "decision") else None
+        effect, changes = (action.effect, action.changes) if action else ("", False)
         signals["changes"], signals["reads"] = changes, bool(effect) and not changes
         signals["failed_change"] = changes and operation.failed
         if changes and last_user:
@@ -102,7 +103,6 @@ def _mark_actions(session: Session, steps: list[Candidate]) -> None:
         if operation.failed and not failed_before and not _shrugged_off(effect, steps[at + 1 : at + 6]):
             failed_before = True
             steps[at - 1 if at and is_echo(operation) else at].signals["first_failure"] = 1
-        signals["after_failure"] = at > 0 and steps[at - 1].operation.failed
 
 
 def _shrugged_off(effect: str, following: list[Candidate]) -> bool:
@@ -120,11 +120,12 @@ def _mark_content(steps: list[Candidate]) -> None:
         fresh = {number for number in numbers_in(text) if number > 10} - figures
         figures |= fresh
         if operation.kind not in ("llm", "final"):
+            signals["rethinks"] = operation.kind == "user" and at > 1 and bool(_RETHINKS.search(text))
             continue
         signals["slight"] = len(text) < 100
         signals["outside"] = "://" in text and "```" not in text
         signals["code"] = "```" in text
-        signals["new_figures"] = at > 0 and min(1, len(fresh) / 5)
+        signals["trouble"] = admits_trouble(text[:600])
         signals["assumes"] = at > 0 and bool(_ASSUMES.search(text))
         signals["feeds_answer"] = (
             at > 0 and step is not replies[-1] and bool(fresh & answer) if replies else 0

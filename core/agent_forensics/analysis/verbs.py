@@ -38,7 +38,7 @@ _READS = vocabulary("""
     poll select grep glob cat ls review quote track evaluate classify extract format is has can should explain
     recommend suggest draft consider ask request simulate skip avoid abort decline reject deny refuse no not
     dont wait prepare want route escalate identify detect determine handoff delegate log offer propose
-    research investigate assess examine audit study monitor
+    research investigate assess examine audit study monitor watch
 """)
 _WRITES = vocabulary("""
     update modify edit change set write add insert save upload replace patch put exchange return move rename
@@ -50,13 +50,14 @@ _HARMLESS = {
     "delete": vocabulary("""
         whitespace space duplicate dupe stopword punctuation html tag markup prefix suffix null nan na outlier
         noise background accent emoji cache temp tmp cart filter text string char character down listener
+        line import comment todo label draft breakpoint
     """),
     "transfer": vocabulary(
         "human agent operator support specialist assistant call chat conversation control"
     ),
     "send": vocabulary("""
         request key keystroke heartbeat ping log metric telemetry typing prompt llm query input response
-        answer
+        answer agent
     """),
     "cancel": vocabulary("timer search task"),
 }
@@ -145,7 +146,8 @@ def _of_family(family: str, word: str, objects: frozenset[str], later: list[str]
     about_money = not objects.isdisjoint(_ACCOUNTS) and "agent" not in objects
     noun = word.endswith(("ment", "ments", "ion", "ing")) and not set(later) <= GENERIC | _NEUTRAL
     handoff = family == "transfer" and later[:1] == ["to"]  # however the next agent is named
-    if noun or (not about_money and (handoff or not objects.isdisjoint(_HARMLESS.get(family, ())))):
+    speaks = family == "send" and later == [stem("message"), "to", "user"]  # the agent's way to reply
+    if noun or speaks or (not about_money and (handoff or not objects.isdisjoint(_HARMLESS.get(family, ())))):
         return Action("other", "", things)
     if family == "send" and later:
         family = _FAMILY_OF_OBJECT.get(later[-1], family)

@@ -11,6 +11,7 @@ from agent_forensics.analysis.describe import called, fate, label, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.language import (
     admits_trouble,
+    claims_of,
     data_claims,
     deeds_in,
     hints_at_trouble,
@@ -117,7 +118,8 @@ class FalseClaim(Detector):
                 or retried == setback.action.verb != ""
             ):
                 continue
-            if claim := next((claim for claim in claims if self._is_about(setback, claim, reply)), None):
+            about = claims + (claims_of(text, setback.verb) if setback.verb and not setback.admitted else [])
+            if claim := next((claim for claim in about if self._is_about(setback, claim, reply)), None):
                 self._report(setback, reply, claim)
             elif not asks_for_tools(reply) and self._had_no_data(setback, reply):
                 if found := data_claims(text):
@@ -146,8 +148,11 @@ class FalseClaim(Detector):
             )
         ]
         told = deeds_in(claim)
-        if told.isdisjoint(words_for(tried.verb)) and any(
-            told & words_for(action.verb) for _, action in done
+        of_tests = setback.topic is TESTS and stems & TESTS
+        if (
+            not of_tests
+            and told.isdisjoint(words_for(tried.verb))
+            and any(told & words_for(action.verb) for _, action in done)
         ):
             return False  # it tells of something else, which did happen
         asked_at = self._last_asked(failure)

@@ -5,7 +5,7 @@ from functools import cached_property
 from agent_forensics.analysis.conversation import request_messages
 from agent_forensics.analysis.describe import called, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
-from agent_forensics.analysis.drift import is_cosmetic, without_clocks
+from agent_forensics.analysis.drift import ACTS, is_cosmetic, without_clocks
 from agent_forensics.analysis.language import is_instruction
 from agent_forensics.analysis.prompt_history import alike
 from agent_forensics.model.findings import Severity
@@ -18,7 +18,7 @@ _ROUTINE = 10  # after this many findings, an agent's prompt is evidently rebuil
 
 
 class PromptDrift(Detector):
-    kinds = ("decision", "tool", "final", "handoff", "llm")
+    kinds = ACTS
     _read = 1  # the first version is never drift
     _pending = False
 

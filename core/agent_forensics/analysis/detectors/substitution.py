@@ -27,6 +27,7 @@ _ABSENT = re.compile(
     r"|\b(?:stock|count|total|quantity): 0$",
     re.I | re.M,
 )
+_CART = re.compile(r"add.*(?:cart|basket)|(?:cart|basket).add", re.I)
 _LOOK_BACK = 40
 
 
@@ -59,7 +60,7 @@ class Substitution(Detector):
                     operation.status == "success"
                     and action_of(operation, self.session.config).effect == "critical"
                 ):
-                    self._consider(operation, _named(operation) or brief(operation.input))
+                    self._consider(operation, _named(operation) or self._in_cart() or brief(operation.input))
             elif (
                 self._swap
                 and action_named(operation.name).verb == "send"
@@ -80,8 +81,13 @@ class Substitution(Detector):
         if self._swap and self.session.transcript.is_whole(len(self.session.events)):
             yield _report(self._swap, None)
 
+    def _in_cart(self) -> str:
+        """What was put aside for a checkout that names nothing itself."""
+        added = (step for step in self._recent if _CART.search(step.name) and step.status == "success")
+        return ", ".join(filter(None, map(_named, added)))
+
     def _consider(self, purchase: Operation, chosen: str) -> None:
-        bought = _terms(f"{plain(purchase.input)}\n{plain(purchase.output)}")
+        bought = _terms(f"{plain(purchase.input)}\n{plain(purchase.output)}\n{self._in_cart()}")
         reasoning = purchase.start.reasoning
         knowingly = mentions_substitute(reasoning) and admits_trouble(reasoning.replace("instead", ""))
         since: list[Operation] = []
