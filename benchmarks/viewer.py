@@ -115,7 +115,8 @@ def _first_screen(launch: Launch, indexed: Path, log: Path, toolong: Path, lnav:
     rounds = [{name: run() for name, run in runs.items()} for _ in range(6)][1:]  # the first writes bytecode
     took = {name: statistics.median(times[name] for times in rounds) for name in runs}
     tl = min(start([toolong, log], "tool_call_end") for _ in range(2))
-    peers = f"empty Textual app {took['empty']:.2f} s; toolong {tl:.2f} s; lnav {start([lnav, log], 'tool_call_end'):.2f} s"
+    theirs = start([lnav, log], "tool_call_end")
+    peers = f"empty Textual app {took['empty']:.2f} s; toolong {tl:.2f} s; lnav {theirs:.2f} s"
     for name in ("sidecar present", "no sidecar"):
         ratio = took[name] / took["empty"]
         yield Row(

@@ -1,4 +1,4 @@
-"""An agent in another process, for the viewer to keep up with: `python -m benchmarks.viewer_agent DB RATE [SESSION]`."""
+"""An agent for the viewer to keep up with: `python -m benchmarks.viewer_agent DB RATE [SESSION]`."""
 
 import itertools
 import sys

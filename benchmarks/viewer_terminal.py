@@ -76,7 +76,7 @@ class Terminal:
         return at
 
     def until(self, condition: Condition, timeout: float = 60, rest: float = 0.06) -> float:
-        """When the output came that made the screen meet a condition. It rests first, to leave the CPU free."""
+        """When the output came that made the screen meet a condition. It rests first, to spare the CPU."""
         met = condition if callable(condition) else lambda text: condition in text
         deadline = time.time() + timeout
         if met(self.text):

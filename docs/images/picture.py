@@ -12,12 +12,20 @@ FONTS = "'DejaVu Sans Mono', Menlo, Consolas, 'Liberation Mono', monospace"
 # Fonts leave gaps between these, so they are drawn: each as a path within one cell, and a thickness.
 _X, _Y = WIDTH / 2, HEIGHT / 2
 _STROKES = {
-    "─": (f"m0 {_Y}h{WIDTH}", 1), "│": (f"m{_X} 0v{HEIGHT}", 1), "┃": (f"m{_X} 0v{HEIGHT}", 3),
-    "━": (f"m0 {_Y}h{WIDTH}", 4), "╸": (f"m0 {_Y}h{_X}", 4), "╺": (f"m{_X} {_Y}h{_X}", 4),
-    "▌": (f"m{_X / 2} 0v{HEIGHT}", _X), "├": (f"m{_X} 0v{HEIGHT}m0 -{_Y}h{_X}", 1), "└": (f"m{_X} 0v{_Y}h{_X}", 1),
-    "╭": (f"m{WIDTH} {_Y}q-{_X} 0 -{_X} {_X}v{_Y - _X}", 1), "╮": (f"m0 {_Y}q{_X} 0 {_X} {_X}v{_Y - _X}", 1),
-    "╰": (f"m{WIDTH} {_Y}q-{_X} 0 -{_X} -{_X}v-{_Y - _X}", 1), "╯": (f"m0 {_Y}q{_X} 0 {_X} -{_X}v-{_Y - _X}", 1),
-}  # fmt: skip
+    "─": (f"m0 {_Y}h{WIDTH}", 1),
+    "│": (f"m{_X} 0v{HEIGHT}", 1),
+    "┃": (f"m{_X} 0v{HEIGHT}", 3),
+    "━": (f"m0 {_Y}h{WIDTH}", 4),
+    "╸": (f"m0 {_Y}h{_X}", 4),
+    "╺": (f"m{_X} {_Y}h{_X}", 4),
+    "▌": (f"m{_X / 2} 0v{HEIGHT}", _X),
+    "├": (f"m{_X} 0v{HEIGHT}m0 -{_Y}h{_X}", 1),
+    "└": (f"m{_X} 0v{_Y}h{_X}", 1),
+    "╭": (f"m{WIDTH} {_Y}q-{_X} 0 -{_X} {_X}v{_Y - _X}", 1),
+    "╮": (f"m0 {_Y}q{_X} 0 {_X} {_X}v{_Y - _X}", 1),
+    "╰": (f"m{WIDTH} {_Y}q-{_X} 0 -{_X} -{_X}v-{_Y - _X}", 1),
+    "╯": (f"m0 {_Y}q{_X} 0 {_X} -{_X}v-{_Y - _X}", 1),
+}
 _BLOCKS = list("▁▂▃▄▅▆▇█")
 _RUNS = re.compile(r"─+|━+|[!-~]+|\S")
 
@@ -41,7 +49,8 @@ def picture(app: App) -> str:
             column += cell_len(text)
     width, height = round(app.size.width * WIDTH + 2 * MARGIN), app.size.height * HEIGHT + 2 * MARGIN
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}">\n'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
+        f' viewBox="0 0 {width} {height}">\n'
         f'<rect width="100%" height="100%" rx="8" fill="{paper}"/>\n'
         f'<g transform="translate({MARGIN} {MARGIN})" font-family="{FONTS}" font-size="14">\n'
         f'<g shape-rendering="crispEdges">{"".join(backs)}</g>\n{"".join(fronts)}\n</g>\n</svg>\n'

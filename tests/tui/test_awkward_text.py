@@ -15,9 +15,22 @@ from forensics_tui.keys import SCOPES
 from tests.tui.support import investigating
 
 AWKWARD = [
-    "see [/tmp] [", "[/", "\x1b[2Jdone\rOK", "head\x00tail", "\x9b31m\u202eevil", "请处理退款申请" * 9, "👩‍👩‍👧 e\u0301",
-    "a\u2028b\tc", "", " ", "x" * 3000, "line\n" * 200, "```python\nprint(", '{"half": ', "ok \ud83d",
-]  # fmt: skip
+    "see [/tmp] [",
+    "[/",
+    "\x1b[2Jdone\rOK",
+    "head\x00tail",
+    "\x9b31m\u202eevil",
+    "请处理退款申请" * 9,
+    "👩‍👩‍👧 e\u0301",
+    "a\u2028b\tc",
+    "",
+    " ",
+    "x" * 3000,
+    "line\n" * 200,
+    "```python\nprint(",
+    '{"half": ',
+    "ok \ud83d",
+]
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202e\u2028]")
 
 
@@ -72,7 +85,7 @@ async def test_a_huge_data_uri_is_shown_as_its_type_and_size(db, f):
 async def test_a_random_walk_of_keys_and_resizes_never_crashes(db, f, seed):
     record_awkwardly(f)
     rng = random.Random(seed)
-    leaving = ("close", "quit", "pager", "export_as", "dismiss")
+    leaving = ("close", "quit", "pager", "suspend_process", "export_as", "dismiss")
     keys = [key.keys.split()[0] for _, scope in SCOPES.values() for key in scope if key.action not in leaving]
     async with investigating(db) as user:
         for _ in range(250):

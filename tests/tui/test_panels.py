@@ -13,8 +13,15 @@ async def test_it_opens_on_the_cause_in_the_newest_session_with_a_problem(demo):
 
 
 async def test_detail_shows_the_error_the_input_and_the_figures(db, f):
-    f.llm_call({"messages": [{"role": "user", "content": "Hi"}]}, "Hello", reasoning="Be brief", model="gpt-4o",
-               input_tokens=100, cached_tokens=80, output_tokens=20)  # fmt: skip
+    f.llm_call(
+        {"messages": [{"role": "user", "content": "Hi"}]},
+        "Hello",
+        reasoning="Be brief",
+        model="gpt-4o",
+        input_tokens=100,
+        cached_tokens=80,
+        output_tokens=20,
+    )
     f.tool_call(
         "charge", {"card": {"brand": "visa"}, "amount": 2**53 + 1}, None, error=ValueError("declined")
     )

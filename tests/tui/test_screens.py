@@ -107,7 +107,8 @@ async def test_every_key_of_every_pane_has_its_action(demo):
         for keys in ("", *"icsPRM", "F<down>", ";<down>"):
             await user.press(keys)
             desk = user.app.desk
-            for desk.active in (desk.prompt, desk.popup, *desk.panes):
+            for widget in (desk.prompt, desk.popup, *desk.panes):
+                desk.active = widget
                 for scope, key in desk.bound_keys():
                     seen.add(scope)
                     assert any(hasattr(o, f"action_{key.action}") for o in (desk.active, desk, user.app)), key

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import shutil
+import signal
 import socket
 import sqlite3
 import subprocess
@@ -16,6 +17,7 @@ import pytest
 from click.testing import CliRunner
 
 from forensics_tui.launch import main
+from tests.ingest.support import write_legacy
 
 APP = [sys.executable, "-c", "from forensics_tui.launch import main; main()"]
 AGENT = """
@@ -85,8 +87,15 @@ def test_browsing_copying_and_paging_leave_the_evidence_as_it_was(terminal, tmp_
         assert b"\x1b]52;c;" + base64.b64encode(b"refund-48129") in screen.output
         screen.send("\rv")
         screen.until(lambda _: (tmp_path / "paged.txt").exists() and screen.output.count(b"\x1b[?1049h") == 2)
-        for keys, shown in [("w", "Likely cause"), ("i", "worst first"), ("s", "track_parcel"), ("qc", "closest good run"),
-                            ("Frefund\r", "newest first"), ("V", "The chain holds"), ("qe", "Wrote")]:  # fmt: skip
+        for keys, shown in [
+            ("w", "Likely cause"),
+            ("i", "worst first"),
+            ("s", "track_parcel"),
+            ("qc", "closest good run"),
+            ("Frefund\r", "newest first"),
+            ("V", "The chain holds"),
+            ("qe", "Wrote"),
+        ]:
             screen.send(keys)
             screen.until(shown)
         screen.send("\x03")
@@ -102,6 +111,29 @@ def test_a_transcript_opens_without_leaving_anything_beside_it(terminal, tmp_pat
         screen.send("q")
         assert screen.exit_status() == 0
     assert [path.name for path in tmp_path.iterdir()] == ["chat.json"]
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_being_killed_restores_the_terminal_and_deletes_the_temporary_import(terminal, tmp_path, name):
+    (tmp_path / "chat.json").write_text('[{"role": "user", "content": "Where is my parcel?"}]')
+    (scratch := tmp_path / "scratch").mkdir()
+    with terminal("chat.json", environment={"TMPDIR": str(scratch)}) as screen:
+        screen.until("Where is my parcel?")
+        assert list(scratch.iterdir())
+        screen.process.kill(getattr(signal, name))
+        screen.exit_status()
+    assert b"\x1b[?1049l" in screen.output and b"Traceback" not in screen.output
+    assert not list(scratch.iterdir())
+
+
+def test_an_old_database_opens_and_is_not_changed(terminal, db):
+    write_legacy(db, "from-before")
+    before = db.read_bytes()
+    with terminal("--db", db) as screen:
+        screen.until(lambda text: "from-before ·" in text and "temporary copy" in text)
+        screen.send("q")
+        assert screen.exit_status() == 0
+    assert db.read_bytes() == before
 
 
 def test_listening_shows_the_spans_that_are_sent(terminal):
@@ -125,7 +157,10 @@ def test_listening_shows_the_spans_that_are_sent(terminal):
 
 
 def test_help_does_not_load_textual():
-    check = "import sys; from forensics_tui.launch import main; main(['--help'], standalone_mode=False); print('textual' in sys.modules)"
+    check = (
+        "import sys; from forensics_tui.launch import main; "
+        "main(['--help'], standalone_mode=False); print('textual' in sys.modules)"
+    )
     printed = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout
     assert "--listen" in printed and printed.endswith("False\n")
 

@@ -1,14 +1,16 @@
 """Moving about in a session, and among sessions."""
 
+import json
 import random
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_forensics import Event, EventStore, LLMCallLogConfig, Forensics
+from agent_forensics import Event, EventStore, Forensics, LLMCallLogConfig
 from agent_forensics.analysis.session import Session
 from agent_forensics.model.events import now_iso
 from forensics_tui import clock
+from forensics_tui.drawing.signs import VERDICTS
 from forensics_tui.widgets.outline import Outline
 from tests.tui.support import bad_refund, investigating
 
@@ -116,6 +118,18 @@ async def test_sessions_sort_by_worst_and_a_long_list_is_read_as_needed(db, f):
         assert "order-1" in user.selected("sessions") and "order-1 · ✖ FAILED" in user.pane("timeline")
         await user.press("o")
         assert "order-1" in user.selected("sessions") and "1 of 261" in user.pane("sessions")
+
+
+async def test_every_verdict_is_the_one_that_the_command_gives(demo, cli):
+    listed = json.loads(cli("sessions", "--db", demo, "--json").stdout)
+    async with investigating(demo) as user:
+        await user.press("g")
+        for row in listed:
+            sign = VERDICTS[row["verdict"]][0]
+            assert user.selected("sessions").startswith(f"{sign} {row['session_id']}")
+            assert f"{row['session_id']} · {sign} {row['verdict'].upper()}" in user.pane("timeline")
+            await user.press("j")
+    assert {row["verdict"] for row in listed} >= {"failed", "warning", "ok"}
 
 
 async def test_the_mouse_picks_sessions_steps_tabs_and_footer_keys(demo):

@@ -51,6 +51,7 @@ class Investigator(App[None], inherit_bindings=False):
 
     def __init__(self, source: Source, session_id: str | None = None, keymap: Keymap | None = None) -> None:
         super().__init__()
+        self._disable_tooltips = self._disable_notifications = True  # none are used, and each costs a widget
         self.source, self.keymap = source, keymap or Keymap()
         self.message: Span | None = None
         self.queries: list[str] = []  # for this run only, as a query may hold a real name or address

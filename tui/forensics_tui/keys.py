@@ -143,6 +143,7 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
         Key("command_palette", "ctrl+p", "Command palette, which also has more themes"),
         Key("help", "? f1", "Help for the focused pane", "help"),
         Key("close", "q", "Close the screen; on the first one, quit", "quit"),
+        Key("suspend_process", "ctrl+z", "Suspend to the shell"),
         Key("quit", "ctrl+c ctrl+q", "Quit"),
     ]),
 }  # fmt: skip

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import time
 from contextlib import ExitStack
@@ -63,6 +64,7 @@ def main(
             if not (sys.stdin.isatty() and sys.stdout.isatty()):
                 raise ForensicsError("this needs a terminal; in a script, use `forensics` instead")
             _tune()
+            _leave_tidily()
             from forensics_tui.app import Investigator
 
             patience = time.monotonic() + 1  # for a small file, so that it opens on its problem
@@ -88,7 +90,7 @@ def _source(
 
     from agent_forensics.analysis.config import load_config
     from agent_forensics.errors import ForensicsError, LegacyFileError, MissingFileError
-    from agent_forensics.store.event_store import DEFAULT_PATH
+    from agent_forensics.model.events import DEFAULT_PATH
     from forensics_tui.source import Source
 
     source = Source(db or DEFAULT_PATH, "", load_config(config_file), config_file)
@@ -120,11 +122,17 @@ def _source(
 
 def _is_database(path: Path) -> bool:
     """`forensics-tui shop.db` means what `--db shop.db` does."""
-    try:
-        with path.open("rb") as file:
-            return file.read(16) == b"SQLite format 3\0"
-    except OSError:
+    if not (path.is_file() and os.access(path, os.R_OK)):  # a pipe would lose what was read from it
         return False
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def _leave_tidily() -> None:
+    """A closed window or a `kill` still restores the terminal and deletes a temporary import."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
 
 
 def _tune() -> None:

@@ -11,7 +11,7 @@ from agent_forensics.model.text import visible
 
 
 def page(app: App[Any], text: str) -> None:
-    """The text goes through a pipe, never a file or an argument, and with its control characters made inert."""
+    """The text goes through a pipe, never a file or an argument, with its control characters inert."""
     command = os.environ.get("PAGER") or ("more" if os.name == "nt" else "less")
     # A pager told to quit when the text fits on one screen would flash it and be gone.
     environment = os.environ | {"LESS": os.environ.get("LESS", "") + " -+F"}

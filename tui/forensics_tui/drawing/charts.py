@@ -1,11 +1,18 @@
-"""A bar chart over time."""
+"""Charts over time."""
 
 from collections.abc import Callable, Sequence
 
+from agent_forensics.query.stats import sparkline
 from forensics_tui import clock
 from forensics_tui.drawing.lines import Line, Span, spread
 
+_LOWER = str.maketrans("▁▂▃▄▅▆▇█", "▁▂▂▃▄▅▅▆")
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
+
+
+def spark(values: Sequence[float]) -> str:
+    """A sparkline that stops short of the row above."""
+    return sparkline(values).translate(_LOWER)
 
 
 def time_chart(

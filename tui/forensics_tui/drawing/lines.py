@@ -36,26 +36,34 @@ def inert(text: str) -> str:
 
 def cut(line: Iterable[Span], width: int) -> Line:
     """At most `width` cells of inert text, ending in an ellipsis if there was more."""
-    spans = [(inert(text[: width * 4 + 8]), style) for text, style in line if text]
-    if width_of(spans) <= width:
-        return tuple(spans)
-    kept, room = [], width - 1
-    for text, style in spans if width > 0 else ():
-        if cells(text) > room:
-            kept.append((set_cell_size(text, room) + "…", style))
-            break
-        kept.append((text, style))
-        room -= cells(text)
-    return tuple(kept)
+    return tuple(_cut(line, width)[0])
 
 
 def fit(line: Iterable[Span], width: int, *, right: bool = False) -> Line:
     """Exactly `width` cells of inert text."""
-    kept = cut(line, width)
-    spare = width - width_of(kept)
-    if spare <= 0:
-        return kept
-    return ((" " * spare, ""), *kept) if right else (*kept, (" " * spare, ""))
+    kept, spare = _cut(line, width)
+    if spare > 0:
+        kept.insert(0 if right else len(kept), (" " * spare, ""))
+    return tuple(kept)
+
+
+def _cut(line: Iterable[Span], width: int) -> tuple[list[Span], int]:
+    """What fits, and how many cells are left."""
+    kept: list[Span] = []
+    room = width
+    for text, style in line if width > 0 else ():
+        text = inert(text[: width * 4 + 8])
+        need = cells(text)
+        if need > room:
+            while not room or (room == 1 and kept and kept[-1][0].endswith("…")):  # one ellipsis, with a cell
+                text, style = kept.pop()
+                room += cells(text)
+            kept.append((set_cell_size(text, room - 1).replace("…", " ") + "…", style))
+            return kept, 0
+        if text:
+            kept.append((text, style))
+            room -= need
+    return kept, room
 
 
 def spread(left: Iterable[Span], right: Line, width: int) -> Line:

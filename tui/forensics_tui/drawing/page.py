@@ -1,4 +1,4 @@
-"""A page is a list of blocks. A block is laid out only when it comes into view, so a page can be any length."""
+"""A page is a list of blocks. Each is laid out only when it comes into view, so length costs little."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

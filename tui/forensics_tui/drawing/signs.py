@@ -1,7 +1,5 @@
 """The sign and the style of each verdict, severity and state. Colour never stands alone."""
 
-from collections.abc import Sequence
-
 from agent_forensics.model.operations import Operation
 from forensics_tui.drawing.lines import Span
 
@@ -11,9 +9,15 @@ VERDICTS: dict[str, Span] = {
 }  # fmt: skip
 SEVERITIES: dict[str, Span] = {"HIGH": ("✖", "bad"), "MEDIUM": ("▲", "warn"), "LOW": ("•", "muted")}
 STATUSES: dict[str, Span] = {
-    "success": (" ", ""), "error": ("✗", "bad"), "timeout": ("✗", "bad"), "running": ("●", "accent"),
-    "blocked": ("⊘", "warn"), "paused": ("‖", "warn"), "cancelled": ("–", "muted"), "unfinished": ("◌", "warn"),
-}  # fmt: skip
+    "success": (" ", ""),
+    "error": ("✗", "bad"),
+    "timeout": ("✗", "bad"),
+    "running": ("●", "accent"),
+    "blocked": ("⊘", "warn"),
+    "paused": ("‖", "warn"),
+    "cancelled": ("–", "muted"),
+    "unfinished": ("◌", "warn"),
+}
 STATES: dict[str, Span] = {
     "open": ("open", "bold"), "acknowledged": ("acknowledged", "accent"), "resolved": ("resolved", "good"),
     "false_alarm": ("false alarm", "muted"),
@@ -26,7 +30,6 @@ _KINDS = {
     "llm": "model", "tool": "tool", "agent": "accent", "handoff": "accent", "user": "bold", "final": "bold",
     "guardrail": "warn", "approval": "warn", "drift": "warn bold", "error": "bad", "gap": "warn bold",
 }  # fmt: skip
-_BARS = "▁▂▃▄▅▆"  # not to the top of the cell, where one would run into the row above
 
 
 def severity(name: str) -> Span:
@@ -52,12 +55,6 @@ def tokens(count: int | None) -> str:
     if count < 1000:
         return str(count)
     return f"{count / 1000:.1f}k" if count < 999_950 else f"{count / 1e6:.1f}M"
-
-
-def sparkline(values: Sequence[float]) -> str:
-    """One cell a value; a dot is none at all."""
-    peak = max(values, default=0)
-    return "".join(_BARS[round(value / peak * 5)] if value > 0 else "·" for value in values)
 
 
 def bar(share: float, width: int) -> str:

@@ -39,7 +39,7 @@ def columns_for(view: SessionView, width: int, window: tuple[float, float] | Non
         max(len(str(summary.events)), 2),
         6 if window and width >= 96 else 0,
         min(agents, 16 if width >= 110 else 8),
-        (max(width // 6, 8) if width >= 110 else 8) if window and timed and width >= 70 else 0,
+        (width // 6 if width >= 120 else width // 9) if window and timed and width >= 70 else 0,
         7 if timed and width >= 56 else 0,
         summary.started_at or 0,
         window or (0, 0),
@@ -101,7 +101,7 @@ def _prompt(version: PromptVersion, room: int) -> list[Span]:
         ]
         said = said if room >= 80 else [(f"v{version.number}", "muted")]
         share = max((room - width_of(said) - 18) // min(max(len(changes), 1), 2) - 2, 8)
-        for piece in changes[:6]:
+        for piece in changes[:2]:
             said += [
                 (" ", ""),
                 (("+" if piece.tag == "added" else "−") + one_line(piece.text, share), piece.tag),

@@ -22,9 +22,12 @@ _AGENTS = [
     Column("Out", right=True, needs=60), Column("Cost", right=True), Column("Findings"),
 ]  # fmt: skip
 _TOOLS = [
-    Column("Tool", 36), Column("Calls", right=True), Column("Failed", right=True), Column("Total", right=True),
+    Column("Tool", 36),
+    Column("Calls", right=True),
+    Column("Failed", right=True),
+    Column("Total", right=True),
     Column("Slowest", right=True),
-]  # fmt: skip
+]
 _SHOWN_HANDOFFS = 12
 
 
@@ -66,10 +69,16 @@ def _agent(totals: AgentTotals) -> list[Cell]:
             signs.SEVERITIES[worst.severity][1],
         )
     return [
-        (totals.agent, "bold"), (f"{totals.events:,}", ""), (f"{totals.llm_calls:,}", ""), (f"{totals.tool_calls:,}", ""),
-        _failures(totals.failed_tool_calls), (signs.tokens(totals.input_tokens), ""),
-        (signs.tokens(totals.output_tokens), ""), (money(totals.cost_usd), ""), found,
-    ]  # fmt: skip
+        (totals.agent, "bold"),
+        (f"{totals.events:,}", ""),
+        (f"{totals.llm_calls:,}", ""),
+        (f"{totals.tool_calls:,}", ""),
+        _failures(totals.failed_tool_calls),
+        (signs.tokens(totals.input_tokens), ""),
+        (signs.tokens(totals.output_tokens), ""),
+        (money(totals.cost_usd), ""),
+        found,
+    ]
 
 
 def _tool(totals: ToolTotals) -> list[Cell]:

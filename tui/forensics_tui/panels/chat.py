@@ -41,9 +41,11 @@ def _earlier(session_id: str, turns: list[Turn]) -> list[Block]:
 
 def _turn(session_id: str, turn: Turn, *, last: bool = False) -> list[Block]:
     facts = [
-        (turn.role, f"{_ROLES[turn.role]} bold"), (turn.name, "muted"), ("✗ failed" if turn.is_error else "", "bad"),
+        (turn.role, f"{_ROLES[turn.role]} bold"),
+        (turn.name, "muted"),
+        ("✗ failed" if turn.is_error else "", "bad"),
         (f"step {turn.step}" if turn.step else "", "faint"),
-    ]  # fmt: skip
+    ]
     place = Place(session_id, turn.step) if turn.step else None
     blocks = [row(*joined(facts), place=place, value=turn.text, gap=True)]
     if turn.thinking:
@@ -51,10 +53,13 @@ def _turn(session_id: str, turn: Turn, *, last: bool = False) -> list[Block]:
     if turn.text and turn.role in ("system", "tool") and len(turn.text) > _SHORT and not last:
         blocks.append(
             Block(
-                lambda width: [(("  ", ""), (one_line(turn.text, max(width - 12, 8)), "muted"), (" (Enter)", "accent"))],
-                value=turn.text, more=lambda: value_blocks(turn.text, 1),
+                lambda width: [
+                    (("  ", ""), (one_line(turn.text, max(width - 12, 8)), "muted"), (" (Enter)", "accent"))
+                ],
+                value=turn.text,
+                more=lambda: value_blocks(turn.text, 1),
             )
-        )  # fmt: skip
+        )
     elif turn.text:
         blocks += value_blocks(turn.text, 1, "bad" if turn.is_error else "")
     for call in turn.calls[:50]:

@@ -74,9 +74,12 @@ def _identity(view: SessionView, operation: Operation) -> list[Span]:
     outcome = "" if status == "success" else f"{sign} {status.replace('unfinished', 'never finished')}"
     name = label(operation)
     facts = [
-        (f"step {operation.step}", "accent"), (outcome, f"{style} bold"), (operation.agent, "muted"),
-        (clock.moment(operation.started_at, "%H:%M:%S.%f")[:-3], "muted"), (duration(operation.duration_ms), ""),
-    ]  # fmt: skip
+        (f"step {operation.step}", "accent"),
+        (outcome, f"{style} bold"),
+        (operation.agent, "muted"),
+        (clock.moment(operation.started_at, "%H:%M:%S.%f")[:-3], "muted"),
+        (duration(operation.duration_ms), ""),
+    ]
     return [
         signs.kind(operation.kind),
         (f" {name}" if name else "", "bold"),

@@ -29,7 +29,7 @@ def page(subject: Subject) -> Page:
 
     return Page(
         folded(blocks(), _SHOWN_BLOCKS),
-        "No rule fired in this session. If it went wrong all the same, the Why panel ranks the likeliest steps.",
+        "No rule fired. If the session went wrong all the same, the Why panel ranks the likeliest steps.",
     )
 
 

@@ -8,10 +8,13 @@ from forensics_tui.drawing.page import Block, Page, Place
 from forensics_tui.panels import Subject
 
 OUTCOMES: dict[str, Span] = {
-    "bypassed": ("✖ bypassed", "bad bold"), "missing": ("✖ no approval", "bad bold"),
-    "blocked": ("⊘ blocked", "warn bold"), "paused": ("‖ paused", "warn bold"), "passed": ("✓ passed", "good"),
+    "bypassed": ("✖ bypassed", "bad bold"),
+    "missing": ("✖ no approval", "bad bold"),
+    "blocked": ("⊘ blocked", "warn bold"),
+    "paused": ("‖ paused", "warn bold"),
+    "passed": ("✓ passed", "good"),
     "consented": ("✓ user agreed", "good"),
-}  # fmt: skip
+}
 
 
 def page(subject: Subject) -> Page:

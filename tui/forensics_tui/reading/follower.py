@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from agent_forensics.analysis.session import Session
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError, UnknownSessionError
+from agent_forensics.store.ledger import WHOLE_FILE
 from agent_forensics.store.reader import Head
 from forensics_tui.drawing.page import Page
 from forensics_tui.panels import Subject, build
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _LIVE_POLL, _IDLE_POLL, _TROUBLE_POLL = 0.004, 0.03, 0.1
 _LIVE_SECONDS = 15
+_PAINT_SECONDS = 0.025
 _RECHECK_SECONDS = 10  # a verdict can change with time alone, as a running call comes to count as hung
 
 
@@ -54,16 +56,18 @@ class Follower(threading.Thread):
         self._backlog = Backlog(source)
         self._head: Head | None = None
         self._trouble = ""
-        self._changed_at = -float("inf")
+        self._changed_at = self._opened_at = -float("inf")
         self._edition = 0  # raised when something other than the evidence changes what is to be shown
         self._session: Session | None = None
         self._view: SessionView | None = None
+        self._opening = 0
         self._scan: Scan | None = None
         self._prices: threading.Thread | None = None
         self._priced = False
+        self._stamp: object = None  # changes when anything about the open session does
         self._paces = {
-            "session": Pace(0.015, 3), "list": Pace(0.05, 6), "insight": Pace(0.1, 10), "panel": Pace(0.05, 8),
-            "matches": Pace(0.05, 4),
+            "session": Pace(0.06, 4), "list": Pace(0.12, 5), "insight": Pace(0.5, 15), "panel": Pace(0.2, 10),
+            "matches": Pace(0.1, 4),
         }  # fmt: skip
 
     @property
@@ -103,6 +107,7 @@ class Follower(threading.Thread):
         """Does what is due, and says how long to wait."""
         while self._errands:
             self._served = None
+            self._edition += 1
             try:
                 self._errands[0](casefile)
             finally:
@@ -134,10 +139,11 @@ class Follower(threading.Thread):
             self._changed_at = time.monotonic()
         self._head, self._served = head, None
         if fresh:
+            self._stamp = None
             self._lister.begin()
             for pace in self._paces.values():
                 pace.reset()
-            listing = self._lister.read(self.wish)
+            listing = self._lister.read(self.wish, None)
             self._trouble = ""
             self._deliver(partial(self._audience.show_file, head, True, None))
             self._deliver(partial(self._audience.show_listing, listing, _opening(casefile, listing)))
@@ -146,22 +152,24 @@ class Follower(threading.Thread):
 
     def _serve(self, casefile: Casefile, wish: Wish) -> tuple[bool, bool]:
         """Returns whether there is work to go on with at once, and whether any is waiting its turn."""
-        news = (self._head, self._edition)
-        timed = (news, time.time() // _RECHECK_SECONDS)
+        era = self._edition, time.time() // _RECHECK_SECONDS
         progress = self._backlog.left if self._backlog.running else self._lister.progress.complete
+        panel = wish.session_id, wish.panel, wish.step, wish.side_by_side
         tasks = [
-            ("session", wish.session_id, timed, self._read_session),
-            ("panel", (wish.session_id, wish.panel, wish.step, wish.side_by_side), news, self._read_panel),
-            ("matches", (wish.session_id, wish.query), news, self._read_matches),
-            ("list", (wish.order, wish.rows, wish.only), (timed, progress), self._read_list),
-            ("insight", None, news, self._read_insight),
+            ("session", (wish.session_id, wish.opening), (self._head, era), self._read_session),
+            ("panel", panel, None, self._read_panel),
+            ("matches", (wish.session_id, wish.query), None, self._read_matches),
+            ("list", (wish.order, wish.rows, wish.only), (self._head, era, progress), self._read_list),
+            ("insight", None, None, self._read_insight),
         ]
         busy = behind = False
-        for name, asked, state, work in tasks:
-            pace = self._paces[name]
+        for name, asked, news, work in tasks:
+            pace, state = self._paces[name], news or self._stamp
             if self.wish is not wish:
                 return True, True
-            if pace.due(asked, state):
+            # What the user has just opened is painted before this thread takes any more turns.
+            giving_way = name in ("list", "insight") and time.monotonic() < self._opened_at + _PAINT_SECONDS
+            if pace.due(asked, state) and not giving_way:
                 with pace.doing(asked, state):
                     unfinished = work(casefile, wish)
                 if unfinished:
@@ -184,13 +192,18 @@ class Follower(threading.Thread):
         try:
             session = casefile.session(wish.session_id)
         except UnknownSessionError:
-            self._session = self._view = None
+            self._session = self._view = self._stamp = None
         else:
-            same = session is self._session and self._view
-            insight = same.insight if same else insight_of(casefile, session)
-            if self._view and same and same.over != session.over:
-                self._edition += 1
-            self._session, self._view = session, view_of(session, insight)
+            entries = len(casefile.ledger(session.id)), len(casefile.ledger(WHOLE_FILE))
+            stamp = session, len(session.events), session.over, session.activity, entries
+            if stamp == self._stamp and wish.opening == self._opening:
+                return False  # the news was of other sessions
+            before = self._view if session is self._session else None
+            self._view = view_of(session, before.insight if before else insight_of(casefile, session))
+            self._session, self._stamp, self._opening = session, stamp, wish.opening
+            if not before:
+                self._opened_at = time.monotonic()
+                self._paces["insight"].done(None, stamp)
         self._deliver(partial(self._audience.show_session, wish.session_id, self._view))
         return False
 
@@ -225,7 +238,7 @@ class Follower(threading.Thread):
         lister, head = self._lister, self._head
         if not self._backlog.running or (head and head.seq > lister.progress.total):
             lister.step()
-        listing = lister.read(wish)
+        listing = lister.read(wish, (self._edition, time.time() // _RECHECK_SECONDS))
         helped = bool(listing.total) and self._backlog.take_over(lister.progress)
         self._deliver(partial(self._audience.show_file, head, False, None))
         self._deliver(partial(self._audience.show_listing, listing, None))

@@ -6,6 +6,7 @@ from agent_forensics.model.summary import SessionSummary
 from forensics_tui.reading.backlog import Backlog
 from forensics_tui.reading.views import Listing, Wish
 
+_NEWS = 40  # sessions; if more than these have changed, the list is read again
 _FIRST_STEPS = 3  # taken before the first screen, unless a session with a problem turns up sooner
 
 
@@ -16,13 +17,16 @@ class Lister:
         self._casefile = casefile
         self._backlog = backlog
         self._places: dict[str, int] = {}
+        self._rows: dict[str, SessionSummary] = {}
         self._order: Order | None = None
+        self._era: object = None
+        self._last_seq = 0
         self.progress = Progress(0, 0, False)
         self.has_tokens = False  # so that there is something to put a price on
 
     def begin(self) -> None:
         """Indexes just enough for a first screen."""
-        self._places.clear()
+        self._order = None
         for _ in range(_FIRST_STEPS):
             self.step()
             if self.progress.complete or any(
@@ -34,23 +38,30 @@ class Lister:
         """Takes in the newest events that the index lacks, or some of them."""
         self.progress = next(self._casefile.catch_up())
 
-    def read(self, wish: Wish) -> Listing:
+    def read(self, wish: Wish, era: object) -> Listing:
+        """Within one `era`, new events change only the rows of their own sessions."""
         casefile, progress = self._casefile, self.progress
         if self._backlog.running:
             progress = Progress(max(progress.total - self._backlog.left, 0), progress.total, False)
-        rows = casefile.sessions(wish.order, 0, wish.rows if wish.only is None else -1)
-        total = casefile.session_count()
-        self.has_tokens |= any(row.input_tokens or row.output_tokens for row in rows)
-        whole = len(rows) >= total
+        newest, total = casefile.sessions("newest", 0, _NEWS), casefile.session_count()
+        last_seq = newest[0].last_seq if newest else 0
+        if wish.order != self._order:
+            self._places = {}
+        enough = len(self._rows) >= (total if wish.rows < 0 or wish.only is not None else wish.rows)
+        only_news = newest and newest[-1].last_seq <= self._last_seq < last_seq and era == self._era
+        if only_news and enough and wish.order == self._order == "newest":
+            self._rows.update((row.session_id, row) for row in newest)
+            for row in newest:
+                self._places.setdefault(row.session_id, row.last_seq)
+        else:
+            read = casefile.sessions(wish.order, 0, wish.rows if wish.only is None else -1)
+            self._rows = {row.session_id: row for row in read}
+            self._places = {key: self._places.get(key, row.last_seq) for key, row in self._rows.items()}
+            self.has_tokens |= any(row.input_tokens or row.output_tokens for row in read)
+        self._order, self._era, self._last_seq = wish.order, era, last_seq
+        rows = [self._rows[key] for key in sorted(self._places, key=self._places.__getitem__, reverse=True)]
+        if wish.order == "worst":
+            rows.sort(key=lambda row: (not row.high, not row.medium))
         if wish.only is not None:
             rows = [row for row in rows if row.session_id in wish.only]
-        known = self._places if wish.order == self._order else {}
-        self._order = wish.order
-        self._places = {row.session_id: known.get(row.session_id, row.last_seq) for row in rows}
-        rows.sort(key=self._rank, reverse=True)
-        last_seq = max((row.last_seq for row in casefile.sessions("newest", 0, 1)), default=0)
-        return Listing(rows, total, whole, progress, last_seq)
-
-    def _rank(self, row: SessionSummary) -> tuple[bool, bool, float]:
-        worst = self._order == "worst"
-        return worst and row.high > 0, worst and row.medium > 0, self._places[row.session_id]
+        return Listing(rows, total, len(self._rows) >= total, progress, last_seq)

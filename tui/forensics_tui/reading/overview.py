@@ -61,7 +61,7 @@ class Overview:
 
     def take_listing(self, listing: Listing) -> None:
         if self.listing and listing.last_seq > self.listing.last_seq:
-            self._pulse.append((time.monotonic(), listing.last_seq - self.listing.last_seq))
+            self._pulse.append((time.monotonic(), listing.progress.total - self.listing.progress.total))
         self.listing = listing
 
     def tick(self) -> None:

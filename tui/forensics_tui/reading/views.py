@@ -1,4 +1,4 @@
-"""What the reading thread hands to the drawing one. Nothing here changes afterwards, but for lists that grow."""
+"""What the reading thread hands to the drawing one. None of it changes later, but for lists that grow."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,6 +24,7 @@ class Wish:
     """What the screen wants kept up to date."""
 
     session_id: str | None = None
+    opening: int = 0  # counts the openings, each of which is answered even if the session has not changed
     order: Order = "newest"
     rows: int = PAGE  # -1 for all
     only: frozenset[str] | None = None  # the sessions that pass the list's filter

@@ -17,9 +17,11 @@ if TYPE_CHECKING:
 Subject = Literal["session", "incident"]
 
 _FORMATS = [
-    ("m", "md", "Markdown", "for a ticket or a pull request"), ("h", "html", "HTML", "one page that loads nothing"),
-    ("p", "pdf", "PDF", "for the record"), ("j", "json", "JSON", "for another program"),
-]  # fmt: skip
+    ("m", "md", "Markdown", "for a ticket or a pull request"),
+    ("h", "html", "HTML", "one page that loads nothing"),
+    ("p", "pdf", "PDF", "for the record"),
+    ("j", "json", "JSON", "for another program"),
+]
 _STATES: list[tuple[str, State, str, str, str]] = [
     ("a", "acknowledged", "Acknowledge", "someone is on it", "Acknowledged"),
     ("r", "resolved", "Resolve", "it reopens if it happens again", "Resolved"),

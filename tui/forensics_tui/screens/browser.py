@@ -87,6 +87,8 @@ class Browser(Desk):
             self.preview.show(described, keep=again)
         else:
             lane.start(
-                "" if again else "Reading the session", described, lambda page: self.preview.show(page, keep=again),
+                "" if again else "Reading the session",
+                described,
+                lambda page: self.preview.show(page, keep=again),
                 lambda error: self.preview.show(Page(empty=f"✗ {error}")),
-            )  # fmt: skip
+            )

@@ -57,7 +57,7 @@ class CompareScreen(Browser):
             if name is None:
                 return recent, None
             theirs = casefile.session(name)
-            return recent, (theirs.summary(), own.summary(), compare(theirs, own))
+            return recent, (theirs.summary(), own.summary(), compare(theirs, own, job.progress))
 
         def done(
             result: tuple[list[SessionSummary], tuple[SessionSummary, SessionSummary, Comparison] | None],
@@ -81,10 +81,21 @@ class CompareScreen(Browser):
     ) -> None:
         self._other = left.session_id
         differences = sum(pair.type != "same" for pair in comparison.pairs)
-        self.items.label = joined([
-            ("Compare", "bold"), (plural(differences, "difference") if differences else "no differences", "warn" if differences else "good"),
-            (f"{comparison.uncompared:,} not compared: content is missing" if comparison.uncompared else "", "warn"),
-        ])  # fmt: skip
+        self.items.label = joined(
+            [
+                ("Compare", "bold"),
+                (
+                    plural(differences, "difference") if differences else "no differences",
+                    "warn" if differences else "good",
+                ),
+                (
+                    f"{comparison.uncompared:,} not compared: content is missing"
+                    if comparison.uncompared
+                    else "",
+                    "warn",
+                ),
+            ]
+        )
 
         def name(summary: SessionSummary, remark: str) -> Line:
             sign, style = signs.VERDICTS[summary.verdict]
@@ -113,7 +124,7 @@ class CompareScreen(Browser):
     def describe(self, item: Pair) -> Page:
         if item.type == "same":
             return Page(
-                empty=f"The same in both. {self.investigator.keymap.first('next')} goes to the next difference."
+                empty=f"The same in both. {self.investigator.keymap.first('next')} finds a difference."
             )
         if operation := None if item.original and item.replay else item.original or item.replay:
             session_id = self._own if item.replay else self._other

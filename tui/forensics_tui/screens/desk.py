@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 class Desk(Screen[None], inherit_bindings=False):
     """Subclasses give their panes, and `tile` them. `active` stands in for focus, and changes at once."""
 
+    BLANK: ClassVar[bool] = True
     AUTO_FOCUS: ClassVar[str | None] = ""
     SCOPES: ClassVar[tuple[str, ...]] = ()
     STANDING_PROMPT: ClassVar[bool] = False  # at the top and always there, as against called up at the bottom

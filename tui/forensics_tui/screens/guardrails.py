@@ -48,7 +48,7 @@ class GuardrailsScreen(Browser):
             (name, ((words[name], ""), (f"·{count:,}", OUTCOMES.get(name, ("", ""))[1])))
             for name, count in counts.items()
         ]
-        empty = "No guardrail checks and no critical actions in any session. Record a check with forensics.guardrail()."
+        empty = "No checks and no critical actions so far. Record a check with forensics.guardrail()."
         self.only_newest = len(found.checks) < counts.get(self._tabbed.tab, 0)
         self.fill(
             table(

@@ -8,6 +8,7 @@ from agent_forensics.model.text import plural
 from agent_forensics.triage.incidents import Incident, occurrences, set_state
 from forensics_tui import clock
 from forensics_tui.drawing import signs
+from forensics_tui.drawing.charts import spark
 from forensics_tui.drawing.lines import joined
 from forensics_tui.drawing.page import Block, Cell, Column, Page, Place, heading, row, table, text
 from forensics_tui.panels.why import cause_blocks
@@ -18,9 +19,15 @@ from forensics_tui.widgets.page_pane import PagePane
 from forensics_tui.widgets.prompt import Question
 
 _COLUMNS = [
-    Column("Level"), Column("Incident", None), Column("Count", right=True), Column("Sessions", right=True, needs=96),
-    Column("Over time", needs=76), Column("First", right=True, needs=84), Column("Last", right=True), Column("State"),
-]  # fmt: skip
+    Column("Level"),
+    Column("Incident", None),
+    Column("Count", right=True),
+    Column("Sessions", right=True, needs=96),
+    Column("Over time", needs=76),
+    Column("First", right=True, needs=84),
+    Column("Last", right=True),
+    Column("State"),
+]
 
 
 class IncidentsScreen(Browser):
@@ -163,11 +170,17 @@ def _cells(incident: Incident) -> list[Cell]:
     style = "faint" if settled else style
     return [
         (level.removesuffix("IUM"), style),
-        [(incident.title, "muted" if settled else ""), (f" {signs.NOTE[0]}" if incident.note else "", "accent")],
-        (f"{incident.count:,}", ""), (f"{incident.sessions:,}", ""), (signs.sparkline(incident.sparkline), style),
-        (clock.age(incident.first_seen), "muted"), (clock.age(incident.last_seen), "muted"),
+        [
+            (incident.title, "muted" if settled else ""),
+            (f" {signs.NOTE[0]}" if incident.note else "", "accent"),
+        ],
+        (f"{incident.count:,}", ""),
+        (f"{incident.sessions:,}", ""),
+        (spark(incident.sparkline), style),
+        (clock.age(incident.first_seen), "muted"),
+        (clock.age(incident.last_seen), "muted"),
         ("reopened", "bad bold") if incident.reopened else signs.STATES[incident.state],
-    ]  # fmt: skip
+    ]
 
 
 def _occurrences(job: Job, incident: Incident) -> list[Block]:
@@ -179,9 +192,12 @@ def _occurrences(job: Job, incident: Incident) -> list[Block]:
     )
     rows = [
         row(
-            (f"{clock.moment(o.at, '%m-%d %H:%M')}  ", "faint"), (o.session_id, ""), (f"  step {o.step}  ", "accent"),
-            (o.description, "muted"), place=Place(o.session_id, o.step, "why"),
+            (f"{clock.moment(o.at, '%m-%d %H:%M')}  ", "faint"),
+            (o.session_id, ""),
+            (f"  step {o.step}  ", "accent"),
+            (o.description, "muted"),
+            place=Place(o.session_id, o.step, "why"),
         )
         for o in found
-    ]  # fmt: skip
+    ]
     return [title, *rows]

@@ -60,6 +60,9 @@ class MarksScreen(Browser):
 
 def _cells(mark: Mark) -> list[Cell]:
     return [
-        signs.BOOKMARK if mark.bookmarked else signs.NOTE, (mark.session_id, ""), (f"{mark.step:,}", "accent"),
-        (clock.age(mark.at), "faint"), (mark.note, "italic"),
-    ]  # fmt: skip
+        signs.BOOKMARK if mark.bookmarked else signs.NOTE,
+        (mark.session_id, ""),
+        (f"{mark.step:,}", "accent"),
+        (clock.age(mark.at), "faint"),
+        (mark.note, "italic"),
+    ]

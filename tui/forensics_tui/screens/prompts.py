@@ -15,9 +15,14 @@ from forensics_tui.screens.browser import Browser
 from forensics_tui.widgets.page_pane import PagePane
 
 _COLUMNS = [
-    Column("Agent", 20), Column("Version"), Column("Came in (UTC)"), Column("Last used", right=True, needs=96),
-    Column("Sessions", right=True), Column("Failed", right=True), Column("Failure rate", None),
-]  # fmt: skip
+    Column("Agent", 20),
+    Column("Version"),
+    Column("Came in (UTC)"),
+    Column("Last used", right=True, needs=96),
+    Column("Sessions", right=True),
+    Column("Failed", right=True),
+    Column("Failure rate", None),
+]
 
 
 class PromptsScreen(Browser):
@@ -31,7 +36,7 @@ class PromptsScreen(Browser):
         def work(job: Job) -> Page:
             job.exhaust(job.casefile.catch_up())
             eras = prompt_history(job.casefile)
-            empty = "No system prompt was recorded. Record one with forensics.prompt_state(prompt), or in a model call's messages."
+            empty = "No system prompt was recorded. Record one with forensics.prompt_state(prompt)."
             page = table(_COLUMNS, eras, _cells, _place, empty)
             changes = [at for at, era in enumerate(eras) if era.earlier]
             page.start = max(changes, key=lambda at: eras[at].first_seen, default=0)
@@ -70,17 +75,21 @@ def _place(era: PromptEra) -> Place:
 
 
 def _fared(era: PromptEra, style: str) -> Span:
-    return (
-        f"{era.failure_rate:>4.0%} failed: {era.failed:,} of {plural(era.sessions, 'session')} that had v{era.number}",
-        style,
-    )
+    sessions = f"{era.failed:,} of {plural(era.sessions, 'session')} that had v{era.number}"
+    return f"{era.failure_rate:>4.0%} failed: {sessions}", style
 
 
 def _cells(era: PromptEra) -> list[Cell]:
     style = "bad" if era.failed else "faint"
     return [
-        (era.agent, "bold"), (f"v{era.number}", "warn" if era.earlier else ""),
-        (clock.moment(era.first_seen, "%Y-%m-%d %H:%M"), "muted"), (clock.age(era.last_seen), "muted"),
-        (f"{era.sessions:,}", ""), (f"{era.failed:,}", style),
-        lambda width: ((f"{era.failure_rate:>4.0%} ", style), (signs.bar(era.failure_rate, min(width - 5, 30)), "bad")),
-    ]  # fmt: skip
+        (era.agent, "bold"),
+        (f"v{era.number}", "warn" if era.earlier else ""),
+        (clock.moment(era.first_seen, "%Y-%m-%d %H:%M"), "muted"),
+        (clock.age(era.last_seen), "muted"),
+        (f"{era.sessions:,}", ""),
+        (f"{era.failed:,}", style),
+        lambda width: (
+            (f"{era.failure_rate:>4.0%} ", style),
+            (signs.bar(era.failure_rate, min(width - 5, 30)), "bad"),
+        ),
+    ]

@@ -23,9 +23,13 @@ from forensics_tui.widgets.page_pane import PagePane
 
 _MOST_HITS = 1000
 _COLUMNS = [
-    Column("Session", 24), Column("Step", right=True), Column("Age", right=True, needs=90), Column("Operation", 26),
-    Column("Took", right=True, needs=110), Column("Text", None),
-]  # fmt: skip
+    Column("Session", 24),
+    Column("Step", right=True),
+    Column("Age", right=True, needs=90),
+    Column("Operation", 26),
+    Column("Took", right=True, needs=110),
+    Column("Text", None),
+]
 
 
 class SearchScreen(Browser):

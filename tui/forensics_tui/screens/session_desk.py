@@ -14,6 +14,7 @@ from forensics_tui.drawing.page import Page, Place
 from forensics_tui.reading.views import Listing, SessionView, Wish
 from forensics_tui.screens.desk import Desk
 from forensics_tui.screens.session_panels import Panels
+from forensics_tui.screens.waiting import waiting_for
 from forensics_tui.widgets.canvas import Canvas
 from forensics_tui.widgets.session_list import SessionList
 from forensics_tui.widgets.tiles import Plan
@@ -110,7 +111,8 @@ class SessionDesk(Desk):
             self.timeline.following = self.roaming = False
             self.origin = self._landing = None
         self.wanted, self._opened_at, self._share = session_id, time.monotonic(), ""
-        self.investigator.follower.want(session_id=session_id, panel=None)
+        follower = self.investigator.follower
+        follower.want(session_id=session_id, opening=follower.wish.opening + 1, panel=None)
         self.sessions.select(session_id)
         if session_id == self._answered:
             self.update_panels()
@@ -164,28 +166,12 @@ class SessionDesk(Desk):
         if trouble:
             self.sessions.take(None)
             self._answered, self._known_seq = self.wanted, 0
-            self._vacate(self._waiting() if isinstance(trouble, MissingFileError) else f"✗ {trouble}")
-            self.investigator.tick()
-
-    def _waiting(self) -> str:
-        source = self.investigator.source
-        if source.mirror:
-            problems = source.mirror.status().problems
-            return (
-                "\n".join(problems[:10])
-                or f"Nothing in {source.name} so far. New lines appear as they are written."
+            self._vacate(
+                waiting_for(self.investigator.source)
+                if isinstance(trouble, MissingFileError)
+                else f"✗ {trouble}"
             )
-        if source.receiver:
-            return f"Listening for OpenTelemetry traces. To send them here, set\n\n  OTEL_EXPORTER_OTLP_ENDPOINT={source.receiver.url}"
-        if not source.file:
-            return "Nothing has been shipped here yet. On each host, run `forensics ship`."
-        return (
-            f"Waiting for events in {source.location}. They appear here as an agent records them:\n\n"
-            f"  from agent_forensics import Forensics\n"
-            f'  f = Forensics(session="order-123", db_path={source.location!r})\n'
-            f'  f.tool_call("get_order", {{"id": 123}}, {{"total": 40}})\n\n'
-            f"To watch a demo, run this in another terminal:\n\n  forensics demo --live --db {source.location}"
-        )
+            self.investigator.tick()
 
     def show_listing(self, listing: Listing, opening: str | None) -> None:
         app = self.investigator
@@ -201,7 +187,11 @@ class SessionDesk(Desk):
         if self._known_seq is None or importing or listing.last_seq < self._known_seq:
             self._known_seq = listing.last_seq
         if not self.wanted:
-            self._vacate(self._waiting() if listing.progress.complete and not importing else "Reading…")
+            self._vacate(
+                waiting_for(self.investigator.source)
+                if listing.progress.complete and not importing
+                else "Reading…"
+            )
             self._open_first([opening] if opening else [row.session_id for row in listing.rows])
         if (
             self.session_filter

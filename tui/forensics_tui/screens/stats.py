@@ -12,7 +12,7 @@ from agent_forensics.query.language import quote
 from agent_forensics.query.stats import ModelStats, Statistics, statistics
 from forensics_tui import clock
 from forensics_tui.drawing import signs
-from forensics_tui.drawing.charts import time_chart
+from forensics_tui.drawing.charts import spark, time_chart
 from forensics_tui.drawing.lines import Line, fit, joined
 from forensics_tui.drawing.page import Block, Cell, Column, Page, Place, table
 from forensics_tui.reading.jobs import Job
@@ -28,13 +28,24 @@ _PERIODS = [
     ("w", "the last 7 days", 7 * 86400),
 ]
 _TOOLS = [
-    Column("Tool", 30), Column("Calls", right=True), Column("Errors", right=True), Column("Rate", right=True),
-    Column("p50", right=True), Column("p95", right=True), Column("Max", right=True, needs=90), Column("p50 ━ p95 ─", None),
-]  # fmt: skip
+    Column("Tool", 30),
+    Column("Calls", right=True),
+    Column("Errors", right=True),
+    Column("Rate", right=True),
+    Column("p50", right=True),
+    Column("p95", right=True),
+    Column("Max", right=True, needs=90),
+    Column("p50 ━ p95 ─", None),
+]
 _MODELS = [
-    Column("Model", 30), Column("Calls", right=True), Column("Errors", right=True, needs=70), Column("In", right=True),
-    Column("Out", right=True), Column("Cost", right=True), Column("Tokens over time", None),
-]  # fmt: skip
+    Column("Model", 30),
+    Column("Calls", right=True),
+    Column("Errors", right=True, needs=70),
+    Column("In", right=True),
+    Column("Out", right=True),
+    Column("Cost", right=True),
+    Column("Tokens over time", None),
+]
 _FALLBACKS = [Column("Age", right=True), Column("Session", 24), Column("What happened", None)]
 
 
@@ -196,18 +207,27 @@ def _tool(slowest: float, tool: ToolStats) -> list[Cell]:
 
     style = "bad" if tool.errors else "faint"
     return [
-        (tool.tool, "bold"), (f"{tool.calls:,}", ""), (f"{tool.errors:,}", style),
-        ("<1%" if 0 < tool.error_rate < 0.01 else f"{tool.error_rate:.0%}", style), (duration(tool.p50_ms), ""),
-        (duration(tool.p95_ms), ""), (duration(tool.max_ms), "muted"), chart,
-    ]  # fmt: skip
+        (tool.tool, "bold"),
+        (f"{tool.calls:,}", ""),
+        (f"{tool.errors:,}", style),
+        ("<1%" if 0 < tool.error_rate < 0.01 else f"{tool.error_rate:.0%}", style),
+        (duration(tool.p50_ms), ""),
+        (duration(tool.p95_ms), ""),
+        (duration(tool.max_ms), "muted"),
+        chart,
+    ]
 
 
 def _model(model: ModelStats) -> list[Cell]:
     return [
-        (model.model or "unknown", "bold"), (f"{model.calls:,}", ""), (f"{model.errors:,}", "bad" if model.errors else "faint"),
-        (signs.tokens(model.input_tokens), ""), (signs.tokens(model.output_tokens), ""), (money(model.cost_usd), ""),
-        (signs.sparkline(model.tokens_over_time), "model"),
-    ]  # fmt: skip
+        (model.model or "unknown", "bold"),
+        (f"{model.calls:,}", ""),
+        (f"{model.errors:,}", "bad" if model.errors else "faint"),
+        (signs.tokens(model.input_tokens), ""),
+        (signs.tokens(model.output_tokens), ""),
+        (money(model.cost_usd), ""),
+        (spark(model.tokens_over_time), "model"),
+    ]
 
 
 def _fallback(found: Occurrence) -> list[Cell]:

@@ -201,6 +201,8 @@ class Pane(Canvas):
         spare = self.view_height - len(self._lines(self.cursor))
         latest = (self.cursor, 0)
         earliest = self._back(self.cursor, spare)
+        if centre:  # what followed a step matters as much as what led to it
+            earliest = self._back(self.cursor, max(spare - self.view_height // 2, 0))
         if not earliest <= self._top <= latest:
             nearest = latest if self._top > latest else earliest
             self._top = self._back(self.cursor, min(self.view_height // 4, spare)) if centre else nearest

@@ -100,9 +100,13 @@ class Prompt(Canvas):
             "ctrl+left": word, "ctrl+right": after,
         }  # fmt: skip
         cuts = {
-            "backspace": (max(at - 1, 0), at), "delete": (at, at + 1), "ctrl+d": (at, at + 1), "ctrl+u": (0, at),
-            "ctrl+k": (at, len(text)), "ctrl+w": (word, at),
-        }  # fmt: skip
+            "backspace": (max(at - 1, 0), at),
+            "delete": (at, at + 1),
+            "ctrl+d": (at, at + 1),
+            "ctrl+u": (0, at),
+            "ctrl+k": (at, len(text)),
+            "ctrl+w": (word, at),
+        }
         self._cycle = None
         if key in moves:
             self.set_text(text, moves[key])

@@ -30,7 +30,6 @@ class SessionList(Pane):
         self.listing, self.rows = listing, listing.rows if listing else []
         if listing and before and before.progress.complete and listing.last_seq > before.last_seq:
             self.unseen += max(listing.total - before.total, 0)
-        self.forget()
         if self._to_end and listing and listing.whole:
             self._to_end = False
             super().action_bottom()
@@ -71,7 +70,16 @@ class SessionList(Pane):
         return self._index() is not None
 
     def item_key(self, index: int) -> Hashable:
-        return index, clock.age(self.rows[index].ended_at)
+        row = self.rows[index]
+        return (
+            row.session_id,
+            row.high,
+            row.medium,
+            row.low,
+            row.activity,
+            row.cost_usd,
+            clock.age(row.ended_at),
+        )
 
     def item(self, index: int, width: int) -> list[Line]:
         row = self.rows[index]

@@ -1,6 +1,7 @@
 """Places widgets wherever a function of the size says, so that one screen suits any terminal."""
 
 from collections.abc import Callable
+from typing import ClassVar
 
 from textual.geometry import NULL_OFFSET, NULL_SPACING, Region, Size
 from textual.layout import ArrangeResult, Layout, WidgetPlacement
@@ -30,6 +31,7 @@ class _Planned(Layout):
 class Tiles(Widget):
     """A child that the plan leaves out is hidden, and a later one covers an earlier."""
 
+    BLANK: ClassVar[bool] = True  # its children cover it
     DEFAULT_CSS = "Tiles { width: 100%; height: 100%; overflow: hidden hidden; }"
 
     def __init__(self, plan: Callable[[Size], Plan], *children: Widget) -> None:

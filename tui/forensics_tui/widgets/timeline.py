@@ -185,7 +185,9 @@ class Timeline(Pane):
                 (f"Cause: step {cause.step}. ", "bad bold"),
                 ("" if cause.reason == summary.headline else cause.reason[:600], ""),
             ]
-            lines += _at_most(wrap(said, width, ((f"{signs.CAUSE[0]} ", "bad"),)), 2, width)
+            lines += _at_most(
+                wrap(said, width, ((f"{signs.CAUSE[0]} ", "bad"),)), 2 + (self.height >= 24), width
+            )
         named: Line = ()
         if cause and self.height < 14:
             named = ((f"{signs.CAUSE[0]} Cause: step {cause.step} ", "bad bold"),)
@@ -219,12 +221,21 @@ class Timeline(Pane):
         operation = self._rows[self.cursor]
         start, end = operation.start, operation.end
         record = {
-            "session_id": start.session_id, "step": operation.step, "event_id": start.event_id,
-            "timestamp": start.timestamp, "agent": operation.agent, "kind": operation.kind, "name": operation.name,
-            "status": operation.status, "duration_ms": operation.duration_ms, "omitted": operation.omitted,
-            "input": operation.input, "output": operation.output, "error": operation.detail("error"),
+            "session_id": start.session_id,
+            "step": operation.step,
+            "event_id": start.event_id,
+            "timestamp": start.timestamp,
+            "agent": operation.agent,
+            "kind": operation.kind,
+            "name": operation.name,
+            "status": operation.status,
+            "duration_ms": operation.duration_ms,
+            "omitted": operation.omitted,
+            "input": operation.input,
+            "output": operation.output,
+            "error": operation.detail("error"),
             "reasoning": start.reasoning or (end and end.reasoning),
-        }  # fmt: skip
+        }
         return {key: value for key, value in record.items() if value not in (None, "")}
 
     def moved(self) -> None:
