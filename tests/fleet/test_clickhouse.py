@@ -1,11 +1,17 @@
+import base64
 import random
 import re
+import sys
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
 
+import chdb
 import msgspec
+import pexpect
+import pyte
 import pytest
 
 from agent_forensics import Forensics
@@ -25,7 +31,7 @@ from agent_forensics.retention.policy import Policy
 from agent_forensics.triage.incidents import incidents, set_state
 from agent_forensics.triage.notes import add_note, marks
 from tests.fleet.services import free_ports, wait_for
-from tests.fleet.support import alike, follower, position, three_writers, totals
+from tests.fleet.support import alike, follower, position, scripted_server, three_writers, totals
 from tests.retention.support import as_json, conversation, false_claim, record
 
 ODD = "it's \\ \x00 %s {x:String} -- /* Straße 退款"
@@ -191,7 +197,7 @@ def test_an_erasure_is_passed_on_and_a_prune_is_not(db, fleet, ship, cli):
     cli("prune", "--db", db, "--yes")
     cli("forget", "--session", "ann", "--db", db, "--yes")
 
-    ship(db, fleet)
+    assert "Passed on 1 erasure" in ship(db, fleet)
 
     everything = str(
         [rows(fleet, f"SELECT * FROM forensics.{name}") for name in ("operations", "sessions", "ledger")]
@@ -296,3 +302,58 @@ def test_an_absent_fleet_is_named_and_not_created(fleet, cli, tmp_path, monkeypa
     monkeypatch.setenv("CLICKHOUSE_PASSWORD", "hunter2")
     result = cli("sessions", "--db", f"clickhouse://127.0.0.1:{free_ports(1)[0]}/agents")
     assert (result.exit_code, "hunter2" in result.output, result.output.count("\n")) == (2, False, 1)
+
+
+def test_no_method_of_a_fleet_falls_through_to_a_file():
+    public = {name for name in vars(Casefile) if not name.startswith("_")}
+    assert public - set(vars(fleet_casefile.FleetCasefile)) == {"refresh"}
+
+
+def test_the_app_opens_a_fleet_on_its_problem(demo, fleet, ship):
+    ship(demo, fleet)
+    screen = pyte.Screen(150, 40)
+    stream = pyte.ByteStream(screen)
+    app = pexpect.spawn(
+        str(Path(sys.executable).with_name("forensics-tui")), ["--db", fleet], dimensions=(40, 150)
+    )
+
+    def shows(text):
+        with suppress(pexpect.TIMEOUT):
+            stream.feed(app.read_nonblocking(1 << 16, 0.1))
+        return text in "\n".join(screen.display)
+
+    with closing(app):
+        wait_for(lambda: shows("refund-48129 · ✖ FAILED"), "the worst session")
+        app.send("i")
+        wait_for(lambda: shows("Missing approval: issue_refund"), "the incidents")
+
+
+def test_the_http_client_gets_its_credentials_and_outlasts_an_outage(
+    demo, fleet, ship, cli, tmp_path, monkeypatch
+):
+    """No ClickHouse server is here: a stand-in hands each request to the embedded engine."""
+    monkeypatch.setenv("CLICKHOUSE_USER", "shipper")
+    monkeypatch.setenv("CLICKHOUSE_PASSWORD", "hunter2")
+    faults = [503, 502]
+
+    def answer(path, headers, body):
+        assert headers["authorization"] == f"Basic {base64.b64encode(b'shipper:hunter2').decode()}"
+        sql = body.decode()
+        if sql.startswith("INSERT"):
+            if faults:
+                return faults.pop(), b""
+            sql, _, lines = sql.partition("\n")
+            (data := tmp_path / "rows").write_text(lines, "utf-8")
+            sql = sql.replace(" FORMAT ", f" FROM INFILE '{data}' FORMAT ")
+        try:
+            layout = re.search(r"FORMAT (\w+)\s*$", sql)
+            return 200, engine.query(sql, layout[1] if layout else "TabSeparated").bytes()
+        except RuntimeError as error:
+            return 404, str(error).encode()
+
+    with closing(chdb.connect(str(tmp_path / "behind"))) as engine, scripted_server(answer) as port:
+        url = f"clickhouse://127.0.0.1:{port}/agents"
+        assert "The target is back" in ship(demo, url)
+        assert as_json(cli("stats", "--db", url, "--json")) == alike(
+            as_json(cli("stats", "--db", demo, "--json"))
+        )

@@ -16,9 +16,12 @@ PROMPT = "You are the shop's assistant. " * 10
 
 # Closing any handle on a database drops this process's locks on it, so another process reads the bytes.
 _SEARCH = """
-import pathlib, sqlite3, sys, zlib
+import contextlib, pathlib, sqlite3, sys, zlib
 db, needle = pathlib.Path(sys.argv[1]), sys.argv[2].encode()
-found = [p.name for p in db.parent.rglob("*") if p.is_file() and needle in p.read_bytes()]
+def holds(path):
+    with contextlib.suppress(FileNotFoundError):  # a spool file comes and goes
+        return path.is_file() and needle in path.read_bytes()
+found = [path.name for path in db.parent.rglob("*") if holds(path)]
 rows = sqlite3.connect(f"{db.as_uri()}?mode=ro", uri=True).execute(
     "SELECT body FROM events UNION ALL SELECT body FROM contents")
 if any(isinstance(body, bytes) and needle in zlib.decompress(body) for (body,) in rows):

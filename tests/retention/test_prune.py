@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_forensics import Forensics
 from agent_forensics.casefile import Casefile
+from agent_forensics.demo.file import write_demo
 from agent_forensics.retention import archive
 from agent_forensics.retention.policy import Policy
 from agent_forensics.retention.prune import plan_prune, prune
@@ -211,3 +213,25 @@ def test_a_tenth_of_sessions_keep_their_model_content():
 def test_raising_the_share_only_adds_sessions(name, a, b):
     low, high = (Policy(llm_share=share).keeps_llm_content(name) for share in sorted((a, b)))
     assert high or not low
+
+
+def test_no_finding_of_the_demo_is_lost_or_gained_in_any_tier(db, cli):
+    def findings():
+        with Casefile(db) as casefile:
+            sessions = map(casefile.session, casefile.reader.session_ids())
+            return [(s.id, f.fingerprint, f.severity, f.step) for s in sessions for f in s.findings()]
+
+    write_demo(db)
+    before = findings()
+    resolve_all(db)
+    for tier in (("--warm-days", 20_000, "--llm-share", 0), ("--warm-days", 0)):
+        assert as_json(cli("prune", "--db", db, "--yes", "--json", "--hot-days", 0, *tier))["kept"] == {}
+        assert sorted(findings()) == sorted(before) != []
+
+
+def test_a_hold_finds_a_session_that_was_recorded_unredacted(db, cli):
+    with Forensics(session="ann@example.com", db_path=db, redact=False) as f:
+        conversation(f, "ann")
+    cli("hold", "ann@example.com", "--db", db)
+    cli("prune", "--db", db, "--yes", "--hot-days", 0, "--warm-days", 0)
+    assert omissions(db, "ann@example.com") == WHOLE

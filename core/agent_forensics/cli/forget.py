@@ -21,6 +21,7 @@ def command(
     """
     from agent_forensics.retention.forget import forget, plan_forget
     from agent_forensics.retention.scrub import store_waiting_events
+    from agent_forensics.retention.shipped import confirmed
     from agent_forensics.store.event_store import EventStore
 
     if not (sessions or users):
@@ -38,17 +39,21 @@ def command(
                 click.echo(f"and {len(rows) - LISTED:,} more; --json lists them all")
         if users and (shared := sum(len(d.users) > 1 for d in doomed)):
             say(f"Other users' steps are erased too, in {plural(shared, 'session')} that they shared.")
-        what = f"{plural(sum(d.events for d in doomed), 'event')} in {plural(len(doomed), 'session')}"
+        events = sum(d.events for d in doomed)
+        what = f"{plural(events, 'event')} in {plural(len(doomed), 'session')}"
         if not dry_run:
             confirm(f"Erase the content of {what}?", yes=yes)
             with stages() as progress:
                 forget(casefile, [d.session_id for d in doomed], progress)
-        targets = sorted(
-            {row[0].partition("#")[0] for row in casefile.reader.query("SELECT name FROM cursors")}
-        )
+        with casefile.reader.snapshot() as connection:
+            targets = list(confirmed(connection))
     if as_json:
         print_json({"done": not dry_run, "sessions": doomed, "shipped_to": targets})
     elif not dry_run:
-        say(f"Erased the content of {what}.")
+        say(
+            f"Erased the content of {what}."
+            if events
+            else "No content was left, and none is on the disk now."
+        )
         for target in targets:
             say(f"Copies may be at {target}: run `forensics ship` to it, unless that is following the file.")

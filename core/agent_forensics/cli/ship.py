@@ -68,8 +68,8 @@ def command(
             elif away:
                 say("The target is back.")
             away = bool(outage)
-            while shipper.warnings:
-                say(shipper.warnings.pop(0))
+            while shipper.notices:
+                say(shipper.notices.pop(0))
             if not outage:
                 update(*((shipper.events, 0) if follow else (shipper.position, casefile.head().seq)))
 

@@ -90,3 +90,8 @@ def discreet(message: object) -> str:
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "***")
     return one_line(text, 400)
+
+
+def is_passing(status: int) -> bool:
+    """Whether a request that got this HTTP status is worth making again."""
+    return status in (408, 429) or status >= 500

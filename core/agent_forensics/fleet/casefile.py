@@ -5,6 +5,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -25,6 +26,7 @@ from agent_forensics.model.events import Event
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.records import digest_of, to_event
 from agent_forensics.model.summary import SessionSummary
+from agent_forensics.retention.removal import findings_to_keep
 from agent_forensics.store import ledger
 from agent_forensics.store.reader import Head
 from agent_forensics.store.verify import Verification
@@ -108,6 +110,11 @@ class FleetCasefile(Casefile):
                 self._pulled.popitem(last=False)
             return pulled.session
 
+    def load(self, session_id: str) -> Iterator[Progress]:
+        with suppress(UnknownSessionError):  # which `session` reports
+            events = len(self.session(session_id).events)
+            yield Progress(events, events, True)
+
     def ledger(self, session_id: str | None = None) -> list[Event]:
         """Entries from all hosts and viewers, in the order of their clocks."""
         where = "1" if session_id is None else f"session_id = {literal(session_id)}"
@@ -119,7 +126,7 @@ class FleetCasefile(Casefile):
                 WHERE {where} ORDER BY timestamp, event_id"""
         )
         label = labeller(self._connection, {row[0] for row in found} - {ledger.WHOLE_FILE})
-        return [rows.entry_in([label(row[0], row[-1]), *row[1:-1]]) for row in found]
+        return [rows.entry_in(label(key, source), metadata, data) for key, metadata, data, source in found]
 
     def annotate(self, *entries: Event) -> None:
         """Saves in ClickHouse, for every viewer of the fleet. The hosts' own files do not learn of it."""
@@ -183,18 +190,18 @@ class FleetCasefile(Casefile):
 
     def _restore_findings(self, session: Session, key: Key) -> None:
         """The host found more, with content that has since gone."""
-        session.preserved = []
-        visible = {(finding.type, finding.step) for finding in session.all_findings()}
         found = self._connection.rows(
             f"""SELECT f, descriptions[n] FROM {self._connection.table("sessions")} FINAL
                 ARRAY JOIN findings AS f, arrayEnumerate(findings) AS n WHERE {_is(key)} ORDER BY n"""
         )
-        session.preserved = [
+        shipped = [
             Finding(f["type"], f["severity"], described(text, f["type"], f["subject"]), {}, f["step"],
                     f["event_id"], f["agent"], f["steps"], "", f["subject"], f["fingerprint"])
             for f, text in found
-            if (f["type"], f["step"]) not in visible and max(f["steps"]) <= len(session.events)
+            if max([f["step"], *f["steps"]]) <= len(session.events)
         ]  # fmt: skip
+        session.preserved = []
+        session.preserved = findings_to_keep(shipped, session.all_findings())
 
 
 def _is(key: Key) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import httpx
 
 from agent_forensics.errors import ForensicsError
-from agent_forensics.fleet.address import OutageError, discreet
+from agent_forensics.fleet.address import OutageError, discreet, is_passing
 
 MAX_REQUEST_BYTES = 3 << 20  # below the 4 MiB that collectors commonly accept
 _TIMEOUT = httpx.Timeout(60, connect=10)
@@ -40,8 +40,3 @@ class Server:
     def refusal(self, response: httpx.Response) -> ForensicsError:
         """An answer that trying again will not change."""
         return ForensicsError(f"{response.url} answered {response.status_code}: {discreet(response.text)}")
-
-
-def is_passing(status: int) -> bool:
-    """Whether a request that got this status is worth making again."""
-    return status in (408, 429) or status >= 500

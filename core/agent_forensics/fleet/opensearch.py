@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agent_forensics.errors import ForensicsError
-from agent_forensics.fleet.address import Address, OutageError, discreet
-from agent_forensics.fleet.http import MAX_REQUEST_BYTES, Server, is_passing
+from agent_forensics.fleet.address import Address, OutageError, discreet, is_passing
+from agent_forensics.fleet.http import MAX_REQUEST_BYTES, Server
 from agent_forensics.fleet.target import Batch, Change
 from agent_forensics.model.events import to_iso
 from agent_forensics.model.records import digest_of
@@ -65,6 +65,7 @@ class SearchTarget:
     """Writes `PREFIX-operations-YYYY.MM`, `PREFIX-sessions` and `PREFIX-ledger`."""
 
     batch_events = 5000
+    erases = True
 
     def __init__(self, address: Address) -> None:
         self._prefix = address.path.strip("/") or "forensics"

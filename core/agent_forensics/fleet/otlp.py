@@ -18,7 +18,6 @@ from agent_forensics.model.events import Event, to_epoch
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.records import digest_of
-from agent_forensics.model.text import plural
 from agent_forensics.query.logs import log_record, log_row
 from agent_forensics.retention.policy import Policy
 
@@ -75,6 +74,7 @@ class OtlpTarget:
     """The protocol cannot replace or delete, so a batch that is sent again repeats, under the same ids."""
 
     batch_events = 2000
+    erases = False
 
     def __init__(self, address: Address) -> None:
         self._signals = (address.option("signals") or "traces,logs").split(",")
@@ -120,12 +120,7 @@ class OtlpTarget:
         self._told.update(dict.fromkeys(told))
         while len(self._told) > _REMEMBERED_FINDINGS:
             self._told.popitem(last=False)
-        warnings = [sentence for request in requests.values() for sentence in request.dropped]
-        if batch.erased:
-            warnings.append(
-                f"{plural(len(batch.erased), 'erasure')} cannot be passed on: erase at the target too."
-            )
-        return warnings
+        return [sentence for request in requests.values() for sentence in request.dropped]
 
     def _new_findings(self, change: Change, source: str) -> Iterator[tuple[bytes, Finding]]:
         for finding in change.session.findings():

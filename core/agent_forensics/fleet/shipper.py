@@ -8,18 +8,21 @@ from collections.abc import Callable, Iterator
 
 from agent_forensics.analysis.session import Session
 from agent_forensics.casefile import Casefile
-from agent_forensics.errors import UnknownSessionError
+from agent_forensics.errors import MissingFileError, StoreError, UnknownSessionError
 from agent_forensics.fleet.address import OutageError
 from agent_forensics.fleet.target import Batch, Change, Target
 from agent_forensics.model.events import Event
+from agent_forensics.model.text import plural
 from agent_forensics.query.logs import touched
 from agent_forensics.retention.scrub import SCRUB
+from agent_forensics.retention.shipped import UNSETTLED
 from agent_forensics.store import ledger
+from agent_forensics.store.database import is_busy
 from agent_forensics.store.event_store import EventStore
 
 FOLLOW_SECONDS = 1.0  # between batches that are not full, as both stores prefer few large writes
 _LONGEST_PAUSE = 30.0
-_UNSETTLED = "#unsettled"
+_FURTHEST = 86_400  # a verdict due later than this comes from a clock that ran ahead
 _SAVE = "INSERT INTO cursors VALUES (?, ?) ON CONFLICT DO UPDATE SET seq = excluded.seq"
 
 
@@ -28,7 +31,7 @@ class Shipper:
 
     def __init__(self, casefile: Casefile, name: str, target: Target) -> None:
         self.events = 0  # confirmed since this object was made
-        self.warnings: list[str] = []  # for the caller to show, and clear
+        self.notices: list[str] = []  # for the caller to show, and clear
         self.position = 0
         self._casefile = casefile
         self._name = name
@@ -44,7 +47,10 @@ class Shipper:
 
     def step(self) -> bool:
         """Sends one batch if there is any, and says whether there is more."""
-        head = self._casefile.head()
+        try:
+            head = self._casefile.head()
+        except MissingFileError as error:  # it is being rotated
+            raise OutageError(str(error)) from error
         if head.file_id != self._file_id or head.seq < self.position:  # at first, or the file was replaced
             self._target.connect()
             self._resume()
@@ -59,7 +65,7 @@ class Shipper:
         reader = self._casefile.reader
         saved = dict(reader.query("SELECT name, seq FROM cursors"))
         self.position = saved.get(self._name, 0)
-        since = saved.get(self._name + _UNSETTLED, self.position)
+        since = saved.get(self._name + UNSETTLED, self.position)
         self._unsettled = {key: (0, seq) for key, seq in reader.sessions_between(since, self.position)}
         self._save(self.position, self._unsettled)  # from now on, prune waits for this target
 
@@ -87,21 +93,33 @@ class Shipper:
                     continue
                 known, last = _steps_up_to(session, self.position), _steps_up_to(session, through)
                 # Asked before the target reads the verdict, so that a change in between is not missed.
-                if (when := session.recheck_at) and last:
+                when = session.recheck_at
+                if when and last and when < time.time() + _FURTHEST:
                     unsettled[session_id] = when, session.events[last - 1].seq or 0
                 operations = touched(session, 0 if session_id in erased else known, last)
                 yield Change(session, range(known + 1, last + 1), operations)
 
-        self.warnings += self._target.send(
+        self.notices += self._target.send(
             Batch(self._file_id, socket.gethostname(), erased, entries, changes())
         )
         self._save(through, unsettled)
         self.events += sum(count for _, count in counts)
+        if erased:
+            erasures = plural(len(erased), "erasure")
+            unable = f"{erasures} cannot be passed on: erase at the target too."
+            self.notices.append(f"Passed on {erasures}." if self._target.erases else unable)
 
     def _save(self, position: int, unsettled: dict[str, tuple[float, int]]) -> None:
         settled = min((seq - 1 for _, seq in unsettled.values()), default=position)
-        with self._store.edit() as connection:
-            connection.executemany(_SAVE, [(self._name, position), (self._name + _UNSETTLED, settled)])
+        try:
+            with self._store.edit() as connection:
+                connection.executemany(_SAVE, [(self._name, position), (self._name + UNSETTLED, settled)])
+        except StoreError as error:
+            if isinstance(error.__cause__, Exception) and is_busy(
+                error.__cause__
+            ):  # a prune is rebuilding it
+                raise OutageError(str(error)) from error
+            raise
         self.position, self._unsettled = position, unsettled
 
 
@@ -118,7 +136,7 @@ def ship(
                 failing_since = time.monotonic()
             if not follow and time.monotonic() - failing_since >= patience:
                 raise
-            pause = min(max(pause * 2, 0.5), _LONGEST_PAUSE)
+            pause = min(max(pause * 2, 0.5), _LONGEST_PAUSE if follow else patience / 4)
             jittered = random.uniform(pause / 2, pause)  # so that a fleet does not return all at once
             report(error, jittered)
             time.sleep(jittered)
@@ -135,7 +153,7 @@ def remove_target(casefile: Casefile, name: str) -> bool:
     """Drops a target's position, and says whether there was one."""
     with EventStore(casefile.path) as store, store.edit() as connection:
         sql = "DELETE FROM cursors WHERE name IN (?, ?)"
-        return bool(connection.execute(sql, (name, name + _UNSETTLED)).rowcount)
+        return bool(connection.execute(sql, (name, name + UNSETTLED)).rowcount)
 
 
 def _is_shipped(entry: Event) -> bool:

@@ -43,6 +43,7 @@ class Target(Protocol):
     """Methods raise OutageError if trying again may help, and ForensicsError if it will not."""
 
     batch_events: int
+    erases: bool
 
     def connect(self) -> None:
         """Checks that the target is there, and makes whatever it needs to hold the data."""

@@ -13,10 +13,11 @@ from agent_forensics.retention.archive import Archive
 from agent_forensics.retention.holds import HOLD, held
 from agent_forensics.retention.policy import DAY, Policy
 from agent_forensics.retention.removal import Progress, Remains, Removal, remove
+from agent_forensics.retention.shipped import confirmed
 from agent_forensics.store import ledger
 from agent_forensics.store.event_store import EventStore
 from agent_forensics.triage.incidents import open_occurrences
-from agent_forensics.triage.notes import marked_sessions
+from agent_forensics.triage.notes import BOOKMARK, NOTE, marked_sessions
 
 if TYPE_CHECKING:
     Rows = array[int]
@@ -29,7 +30,7 @@ _OLD_STEPS = f"""
 _ARCHIVED = """
     SELECT session_id, max(json_extract(body, '$.input.archived')) FROM events
     WHERE ledger = 1 AND event_type = ? AND action LIKE 'pruned:steps:%' GROUP BY 1"""
-_PROTECTING = (HOLD, "note", "bookmark", ledger.TRIAGE)
+_PROTECTING = (HOLD, NOTE, BOOKMARK, ledger.TRIAGE)
 
 
 @dataclass(slots=True)
@@ -70,7 +71,8 @@ def plan_prune(
     reader, now = casefile.reader, time.time() if now is None else now
     head = reader.head().seq
     warm_before, cold_before = now - policy.hot_days * DAY, now - policy.warm_days * DAY
-    cursors = dict(reader.query("SELECT name, seq FROM cursors"))
+    with reader.snapshot() as connection:
+        cursors = confirmed(connection)
     shipped = min(cursors.values(), default=head)
     archived = dict(reader.query(_ARCHIVED, (ledger.ERASURE,))) if archiving else {}
     losses: defaultdict[str, Loss] = defaultdict(Loss)
@@ -100,9 +102,7 @@ def plan_prune(
         {key: why for key, why in _protected(casefile, progress).items() if key in losses} if losses else {}
     )
     going = {key: loss for key, loss in losses.items() if key not in kept}
-    behind = sorted(
-        {name.partition("#")[0] for name, seq in cursors.items() if waiting and seq < waiting[-1]}
-    )
+    behind = [name for name, seq in cursors.items() if waiting and seq < waiting[-1]]
     to_compress -= sum(saved_if_removed[key] for key in going)
     return Plan(head, warm_before, going, to_compress, kept, len(waiting), behind, scrub.is_due(reader))
 
@@ -160,5 +160,5 @@ class _Guard:
             if event_type in _PROTECTING:
                 raise scrub.UnfinishedError(f"stopped, because a {event_type} entry was added meanwhile")
             self._seen = seq
-        if connection.execute("SELECT 1 FROM cursors WHERE seq < ?", (self._last_row,)).fetchone():
+        if any(seq < self._last_row for seq in confirmed(connection).values()):
             raise scrub.UnfinishedError("stopped, because shipping to a new target began meanwhile")

@@ -71,7 +71,7 @@ class Remains:
 
     def kept_findings(self) -> list[Event]:
         """The entry that keeps the findings which would be lost, if there are any."""
-        return self._entry(self._lost_findings())
+        return self._entry(findings_to_keep(self._found, self._fresh_findings())) if self._found else []
 
     def all_findings(self, last_step: int) -> list[Event]:
         """The entry that keeps every finding up to a step, for a copy that has no content at all."""
@@ -81,21 +81,22 @@ class Remains:
         data = {"findings": msgspec.to_builtins([without_text(f, self._reason) for f in findings])}
         return [ledger.entry(ledger.FINDINGS, "kept", self._session.id, data)] if findings else []
 
-    def _lost_findings(self) -> list[Finding]:
-        """Those that the remaining events no longer show. The others are made afresh, with their words."""
-        found = self._found
-        if not found:
-            return []
+    def _fresh_findings(self) -> list[Finding]:
         after = Session(self._session.id, self._session.config, priced=self._session.priced)
         after.extend(map(self.event, self._session.events))
-        still = {(f.fingerprint, f.step, f.severity) for f in after.all_findings()}
-        kept = [f for f in found if (f.fingerprint, f.step, f.severity) not in still]
-        while True:  # a kept finding hides those of its type that share its proof, so they are kept with it
-            proofs = {(f.type, step) for f in kept for step in (f.step, *f.steps)}
-            wider = [f for f in found if any((f.type, step) in proofs for step in (f.step, *f.steps))]
-            if len(wider) == len(kept):
-                return kept
-            kept = wider
+        return after.all_findings()
+
+
+def findings_to_keep(found: list[Finding], fresh: list[Finding]) -> list[Finding]:
+    """Those that the remaining events no longer show. The others are made afresh, with their words."""
+    still = {(f.fingerprint, f.step, f.severity) for f in fresh}
+    kept = [f for f in found if (f.fingerprint, f.step, f.severity) not in still]
+    while True:  # a kept finding hides those of its type that share its proof, so they are kept with it
+        proofs = {(f.type, step) for f in kept for step in (f.step, *f.steps)}
+        wider = [f for f in found if any((f.type, step) in proofs for step in (f.step, *f.steps))]
+        if len(wider) == len(kept):
+            return kept
+        kept = wider
 
 
 def general_description(finding_type: str, subject: str, reason: Omission) -> str:

@@ -13,7 +13,7 @@ from urllib.request import url2pathname
 import msgspec
 
 from agent_forensics.errors import ForensicsError, MissingFileError, StoreError, require
-from agent_forensics.fleet.address import Address, OutageError, discreet
+from agent_forensics.fleet.address import Address, OutageError, discreet, is_passing
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 _ESCAPED = re.compile(r"[^\w .:@+=,]")
@@ -88,8 +88,10 @@ class Connection:
                 client = self._client = self._client or self._connect(driver)
             yield client
         except errors.Error as error:
-            code, words = getattr(error, "code", None), _gist(error)
-            if code in _PASSING or (not code and self.address.host):
+            # From the text, as a proxy may drop the code's header, or answer in the server's place.
+            code, status = (_number_after(label, error) for label in ("[Cc]ode:", "HTTP status"))
+            words, unreachable = _gist(error), self.address.host and (not status or is_passing(status))
+            if code in _PASSING or (unreachable and not code):
                 raise OutageError(f"{self.address}: {words}") from None
             if code in _ABSENT and re.search(rf"\b{self.database}\b", words):
                 raise MissingFileError(f"nothing has been shipped to {self.address} yet") from None
@@ -141,6 +143,11 @@ def among(expression: str, values: Iterable[Any]) -> str:
 
 def _as_hex(match: re.Match[str]) -> str:
     return "".join(f"\\x{byte:02x}" for byte in match[0].encode(errors="replace"))
+
+
+def _number_after(label: str, error: Exception) -> int:
+    found = re.search(rf"{label} (\d+)", str(error))
+    return int(found[1]) if found else 0
 
 
 def _gist(error: Exception) -> str:

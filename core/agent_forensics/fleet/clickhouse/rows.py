@@ -17,7 +17,7 @@ from agent_forensics.query.logs import log_row, reasoning_of
 from agent_forensics.query.text import search_text
 
 EVENT_COLUMNS = f"session_id, events, intact, rest, input, output, status, name, {OMITTED}"
-LEDGER_COLUMNS = "session_id, event_id, timestamp, event_type, action, data"
+LEDGER_COLUMNS = "session_id, metadata, data"
 
 _CONTENT = ("input_data", "output_data", "reasoning", "error", "session_id")
 _METADATA = [field.name for field in fields(Event) if field.name not in _CONTENT]
@@ -46,9 +46,7 @@ def operation_row(session: Session, operation: Operation, origin: Origin) -> byt
     events = {operation.step: start, operation.end_step or operation.step: operation.end or start}
     metadata, rest = [], []
     for step, event in events.items():
-        metadata.append(
-            [step, {k: v for k, v in zip(_METADATA, _metadata(event), strict=True) if v is not None}]
-        )
+        metadata.append([step, _known(event)])
         rest.append([
             [] if event.input_data is given else [event.input_data],
             [] if event.output_data is result else [event.output_data],
@@ -104,28 +102,22 @@ def session_row(session: Session, origin: Origin) -> bytes:
 
 
 def ledger_row(entry: Event, source: str, host: str) -> bytes:
-    """A row of `LEDGER`."""
+    """A row of `LEDGER`. It has no `seq`, as hosts share no order but the clock's."""
     data = "" if entry.omitted else _json(entry.input_data)
-    return _encode(
-        (
-            entry.session_id,
-            source,
-            host,
-            entry.event_id,
-            entry.timestamp,
-            entry.event_type,
-            entry.action,
-            data,
-        )
+    keys = entry.session_id, source, host, entry.event_id, entry.timestamp, entry.event_type, entry.action
+    return _encode((*keys, _json(_known(entry) | {"seq": None}), data))
+
+
+def entry_in(session_id: str, metadata: str, data: str) -> Event:
+    """The entry in a row of `LEDGER_COLUMNS`."""
+    known = _decode(metadata) | {"omitted": None if data else "erased"}
+    return Event(
+        input_data=_decode(data or "{}"), output_data={}, reasoning="", session_id=session_id, **known
     )
 
 
-def entry_in(row: list[Any]) -> Event:
-    """The entry in a row of `LEDGER_COLUMNS`. It has no `seq`, as hosts share no order but the clock's."""
-    session_id, event_id, timestamp, event_type, action, data = row
-    entry = Event(timestamp, event_type, "", action, _decode(data or "{}"), {}, "", session_id, event_id)
-    entry.omitted = None if data else "erased"
-    return entry
+def _known(event: Event) -> dict[str, Any]:
+    return {name: value for name, value in zip(_METADATA, _metadata(event), strict=True) if value is not None}
 
 
 def _fields(value: object, names: str) -> dict[str, Any]:

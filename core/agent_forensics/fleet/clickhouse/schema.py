@@ -95,6 +95,7 @@ LEDGER = {
     "timestamp": "String",
     "event_type": _NAME,
     "action": "String",
+    "metadata": "String",  # JSON
     "data": "String",  # JSON; empty once erased
 }
 

@@ -22,6 +22,7 @@ class ClickHouseTarget:
     """A session's row goes in after its operations, so whatever is listed can be opened."""
 
     batch_events = 20_000
+    erases = True
 
     def __init__(self, address: Address, policy: Policy) -> None:
         self._connection = Connection(address, create=True)
@@ -86,11 +87,11 @@ def _kept_sessions(connection: Connection, source: str) -> set[str]:
         f"""SELECT {rows.LEDGER_COLUMNS} FROM {connection.table("ledger")} FINAL
             WHERE source = {literal(source)} AND {among("event_type", (HOLD, NOTE))} ORDER BY timestamp"""
     )
-    entries = list(map(rows.entry_in, found))
+    entries = [rows.entry_in(*row) for row in found]
     notes: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for entry in entries:
         if entry.event_type == NOTE:
-            notes[entry.session_id][entry.action] = note_in(entry)
+            notes[entry.session_id][entry.parent_span_id or ""] = note_in(entry)
     return {*held(entries), *(key for key, texts in notes.items() if any(texts.values()))}
 
 
