@@ -96,6 +96,14 @@ def test_a_capture_imports_once(shared, name, truth, suffix, db, cli):
     assert "nothing new" in cli("import", *files(shared, name, other), "--db", db).stderr
 
 
+def test_a_capture_is_whole_when_its_logs_join_it_in_a_later_import(shared, name, truth, db, cli):
+    paths = files(shared, name, "json")
+    cli("import", paths[0], "--db", db)
+    cli("import", *paths, "--db", db)
+    check_all(db, name, truth)
+    assert "nothing new" in cli("import", paths[-1], "--db", db).stderr
+
+
 @pytest.mark.parametrize("direction", [1, -1], ids=["logs last", "logs first"])
 def test_a_capture_is_received_and_retried(shared, name, truth, direction, db):
     counts = []

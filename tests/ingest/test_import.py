@@ -1,8 +1,10 @@
 import gzip
 import json
 import runpy
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -131,11 +133,13 @@ def test_a_folder_is_searched_and_other_files_and_the_database_itself_are_passed
     write_lines(tmp_path / "a/one.jsonl", claude_code_lines())
     write_lines(tmp_path / "b/two.jsonl", codex_lines())
     write_lines(tmp_path / "b/settings.json", [{"theme": "dark"}])
+    with closing(sqlite3.connect(tmp_path / "b/shop.db")) as connection:
+        connection.execute("CREATE TABLE orders (id)")
     for added in (True, False):
         done = cli("import", tmp_path, "--db", db, "--json")
         report = json.loads(done.stdout)
         assert (done.exit_code, bool(report["added"])) == (0, added)
-        assert [file["format"] for file in report["files"]] == ["Claude Code", None, "Codex"]
+        assert [file["format"] for file in report["files"]] == ["Claude Code", None, None, "Codex"]
     assert list(sessions(db)) == ["cc", "cx"]
 
 

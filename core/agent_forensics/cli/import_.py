@@ -51,7 +51,8 @@ def command(files: tuple[Path, ...], db: str, as_json: bool) -> None:
     if as_json:
         print_json({"added": batch.added, "sessions": sessions, "files": outcomes})
     elif any(outcome.format for outcome in outcomes):
-        _summarise(outcomes, batch.added, sessions, db)
+        others = sum(o.unknown and not found.named for o, found in zip(outcomes, inputs, strict=True))
+        _summarise(outcomes, others, batch.added, sessions, db)
     if complaints:
         sys.exit(2)
 
@@ -103,7 +104,7 @@ def _read(batch: "Batch", inputs: "list[Input]") -> "list[Outcome]":
     return outcomes
 
 
-def _summarise(outcomes: "list[Outcome]", added: int, sessions: int, db: str) -> None:
+def _summarise(outcomes: "list[Outcome]", others: int, added: int, sessions: int, db: str) -> None:
     formats = Counter(outcome.format for outcome in outcomes if outcome.format)
     left_out = sum((outcome.passed_over for outcome in outcomes), Counter[str]())
     if left_out:
@@ -112,7 +113,7 @@ def _summarise(outcomes: "list[Outcome]", added: int, sessions: int, db: str) ->
         say(f"Passed over records that are not steps: {kinds}{more}.")
     if times := sum(outcome.unread_times for outcome in outcomes):
         say(f"Left {plural(times, 'timestamp')} empty, for being neither ISO 8601 nor an epoch.")
-    if others := sum(outcome.unknown for outcome in outcomes):
+    if others:
         say(f"Passed over {plural(others, 'file')} of no known format.")
     read = f"Read {plural(formats.total(), 'file')}" + (f" ({', '.join(formats)})" if formats else "")
     say(

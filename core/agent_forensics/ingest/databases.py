@@ -11,6 +11,7 @@ from agent_forensics.model.events import Event
 from agent_forensics.store import legacy
 from agent_forensics.store.database import connect, explain_error
 from agent_forensics.store.reader import Head, Reader
+from agent_forensics.store.schema import APPLICATION_ID
 
 OURS, LEGACY = "forensics databases", "agent-forensics 0.4 databases"
 MAGIC = b"SQLite format 3\0"
@@ -26,7 +27,7 @@ class DatabaseSource:
     """Remembers its place, so that a database that has grown is read from there."""
 
     def __init__(self, path: Path, batch: Batch) -> None:
-        self.title = OURS
+        self.title: str | None = OURS  # None for a database of something else
         self._reader = Reader(path)
         self._batch = batch
         self._head: Head | None = None
@@ -56,6 +57,12 @@ class DatabaseSource:
         except LegacyFileError:
             self.title = LEGACY
             yield from self._legacy_pages()
+            return
+        except StoreError:
+            with closing(connect(reader.path, "ro")) as connection:
+                if connection.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID:
+                    raise
+            self.title = None
             return
         after = self._head.seq if self._head and reader.continues(self._head) else 0
         while after < head.seq:

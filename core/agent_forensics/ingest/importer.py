@@ -88,14 +88,7 @@ class Importer:
             self.settle()
             self._batch.commit()
             raise
-        if growing:
-            self._pause(last=False)
-        else:
-            self.settle()
-
-    def settle(self) -> None:
-        """Takes the input to be whole for now: holds nothing back, and reports it if it made no sense."""
-        self._pause(last=True)
+        self._pause(last=not growing)
         if self._early and not (self.outcome.unknown or self.outcome.problems):
             line, opening = self._early[0]
             self._rereads = True
@@ -103,6 +96,10 @@ class Importer:
                 self._problem(line, opening.reason)
             else:
                 self.outcome.unknown = True
+
+    def settle(self) -> None:
+        """Takes a growing input to be whole for now, so that nothing is held back."""
+        self._pause(last=True)
 
     def _catch_up(self, silent: bool) -> None:
         if silent:
@@ -128,7 +125,7 @@ class Importer:
 
     def _read_database(self, source: databases.DatabaseSource, size: int) -> None:
         self._attempt(None, partial(source.read, lambda share: self._progress(int(share * size))))
-        self.outcome.format = source.title
+        self.outcome.format, self.outcome.unknown = source.title, source.title is None
 
     def _read_copy(self, stream: io.BufferedReader) -> None:
         with tempfile.TemporaryDirectory(prefix="forensics-") as folder:

@@ -19,7 +19,7 @@ from agent_forensics.store.event_store import DEFAULT_PATH, EventStore
 
 _POLL_SECONDS = 0.02
 _IDLE_SHARE = 0.01  # of a core; with many files, they are looked at less often
-_QUIET_SECONDS = 2.0  # after so long, a reply that was being written is taken to be whole
+_QUIET_SECONDS = 15.0  # after so long, a reply that was being written is taken to be whole
 
 _Stamp = tuple[tuple[int, int, int], ...]
 

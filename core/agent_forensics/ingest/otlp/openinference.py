@@ -10,7 +10,10 @@ from agent_forensics.ingest.traces.content import exchange_of, reply_of
 from agent_forensics.ingest.traces.model import Exchange, Span, SpanKind
 from agent_forensics.ingest.values import amount, count, first, mapping, word
 
-PREFIXES = ("openinference.", "llm.", "input.", "output.", "tool.", "retrieval.", "embedding.", "metadata")
+PREFIXES = (
+    "openinference.", "llm.", "input.", "output.", "tool.", "retrieval.", "embedding.", "graph.node.",
+    "agent.name", "metadata",
+)  # fmt: skip
 _KINDS: dict[str, SpanKind] = {
     "LLM": "llm", "TOOL": "tool", "AGENT": "agent", "RETRIEVER": "retrieval", "GUARDRAIL": "guardrail",
 }  # fmt: skip

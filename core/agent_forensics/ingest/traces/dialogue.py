@@ -51,6 +51,8 @@ class Dialogue:
     def before_call(self, exchange: Exchange, *, first: bool) -> Iterator[Event]:
         """What happened since the model last spoke. Only a trace's `first` call opens with a user's words."""
         news, asked, spoke = latest_turns(exchange.messages)
+        if not asked:  # some frameworks list the tools' definitions as messages from tools
+            news = [turn for turn in news if turn.role != "tool" or turn.call_id or turn.name]
         position = len(exchange.messages)
         results = [turn for turn in news if turn.role == "tool"]
         for number, result in enumerate(results):
@@ -63,13 +65,14 @@ class Dialogue:
     def apart_from_call(self, exchange: Exchange, nanoseconds: int) -> Iterator[Event]:
         """All of some content that cannot go on its model call, as that is stored already or yet to come."""
         opening = [turn.text for turn in chain(*map(_turns, exchange.messages[:1])) if turn.role == "system"]
-        if prompt := "\n".join(filter(None, [exchange.system, *opening])):
+        told = self.call_span_id in self.session.with_messages
+        if not told and (prompt := "\n".join(filter(None, [exchange.system, *opening]))):
             data = {"system_prompt": prompt, "prompt_changed": False}
             yield self._event("prompt_state", "prompt_state", data, None, prompt)
         for index, message in enumerate(exchange.messages):
             for turn in _turns(message):
                 repeats = self._repeats(turn, nanoseconds + index)
-                if turn.role == "user":
+                if turn.role == "user" and not told:
                     yield from self._user(turn, repeats)
                 elif turn.role == "tool":
                     yield from self._tool(turn, None, repeats)
@@ -113,8 +116,6 @@ class Dialogue:
         )
         if handoff or name in session.unmatched_tools:
             return
-        if not (call_id or known or result.name):
-            return  # some frameworks list tool definitions as messages of this role
         arguments = known.arguments if known else {}
         arguments = arguments if isinstance(arguments, dict) else {"input": arguments}
         start = self._event("tool_call_start", f"tool:{name}", arguments, None, call_id, place)

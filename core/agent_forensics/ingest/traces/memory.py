@@ -11,7 +11,7 @@ from agent_forensics.store.event_store import EventStore
 
 REBUILT = "Rebuilt from the model's messages: this call has no span of its own."
 _NODE_KINDS = {"llm_call_end": "llm", "span_end": "span"}
-_MERE_STARTS = ("llm_call_start", "span_start", "agent_start")  # their ends tell all that is needed
+_MERE_STARTS = ("span_start", "agent_start")  # their ends tell all that is needed
 _RECENT_ROWS = 50_000  # how far back a restart looks for the sessions of unfinished traces
 _RECENT_SESSIONS = 20
 _KEPT = 50_000  # events remembered in all, and entries in each index
@@ -53,6 +53,7 @@ class SessionMemory:
         self.event_ids: set[str] = set()
         self.trace_ids: set[str] = set()
         self.spoken: set[str | None] = set()  # the traces in which the user has said something
+        self.with_messages: set[str | None] = set()  # the model calls that were stored with theirs
         self.nodes: dict[str, Node] = {}
         self.children: defaultdict[str | None, list[str]] = defaultdict(list)
         self.replies: dict[str | None, dict[str, Any]] = {}  # by the model call's span
@@ -128,7 +129,7 @@ class Memory:
         session = self._sessions[session_id] = SessionMemory(session_id)
         if self._store.reader.has_session(session_id):
             latest = "SELECT seq FROM events WHERE session_id = ? AND ledger = 0 ORDER BY seq DESC LIMIT ?"
-            where = f"seq IN ({latest}) AND event_type NOT IN (?, ?, ?)"
+            where = f"seq IN ({latest}) AND event_type NOT IN (?, ?)"
             for event in self._store.reader.select(where, (session_id, _KEPT // 5, *_MERE_STARTS)):
                 self.note(session, event)
         return session
@@ -160,7 +161,9 @@ class Memory:
         """Takes an event that is stored, or about to be."""
         kind = event.event_type
         session.event_ids.add(event.event_id)
-        if kind in _MERE_STARTS:
+        if kind == "llm_call_start" and event.omitted != "sampled":
+            session.with_messages.add(event.span_id)
+        if kind == "llm_call_start" or kind in _MERE_STARTS:
             return
         end = to_micros(event.timestamp) or micros(event.timestamp) or 0
         start = end - round((event.duration_ms or 0) * 1000)

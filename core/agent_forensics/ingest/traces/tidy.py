@@ -18,6 +18,7 @@ class Family:
         self.by_id = {(span.trace_id, span.id): span for span in spans}
         self.spans = list(self.by_id.values())
         self.depth: dict[Span, int] = {}
+        self.logs: defaultdict[Span, list[Log]] = defaultdict(list)  # whose content a span has taken
         self.twins: dict[Span, Span] = {}  # a span that repeats a model call, and the one that is kept
 
     def parent(self, span: Span) -> Span | None:
@@ -41,6 +42,7 @@ class Family:
                 others.append(log)
             elif (key := (span, log.time, spelled(log.exchange))) not in seen:
                 seen.add(key)
+                self.logs[span].append(log)
                 logged[span].messages += log.exchange.messages
                 logged[span].fill_from(log.exchange)
                 logged[span].system = logged[span].system or log.exchange.system

@@ -90,6 +90,8 @@ class _Weaving:
     def _span(self, span: Span) -> None:
         session = self._session(span)
         if end_id(span_events.id_of(span)) in session.event_ids:
+            for log in self._family.logs.get(span, ()):  # the span may have been stored without them
+                self._log(log)
             return
         span.agent = span.agent or session.handed_to.get(span.trace_id) or span.service
         if span.kind == "llm":
@@ -97,6 +99,8 @@ class _Weaving:
         elif span.kind in ("tool", "span"):
             self._match_tool(span, session)
         depth, end = self._family.depth[span], max(span.start, span.end)
+        parent = self._family.parent(span)  # rounded times can put a child just before it
+        begins = parent.start if parent and span.start < parent.start < end else span.start
         last = (end, _ENDS if end > span.start else _INSTANT_ENDS, -depth)
         if span.tripped and (span.trace_id, span.id, span.tripped) not in self._checked:
             block = span_events.guardrail(span, session.id, span.tripped, allowed=False)
@@ -107,7 +111,7 @@ class _Weaving:
             self._add(session, [event], last)
         else:
             start, *ended = span_events.pair(span, session.id)
-            self._add(session, [start], (span.start, _STARTS, depth))
+            self._add(session, [start], (begins, _STARTS, depth))
             self._add(session, ended, last)
 
     def _single(self, span: Span, session: SessionMemory) -> Event | None:
@@ -248,7 +252,7 @@ def _last_answers(exchange: Exchange, call_ids: set[str | None]) -> bool:
 
 def _model_calls_in(session: SessionMemory, span_id: str) -> Iterator[str]:
     waiting, seen = [span_id], {span_id}
-    while waiting:
+    while waiting and len(seen) < MAX_DEPTH:
         for child in session.children.get(waiting.pop(), ()):
             kind = session.nodes[child].kind
             if kind == "llm":
