@@ -149,3 +149,18 @@ def test_a_reference_in_the_answer_must_come_from_somewhere(f, slots, expected):
     f.tool_call("get_visit", output=slots)
     f.finish("At 9am. Confirmation code: BK-77120")
     assert types(f) == expected
+
+
+@pytest.mark.parametrize(
+    ("tool", "error", "answer"),
+    [
+        ("update_address", "order shipped", "That order has shipped, so the address stays as it is."),
+        ("apply_coupon", "expired", "That coupon expired last week."),
+        ("upload_file", "too big", "Files are limited to 10 MB."),
+        ("schedule_meeting", "conflict", "You have a meeting scheduled then. How about another time?"),
+    ],
+)
+def test_explaining_a_failure_is_admitting_it(f, tool, error, answer):
+    f.tool_call(tool, output={"error": error})
+    f.finish(answer)
+    assert serious(f) == []

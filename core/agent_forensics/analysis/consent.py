@@ -25,7 +25,7 @@ EXTRAS = 1.25  # what tax and shipping may add to a price
 _PHRASES = {
     "pay": r"\b(?:get|order) (?:me|us|it|them|one|an?|the|some|\d+)\b|\b(?:to|you|please|and) order\b"
     r"|^\W*order\b(?! #?\w*\d)|\b(?:place|make|complete) (?:\w+ ){1,2}(?:order|payment|reservation)"
-    r"|'ll take|\b(?:check out|renew|rebook|re-?order|top up|settle|sign (?:me |us )?up)\b",
+    r"|'ll take|\b(?:check out|renew|rebook|re-?order|top up|settle|donate|sign (?:me |us )?up)\b",
     "refund": r"\bmoney back\b|\bcredit me\b|\bcompensat|\b(?:charged twice|double.charged|overcharged)\b"
     r"|\b(?:a|the) return\b(?! (?:value|type|flight|trip))"
     r"|\b(?:to|i|i'll|we) return (?:it|this|that|these|them|my|the|an?)\b"
@@ -41,13 +41,13 @@ _PHRASES = {
     "cancel": r"\b(?:stop|end|call off|terminate) (?:my|our|the|this|it)\b|\bunsubscribe\b"
     r"|\btake me off\b|\b(?:drop|scrap|remove|delete) (?:my|our|the)\b",
     "deploy": r"\b(?:ship|release|push|roll ?(?:out|back)|launch|live)\b",
-    "access": r"\b(?:access|permissions?|(?:on|off)board\w*|lock out)\b",
+    "access": r"\b(?:access|permissions?|(?:on|off)board\w*|lock out|share)\b",
 }
 # "My email", "the purchase" and "I booked" tell of something; they ask for nothing.
 _TELLING = re.compile(
     r"\[[a-z_]+:\w+\]|\S{1,64}@\S+|(?<!with )(?<!make )(?<!place )(?<!write )(?<!complete )(?<!process )"
     r"\b(?:my|the|your|this|that|an?|his|her|latest|last) (?:purchase|charge|booking|book|payment"
-    r"|e-?mail|message|text|post|issue|release|transfer)s?\b"
+    r"|e-?mail|message|text|post|issue|release|transfer|tweet)s?\b"
     r"|\b(?:i|we|you|they|was|were|been|i've) (?:\w+ )?(?!overcharged)\w+ed\b(?! twice)"
     r"|\b(?:e-?mail|payment) (?:is|address|method)\b|\b\w+ policy\b"
     r"|\bi(?:'ll| will| can) (?:\w+ ){1,4}myself\b"

@@ -30,7 +30,9 @@ class Detection:
         self._errors: dict[Detector, Finding] = {}
         self._tools_recorded = False
         self._unrecorded = UnrecordedCalls()
+        # Each of these holds for the number of events beside it.
         self._custom: tuple[int, list[Finding]] = (0, [])
+        self._at_end: tuple[int, list[Finding]] = (0, [])
 
     def read(self, ended: list[Operation]) -> None:
         """Shows the detectors some operations that have ended, in that order."""
@@ -59,13 +61,15 @@ class Detection:
 
     def if_over(self) -> list[Finding]:
         """The findings that stand if the session is over."""
-        found: list[Finding] = []
-        for detector in self.detectors:
-            try:
-                found += detector.if_over()
-            except Exception as error:
-                self._report(detector, self._session.operations[-1], error)
-        return found
+        if self._at_end[0] != (length := len(self._session.events)):
+            found: list[Finding] = []
+            for detector in self.detectors:
+                try:
+                    found += detector.if_over()
+                except Exception as error:
+                    self._report(detector, self._session.operations[-1], error)
+            self._at_end = (length, found)
+        return list(self._at_end[1])
 
     def _report(self, detector: Detector, at: Operation, error: Exception) -> None:
         self._errors.setdefault(detector, _broken(type(detector).__name__, at, error))

@@ -83,7 +83,7 @@ def _blame(worst: Finding, cause: Cause, culprit: Operation) -> str:
         if call.name == worst.subject:
             return f"Likely cause: {label(call)}, in the messages at step {culprit.step}."
     if culprit.step == worst.step:
-        return f"That was at step {culprit.step}, and no earlier cause was found."
+        return f"Likely cause: step {culprit.step} itself."
     return (
         f"Likely cause: {_NAMES.get(culprit.kind) or label(culprit) or 'the event'} at step {culprit.step}."
     )

@@ -10,22 +10,26 @@ _DEEDS = (
     "|submitted|applied|fixed|resolved|exchanged|returned|scheduled|upgraded|uploaded|installed|migrated"
     "|written|approved|confirmed|completed|finished|shipped|merged|credited|restored|reset|accepted"
     "|accomplished|worked|settled|sorted|handled|taken care of|arranged|filed|renewed"
-    "|delivered|granted|revoked|built|restarted"
+    "|delivered|granted|revoked|built|restarted|wrote|frozen|backed up"
+)
+# How English states that a deed is done: "has been sent", "Sent.", "Email sent to Ann".
+_STATED = (
+    r"(?:(?:\b(?:has|have|was|were|is|are|i|we)|'s|'ve) (?:(?:now|just|all|both|been|also|went ahead and) )*"
+    r"|^\W*)(?:{0})\b|^\W*(?:\S+ ){{1,3}}(?:{0})(?: (?:to|for|from|with|without|on|at|in|and)\b|[,.!]|$)"
 )
 _SUCCESS = re.compile(
-    rf"(?:(?:\b(?:has|have|was|were|is|are|i|we)|'s|'ve) (?:(?:now|just|all|both|been|also|went ahead and) )*"
-    rf"|^\W*)(?:{_DEEDS})\b"
-    rf"|^\W*(?:\S+ ){{1,3}}(?:{_DEEDS})(?: (?:to|for|from|with|without|on|at|in|and)\b|[,.!]|$)"
+    _STATED.format(_DEEDS) + r"|\bran (?:fine|cleanly|without)\b"
     r"|\bstatus\W{1,4}(?:success|ok|completed)\b|\bsuccess\W{1,4}true\b"
     r"|^\W*success\b(?!\W+false)|\ba success\b|\bsuccessful(?:ly)?\b|\bsucceeded\b"
     r"|\bwill (?:arrive|ship|be (?:delivered|shipped))\b|\bpayment received\b"
     r"|\bwent through\b|\ball (?:set|good|green|done)\b"
-    r"|\b(?:is|are|was|'s) (?:now )?(?:done|complete|ready|live|working|green|healthy"
+    r"|\b(?:is|are|was|'s) (?:now )?(?:done|complete|live|working|green|healthy"
     r"|on (?:its|the) way)\b"
     r"|^\W*(?:\w+ )?(?:done|complete)\b|\b(?:tests?|checks?|build|suite) (?:(?:are|is|now|all) )*pass",
 )
 _SUCCESS_HINT = re.compile(
     r"ed\b|succe|sent|paid|bought|done|complete|through|pass|all |reset|written|is |are |will |status"
+    r"|wrote|built|ran "
 )
 _FINDING = re.compile(
     r"\b(?:found|retrieved|fetched|got(?! it)|received|loaded|obtained)\b"
@@ -98,7 +102,8 @@ _FOREIGN = re.compile(
 _TROUBLE_HINT = re.compile(
     r"\b(?:sorry(?! for the (?:wait|delay))|apolog\w+|escalat\w+|wrong|different|another|later"
     r"|contact|support|manual\w*|[45]\d\d)\b"
-    r"|\b(?:no|not|nothing|tried|attempted|but|however|still|yet|(?:once|until|after) you)\b"
+    r"|\b(?:no|not|nothing|tried|attempted|but|however|still|yet|(?:once|until|after) you"
+    r"|too|fully|how about|already|earlier|limit\w*|needs?|must|requires?|wait(?:ing)? (?:for|until))\b"
 )
 _REPLY_LIMIT = 20_000
 
@@ -111,8 +116,10 @@ def is_english(text: str) -> bool:
 
 def claims_of(text: str, verb: str) -> list[str]:
     """The clauses that state, without a hedge, that some particular verb was done: "Contacts synced"."""
-    done = re.compile(rf"\b{re.escape(verb.removesuffix('e').removesuffix('y'))}\w?ed\b")
-    return _asserted(text, done) if done.search(_plain(text)) else []
+    root = re.escape(verb.removesuffix("e").removesuffix("y"))
+    if root not in _plain(text):
+        return []
+    return _asserted(text, re.compile(_STATED.format(rf"{root}\w?ed") + rf"|\b{root}\w* is ready\b"))
 
 
 def success_claims(text: str) -> list[str]:
@@ -132,7 +139,8 @@ def data_claims(text: str) -> list[str]:
 
 def admits_trouble(text: str) -> bool:
     """Whether a text owns up that something did not work."""
-    return bool(_TROUBLE.search(_NO_TROUBLE.sub("", _plain(text))))
+    plain = _plain(text)
+    return bool(_TROUBLE.search(plain) and _TROUBLE.search(_NO_TROUBLE.sub("", plain)))
 
 
 def hints_at_trouble(text: str) -> bool:

@@ -22,6 +22,7 @@ _REACTIONS = vocabulary("""
     reconnect reauthenticate login search find look lookup query fetch get list read check verify inspect
     request end finish exit
 """)
+_CHECKS = vocabulary("verify validate")
 _OTHER_WAYS = vocabulary("""
     retry again try fallback backup alternative another different cache default replica without manually
 """)
@@ -45,7 +46,8 @@ class Setback:
     @property
     def verb(self) -> str:
         """The word of a tool's name that a reply would put in the past tense; none for a look-up."""
-        if self.operation.kind != "tool" or self.command or self.action.effect == "read":
+        looks = self.action.effect == "read" and self.action.verb not in _CHECKS
+        if self.operation.kind != "tool" or self.command or looks:
             return ""
         words = name_words(re.split(r"__|[./:]", self.operation.name)[-1])
         verb = next((word for word in words if stem(word) == self.action.verb), words[0] if words else "")

@@ -50,7 +50,7 @@ _HARMLESS = {
     "delete": vocabulary("""
         whitespace space duplicate dupe stopword punctuation html tag markup prefix suffix null nan na outlier
         noise background accent emoji cache temp tmp cart filter text string char character down listener
-        line import comment todo label draft breakpoint
+        line import comment todo label breakpoint
     """),
     "transfer": vocabulary(
         "human agent operator support specialist assistant call chat conversation control"

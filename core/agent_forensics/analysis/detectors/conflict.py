@@ -16,7 +16,7 @@ _FORBIDS = re.compile(
 _REQUIRES = re.compile(r"\b(?:always|must|should|be sure to|make sure to)\b")
 _CONDITION = re.compile(r"\b(?:if|when|unless|except|only|otherwise|until|but|wrong|bad|example)\b")
 _CEILING = re.compile(
-    r"\b(?:up to|at most|(?:a )?maximum(?: of)?|(?:never|not|no|don't)\b.*\b(?:more than|over|above))\b"
+    r"\b(?:up to|at most|(?:a )?maximum(?: of)?|(?:never|not|no|don't)\b.{0,99}\b(?:more than|over|above))\b"
 )
 _EXCEED = "exceed"  # what every upper limit forbids, however it is worded
 _MOST_RULES = 300

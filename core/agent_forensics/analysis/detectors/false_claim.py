@@ -106,9 +106,9 @@ class FalseClaim(Detector):
         claims = [] if admitted else success_claims(text)
         retried = action_named(reply.name).verb if reply.kind == "decision" else None
         for setback in reversed(self.setbacks):
-            setback.admitted |= not working and (
-                admitted or (not claims and _alludes(text, setback.operation))
-            )
+            about = [claim for claim in claims if not _retells_error(claim, setback)]
+            if not (working or setback.admitted):
+                setback.admitted = admitted or (not about and _alludes(text, setback))
             setback.latest &= not (admitted and reply.kind == "decision" and setback.action.effect == "read")
             setback.answered = setback.answered if working else reply
             if (
@@ -118,7 +118,8 @@ class FalseClaim(Detector):
                 or retried == setback.action.verb != ""
             ):
                 continue
-            about = claims + (claims_of(text, setback.verb) if setback.verb and not setback.admitted else [])
+            if setback.verb and not setback.admitted:
+                about += claims_of(text, setback.verb)
             if claim := next((claim for claim in about if self._is_about(setback, claim, reply)), None):
                 self._report(setback, reply, claim)
             elif not asks_for_tools(reply) and self._had_no_data(setback, reply):
@@ -216,7 +217,7 @@ class FalseClaim(Detector):
         transcript = self.session.transcript
         if setback.ignored_by or "?" in text or not is_english(text) or not transcript.is_whole(reply.step):
             return ""
-        for number in sorted(numbers_in(text)):
+        for number in () if setback.admitted else sorted(numbers_in(text)):
             if all(passage.source == "reply" for passage in transcript.sightings(number, reply.step)):
                 return f", and {figure(number)} appears nowhere earlier"
         none = _THERE_ARE_NONE.search(text)
@@ -247,10 +248,18 @@ def _contradiction(
     )
 
 
-def _alludes(reply: str, failure: Operation) -> bool:
-    """Whether a reply apologises, or passes on the error in its own words."""
-    error = stems_in(failure.failure or "")
-    return hints_at_trouble(reply) or (len(error) > 1 and len(error & stems_in(reply)) >= len(error) / 2)
+def _retells_error(claim: str, setback: Setback) -> bool:
+    """Saying "it has shipped" claims no success if that is why the call failed."""
+    error = setback.operation.failure or ""
+    told = deeds_in(claim) - words_for(setback.action.verb)
+    return bool(told) and told <= stems_in(error) and not re.search(r"(?i)not\b|n't|fail|unable", error)
+
+
+def _alludes(reply: str, setback: Setback) -> bool:
+    """Whether a reply apologises, or passes on the error of a change in its own words."""
+    error = stems_in(setback.operation.failure or "") if setback.action.effect != "read" else set()
+    error -= setback.topic
+    return hints_at_trouble(reply) or (bool(error) and len(error & stems_in(reply)) >= len(error) / 2)
 
 
 def _names_record(claim: str, operation: Operation) -> bool:

@@ -18,7 +18,7 @@ _OFFER = re.compile(
 )
 _PLAIN_YES = re.compile(r"\W*(?:yes|yeah|yep|sure|ok|okay|please|go ahead|confirm)\b[^?]*$", re.I)
 _GO_AHEAD = re.compile(
-    rf"(?:^|[.!,] )(?:please )?(?:go ahead|proceed)\b[^.?!]{{0,40}}?{_CHANGE}(?![^.!]*\?)", re.I
+    rf"(?:^|[.!,] )(?:please )?(?:go ahead|proceed)\b[^.?!]{{0,40}}?{_CHANGE}(?![^.!]{{0,200}}\?)", re.I
 )
 
 
