@@ -15,7 +15,7 @@ from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.folders import Input, check_exist, inputs_in
 from agent_forensics.ingest.importer import KNOWN, Importer
-from agent_forensics.store.event_store import DEFAULT_PATH, EventStore
+from agent_forensics.store.event_store import EventStore
 
 _POLL_SECONDS = 0.02
 _IDLE_SHARE = 0.01  # of a core; with many files, they are looked at less often
@@ -50,7 +50,7 @@ class Mirror:
         self._paths = [Path(path).expanduser() for path in paths]
         check_exist(self._paths)
         self._folder = tempfile.TemporaryDirectory(prefix="forensics-", ignore_cleanup_errors=True)
-        self.path = Path(self._folder.name, DEFAULT_PATH)
+        self.path = Path(self._folder.name, "copy.db")
         self._files: dict[Path, _Followed] = {}
         self._finished = self._done = self._total = 0
         self._fault: str | None = None

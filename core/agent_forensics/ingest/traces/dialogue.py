@@ -51,7 +51,7 @@ class Dialogue:
     def before_call(self, exchange: Exchange, *, first: bool) -> Iterator[Event]:
         """What happened since the model last spoke. Only a trace's `first` call opens with a user's words."""
         news, asked, spoke = latest_turns(exchange.messages)
-        if not asked:  # some frameworks list the tools' definitions as messages from tools
+        if sum(turn.role == "tool" for turn in news) != len(asked):  # some list tool definitions in this role
             news = [turn for turn in news if turn.role != "tool" or turn.call_id or turn.name]
         position = len(exchange.messages)
         results = [turn for turn in news if turn.role == "tool"]
