@@ -1,6 +1,7 @@
 """Recordings of model calls alone, where the user and the tools show only inside `messages`."""
 
-from tests.analysis.support import serious, types
+from agent_forensics.analysis.describe import gist
+from tests.analysis.support import chat, serious, types
 
 DONE = {"ok": True}
 
@@ -78,3 +79,8 @@ def test_a_dead_end(f):
     converse(f, "U: Cancel my trip", asks, "U: I don't have that.", asks, "U: Any other way?", asks)
     f.finish("Goodbye.")
     assert types(f) == ["DEAD_END"]
+
+
+def test_a_result_in_json_text_reads_like_an_object():
+    session = chat("U: Hi", ("get_order", {"id": "A1"}, '{"state": "sent", "total": 40}'))
+    assert gist(session.operations[-1]) == "A1 → sent, total=40"

@@ -3,12 +3,14 @@
 from typing import Any
 
 from agent_forensics.analysis.drift import change_size
+from agent_forensics.analysis.turns import parsed
 from agent_forensics.analysis.words import leaves
 from agent_forensics.model.messages import text_of
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.prompts import PromptVersion
 from agent_forensics.model.text import one_line, plural
 
+_LONGEST_JSON = 20_000
 _UNENDED = {"running": "…", "cancelled": "cancelled", "blocked": "blocked", "paused": "paused"}
 
 
@@ -92,7 +94,7 @@ def _gist(operation: Operation, width: int) -> str:
         return f"→ {_outcome(operation) or _reply(operation, width)}".removesuffix("→ ")
     if kind in ("tool", "agent", "span", "other"):
         given = brief(data, width * 3 // 5)
-        result = _outcome(operation) or brief(operation.output, width)
+        result = _outcome(operation) or brief(_unpacked(operation.output), width)
         return f"{given} → {result}".strip() if result else given
     if kind == "user":
         return _words(field_of(data, "content"), width)
@@ -123,6 +125,14 @@ def _gist(operation: Operation, width: int) -> str:
         return brief(data, width) or operation.start.reasoning
     reasoning = operation.start.reasoning[:width] if kind == "decision" else ""
     return " · ".join(filter(None, (brief(data, width // 2 if reasoning else width), reasoning)))
+
+
+def _unpacked(result: Any) -> Any:
+    """A result that is JSON text reads as the same result would as an object."""
+    inner = next(iter(result.values())) if isinstance(result, dict) and len(result) == 1 else result
+    if isinstance(inner, str) and len(inner) < _LONGEST_JSON and (value := parsed(inner)) is not inner:
+        return value
+    return result
 
 
 def _outcome(operation: Operation) -> str:
