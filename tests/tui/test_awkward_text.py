@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from agent_forensics import Event
+from agent_forensics.model.text import visible
 from forensics_tui.crash import crash_report
 from forensics_tui.drawing.lines import fit, plain, wrap
+from forensics_tui.drawing.values import value_blocks
 from forensics_tui.keys import SCOPES
 from tests.tui.support import investigating
 
@@ -106,6 +108,26 @@ def test_wrapping_keeps_every_visible_character_within_the_width(text, width):
     assert all(cell_len(plain(fit(line, width))) == width for line in lines)
     whole = plain(wrap([(text.replace("\r\n", " ").replace("\n", " "), "")], 10**6)[0])
     assert "".join(map(plain, lines)).replace(" ", "") == whole.replace(" ", "")
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            [*AWKWARD[:-3], "word " * 400, "\u202e" * 900, "data:a/b;base64," + "A" * 2000 + " "]
+        ),
+        min_size=1,
+    )
+)
+def test_unfolding_a_text_to_its_end_shows_all_of_it(parts):
+    whole, shown = "text: " + "".join(parts), []
+    blocks = value_blocks(whole)
+    while blocks:
+        block = blocks.pop(0)
+        if block.more:
+            blocks = block.more()
+        else:
+            shown += map(plain, block.draw(80))
+    assert "".join("".join(shown).split()) == "".join(visible(whole).split())
 
 
 def test_a_crash_report_holds_no_recorded_text():

@@ -20,7 +20,7 @@ from forensics_tui.drawing.lines import Span
 from forensics_tui.drawing.page import Place
 from forensics_tui.drawing.palette import DARK, LIGHT, Palette
 from forensics_tui.drawing.values import as_text
-from forensics_tui.keys import Keymap
+from forensics_tui.keys import SCOPES, Keymap
 from forensics_tui.reading.follower import Follower
 from forensics_tui.reading.jobs import Job, Lane
 from forensics_tui.reading.overview import Overview
@@ -32,7 +32,7 @@ from forensics_tui.source import Source
 _MESSAGE_SECONDS = 8
 _TYPE_AHEAD_SECONDS = 1
 _LAST_REPORT_SECONDS = 5
-_NEVER_WAITS = ("down", "up", "next_session", "previous_session", "back", "close", "quit", "help")
+_LEAVING = {"next_session", "previous_session", "back", *(key.action for key in SCOPES["app"][1])}
 _LONGEST_COPY = 1 << 20  # terminals drop, or choke on, more
 
 
@@ -56,6 +56,7 @@ class Investigator(App[None], inherit_bindings=False):
         self.message: Span | None = None
         self.queries: list[str] = []  # for this run only, as a query may hold a real name or address
         self._message_until = 0.0
+        self._patient = True
         self._lanes: dict[str, Lane] = {}
         self._desks: dict[str, Desk] = {}
         self.main = SessionScreen(session_id)
@@ -198,9 +199,14 @@ class Investigator(App[None], inherit_bindings=False):
 
     async def _take_key(self, key: str) -> None:
         desk = self.desk
-        if desk.active in desk.panes and desk.action_for(key) not in _NEVER_WAITS:
-            # Keys typed ahead of a quick load are meant for what it brings.
+        action = desk.action_for(key)
+        leaves = action in _LEAVING or (desk.active is self.main.sessions and action in ("down", "up"))
+        if not desk.loading_for_keys:
+            self._patient = True
+        elif self._patient and desk.active in desk.panes and not leaves:
+            # Keys typed ahead of a quick load are meant for what it brings. A slow one is waited for once.
             await _while(lambda: self.desk.loading_for_keys, _TYPE_AHEAD_SECONDS)
+            self._patient = not self.desk.loading_for_keys
         if self.message:
             self.message = None
             desk.rearrange()

@@ -160,6 +160,11 @@ def shown(key: str) -> str:
     return key if len(key) == 1 else _SHOWN.get(key, key.title())
 
 
+def particular_first(keys: list[tuple[str, Key]]) -> list[tuple[str, Key]]:
+    """The order for help, in which what everyone knows from other programs comes last."""
+    return sorted(keys, key=lambda entry: {"app": 1, "screen": 2, "pane": 3}.get(entry[0], 0))
+
+
 class Keymap:
     """The table with a user's changes, which replace an action's keys wherever it appears."""
 

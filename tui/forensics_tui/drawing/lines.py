@@ -58,7 +58,7 @@ def _cut(line: Iterable[Span], width: int) -> tuple[list[Span], int]:
             while not room or (room == 1 and kept and kept[-1][0].endswith("…")):  # one ellipsis, with a cell
                 text, style = kept.pop()
                 room += cells(text)
-            kept.append((set_cell_size(text, room - 1).replace("…", " ") + "…", style))
+            kept.append((set_cell_size(text, room - 1) + "…", style))
             return kept, 0
         if text:
             kept.append((text, style))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agent_forensics.analysis.describe import gist, label, prompt_gist
+from agent_forensics.analysis.describe import brief, label, prompt_gist
 from agent_forensics.analysis.drift import word_diff
 from agent_forensics.analysis.patterns import pattern_title
 from agent_forensics.analysis.session import worst_of
@@ -11,6 +11,7 @@ from agent_forensics.model.prompts import PromptVersion
 from agent_forensics.model.text import duration, one_line
 from forensics_tui import clock
 from forensics_tui.drawing import signs
+from forensics_tui.drawing.findings import outcome_first, said
 from forensics_tui.drawing.lines import Line, Span, cells, fit, joined, spread, width_of
 from forensics_tui.reading.views import SessionView
 
@@ -37,7 +38,9 @@ def columns_for(view: SessionView, width: int, window: tuple[float, float] | Non
     agents = max(map(cells, summary.agents[:50])) if len(summary.agents) > 1 and width >= 60 else 0
     return Columns(
         max(len(str(summary.events)), 2),
-        6 if window and width >= 96 else 0,
+        6
+        if window and (width >= 96 or (width >= 76 and not timed)) and (timed or window[1] - window[0] >= 1)
+        else 0,
         min(agents, 16 if width >= 110 else 8),
         (width // 6 if width >= 120 else width // 9) if window and timed and width >= 70 else 0,
         7 if timed and width >= 56 else 0,
@@ -66,47 +69,47 @@ def row_line(view: SessionView, operation: Operation, tree: str, columns: Column
             *fit([(duration(took), "accent" if status == "running" else "muted")], 7, right=True),
         ]
     room = max(width - width_of(lead) - width_of(tail), 1)
-    what = ((tree, "faint"), *_what(view, operation, status, room))
-    return (*lead, *spread(what, _tags(view, operation, room), room), *tail)
+    tags = _tags(view, operation, room)
+    what = _what(view, operation, status, room - len(tree) - width_of(tags) - bool(tags))
+    return (*lead, *spread(((tree, "faint"), *what), tags, room), *tail)
 
 
 def _what(view: SessionView, operation: Operation, status: str, room: int) -> Line:
-    version, kind = view.prompts.get(operation), str(operation.kind)
-    if version and kind == "prompt":
-        kind, said = "drift" if version.previous else kind, _prompt(version, room)
-    else:
-        text, style = gist(operation, max(room, 30)), {"blocked": "warn", "paused": "warn"}.get(status, "")
-        if status == "unfinished":
-            text, style = f"{text.removesuffix('…')}never finished", "warn"
-        quiet = "muted" if kind in ("span", "agent", "prompt") else ""
-        said = [(text, "bad" if operation.failed else "warn" if kind == "gap" else style or quiet)]
-    name = label(operation)
-    sign = [(f"{signs.STATUSES[status][0]} ", signs.STATUSES[status][1])] if status != "success" else []
-    return (
+    version = view.prompts.get(operation) if operation.kind == "prompt" else None
+    kind, name = "drift" if version and version.previous else operation.kind, label(operation)
+    sign, style = signs.STATUSES[status]
+    head: Line = (
         (f"{_KIND_NAMES.get(kind, kind):<7} ", signs.kind(kind)[1]),
-        *sign,
+        ("" if status == "success" else f"{sign} ", style),
         (f"{name} " if name else "", "bold"),
-        *said,
     )
+    room = max(room - width_of(head), 8)
+    if version:
+        return (*head, *_prompt(version, room))
+    if status == "unfinished":
+        return (*head, (outcome_first(operation, "never finished", room), style))
+    if status == "running":
+        return (*head, ("…" if kind == "llm" else brief(operation.input, room), "muted"))
+    if not style:
+        style = "warn" if kind == "gap" else "muted" if kind in ("span", "agent") else ""
+    return (*head, (said(operation, room), style))
 
 
 def _prompt(version: PromptVersion, room: int) -> list[Span]:
     """A drift row shows the words that changed, so that one is seen without opening a panel."""
-    said: list[Span] = [(prompt_gist(version), "muted")]
+    shown: list[Span] = [(prompt_gist(version), "muted")]
     if not version.previous:
-        return [*said, (f"  {one_line(version.text, room)}", "faint")]
-    if len(version.text) < _LONGEST_INLINE_DIFF:
-        changes = [
-            p for p in word_diff(version.previous.text, version.text) if p.tag != "same" and p.text.strip()
-        ]
-        said = said if room >= 80 else [(f"v{version.number}", "muted")]
-        share = max((room - width_of(said) - 18) // min(max(len(changes), 1), 2) - 2, 8)
-        for piece in changes[:2]:
-            said += [
-                (" ", ""),
-                (("+" if piece.tag == "added" else "−") + one_line(piece.text, share), piece.tag),
-            ]
-    return said
+        return [*shown, (f"  {one_line(version.text, room)}", "faint")]
+    if len(version.text) > _LONGEST_INLINE_DIFF:
+        return shown
+    shown = shown if room >= 70 else [(f"v{version.number}", "muted")]
+    changes = [
+        p for p in word_diff(version.previous.text, version.text) if p.tag != "same" and p.text.strip()
+    ][:2]
+    for piece in changes:
+        words = one_line(piece.text, max((room - width_of(shown[:1])) // len(changes) - 2, 8))
+        shown += [(" ", ""), (("+" if piece.tag == "added" else "−") + words, piece.tag)]
+    return shown
 
 
 def _tags(view: SessionView, operation: Operation, room: int) -> Line:

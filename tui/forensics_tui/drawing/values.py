@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from agent_forensics.analysis.turns import parsed
-from agent_forensics.model.text import one_line, size, visible
+from agent_forensics.model.text import one_line, plural, size, visible
 from forensics_tui.drawing.lines import Line, Span, width_of, wrap
 from forensics_tui.drawing.page import Block, row
 
@@ -23,6 +23,7 @@ _LANGUAGES = {
 }  # fmt: skip
 _SQL = re.compile(r"\s*(?:SELECT|INSERT|UPDATE|DELETE|DROP|CREATE|ALTER|WITH) ")
 _DATA_URI = re.compile(r"data:[\w.+-]+/[\w.+-]+(?:;[\w=-]+){0,4};base64,")
+_BASE64 = re.compile(r"[A-Za-z0-9+/=]*")
 
 
 def value_blocks(value: Any, indent: int = 0, style: str = "") -> list[Block]:
@@ -32,7 +33,7 @@ def value_blocks(value: Any, indent: int = 0, style: str = "") -> list[Block]:
 
 def field_blocks(name: str, value: Any, indent: int = 0) -> list[Block]:
     """The same under a key."""
-    return folded(_nodes(((f"{name}: ", "accent"),), value, indent, "", name), _FIRST_NODES)
+    return folded(_nodes(((f"{one_line(name, 60)}: ", "accent"),), value, indent, "", name), _FIRST_NODES)
 
 
 def folded(blocks: Iterator[Block], count: int) -> list[Block]:
@@ -69,7 +70,7 @@ def _nodes(key: Line | None, value: Any, indent: int, style: str, name: str = ""
             yield _scalar(node, margin, key or ())
         else:
             if key:
-                count = f"{{{len(node):,}}}" if isinstance(node, dict) else f"[{len(node):,}]"
+                count = plural(len(node), "item") if isinstance(node, list) else ""
                 yield row(*margin, *key, (count, "faint"), value=node)
             stack.append((_children(node), depth + bool(key)))
 
@@ -98,13 +99,12 @@ def _text(whole: str, start: int, margin: Line, key: Line, style: str, language:
     if start + len(part) < len(whole) and (space := part.rfind(" ", -40)) > 0 and len(part) == most:
         part = part[: space + 1]
     end = start + len(part)
-    if uri := _DATA_URI.search(part):  # it is shown as its type and size, which takes all of it
-        end = next((at for c in ' "\n)' if (at := whole.find(c, start + uri.end())) > 0), len(whole))
-        end = max(end, start + len(part))
-        part = whole[start:end]
+    for uri in _DATA_URI.finditer(part):  # it is shown as its type and size, which takes all of it
+        end = max(end, next(_BASE64.finditer(whole, start + uri.end())).end())
+    part = whole[start:end]
 
     def draw(width: int) -> list[Line]:
-        shown = visible(part)[: most * 2].removeprefix("\n" if start else "").rstrip("\n")
+        shown = visible(part).removeprefix("\n" if start else "").rstrip("\n")
         spans: Iterable[Span] = [(shown, style) if shown else ('""', "muted")]
         if language or "```" in shown:
             from forensics_tui.drawing.code import highlighted_code

@@ -121,9 +121,7 @@ def _request(request: Any) -> list[Block]:
     for at, message in enumerate(messages[earlier:], earlier):
         plain = field_of(message, "content") if isinstance(message, dict) and len(message) == 2 else None
         role = field_of(message, "role")
-        blocks += (
-            field_blocks(f"[{at}] {role}", plain) if plain and role else field_blocks(f"[{at}]", message)
-        )
+        blocks += field_blocks(f"[{at}] {role or 'message'}", plain if plain and role else message)
     if isinstance(request, dict) and (rest := {k: v for k, v in request.items() if v is not messages}):
         blocks += value_blocks(rest)
     return blocks

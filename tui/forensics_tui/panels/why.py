@@ -60,7 +60,9 @@ def _accused(session: Session, rank: int, word: str, operation: Operation, reaso
     def draw(width: int) -> list[Line]:
         why = wrap([(reason[:2000], "")], width, _INDENT) if reason else []
         what = (
-            [] if operation.kind == "prompt" else [cut((*_INDENT, *operation_line(operation, width)), width)]
+            []
+            if operation.kind == "prompt"
+            else [cut((*_INDENT, *operation_line(operation, width - 3)), width)]
         )
         return [(sign, *head), *why, *what]
 

@@ -27,13 +27,16 @@ if TYPE_CHECKING:
 
 _LIVE_POLL, _IDLE_POLL, _TROUBLE_POLL = 0.004, 0.03, 0.1
 _LIVE_SECONDS = 15
+_MOST_UNSEEN = 30
 _PAINT_SECONDS = 0.025
 _RECHECK_SECONDS = 10  # a verdict can change with time alone, as a running call comes to count as hung
 
 
 class Audience(Protocol):
-    """Each of these is called on the drawing thread."""
+    """Each `show_` method is called on the drawing thread."""
 
+    @property
+    def message_queue_size(self) -> int: ...
     def show_listing(self, listing: Listing, opening: str | None) -> None: ...
     def show_session(self, asked: str, view: SessionView | None) -> None: ...
     def show_loading(self, asked: str, share: float) -> None: ...
@@ -114,6 +117,8 @@ class Follower(threading.Thread):
                 self._errands.popleft()
             for pace in self._paces.values():
                 pace.reset()
+        if self._audience.message_queue_size > _MOST_UNSEEN:  # as while a pager has the terminal
+            return _IDLE_POLL
         wish = self.wish
         try:
             self._notice(casefile)
@@ -122,7 +127,7 @@ class Follower(threading.Thread):
             if str(error) != self._trouble:
                 self._deliver(partial(self._audience.show_file, None, True, error))
             self._trouble, self._head, self._served = str(error), None, wish
-            return _TROUBLE_POLL
+            return _TROUBLE_POLL if self._source.file else _TROUBLE_POLL * 20
         self._served = None if behind else wish
         if busy:
             return 0.001
@@ -183,7 +188,7 @@ class Follower(threading.Thread):
     def _read_session(self, casefile: Casefile, wish: Wish) -> bool:
         if wish.session_id is None:
             return False
-        loading = next(casefile.load(wish.session_id), None) if self._source.file else None
+        loading = next(casefile.load(wish.session_id), None)
         if loading and not loading.complete:
             if self._view and self._view.id != wish.session_id:
                 self._session = self._view = None
@@ -239,6 +244,8 @@ class Follower(threading.Thread):
         if not self._backlog.running or (head and head.seq > lister.progress.total):
             lister.step()
         listing = lister.read(wish, (self._edition, time.time() // _RECHECK_SECONDS))
+        if self._source.file:
+            listing = replace(listing, waiting=casefile.reader.waiting())
         helped = bool(listing.total) and self._backlog.take_over(lister.progress)
         self._deliver(partial(self._audience.show_file, head, False, None))
         self._deliver(partial(self._audience.show_listing, listing, None))

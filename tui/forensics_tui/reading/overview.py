@@ -30,7 +30,7 @@ class Overview:
         self.listing: Listing | None = None
         self.incidents: list[Incident] | None = None
         self.incidents_complete = False
-        self.waiting = 0  # events that a recorder left beside the file
+
         self.verification: Verification | ForensicsError | None = None
         self._pulse: deque[tuple[float, int]] = deque()
         self._check_after = 0.0
@@ -69,8 +69,7 @@ class Overview:
         if not (self.head and self.listing):
             return
         now = time.monotonic()
-        stale = self._counted != self._state() or now > self._count_after + 10
-        if stale and now >= self._count_after and not self._lane("incidents").job:
+        if not self.settled and now >= self._count_after and not self._lane("incidents").job:
             self.count_incidents()
         known = self.verification if isinstance(self.verification, Verification) else None
         unchecked = self.head.seq - (known.events if known else 0)
@@ -84,16 +83,16 @@ class Overview:
         state, started = self._state(), time.monotonic()
         complete = bool(self.listing and self.listing.progress.complete)
 
-        def work(job: Job) -> "tuple[list[Incident], int]":
+        def work(job: Job) -> "list[Incident]":
             from agent_forensics.triage.incidents import incidents
 
-            return incidents(job.casefile), job.casefile.reader.waiting() if self._source.file else 0
+            return incidents(job.casefile)
 
-        def done(found: "tuple[list[Incident], int] | ForensicsError") -> None:
+        def done(found: "list[Incident] | ForensicsError") -> None:
             self._counted = state
             self._count_after = time.monotonic() + min((time.monotonic() - started) * 10, 5)
-            if isinstance(found, tuple):  # a fault of the file is the follower's to report
-                (self.incidents, self.waiting), self.incidents_complete = found, complete
+            if isinstance(found, list):  # a fault of the file is the follower's to report
+                self.incidents, self.incidents_complete = found, complete
                 self._changed()
 
         self._lane("incidents").start("", work, done, done)

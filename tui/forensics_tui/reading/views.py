@@ -43,6 +43,7 @@ class Listing:
     whole: bool  # there are no more rows to ask for
     progress: Progress
     last_seq: int  # of the newest step of any session
+    waiting: int = 0  # events that a recorder could not store yet, and left beside the file
 
 
 @dataclass(frozen=True)

@@ -190,7 +190,7 @@ def _row(pair: Pair, width: int) -> list[Line]:
     def side(operation: Operation | None) -> Line:
         if operation is None:
             return fit((), half)
-        line = ((f"{operation.step:>3} ", "faint"), *operation_line(operation, half))
+        line = ((f"{operation.step:>3} ", "faint"), *operation_line(operation, half - 4))
         return fit([(text, "faint") for text, _ in line] if pair.type == "same" else line, half)
 
     return [(*side(pair.original), _SIGNS[pair.type], *side(pair.replay))]

@@ -5,12 +5,11 @@ from itertools import groupby
 from forensics_tui.drawing import signs
 from forensics_tui.drawing.lines import Line, fit
 from forensics_tui.drawing.page import Block, Page, heading, text
-from forensics_tui.keys import SCOPES, Key, shown
+from forensics_tui.keys import SCOPES, Key, particular_first, shown
 from forensics_tui.settings import keys_file
 from forensics_tui.source import Source
 
 _KEY_WIDTH = 22
-_ORDER = {"app": 1, "screen": 2, "pane": 3}  # what everyone knows from other programs comes last
 _SIGNS = [
     (signs.VERDICTS["failed"], "A HIGH finding, or a session that has one"),
     (signs.VERDICTS["warning"], "A MEDIUM finding, or a session that has one"),
@@ -33,9 +32,7 @@ def help_page(keys: list[tuple[str, Key]], source: Source) -> Page:
     blocks: list[Block] = []
     if source.mirror and (problems := source.mirror.status().problems):
         blocks += [heading("Import problems"), *(text((problem, "warn")) for problem in problems[:20])]
-    for scope, group in groupby(
-        sorted(keys, key=lambda entry: _ORDER.get(entry[0], 0)), lambda entry: entry[0]
-    ):
+    for scope, group in groupby(particular_first(keys), lambda entry: entry[0]):
         blocks.append(heading(SCOPES[scope][0]))
         blocks += [_entry((("  ".join(map(shown, key.keys.split())), "key"),), key.help) for _, key in group]
     blocks += [heading("Signs"), *(_entry((sign,), meaning) for sign, meaning in _SIGNS)]

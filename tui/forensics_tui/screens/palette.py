@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from forensics_tui.keys import shown
+from forensics_tui.keys import particular_first, shown
 from forensics_tui.screens.desk import Desk
 from forensics_tui.widgets.popup import Choice
 
@@ -11,7 +11,9 @@ _LEFT_OUT = ("command_palette", "down", "up", "page_down", "page_up")
 
 def open_palette(desk: Desk) -> None:
     app = desk.investigator
-    commands = {key.help: key for _, key in desk.bound_keys() if key.action not in _LEFT_OUT}
+    commands = {
+        key.help: key for _, key in particular_first(desk.bound_keys()) if key.action not in _LEFT_OUT
+    }
     choices = [
         Choice(shown(key.keys.split()[0]), key.help, "", partial(app.call_next, desk.perform, key.action))
         for key in commands.values()

@@ -98,7 +98,8 @@ class SessionScreen(SessionDesk):
 
     def action_follow(self) -> None:
         timeline = self.timeline
-        watching = timeline.following and self.roaming and timeline.cursor == timeline.count - 1
+        at_end = timeline.following and timeline.cursor == timeline.count - 1
+        watching = at_end and (self.roaming or timeline.visibly_following)
         timeline.following = self.roaming = not watching
         if not watching:
             timeline.go_to_end()

@@ -81,6 +81,11 @@ class SessionDesk(Desk):
             self.active = self.pane if self.active is self.panels.side else self.active
         self.rearrange()
 
+    def activate(self, widget: Canvas) -> None:
+        if widget in self.panes and widget is not self.pane:
+            self.roaming = False  # someone who goes into a session means to stay in it
+        super().activate(widget)
+
     def cycle(self) -> Sequence[Canvas]:
         return self.panes if self.panels.wide else self.panes[:-1]
 

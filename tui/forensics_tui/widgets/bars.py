@@ -47,8 +47,8 @@ class TopBar(Canvas):
             alarms.append(
                 (f"indexing {min(listing.progress.done / max(listing.progress.total, 1), 0.99):.0%}", "warn")
             )
-        if app.overview.waiting:
-            alarms.append((f"▲ {plural(app.overview.waiting, 'event')} not yet stored", "warn"))
+        if listing and listing.waiting:
+            alarms.append((f"▲ {plural(listing.waiting, 'event')} not yet stored", "warn"))
         if mirror and (problems := mirror.status().problems):
             alarms.append((f"▲ {plural(len(problems), 'import problem')}", "warn"))
         return alarms

@@ -83,8 +83,10 @@ class SessionList(Pane):
 
     def item(self, index: int, width: int) -> list[Line]:
         row = self.rows[index]
-        sign, style = signs.VERDICTS[row.verdict]
-        columns: list[tuple[Span, int]] = [(_standing(row), 7)] if width >= 28 else []
+        (sign, style), standing = signs.VERDICTS[row.verdict], _standing(row)
+        columns: list[tuple[Span, int]] = (
+            [(standing, len(standing[0]))] if width >= 28 and standing[0] else []
+        )
         columns += [((money(row.cost_usd), "muted"), 7)] if width >= 38 else []
         columns.append(((clock.age(row.ended_at), "faint"), 4 if width >= 28 else 3))
         figures = [span for cell, size in columns for span in ((" ", ""), *fit([cell], size, right=True))]

@@ -45,6 +45,11 @@ class Timeline(Pane):
     def count(self) -> int:
         return len(self._rows)
 
+    @property
+    def visibly_following(self) -> bool:
+        """On a quiet file, following is only a readiness, and is not worth a word."""
+        return bool(self.following and self.view and (self.investigator.overview.rate or not self.view.over))
+
     def take(self, view: SessionView | None) -> None:
         """A later state of the same session leaves the cursor on its operation."""
         before, selected = self.view, self.selected
@@ -180,16 +185,17 @@ class Timeline(Pane):
         sign, style = signs.VERDICTS[summary.verdict]
         most = 3 if self.height >= 14 else 2 if self.height >= 9 else 1
         lines = _at_most(wrap([(summary.headline[:600], "bold")], width, ((f"{sign} ", style),)), most, width)
-        if cause and self.height >= 14:
+        explained = cause and cause.reason != summary.headline and self.height >= 14
+        if cause and explained:
             said = [
                 (f"Cause: step {cause.step}. ", "bad bold"),
-                ("" if cause.reason == summary.headline else cause.reason[:600], ""),
+                (cause.reason[:600], ""),
             ]
             lines += _at_most(
                 wrap(said, width, ((f"{signs.CAUSE[0]} ", "bad"),)), 2 + (self.height >= 24), width
             )
         named: Line = ()
-        if cause and self.height < 14:
+        if cause and not explained:
             named = ((f"{signs.CAUSE[0]} Cause: step {cause.step} ", "bad bold"),)
         return [*lines, (*named, ("─" * (width - width_of(named)), "border"))] if self.height >= 12 else lines
 
@@ -203,7 +209,7 @@ class Timeline(Pane):
                 [(f"{'&' if self.filtering else '/'} {matches.query.text}", "warn")], self.columns // 3
             )
             facts += [*query, (found if matches.complete else f"{found} so far", "warn")]
-        if self.following and (self.investigator.overview.rate or not self.view.over):
+        if self.visibly_following:
             facts.append(("● following", "good"))
         elif unseen := self.view.count - self._seen:
             facts.append((f"+{unseen:,} new", "good bold"))
