@@ -23,7 +23,12 @@ PEERS = (
     "opentelemetry-exporter-otlp-proto-common",
 )
 
-IMPORT = "import time; t = time.perf_counter(); from agent_forensics import Forensics; print((time.perf_counter() - t) * 1000)"
+IMPORT = """
+import time
+began = time.perf_counter()
+from agent_forensics import Forensics
+print((time.perf_counter() - began) * 1000)
+"""
 FAILURE_STATS = """
 import sys, time
 from agent_forensics import Forensics
