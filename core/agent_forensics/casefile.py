@@ -3,22 +3,23 @@
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from agent_forensics.analysis.config import Config
 from agent_forensics.analysis.session import Session
-from agent_forensics.capture.encoder import encoder_for
-from agent_forensics.capture.redaction import Redaction
 from agent_forensics.errors import UnknownSessionError
 from agent_forensics.index.cache import SessionCache
-from agent_forensics.index.engine import SQLiteEngine
 from agent_forensics.index.sessions import Order, Progress, SessionIndex
-from agent_forensics.model.events import Event
+from agent_forensics.model.events import DEFAULT_PATH, Event
+from agent_forensics.model.records import to_event
 from agent_forensics.model.summary import SessionSummary
-from agent_forensics.query.engine import Engine
-from agent_forensics.store.event_store import DEFAULT_PATH, EventStore
 from agent_forensics.store.reader import Head, Reader
-from agent_forensics.store.verify import Verification, verify
+
+if TYPE_CHECKING:  # browsing needs none of these, and the app's first screen would wait for them
+    from agent_forensics.capture.encoder import Encoder
+    from agent_forensics.index.engine import SQLiteEngine
+    from agent_forensics.query.engine import Engine
+    from agent_forensics.store.verify import Verification
 
 
 class Casefile:
@@ -40,7 +41,8 @@ class Casefile:
         self.reader = Reader(path)
         self._cache = SessionCache(self.reader, self.config, priced=priced)
         self.index = SessionIndex(self._cache, shared=shared)
-        self._engine = SQLiteEngine(self._cache, self.index, shared=shared)
+        self._shared = shared
+        self._engine: SQLiteEngine | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -53,13 +55,18 @@ class Casefile:
         return self.reader.path
 
     @property
-    def engine(self) -> Engine:
+    def engine(self) -> "Engine":
         """What answers questions across sessions; the functions in `query` and `triage` use it."""
+        if self._engine is None:
+            from agent_forensics.index.engine import SQLiteEngine
+
+            self._engine = SQLiteEngine(self._cache, self.index, shared=self._shared)
         return self._engine
 
     def close(self) -> None:
         """Releases the files; a later call opens them again."""
-        self._engine.close()
+        if self._engine:
+            self._engine.close()
         self.index.sidecar.close()
         self.reader.close()
 
@@ -93,7 +100,7 @@ class Casefile:
         """A session with all its events so far. Asking again extends the same object, while that is valid."""
         stored_id = session_id.encode(errors="replace").decode()
         # A name that holds an address is stored as its placeholder.
-        session = self._cache.get(stored_id) or self._cache.get(encoder_for(Redaction()).name(session_id))
+        session = self._cache.get(stored_id) or self._cache.get(_encoder().name(session_id))
         if session is None:
             raise UnknownSessionError(session_id)
         return session
@@ -109,15 +116,35 @@ class Casefile:
 
     def annotate(self, *entries: Event) -> None:
         """Adds ledger entries to the evidence file, or raises StoreError saying why it cannot."""
+        from agent_forensics.store.event_store import EventStore
+
         self.head()  # a file that has gone is not to be created anew
-        with EventStore(self.path) as store:
-            store.append(entries, ledger=True)
+        redacted = [to_event(_encoder().encode(entry)) for entry in entries]
+        for entry, safe in zip(entries, redacted, strict=True):
+            # In a file recorded without redaction, a masked name would be that of no session.
+            if self.reader.has_session(entry.session_id):
+                safe.session_id, safe.trace_id, safe.parent_span_id = (
+                    entry.session_id,
+                    None,
+                    entry.parent_span_id,
+                )
+        with EventStore(self.path, redact=False) as store:
+            store.append(redacted, ledger=True)
 
     def verify(
         self, head: str | None = None, progress: Callable[[int, int], None] | None = None, *, after: int = 0
-    ) -> Verification:
+    ) -> "Verification":
         """Checks the hash chain past a seq, with the key from the environment if it has one."""
+        from agent_forensics.store.verify import verify
+
         return verify(self.reader, head, progress=progress, after=after)
+
+
+def _encoder() -> "Encoder":
+    from agent_forensics.capture.encoder import encoder_for
+    from agent_forensics.capture.redaction import Redaction
+
+    return encoder_for(Redaction())
 
 
 def open_casefile(

@@ -31,7 +31,7 @@ def word(text):
         ('TOOL:"Get Order"', Name("tool_name", ("get order",), False)),
         ("tool=pay", Name("tool_name", ("pay",), True)),
         ("status:failed", OneOf("status", ("error", "timeout"))),
-        ("status:ERR", OneOf("status", ("error",))),
+        ("status=ERR", OneOf("status", ("error",))),
         ("level>=error", OneOf("level", ("ERROR", "CRITICAL"))),
         ("kind:llm_call", OneOf("operation", ("llm_call",))),
         ("duration>1m30s", Compare("duration_ms", ">", 90_000)),

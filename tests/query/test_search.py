@@ -40,7 +40,7 @@ def test_fields_narrow_a_search(f, casefile):
     f.llm_call("hi", "refund sent", model="gpt-4o", cost_usd=0.25, input_tokens=900, output_tokens=200)
     f.tool_call("refund", {}, "slow", status="timeout", agent_id="Billing", user_id="u12")
     expected = {
-        "tool:refund": [1, 5], "tool=refund": [5], "status:error": [1], "status:failed": [1, 5],
+        "tool:refund": [1, 5], "tool=refund": [5], "status=error": [1], "status:error": [1, 5],
         "agent:bill": [5], "model:4o": [3], "user=u1": [1], "level:error": [1, 5], "kind:llm": [3],
         "duration>1s": [1], "-duration>1s": [3, 5], "cost>0.1": [3], "tokens>=1.1k": [3], "since:1h": [3, 5],
         "until:1h": [1], "refund -tool:refund": [3], "a1 declined": [1], "a1 slow": [], "a1 OR slow": [1, 5],

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from agent_forensics import Forensics
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError, StoreError
 from agent_forensics.index.sidecar import sidecar_folder
@@ -89,6 +90,15 @@ def test_a_note_stays_on_an_event_whose_id_looks_like_a_card_number(f, casefile)
     f.store.save(Event("", "decision", "a", "pick", {}, {}, "", "s", "4111111111111111"))
     add_note(casefile, casefile.session("s"), 1, "odd")
     assert left_on(casefile, "s") == [(1, "odd", False)]
+
+
+def test_a_note_finds_its_session_in_a_file_recorded_without_redaction(db):
+    with Forensics(session="ann@example.com/1", db_path=db, redact=False) as plain:
+        plain.decision("pick")
+    with Casefile(db) as casefile:
+        add_note(casefile, casefile.session(plain.session), 1, "bob@example.com")
+        ((step, note, _),) = left_on(casefile, plain.session)
+        assert step == 1 and note.startswith("[EMAIL:") and casefile.verify().ok
 
 
 def test_triage_survives_a_rebuilt_sidecar_and_an_export(f, db, casefile, cli, tmp_path):

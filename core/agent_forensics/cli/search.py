@@ -69,6 +69,4 @@ def command(casefile: "Casefile", words: tuple[str, ...], limit: int | None, as_
     else:
         say("No step matches.")
     if more:
-        say(
-            f"Stopped at {plural(len(hits), 'step')}, with more to come: narrow the query, or pass --limit 0 for all."
-        )
+        say(f"Stopped at {plural(len(hits), 'step')}; there are more. Pass --limit 0 for all.")

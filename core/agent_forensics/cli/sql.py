@@ -65,7 +65,7 @@ def command(casefile: "Casefile", statement: str, limit: int | None, as_json: bo
         figures = {at for row in table.rows for at, cell in enumerate(row) if isinstance(cell, int | float)}
         print_table(table.columns, [list(map(_shown, row)) for row in table.rows], right=sorted(figures))
     if table.truncated:
-        say(f"Stopped at {plural(len(table.rows), 'row')}, with more to come: pass --limit 0 for all.")
+        say(f"Stopped at {plural(len(table.rows), 'row')}; there are more. Pass --limit 0 for all.")
     elif not (table.rows or as_json):
         say("No rows.")
 

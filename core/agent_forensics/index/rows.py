@@ -5,13 +5,29 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from agent_forensics.analysis.drift import prompt_key
 from agent_forensics.model.events import to_epoch
-from agent_forensics.model.findings import Finding
-from agent_forensics.query.engine import Occurrence
+from agent_forensics.model.findings import Finding, Severity
 
 if TYPE_CHECKING:
     from agent_forensics.analysis.session import Session
 
 _prompt_key = lru_cache(maxsize=32)(prompt_key)
+
+
+class Occurrence(NamedTuple):
+    """A finding, where it stands among all sessions."""
+
+    session_id: str
+    step: int
+    event_id: str
+    agent: str
+    type: str
+    severity: Severity
+    subject: str
+    description: str
+    fingerprint: str
+    at: float  # when it happened, or else when it was stored
+    seq: int  # of its operation's first event; 0 where the engine has no one order of events
+    dated: float  # when it happened, but no later than it was stored; 0 if the event has no time
 
 
 class PromptRow(NamedTuple):

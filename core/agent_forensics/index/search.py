@@ -32,7 +32,7 @@ from agent_forensics.query.tree import (
 _HIT = "o.id, session_id, event_id, step, timestamp, agent_id, operation, name, status, duration_ms, t.text"
 _TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
 _PAGE = 500  # hits in one step
-_FIRST_WINDOW = 1000  # events
+_FIRST_WINDOW = 1000  # events, or candidates where words are looked up
 _STEP_SECONDS = 0.04
 _DENSE = 100  # with a hit in every so many events, reading the text beats looking words up
 
@@ -82,17 +82,22 @@ class Search:
 
     def _step(self, floor: int, below: int, connection: sqlite3.Connection) -> tuple[list[Hit], int]:
         """The hits of the next window of ids, and the id at or below which the search goes on."""
-        expression = None if self._dense else self._expression(connection)
         began = time.monotonic()
-        above, page = max(floor, below - self._window), int(min(_PAGE, self._wanted + 1))
-        parameters: list[Any] = [expression] if expression else []
-        source, key = "operations o", "o.id"
+        expression = None if self._dense else self._expression(connection)
+        above = max(floor, below - self._window)
+        within, parameters = f"o.id > {above} AND o.id <= {below}", list[Any]()
         if expression:
-            source, key = "words(?) w CROSS JOIN operations o ON o.id = w.rowid", "w.rowid"
-        sql = f"""SELECT {_HIT} FROM {source} CROSS JOIN texts t ON t.id = o.id
-                  WHERE {key} > {above} AND {key} <= {below}
-                  AND {self._condition(self._query.root, parameters)}
-                  ORDER BY {key} DESC LIMIT {page}"""
+            sql = "SELECT rowid FROM words(?) WHERE rowid > ? AND rowid <= ? ORDER BY rowid DESC LIMIT ?"
+            ids = [row[0] for row in connection.execute(sql, (expression, floor, below, self._window))]
+            above = ids[-1] - 1 if len(ids) == self._window else floor
+            within, parameters = (
+                "o.id IN (SELECT value FROM json_each(?))",
+                [msgspec.json.encode(ids).decode()],
+            )
+        looked_up, page = time.monotonic(), int(min(_PAGE, self._wanted + 1))
+        sql = f"""SELECT {_HIT} FROM operations o CROSS JOIN texts t ON t.id = o.id
+                  WHERE {within} AND {self._condition(self._query.root, parameters)}
+                  ORDER BY o.id DESC LIMIT {page}"""
         hits, reached = [], above
         for last, *row, text in connection.execute(sql, parameters):
             hit = Hit(*row, snippet(self._query, text.decode()))  # type: ignore[call-arg]
@@ -101,10 +106,10 @@ class Search:
             if len(hits) == page:
                 reached = last - 1
         self._dense = len(hits) * _DENSE > below - reached
-        growth = min(8, _STEP_SECONDS / max(time.monotonic() - began, 1e-4))
+        # Looking words up has a cost of its own, which shorter steps would only repeat.
+        growth = min(8, max(_STEP_SECONDS, looked_up - began) / max(time.monotonic() - looked_up, 1e-4))
         if len(hits) < page and (above > floor or growth < 1):
-            # Looking words up has a cost of its own, which a smaller window would only repeat.
-            self._window = max(int(self._window * growth), 50 * _FIRST_WINDOW if expression else 100)
+            self._window = max(int(self._window * growth), 50)
         return hits, reached
 
     def _expression(self, connection: sqlite3.Connection) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from agent_forensics.index.rows import Occurrence as Occurrence
 from agent_forensics.model.findings import Severity
 
 if TYPE_CHECKING:
@@ -74,23 +75,6 @@ class ModelUsage(NamedTuple):
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
-
-
-class Occurrence(NamedTuple):
-    """A finding, where it stands among all sessions."""
-
-    session_id: str
-    step: int
-    event_id: str
-    agent: str
-    type: str
-    severity: Severity
-    subject: str
-    description: str
-    fingerprint: str
-    at: float  # when it happened, or else when it was stored
-    seq: int  # of its operation's first event; 0 where the engine has no one order of events
-    dated: float  # when it happened, but no later than it was stored; 0 if the event has no time
 
 
 @dataclass(slots=True)

@@ -97,7 +97,8 @@ _LEVEL_WORDS = tuple(level.lower() for level in _LEVELS)
 def _status(operator: str, value: str, _now: float) -> Term:
     _only_colon(operator)
     status = "success" if value.lower() == "ok" else _chosen(value, _STATUSES)
-    return OneOf("status", tuple(sorted(FAILED)) if status == "failed" else (status,))
+    failed = status == "failed" or (status == "error" and operator == ":")  # a timeout is an error to most
+    return OneOf("status", tuple(sorted(FAILED)) if failed else (status,))
 
 
 def _kind(operator: str, value: str, _now: float) -> Term:
@@ -154,7 +155,7 @@ _FINDINGS = ("any", "high", "medium", "low", *map(str.lower, PATTERNS))
 
 FIELDS: dict[str, Field] = {
     "tool": _name("tool_name", "calls of a tool", "tool:refund"),
-    "status": Field("how it ended; failed is error or timeout", "status:error", _status, _STATUSES),
+    "status": Field("how it ended; error includes timeout", "status:error", _status, _STATUSES),
     "agent": _name("agent_id", "steps of an agent", "agent:billing"),
     "model": _name("model", "calls of a model", "model:gpt-4o"),
     "user": _name("user_id", "steps on behalf of a user", "user:u-17"),
