@@ -203,3 +203,20 @@ def test_a_message_nested_beyond_reading_and_half_an_emoji_cost_no_span(db, send
     odd = span(1, "chat", 1, 2, chat_attributes(10) | {"gen_ai.input.messages": deep}) | {"traceId": "\ud83d"}
     send(odd, *refund_spans())
     assert totals(db) == (3, 1, 1, 310, 31)
+
+
+def test_secrets_in_attributes_and_in_arguments_spelled_as_text_never_reach_the_disk(db):
+    arguments = '{"password": "secret-three"}'
+    attributes = {
+        "openinference.span.kind": "LLM",
+        "http.request.header.authorization": ["Basic c2VjcmV0LW9uZQ"],
+        "llm.invocation_parameters": '{"api_key": "secret-two"}',
+        "llm.input_messages.0.message.role": "assistant",
+        "llm.input_messages.0.message.tool_calls.0.tool_call.function.arguments": arguments,
+    }
+    receive(db, export(span(1, "chat", 1, 2, attributes)))
+    written = b"".join(path.read_bytes() for path in db.parent.iterdir() if path.is_file())
+    assert b"authorization" in written
+    assert [
+        secret for secret in (b"c2VjcmV0LW9uZQ", b"secret-two", b"secret-three") if secret in written
+    ] == []

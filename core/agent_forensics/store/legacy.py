@@ -30,7 +30,8 @@ def events_after(
     sql = f"SELECT rowid, {_SELECTED} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {_PAGE}"
     page = []
     for number, *row in connection.execute(sql, (rowid,)).fetchall():
-        event = Event(*(value or "" for value in row))
+        fields: list[Any] = [value or "" for value in row]
+        event = Event(*fields)
         event.input_data, event.output_data = _value(event.input_data), _value(event.output_data)
         event.event_id = event.event_id or f"row-{number}"
         page.append((number, event))
