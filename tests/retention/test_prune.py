@@ -124,12 +124,14 @@ def test_an_open_incident_a_note_or_a_hold_keeps_content(db, cli):
     assert omissions(db, "held") == COLD
 
 
-def test_a_hold_placed_while_the_question_is_on_screen_counts(db, cli):
+@pytest.mark.parametrize("meanwhile", [("hold", "cold"), ("forget", "--yes", "--session", "other")])
+def test_a_change_made_while_the_question_is_on_screen_stops_it(db, cli, meanwhile):
     record(db, "cold", 100)
+    record(db, "other", 0)
     with Casefile(db) as casefile:
         plan = plan_prune(casefile, Policy(), quietly)
-        cli("hold", "cold", "--db", db)
-        with pytest.raises(UnfinishedError, match="hold"):
+        cli(*meanwhile, "--db", db)
+        with pytest.raises(UnfinishedError, match="meanwhile"):
             prune(casefile, plan, quietly)
     assert omissions(db, "cold") == WHOLE
 

@@ -51,14 +51,14 @@ def command(
     ):
         before = size_on_disk(casefile.path)
         with stages() as progress:
-            plan = plan_prune(casefile, policy, progress, archiving=copy is not None)
+            plan = plan_prune(casefile, policy, progress, copy)
         if not as_json:
             _show(plan, policy)
         acting = not (dry_run or plan.empty)
         if acting:
-            confirm(f"Prune {plural(len(plan.losses), 'session')}?", yes=yes)
+            confirm("Prune the file?", yes=yes)
             with stages() as progress:
-                prune(casefile, plan, progress, copy)
+                prune(casefile, plan, progress)
         after, archived = size_on_disk(casefile.path), copy.location if copy else None
     if as_json:
         sessions = [
@@ -92,7 +92,7 @@ def _show(plan: "Plan", policy: Policy) -> None:
     for why, count in Counter(plan.kept.values()).most_common():
         lines.append(f"Kept for {why}: {plural(count, 'session')}.")
     if plan.unshipped:
-        targets = one_line(", ".join(plan.behind), 300)
+        targets = one_line(", ".join(sorted(plan.behind)), 300)
         lines.append(
             f"Kept until shipped to {targets}: {plural(plan.unshipped, 'event')}. "
             "`forensics ship --to URL --remove` gives a target up."

@@ -1,6 +1,7 @@
 """What `prune` and `forget` share: opening the file, asking first, and showing how far they are."""
 
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -62,18 +63,19 @@ def stages() -> "Iterator[Progress]":
     from agent_forensics.retention.scrub import UnfinishedError
 
     with ExitStack() as stack:
-        label, draw = "", stack.enter_context(progress(""))
+        label, began, draw = "", 0.0, stack.enter_context(progress(""))
 
         def update(stage: str, done: int, total: int) -> None:
-            nonlocal label, draw
+            nonlocal label, began, draw
             if stage != label:
                 stack.close()
-                label, draw = stage, stack.enter_context(progress(stage))
-            draw(done, total)
+                label, began = stage, time.monotonic()
+                draw = stack.enter_context(progress(stage if total else f"{stage}, seconds so far:"))
+            draw(done if total else int(time.monotonic() - began), total)
 
         try:
             yield update
-        except UnfinishedError as error:
+        except (UnfinishedError, KeyboardInterrupt) as error:
             stack.close()
-            say(f"Not finished: {error}. Run the same command again.")
+            say(f"Not finished: {str(error) or 'interrupted'}. Run the same command again.")
             raise SystemExit(1) from error

@@ -3,10 +3,12 @@
 import sqlite3
 import time
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from agent_forensics.analysis.session import Session
 from agent_forensics.casefile import Casefile
 from agent_forensics.retention import scrub, sweep
 from agent_forensics.retention.archive import Archive
@@ -16,7 +18,8 @@ from agent_forensics.retention.removal import Progress, Remains, Removal, remove
 from agent_forensics.retention.shipped import confirmed
 from agent_forensics.store import ledger
 from agent_forensics.store.event_store import EventStore
-from agent_forensics.triage.incidents import open_occurrences
+from agent_forensics.store.reader import Head, Reader
+from agent_forensics.triage.incidents import open_findings
 from agent_forensics.triage.notes import BOOKMARK, NOTE, marked_sessions
 
 if TYPE_CHECKING:
@@ -39,20 +42,23 @@ class Loss:
 
     warm: "Rows" = field(default_factory=lambda: array("q"))
     cold: "Rows" = field(default_factory=lambda: array("q"))
+    compressible: int = 0  # how many of them are compressed instead, if the session is kept
 
 
 @dataclass(slots=True)
 class Plan:
     """What a prune would do. Making one changes nothing."""
 
-    head: int
+    head: Head
     warm_before: float
-    losses: dict[str, Loss]
-    to_compress: int
-    kept: dict[str, str]  # sessions that are old enough to lose content, and why they do not
-    unshipped: int  # events that are old enough too, but wait for `behind`
-    behind: list[str]
+    archive: Archive | None
     unfinished: bool  # an earlier run stopped before the removed bytes were gone
+    losses: dict[str, Loss] = field(default_factory=dict)
+    removals: list[Removal] = field(default_factory=list)
+    to_compress: int = 0
+    kept: dict[str, str] = field(default_factory=dict)  # sessions old enough to lose content, and why not
+    unshipped: int = 0  # events that are old enough too, but wait for `behind`
+    behind: set[str] = field(default_factory=set)
 
     @property
     def empty(self) -> bool:
@@ -63,78 +69,74 @@ def plan_prune(
     casefile: Casefile,
     policy: Policy,
     progress: Progress,
-    *,
-    archiving: bool = False,
+    archive: Archive | None = None,
     now: float | None = None,
 ) -> Plan:
-    """Each event is as old as its own time, so a long-lived session loses only its old part."""
-    reader, now = casefile.reader, time.time() if now is None else now
-    head = reader.head().seq
-    warm_before, cold_before = now - policy.hot_days * DAY, now - policy.warm_days * DAY
-    with reader.snapshot() as connection:
-        cursors = confirmed(connection)
-    shipped = min(cursors.values(), default=head)
-    archived = dict(reader.query(_ARCHIVED, (ledger.ERASURE,))) if archiving else {}
-    losses: defaultdict[str, Loss] = defaultdict(Loss)
-    sampled: dict[str, bool] = {}
-    saved_if_removed: Counter[str] = Counter()
-    to_compress = 0
-    waiting: list[int] = []
-    for after, through in sweep.pages(head, "Reading ages", progress):
-        rows = reader.query(_OLD_STEPS, (cold_before, after, through, warm_before, archiving))
-        for seq, session_id, cold, llm, has_content, compressible in rows:
-            to_compress += compressible
-            if cold:
-                # Model calls that were emptied while warm belong in the archive as well.
-                if not has_content and seq <= (archived.get(session_id) or 0):
-                    continue
-            else:
-                if session_id not in sampled:
-                    sampled[session_id] = policy.keeps_llm_content(session_id)
-                if not (llm and has_content) or sampled[session_id]:
-                    continue
-            if seq > shipped:
-                waiting.append(seq)
-            else:
-                (losses[session_id].cold if cold else losses[session_id].warm).append(seq)
-                saved_if_removed[session_id] += compressible
-    kept = (
-        {key: why for key, why in _protected(casefile, progress).items() if key in losses} if losses else {}
-    )
-    going = {key: loss for key, loss in losses.items() if key not in kept}
-    behind = [name for name, seq in cursors.items() if waiting and seq < waiting[-1]]
-    to_compress -= sum(saved_if_removed[key] for key in going)
-    return Plan(head, warm_before, going, to_compress, kept, len(waiting), behind, scrub.is_due(reader))
+    """Analyses only the sessions that would lose something, and each of them once."""
+    now = time.time() if now is None else now
+    plan = Plan(casefile.head(), now - policy.hot_days * DAY, archive, scrub.is_due(casefile.reader))
+    candidates = _old_rows(casefile.reader, plan, policy, now - policy.warm_days * DAY, progress)
+    marked = dict.fromkeys(marked_sessions(casefile), "a note") if candidates else {}
+    marked |= dict.fromkeys(held(casefile.ledger()) if candidates else (), "a hold")
+    for done, (session_id, loss) in enumerate(candidates.items()):
+        progress("Analysing old sessions", done, len(candidates))
+        why = marked.get(session_id)
+        if not why:
+            session = casefile.session(session_id)
+            if session.all_findings() and open_findings(casefile, session):
+                why = "an open incident"
+        if why:
+            plan.kept[session_id] = why
+            plan.to_compress += loss.compressible
+        else:
+            plan.losses[session_id] = loss
+            plan.removals.append(_prepare(session, loss, archive))
+    return plan
 
 
-def prune(casefile: Casefile, plan: Plan, progress: Progress, archive: Archive | None = None) -> None:
+def prune(casefile: Casefile, plan: Plan, progress: Progress) -> None:
     """Carries out a plan. Nothing is removed until the whole archive has been read back."""
+    casefile.close()
     with EventStore(casefile.path, redact=False) as store:  # all that we write was redacted when stored
-        removals = []
-        for done, (session_id, loss) in enumerate(plan.losses.items()):
-            progress("Keeping findings", done, len(plan.losses))
-            removals.append(_prepare(casefile, session_id, loss, archive))
-        if archive:
-            archive.publish(progress)
-        casefile.close()
+        if plan.archive:
+            plan.archive.publish(progress)
         scrub.store_waiting_events(store)  # the spool may hold a second copy of an old event
-        remove(store, removals, progress, _Guard(plan))
+        remove(store, plan.removals, progress, _Guard(plan))
         sweep.delete_unused_contents(store, progress)
         sweep.compress(store, plan.warm_before, progress)
         scrub.scrub(store, progress)
 
 
-def _protected(casefile: Casefile, progress: Progress) -> dict[str, str]:
-    casefile.refresh(lambda done, total: progress("Looking for open incidents", done, total))
-    return {
-        **{occurrence.session_id: "an open incident" for occurrence in open_occurrences(casefile)},
-        **dict.fromkeys(marked_sessions(casefile), "a note"),
-        **dict.fromkeys(held(casefile.ledger()), "a hold"),
-    }
+def _old_rows(
+    reader: Reader, plan: Plan, policy: Policy, cold_before: float, progress: Progress
+) -> dict[str, Loss]:
+    """Each event is as old as its own time, so a long-lived session loses only its old part."""
+    with reader.snapshot() as connection:
+        cursors = confirmed(connection)
+    shipped, archiving = min(cursors.values(), default=plan.head.seq), plan.archive is not None
+    archived = dict(reader.query(_ARCHIVED, (ledger.ERASURE,))) if archiving else {}
+    sampled = lru_cache(maxsize=10_000)(policy.keeps_llm_content)
+    losses: defaultdict[str, Loss] = defaultdict(Loss)
+    for page in sweep.pages(plan.head.seq, "Reading ages", progress):
+        rows = reader.query(_OLD_STEPS, (cold_before, *page, plan.warm_before, archiving))
+        for seq, session_id, cold, llm, has_content, compressible in rows:
+            if cold:  # model calls that were emptied while warm belong in the archive as well
+                due = has_content or seq > (archived.get(session_id) or 0)
+            else:
+                due = llm and has_content and not sampled(session_id)
+            if due and seq <= shipped:
+                loss = losses[session_id]
+                (loss.cold if cold else loss.warm).append(seq)
+                loss.compressible += compressible
+                continue
+            plan.to_compress += compressible
+            if due:
+                plan.unshipped += 1
+                plan.behind.update(name for name, reached in cursors.items() if reached < seq)
+    return losses
 
 
-def _prepare(casefile: Casefile, session_id: str, loss: Loss, archive: Archive | None) -> Removal:
-    session = casefile.session(session_id)
+def _prepare(session: Session, loss: Loss, archive: Archive | None) -> Removal:
     rows = loss.cold + loss.warm
     remains = Remains(session, rows, "pruned")
     entries = remains.kept_findings()
@@ -148,13 +150,19 @@ def _prepare(casefile: Casefile, session_id: str, loss: Loss, archive: Archive |
 
 
 class _Guard:
-    """Stops a prune when something that may protect a session has happened since it was planned."""
+    """Stops a prune when something that its plan rests on has changed."""
 
     def __init__(self, plan: Plan) -> None:
-        self._seen = plan.head
-        self._last_row = max((max(loss.warm + loss.cold) for loss in plan.losses.values()), default=0)
+        self._seen = plan.head.seq
+        self._expected = plan.head.file_id, plan.head.generation
+        self._last_row = max((max(removal.rows) for removal in plan.removals), default=0)
 
     def __call__(self, connection: sqlite3.Connection) -> None:
+        if connection.execute("SELECT id, generation FROM file").fetchone() != self._expected:
+            raise scrub.UnfinishedError(
+                "stopped, because the file was pruned, erased from or replaced meanwhile"
+            )
+        self._expected = self._expected[0], self._expected[1] + 1
         sql = "SELECT seq, event_type FROM events WHERE ledger = 1 AND seq > ?"
         for seq, event_type in connection.execute(sql, (self._seen,)).fetchall():
             if event_type in _PROTECTING:

@@ -54,7 +54,7 @@ class Remains:
             return event
         bare = copy.copy(event)
         bare.input_data, bare.output_data, bare.reasoning, bare.error = {}, {}, "", None
-        bare.omitted = self._reason
+        bare.omitted = "erased" if event.omitted == "erased" else self._reason
         for name, value in self._details.get(event.event_id, {}).items():
             setattr(bare, name, value)
         return bare

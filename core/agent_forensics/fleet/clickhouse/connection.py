@@ -73,7 +73,11 @@ class Connection:
 
     def insert(self, table: str, columns: Iterable[str], lines: list[bytes]) -> None:
         """Returns once the rows, each a JSON array, are stored on their shard."""
-        settings = {"async_insert": 0, "max_partitions_per_insert_block": 0, "insert_distributed_sync": 1}
+        settings = {
+            "wait_for_async_insert": 1,
+            "max_partitions_per_insert_block": 0,
+            "insert_distributed_sync": 1,
+        }
         with self._using() as client:
             client.raw_insert(
                 self.table(table), list(columns), b"\n".join(lines), settings, "JSONCompactEachRow"
