@@ -69,7 +69,12 @@ def alert_delays(path: Path) -> Iterator[float]:
             yield heard.get(timeout=10) - started
 
 
-def rows(folder: Path) -> Iterator[Row]:
+def rows() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from _rows(Path(scratch))
+
+
+def _rows(folder: Path) -> Iterator[Row]:
     for events in (10_000, 100_000):
         database(events, "huge")
     for events in (10_000, 100_000, 1_000_000):
@@ -89,5 +94,4 @@ def rows(folder: Path) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        print_rows(rows(Path(scratch)))
+    print_rows(rows())

@@ -9,21 +9,24 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agent_forensics.errors import LegacyFileError
+from agent_forensics.errors import ForensicsError, LegacyFileError
 from agent_forensics.model.events import DEFAULT_PATH
 from agent_forensics.model.text import one_line, to_json
 
 if TYPE_CHECKING:
     from agent_forensics.casefile import Casefile
 
-db_option = click.option(
-    "--db",
-    default=DEFAULT_PATH,
-    show_default=True,
-    metavar="PATH",
-    type=click.Path(),
-    help="The evidence file.",
+
+def _only_a_file(_context: click.Context, _option: click.Parameter, db: str) -> str:
+    if "://" in db:
+        raise ForensicsError("this works on a host's evidence file, not on a fleet")
+    return db
+
+
+_db = functools.partial(
+    click.option, "--db", default=DEFAULT_PATH, show_default=True, metavar="PATH", type=click.Path()
 )
+db_option = _db(callback=_only_a_file, help="The evidence file.")
 config_option = click.option(
     "--config",
     type=click.Path(exists=True, dir_okay=False),
@@ -38,7 +41,7 @@ _KEEP_STATE = ("ship", "watch")  # their place in a temporary copy of a 0.4 data
 def pass_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
     """Adds --db and --config, and passes the opened casefile as the first argument."""
 
-    @db_option
+    @_db(help="The evidence file, or a clickhouse:// address.")
     @config_option
     @functools.wraps(function)
     def wrapper(db: str, config: str | None, **options: Any) -> Any:

@@ -39,8 +39,6 @@ def open_evidence(db: str, config: str | None) -> "Casefile":
     from agent_forensics.analysis.config import load_config
     from agent_forensics.casefile import Casefile
 
-    if "://" in db:
-        raise ForensicsError("this works on a host's evidence file, and `forensics ship` passes erasures on")
     casefile = Casefile(db, replace(load_config(config), suppress=()))
     casefile.head()
     return casefile

@@ -15,7 +15,6 @@ from agent_forensics.store.chain import first_link
 from agent_forensics.store.database import MALFORMED, Database, Identity, connect, explain_error, identity
 
 _COLUMNS = "timestamp, event_type, agent_id, action, session_id, event_id, meta, body, parts, seq, stored_at"
-_NEAR = 5000  # this close to the end, scanning new rows beats walking a long session's index
 
 ContentCache = dict[int, Any]
 
@@ -100,12 +99,10 @@ class Reader:
                  WHERE seq > ? AND seq <= ? GROUP BY 1 ORDER BY 2 DESC"""
         return self.query(sql, (after, through))
 
-    def events(self, session_id: str, after: int = 0, cache: ContentCache | None = None) -> list[Event]:
-        """A session's events past a `seq`, in recorded order. Reads that share a `cache` share messages."""
-        near = after and self.head().seq - after < _NEAR
-        index = "NOT INDEXED" if near else "INDEXED BY events_by_session"
-        rows = f"SELECT seq FROM events {index} WHERE session_id = ? AND ledger = 0 AND seq > ?"
-        return self.select(f"seq IN ({rows})", (session_id, after), cache)
+    def events(self, session_id: str) -> list[Event]:
+        """A session's events in recorded order."""
+        rows = "SELECT seq FROM events INDEXED BY events_by_session WHERE session_id = ? AND ledger = 0"
+        return self.select(f"seq IN ({rows})", (session_id,))
 
     def events_after(self, after: int, limit: int) -> list[Event]:
         """The next events of all sessions, for following the file."""
@@ -148,7 +145,10 @@ class Reader:
     def select(
         self, where: str, parameters: Sequence[Any] = (), cache: ContentCache | None = None, limit: int = -1
     ) -> list[Event]:
-        """The rows of `events` that meet an SQL condition, in order, as events with their content."""
+        """The rows of `events` that meet an SQL condition, in order, as events with their content.
+
+        Reads that share a `cache` share their messages.
+        """
         known = {} if cache is None else cache
         events, unfilled = [], []
         wanted: set[int] = set()
