@@ -221,6 +221,18 @@ def _idle_share(terminal: Terminal) -> float:
     return (terminal.cpu_seconds() - before) / 5
 
 
+def _search_seconds(terminal: Terminal, clear: str, ask: str, counted: Callable[[str], object]) -> float:
+    """The median of three searches, each for another beginning of the needle, so that none is a repeat."""
+    times = []
+    for cut in (0, 1, 2):
+        terminal.send(clear)
+        terminal.until(lambda text: not counted(text))
+        time.sleep(2)
+        sent = terminal.send(ask.format(NEEDLE[: len(NEEDLE) - cut]))
+        times.append(terminal.until(counted, 120, 0.25) - sent)
+    return statistics.median(times)
+
+
 def _browsing(
     launch: Launch, indexed: Path, log: Path, toolong: Path, lnav: str, events: int
 ) -> Iterator[Row]:
@@ -232,8 +244,8 @@ def _browsing(
     with launch([lnav, log]) as terminal:
         terminal.until(lambda text: "tool_call_end" in text and "Loading" not in text, 120, 1)
         theirs = _idle_share(terminal), terminal.peak_mib()
-        sent = terminal.send(f"/{NEEDLE}\r")
-        lnav_search = terminal.until(re.compile(rf"\b{needles} hits").search, 120, 0.25) - sent
+        counted = re.compile(rf"\b{needles} hits").search
+        lnav_search = _search_seconds(terminal, "/no-such-text\r", "/{}\r", counted)
     with launch([APP, "--db", indexed]) as terminal:
         terminal.until("open incident")
         idle = _idle_share(terminal)
@@ -257,9 +269,8 @@ def _browsing(
         )
         terminal.send("F")
         terminal.until("What can be asked")
-        time.sleep(0.5)
-        sent = terminal.send(f"\x1b[200~{NEEDLE}\x1b[201~")
-        search = terminal.until(f"{needles} matches · newest first", 120, 0.25) - sent
+        counted = re.compile(f"{needles} matches · newest first").search
+        search = _search_seconds(terminal, "\x15", "\x1b[200~{}\x1b[201~", counted)
         ratio = lnav_search / search
         yield Row(
             f"Search, indexed, until all {needles} hits are counted",

@@ -60,7 +60,9 @@ async def test_a_hit_in_any_session_opens_at_its_step_and_esc_leads_back(db, f):
         assert user.selected("hits").startswith("address") and "[EMAIL:" in user.selected("hits")
         await user.press("<ctrl+u>nowhere")
         assert "Nothing matches" in user.pane("hits")
-        await user.press("<ctrl+w>order-42<enter><enter>")
+        await user.press(" cost>")
+        assert "✗" in user.pane("prompt") and "matches" not in user.pane("hits").partition("What can")[0]
+        await user.press("<ctrl+w><ctrl+w>order-42<enter><enter>")
         assert user.selected("timeline").startswith("2 tool look") and "order-42" in user.styled("match")
         await user.press("<escape>")
         assert "1 match" in user.pane("hits")

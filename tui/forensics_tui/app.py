@@ -31,6 +31,7 @@ from forensics_tui.source import Source
 
 _MESSAGE_SECONDS = 8
 _TYPE_AHEAD_SECONDS = 1
+_FIRST_PAINT_SECONDS = 0.2
 _LAST_REPORT_SECONDS = 5
 _LEAVING = {"next_session", "previous_session", "back", *(key.action for key in SCOPES["app"][1])}
 _LONGEST_COPY = 1 << 20  # terminals drop, or choke on, more
@@ -74,10 +75,12 @@ class Investigator(App[None], inherit_bindings=False):
     def get_default_screen(self) -> Screen[Any]:
         return self.main
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
         self.follower.start()
         self.set_interval(1, self.tick)
         self._fast = self.set_interval(0.1, self._fast_tick, pause=True)
+        # Nothing is painted until this returns, so a quick file appears whole, with no empty frames first.
+        await _while(lambda: self.main.loading_for_keys, _FIRST_PAINT_SECONDS)
 
     def on_unmount(self) -> None:
         self.follower.stop()

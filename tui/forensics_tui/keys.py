@@ -103,7 +103,7 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
     "prompt": ("While typing", [
         Key("submit", "enter", "Accept", "accept"),
         Key("complete", "tab", "Complete the field, name or column", "complete"),
-        Key("leave", "down", "Go to the results"),
+        Key("leave", "down", "Go to the results", "results"),
         Key("recall", "up", "Bring back an earlier query"),
         Key("cancel", "escape ctrl+c", "Cancel", "cancel"),
     ]),

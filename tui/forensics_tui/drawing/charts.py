@@ -37,6 +37,7 @@ def time_chart(
         bars = "".join(_EIGHTHS[min(max(count, 0), 8)] * thickness + " " * gap for count in eighths)
         axis: Span = (f"{top if level == height - 1 else '':>{margin}} ", "muted")
         lines.append((axis, ("│", "border"), (bars, style)))
-    span = max(len(values) * (thickness + gap), 24)
-    ends = [clock.moment(at, "%m-%d %H:%M") for at in (start, start + step * len(values))]
+    pattern = "%H:%M" if step * len(values) <= 86400 else "%m-%d"
+    ends = [clock.moment(at, pattern) for at in (start, start + step * len(values))]
+    span = max(len(values) * (thickness + gap) - gap, 12)
     return [*lines, ((" " * (margin + 2), ""), *spread([(ends[0], "faint")], ((ends[1], "faint"),), span))]

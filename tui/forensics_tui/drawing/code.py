@@ -3,7 +3,7 @@
 import re
 
 from pygments.lexers import get_lexer_by_name
-from pygments.token import Comment, Generic, Keyword, Name, Number, String
+from pygments.token import Comment, Generic, Keyword, Name, Number, String, is_token_subtype
 from pygments.util import ClassNotFound
 
 from forensics_tui.drawing.lines import Span
@@ -34,7 +34,7 @@ def _tokens(code: str, language: str, style: str) -> list[Span]:
     except ClassNotFound:
         return [(code, style)]
     spans = [
-        (text, next((name for family, name in _STYLES if token in family), style))
+        (text, next((name for family, name in _STYLES if is_token_subtype(token, family)), style))
         for token, text in lexer.get_tokens(code)
     ]
     # Some lexers drop what they cannot place, and evidence is shown whole or plain.

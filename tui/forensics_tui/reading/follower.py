@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
@@ -29,6 +29,7 @@ _LIVE_POLL, _IDLE_POLL, _TROUBLE_POLL = 0.004, 0.03, 0.1
 _LIVE_SECONDS = 15
 _MOST_UNSEEN = 30
 _PAINT_SECONDS = 0.025
+_CAN_WAIT = ("index", "list", "insight")
 _RECHECK_SECONDS = 10  # a verdict can change with time alone, as a running call comes to count as hung
 
 
@@ -69,9 +70,13 @@ class Follower(threading.Thread):
         self._priced = False
         self._stamp: object = None  # changes when anything about the open session does
         self._paces = {
-            "session": Pace(0.06, 4), "list": Pace(0.12, 5), "insight": Pace(0.5, 15), "panel": Pace(0.2, 10),
+            "session": Pace(0.06, 4),
+            "index": Pace(0.04, 3),
+            "list": Pace(0.15, 10),
+            "insight": Pace(0.5, 15),
+            "panel": Pace(0.2, 10),
             "matches": Pace(0.1, 4),
-        }  # fmt: skip
+        }
 
     @property
     def settled(self) -> bool:
@@ -155,34 +160,40 @@ class Follower(threading.Thread):
             if last is None and not self.wish.session_id and listing.rows:
                 self._wake.wait(1)  # the first session comes before the rest of the index
 
+    def _tasks(self, wish: Wish) -> Iterator[tuple[str, object, object, Callable[[Casefile, Wish], bool]]]:
+        """Each with what was asked of it and what is new for it, which the one before may have changed."""
+        era = self._edition, time.time() // _RECHECK_SECONDS
+        yield "session", (wish.session_id, wish.opening), (self._head, era), self._read_session
+        yield (
+            "panel",
+            (wish.session_id, wish.panel, wish.step, wish.side_by_side),
+            self._stamp,
+            self._read_panel,
+        )
+        yield "matches", (wish.session_id, wish.query), self._stamp, self._read_matches
+        yield "index", None, (self._head, era, self._backlog.running), self._index
+        indexed = self._lister.steps, self._backlog.left
+        yield "list", (wish.order, wish.rows, wish.only), (indexed, era), partial(self._read_list, era)
+        yield "insight", None, self._stamp, self._read_insight
+
     def _serve(self, casefile: Casefile, wish: Wish) -> tuple[bool, bool]:
         """Returns whether there is work to go on with at once, and whether any is waiting its turn."""
-        era = self._edition, time.time() // _RECHECK_SECONDS
-        progress = self._backlog.left if self._backlog.running else self._lister.progress.complete
-        panel = wish.session_id, wish.panel, wish.step, wish.side_by_side
-        tasks = [
-            ("session", (wish.session_id, wish.opening), (self._head, era), self._read_session),
-            ("panel", panel, None, self._read_panel),
-            ("matches", (wish.session_id, wish.query), None, self._read_matches),
-            ("list", (wish.order, wish.rows, wish.only), (self._head, era, progress), self._read_list),
-            ("insight", None, None, self._read_insight),
-        ]
         busy = behind = False
-        for name, asked, news, work in tasks:
-            pace, state = self._paces[name], news or self._stamp
+        for name, asked, news, work in self._tasks(wish):
             if self.wish is not wish:
                 return True, True
+            pace = self._paces[name]
             # What the user has just opened is painted before this thread takes any more turns.
-            giving_way = name in ("list", "insight") and time.monotonic() < self._opened_at + _PAINT_SECONDS
-            if pace.due(asked, state) and not giving_way:
-                with pace.doing(asked, state):
+            giving_way = name in _CAN_WAIT and time.monotonic() < self._opened_at + _PAINT_SECONDS
+            if pace.due(asked, news) and not giving_way:
+                with pace.doing(asked, news):
                     unfinished = work(casefile, wish)
                 if unfinished:
                     pace.reset()
                     busy = True
-                    if name == "session":
-                        break  # the others would have to read the rest of it at one go
-            behind |= pace.behind(asked, state)
+                    if name == "session":  # the others would have to read the rest of it at one go
+                        return True, True
+            behind |= pace.behind(asked, news)
         return busy, behind | self._price(casefile)
 
     def _read_session(self, casefile: Casefile, wish: Wish) -> bool:
@@ -239,17 +250,22 @@ class Follower(threading.Thread):
         self._deliver(partial(self._audience.show_matches, matches))
         return not matches.complete
 
-    def _read_list(self, casefile: Casefile, wish: Wish) -> bool:
+    def _index(self, casefile: Casefile, wish: Wish) -> bool:
         lister, head = self._lister, self._head
         if not self._backlog.running or (head and head.seq > lister.progress.total):
             lister.step()
-        listing = lister.read(wish, (self._edition, time.time() // _RECHECK_SECONDS))
+        if lister.progress.complete:
+            return False
+        # Until there is one session to show, another process would only read what this one has to.
+        return not (casefile.session_count() and self._backlog.take_over(lister.progress))
+
+    def _read_list(self, era: object, casefile: Casefile, wish: Wish) -> bool:
+        listing = self._lister.read(wish, era)
         if self._source.file:
             listing = replace(listing, waiting=casefile.reader.waiting())
-        helped = bool(listing.total) and self._backlog.take_over(lister.progress)
-        self._deliver(partial(self._audience.show_file, head, False, None))
+        self._deliver(partial(self._audience.show_file, self._head, False, None))
         self._deliver(partial(self._audience.show_listing, listing, None))
-        return not (lister.progress.complete or helped)
+        return False
 
     def _price(self, casefile: Casefile) -> bool:
         """Loads the price list, which is slow, on the side and only once it matters. True while it loads."""

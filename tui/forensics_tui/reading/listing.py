@@ -22,6 +22,7 @@ class Lister:
         self._era: object = None
         self._last_seq = 0
         self.progress = Progress(0, 0, False)
+        self.steps = 0
         self.has_tokens = False  # so that there is something to put a price on
 
     def begin(self) -> None:
@@ -37,6 +38,7 @@ class Lister:
     def step(self) -> None:
         """Takes in the newest events that the index lacks, or some of them."""
         self.progress = next(self._casefile.catch_up())
+        self.steps += 1
 
     def read(self, wish: Wish, era: object) -> Listing:
         """Within one `era`, new events change only the rows of their own sessions."""

@@ -36,6 +36,8 @@ def query_question(
         try:
             typed(parse(text, clock.now()) or None)
         except QueryError as error:
+            if desk.STANDING_PROMPT:  # its results would seem to answer this query
+                typed(None)
             desk.prompt.complain(str(error), error.start, error.end)
 
     def submit(text: str) -> None:

@@ -123,7 +123,10 @@ def _cells(hit: Hit) -> list[Cell]:
 
 
 def _fields() -> str:
-    entries = [('refund  "wrong card"', "words and phrases, in any case; part of a word is found too")]
-    entries += [(field.example, field.help) for field in FIELDS.values()]
-    entries += [("-word  -tool:search", "leaves out what matches"), ("timeout OR 503", "either")]
+    entries = [
+        ('refund "wrong card"', "words, parts of words and phrases, in any case"),
+        ("timeout OR 503", "either"),
+        ("-word -tool:search", "leaves out what matches"),
+        *((field.example, field.help) for field in FIELDS.values()),
+    ]
     return "\n".join(f"{example:<24}{meaning}" for example, meaning in entries)

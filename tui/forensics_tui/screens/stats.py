@@ -145,6 +145,7 @@ class StatsScreen(Desk):
             [
                 (model.model or "unknown model", "bold"),
                 (f"one bar is {duration(step * 1000).split(' 00')[0]}", "muted"),
+                (f"from {clock.moment(start, '%Y-%m-%d')}, UTC", "muted"),
             ]
         )
 

@@ -121,7 +121,7 @@ class Pane(Canvas):
         )
 
     def _measure_heading(self) -> None:
-        self._heading = self.heading(self.inner_width)[: max(self.height - 4, 0)]
+        self._heading = self.heading(self.inner_width)[: max(self.height - 3, 0)]
 
     def _view(self) -> list[Line]:
         width, height = self.inner_width, self.view_height

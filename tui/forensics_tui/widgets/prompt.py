@@ -183,6 +183,6 @@ class Prompt(Canvas):
             ]
             return [(("Tab ", "faint"), *joined(names[max(taken - 2, 0) :], "  "))]
         if self.fault:
-            return wrap([(self.fault, "bad")], width, (("✗ ", "bad"),))[:4]
+            return wrap([(self.fault, "bad")], width, (("✗ ", "bad"),))[:7]
         hint = self.question.hint if self.question and self.active else ""
         return [((hint, "faint"),)] if hint else []
