@@ -55,6 +55,7 @@ def _span(wire: WireSpan) -> Span:
         }
         if others:
             span.attributes["events"] = others
+    span.attributes = _with_headers_nested(span.attributes)
     if span.kind == "tool":
         unwrap_result(span)
     cache = (span.cached_tokens or 0) + (span.cache_write_tokens or 0)
@@ -89,9 +90,21 @@ def _log(wire: WireLog) -> Log:
     return Log(
         _id(wire.trace_id), _id(wire.span_id),
         wire.time if _micros(wire.time) else 0, name, _service(wire.resource), word(session), exchange,
-        {} if exchange else {"message": wire.body} | attributes,
+        {} if exchange else {"message": wire.body} | _with_headers_nested(attributes),
         _LEVELS[(wire.severity - 1) // 4] if 1 <= wire.severity <= 24 else None,
     )  # fmt: skip
+
+
+def _with_headers_nested(attributes: Attributes) -> Attributes:
+    """Puts `http.request.header.NAME` under its bare name, by which redaction knows a secret header."""
+    nested: Attributes = {}
+    for key, value in attributes.items():
+        message, found, name = key.partition(".header.")
+        if found and f"{message}.headers" not in attributes:
+            nested.setdefault(f"{message}.headers", {})[name] = value
+        else:
+            nested[key] = value
+    return nested
 
 
 def _id(text: str) -> str | None:
