@@ -13,9 +13,9 @@ from agent_forensics.analysis.guardrails import guardrail_checks
 from agent_forensics.analysis.session import Session
 from agent_forensics.index.cache import PAGE, SessionCache
 from agent_forensics.index.derived import DerivedIndex, Progress
-from agent_forensics.index.rows import Occurrence, occurrences_in, prompts_in, time_of
 from agent_forensics.index.sidecar import insert, transaction
 from agent_forensics.model.summary import SessionSummary
+from agent_forensics.query.rows import Occurrence, occurrences_in, prompts_in, time_of
 from agent_forensics.store import ledger
 
 __all__ = ["Order", "Progress", "SessionIndex"]

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from agent_forensics.index.rows import Occurrence as Occurrence
 from agent_forensics.model.findings import Severity
+from agent_forensics.query.rows import Occurrence as Occurrence
 
 if TYPE_CHECKING:
     from agent_forensics.analysis.guardrails import Check

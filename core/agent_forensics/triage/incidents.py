@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, cast, get_args
 
 from agent_forensics.analysis.patterns import pattern_title
 from agent_forensics.errors import ForensicsError
-from agent_forensics.index.rows import occurrence_of
 from agent_forensics.model.events import Event, to_epoch
 from agent_forensics.model.findings import SEVERITY_RANK, Finding, Severity
 from agent_forensics.query.engine import FindingGroup, Occurrence
+from agent_forensics.query.rows import occurrence_of
 from agent_forensics.store import ledger
 from agent_forensics.store.ledger import State
 from agent_forensics.triage.notes import checked_note, note_in, save

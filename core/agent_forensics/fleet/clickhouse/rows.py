@@ -10,10 +10,10 @@ import msgspec
 from agent_forensics.analysis.guardrails import guardrail_checks
 from agent_forensics.analysis.session import Session
 from agent_forensics.fleet.clickhouse.schema import OMITTED
-from agent_forensics.index.rows import occurrence_of, prompts_in, time_of
 from agent_forensics.model.events import Event
 from agent_forensics.model.operations import FAILED, Operation
 from agent_forensics.query.logs import log_row, reasoning_of
+from agent_forensics.query.rows import occurrence_of, prompts_in, time_of
 from agent_forensics.query.text import search_text
 
 EVENT_COLUMNS = f"session_id, events, intact, rest, input, output, status, name, {OMITTED}"
