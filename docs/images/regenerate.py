@@ -19,11 +19,11 @@ FOLDER = Path(__file__).parent
 MANUAL = FOLDER.parent / "investigating.md"
 KEYS_BEGIN, KEYS_END = "<!-- keys -->\n", "<!-- /keys -->\n"
 PICTURES = {
-    "investigator": ("<enter>", (132, 37)),
+    "investigator": ("<enter>", (136, 39)),
     "why": ("w", (110, 32)),
     "incidents": ("i", (110, 32)),
     "search": ("Fstatus:error", (110, 26)),
-    "compare": ("cnnnnnnnnn", (110, 32)),
+    "compare": ("cnnnnnnnnnnn", (110, 32)),
     "prompts": ("P", (110, 24)),
     "stats": ("s", (110, 36)),
 }

@@ -5,9 +5,12 @@ from contextlib import closing
 
 from agent_forensics import Forensics
 from agent_forensics.ingest.mirror import Mirror
+from agent_forensics.outputs.export.database import write_database
 from agent_forensics.store.reader import Reader
+from forensics_tui.drawing.lines import plain
 from forensics_tui.reading import backlog
 from forensics_tui.source import Source
+from forensics_tui.widgets.bars import TopBar
 from tests.tui.support import bad_refund, investigating
 
 
@@ -71,7 +74,6 @@ async def test_a_named_session_is_waited_for(db, f):
 
 
 async def test_it_survives_the_file_being_replaced_and_damaged(demo, tmp_path):
-    from agent_forensics.outputs.export.database import write_database
 
     with Forensics(session="other", db_path=tmp_path / "recorded.db") as f:
         f.decision("from another file")
@@ -110,10 +112,14 @@ async def test_a_backlog_is_indexed_by_another_process_and_never_shown_as_comple
     for number in range(400):
         f.tool_call("delete_db", {}, "done", session_id=f"run-{number}")
     monkeypatch.setattr(backlog, "_WORTH_A_PROCESS", 100)
+    said, draw = [], TopBar.draw
+    monkeypatch.setattr(TopBar, "draw", lambda bar: said.append(plain(draw(bar)[0])) or draw(bar))
     async with investigating(db) as user:
-        assert "indexing" in user.lines[0] and "so far" in user.lines[0]
         assert "run-399 · ✖ FAILED" in user.pane("timeline")
         await user.until(lambda: "400 sessions " in user.lines[0] and "so far" not in user.lines[0])
+        assert user.app.follower._backlog._process
+    partial = [line for line in said if " sessions" in line and "400 sessions" not in line]
+    assert partial and all("indexing" in line and "sessions so far" in line for line in partial)
 
 
 async def test_an_imported_file_is_followed_and_its_notes_are_said_to_be_temporary(tmp_path):

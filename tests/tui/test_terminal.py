@@ -122,7 +122,8 @@ def test_being_killed_restores_the_terminal_and_deletes_the_temporary_import(ter
         assert list(scratch.iterdir())
         screen.process.kill(getattr(signal, name))
         screen.exit_status()
-    assert b"\x1b[?1049l" in screen.output and b"Traceback" not in screen.output
+    assert b"Traceback" not in screen.output
+    assert name == "SIGHUP" or b"\x1b[?1049l" in screen.output  # after a hang-up there is none to restore
     assert not list(scratch.iterdir())
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from forensics_tui.app import Investigator
     from forensics_tui.source import Source
 
 _EXAMPLES = """\b
@@ -64,13 +65,13 @@ def main(
             if not (sys.stdin.isatty() and sys.stdout.isatty()):
                 raise ForensicsError("this needs a terminal; in a script, use `forensics` instead")
             _tune()
-            _leave_tidily()
             from forensics_tui.app import Investigator
 
             patience = time.monotonic() + 1  # for a small file, so that it opens on its problem
             while source.mirror and source.mirror.status().loading and time.monotonic() < patience:
                 time.sleep(0.01)
             app = Investigator(source, session, keymap)
+            _leave_tidily(app)
             gc.freeze()
             gc.enable()
             app.run()
@@ -128,11 +129,22 @@ def _is_database(path: Path) -> bool:
         return file.read(16) == b"SQLite format 3\0"
 
 
-def _leave_tidily() -> None:
+def _leave_tidily(app: "Investigator") -> None:
     """A closed window or a `kill` still restores the terminal and deletes a temporary import."""
+    import asyncio
+
+    def leave(number: int, _: object) -> None:
+        if number != signal.SIGTERM:  # the terminal has gone, and Textual would wait for ever to write to it
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(nowhere, 1)
+            os.dup2(nowhere, 2)
+        if not app.is_running:
+            sys.exit(128 + number)
+        asyncio.get_running_loop().call_soon_threadsafe(lambda: app.exit(return_code=128 + number))
+
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+            signal.signal(getattr(signal, name), leave)
 
 
 def _tune() -> None:

@@ -54,7 +54,7 @@ def diff_blocks(
 def _hunks(old: str, new: str) -> Iterator[Hunk]:
     hunk = Hunk([], [])
     # Both end in a newline, so that adding a last line does not count as changing the one before.
-    for piece in word_diff(old.removesuffix("\n") + "\n", new.removesuffix("\n") + "\n"):
+    for piece in word_diff(*(text and text.removesuffix("\n") + "\n" for text in (old, new))):
         for part in piece.text.splitlines(keepends=True):
             for side, absent in ((hunk.old, "added"), (hunk.new, "removed")):
                 if piece.tag != absent:

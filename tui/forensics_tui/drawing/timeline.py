@@ -114,13 +114,16 @@ def _prompt(version: PromptVersion, room: int) -> list[Span]:
 
 def _tags(view: SessionView, operation: Operation, room: int) -> Line:
     tags: list[Span] = []
+    worst = worst_of(view.counting(operation))
     if mark := view.insight.marks.get(operation):
         tags += [sign for sign, on in ((signs.BOOKMARK, mark.bookmarked), (signs.NOTE, mark.note)) if on]
     if (version := view.prompts.get(operation)) and version.previous and operation.kind != "prompt":
         tags.append(("drift", "warn bold"))
     if (cause := view.insight.cause) and cause.step == operation.step:
-        tags.append((f"{signs.CAUSE[0]} cause" if room >= 44 else signs.CAUSE[0], "bad bold"))
-    if worst := worst_of(view.counting(operation)):
+        tags.append(
+            (f"{signs.CAUSE[0]} cause" if room >= (64 if worst else 44) else signs.CAUSE[0], "bad bold")
+        )
+    if worst:
         sign, style = signs.SEVERITIES[worst.severity]
         words = pattern_title(worst.type) if room >= 85 else worst.severity.removesuffix("IUM")
         tags.append((f"{sign} {words}" if room >= 44 else sign, f"{style} bold"))

@@ -5,6 +5,7 @@ from itertools import chain
 from typing import ClassVar
 
 from agent_forensics.analysis.compare import Comparison, Pair, compare
+from agent_forensics.analysis.describe import field_of
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.summary import SessionSummary
 from agent_forensics.model.text import plural
@@ -129,6 +130,9 @@ class CompareScreen(Browser):
         if operation := None if item.original and item.replay else item.original or item.replay:
             session_id = self._own if item.replay else self._other
             blocks = [text((f"Only in {session_id}", "bold")), step_block(session_id, operation, ())]
+            if isinstance(lines := field_of(operation.input, "diff"), dict) and operation.kind == "prompt":
+                old, new = ("\n".join(map(str, lines.get(key) or ())) for key in ("removed", "added"))
+                return Page([*blocks, *diff_blocks(old, new, side_by_side=self._side_by_side)])
             for title, value in (("Input", operation.input), ("Output", operation.output)):
                 blocks += [heading(title, value=value), *value_blocks(value)] if value else []
             return Page(blocks)

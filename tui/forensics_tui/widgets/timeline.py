@@ -192,7 +192,7 @@ class Timeline(Pane):
                 (cause.reason[:600], ""),
             ]
             lines += _at_most(
-                wrap(said, width, ((f"{signs.CAUSE[0]} ", "bad"),)), 2 + (self.height >= 24), width
+                wrap(said, width, ((f"{signs.CAUSE[0]} ", "bad"),)), 2 + (self.height >= 20), width
             )
         named: Line = ()
         if cause and not explained:
