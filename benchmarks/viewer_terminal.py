@@ -69,6 +69,11 @@ class Terminal:
             self._feed()
         return self.text
 
+    def discard(self) -> None:
+        """Drops output unread, for a long run. What is drawn afterwards still shows."""
+        self._chunks.clear()
+        self._screen.reset()
+
     def send(self, keys: str) -> float:
         """Types, and returns when."""
         at = time.time()
