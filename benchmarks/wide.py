@@ -1,10 +1,11 @@
 """Every verb, library method and screen at three sizes and in three shapes. Linux only.
 
-`python -m benchmarks.wide [LARGEST]` prints seconds, and a verb's peak memory if over 150 MiB. Each column starts from
-a file with no index, so `sessions` and `search` pay for the indexes that later rows use.
+`python -m benchmarks.wide [LARGEST]` prints seconds, and a verb's peak memory if over 150 MiB. Each column
+starts with no index, so the first `sessions` and `search` pay for the indexes that later rows use.
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -40,10 +41,7 @@ VERBS = {
     "show": "show run-0",
     "tail": "tail --no-follow",
     "diff": "diff run-0 run-0",
-    **{
-        f"report, {kind}": f"report run-0 --format {kind} -o report.{kind}"
-        for kind in ("md", "html", "json", "pdf")
-    },
+    **{f"report, {kind}": f"report run-0 -o report.{kind}" for kind in ("md", "html", "json", "pdf")},
     **{f"export a session, {kind}": f"export run-0 -o copy.{kind}" for kind in ("jsonl", "csv", "db")},
     "verify": "verify",
     "prune, preview": "prune --dry-run",
@@ -51,13 +49,13 @@ VERBS = {
 METHODS = (
     "events", "sessions", "classify", "explain", "failure_stats", "agent_stats", "report", "get_replay_config",
 )  # fmt: skip
-# A key, and what shows once its screen has its answer.
+# The keys, and a pattern that shows once the screen has its answer.
 SCREENS = {
-    "incidents": ("i", "Incidents"),
-    "stats": ("s", "p95"),
-    "search": (f"F{NEEDLE[:-4]}", "match"),
-    "prompt history": ("P", "v1"),
-    "why": ("w", "uspect"),
+    "incidents": ("i", "Over time|No incident"),
+    "stats": ("s", "web_search.* \\d+%"),
+    "search": (f"F{NEEDLE[:-4]}", "\\d match|o match"),
+    "prompt history": ("P", "Came in"),
+    "why": ("w", "Likely cause|uess"),
 }
 
 
@@ -95,7 +93,7 @@ def screens(db: Path) -> Iterator[tuple[str, str]]:
             time.sleep(1)
             terminal.drain()
             pressed = terminal.send(keys)
-            yield f"app, {name}", f"{max(terminal.until(answer, 300) - pressed, 0):.2f}"
+            yield f"app, {name}", f"{max(terminal.until(re.compile(answer).search, 300) - pressed, 0):.2f}"
             for _ in range(2):
                 terminal.send("\x1b")
                 time.sleep(0.3)
