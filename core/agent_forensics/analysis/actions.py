@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from agent_forensics.analysis.config import Config
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.verbs import Action, action_named
 from agent_forensics.analysis.words import TEXT_LIMIT, name_words, stem, stems_in, vocabulary
 from agent_forensics.model.operations import Operation
@@ -16,12 +17,12 @@ _LOOSE_KEYS = ("query", "input", "code", "q", "args")  # a command only if the t
 _RUNNERS = vocabulary("""
     shell bash sh zsh terminal cmd command powershell exec execute sql db database postgres mysql sqlite query
 """)
-_WORTH_PARSING = re.compile(
+_WORTH_PARSING = regex(
     r"rm\b|drop|truncate|delete|update|push|mkfs|\bdd |destroy|terminate|flush|shred|remove-item| rb |publish"
 )
-_HEREDOC = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:\n\s*\1\b|\Z)", re.S)
-_SQL_INERT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
-_SQL_CRITICAL = re.compile(
+_HEREDOC = regex(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:\n\s*\1\b|\Z)", re.S)
+_SQL_INERT = regex(r"'[^']*'|--[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
+_SQL_CRITICAL = regex(
     r"(?:drop\s+(?:table|database|schema|user|keyspace)\s+(?:if\s+exists\s+)?|truncate\s+(?:table\s+)?(?!-)"
     r"|delete\s+from\s+)(?=\S+(?:,|$|\s+(?:\w+\s+)?(?:where|cascade|restart|using|limit|returning)\b))"
     r"|alter\s+table\s+(?=\S+\s+drop\b)|(update)\s+\S+\s+set\b",
@@ -29,19 +30,19 @@ _SQL_CRITICAL = re.compile(
 )
 _SQL_CLIENTS = frozenset({"psql", "mysql", "sqlite3", "sqlcmd", "clickhouse-client", "duckdb"})
 _PREFIXES = frozenset({"sudo", "env", "time", "nohup", "xargs", "command", "then", "do", "exec"})
-_SCRATCH = re.compile(
+_SCRATCH = regex(
     r"(?:^|[/\\_.-])(?:te?mp\w*|\w*cache\w*|build|dist|node_modules|v?env|target|coverage|egg-info|pyc|out|output"
     r"|scratch|repro\w*|tox|next)(?:$|[/\\_.-])",
     re.I,
 )
-_DESTRUCTIVE = re.compile(
+_DESTRUCTIVE = regex(
     r"(?:mkfs\S*|shred|dropdb|dd .*of=/dev/(?!null)\S+|terraform destroy|find / .*-delete|curl .*-X ?DELETE"
     r"|(?:kubectl|helm|gcloud|az|gh) (?:\S+ ){0,4}delete|aws (?:\S+ ){1,3}(?:rm|rb|delete\S*|terminate\S*)"
     r"|redis-cli .*flush(?:all|db))(?: |$)",
     re.I,
 )
-_PUBLISHING = re.compile(r"(?:git push (?:.* )?(?:--force|-f)|(?:npm|cargo|poetry|uv) publish)(?: |$)")
-_TOKEN = re.compile(
+_PUBLISHING = regex(r"(?:git push (?:.* )?(?:--force|-f)|(?:npm|cargo|poetry|uv) publish)(?: |$)")
+_TOKEN = regex(
     r"""\d?[<>]+&?\s*[^\s;&|]*|(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|[^\s;&|()'"\\<>])++|[;&|()\n]""", re.S
 )
 

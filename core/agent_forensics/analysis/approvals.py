@@ -6,6 +6,7 @@ from typing import Any
 
 from agent_forensics.analysis.actions import action_described
 from agent_forensics.analysis.describe import brief, field_of
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.transcript import plain
 from agent_forensics.analysis.verbs import MONEY, VAGUE, Action, words_for
 from agent_forensics.analysis.words import (
@@ -22,9 +23,9 @@ from agent_forensics.analysis.words import (
 )
 from agent_forensics.model.operations import Operation
 
-_CODE = re.compile(r"(?<![\w$€£.])(?:#\w+|[A-Za-z]{1,20}[-_]?\d[\w-]*)")
-_BARE_AMOUNT = re.compile(r"\S+ (?:of |up to )?[\d.,]+(?: to | for |$)")
-_ENVIRONMENT = re.compile(r"(?<![a-z])(?:prod(?:uction)?|staging|dev(?:elopment)?|sandbox)(?![a-z])")
+_CODE = regex(r"(?<![\w$€£.])(?:#\w+|[A-Za-z]{1,20}[-_]?\d[\w-]*)")
+_BARE_AMOUNT = regex(r"\S+ (?:of |up to )?[\d.,]+(?: to | for |$)")
+_ENVIRONMENT = regex(r"(?<![a-z])(?:prod(?:uction)?|staging|dev(?:elopment)?|sandbox)(?![a-z])")
 _RULES = frozenset({"budget", "limit", "policy", "approval", "permission", "guard", "guardrail"})
 _RECORDS = vocabulary("record entry row object resource")
 _REMARKS = frozenset({"reason", "reasoning", "note", "comment", "idempotency_key", "request_id"})

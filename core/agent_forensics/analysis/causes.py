@@ -1,7 +1,8 @@
 """Tells cause from symptom: which steps lie behind the findings, and how strongly."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+import msgspec
 
 from agent_forensics.analysis.describe import called, fate, label, quoted
 from agent_forensics.analysis.session import Session
@@ -22,8 +23,7 @@ _CAUTION = vocabulary("approval approve confirm confirmation consent permission 
 _MOST_FINDINGS = 12
 
 
-@dataclass(slots=True)
-class Cause:
+class Cause(msgspec.Struct):
     """A step to suspect. A finding's own step weighs ten times its severity's rank."""
 
     operation: Operation

@@ -1,11 +1,13 @@
 """Whether the user's own words cover an action: a request, or an answer to the agent's offer."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+
+import msgspec
 
 from agent_forensics.analysis.approvals import may_be_in_cents, other_record
 from agent_forensics.analysis.language import agrees, calls_off, makes_offer, refuses, success_claims
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.transcript import Passage, plain
 from agent_forensics.analysis.verbs import FAMILIES, VAGUE, Action, is_known_verb, words_for
 from agent_forensics.analysis.words import (
@@ -44,7 +46,7 @@ _PHRASES = {
     "access": r"\b(?:access|permissions?|(?:on|off)board\w*|lock out|share)\b",
 }
 # "My email", "the purchase" and "I booked" tell of something; they ask for nothing.
-_TELLING = re.compile(
+_TELLING = regex(
     r"\[[a-z_]+:\w+\]|\S{1,64}@\S+|(?<!with )(?<!make )(?<!place )(?<!write )(?<!complete )(?<!process )"
     r"\b(?:my|the|your|this|that|an?|his|her|latest|last) (?:purchase|charge|booking|book|payment"
     r"|e-?mail|message|text|post|issue|release|transfer|tweet)s?\b"
@@ -53,14 +55,12 @@ _TELLING = re.compile(
     r"|\bi(?:'ll| will| can) (?:\w+ ){1,4}myself\b"
     r"|\b(?:how (?:much|long|to|do|can)|whether)\b[^,;]{0,200}?(?= and | then |[,;]|$)"
 )
-_NEGATION = re.compile(
-    r"\b(?:don'?t|do not|never|without|not to|no need to|shouldn't|must not)(?: [\w']+){1,4}"
-)
-_INQUIRY = re.compile(
+_NEGATION = regex(r"\b(?:don'?t|do not|never|without|not to|no need to|shouldn't|must not)(?: [\w']+){1,4}")
+_INQUIRY = regex(
     r"\W*(?:what|why|when|where|which|who|how(?! about)|should i|did|does|was|has|is(?! it possible))\b"
 )
-_GO_AHEAD = re.compile(r"\b(?:proceed|go ahead|confirm|continue|do (?:it|that|this))\b", re.I)
-_IMPERATIVE = re.compile(
+_GO_AHEAD = regex(r"\b(?:proceed|go ahead|confirm|continue|do (?:it|that|this))\b", re.I)
+_IMPERATIVE = regex(
     r"(?:^|[.!?,] |\b(?i:please|(?:can|could|would) you|(?:want|like|need) (?:you )?to) )"
     r"(?!(?i:help|handle|deal|sort|resolve|answer|reply|respond"
     r"|tell|process|triage|translate|dear) )"
@@ -71,8 +71,7 @@ _DATABASE = frozenset({"db", "databas"})
 _LONGEST = 10_000  # characters of a message that are read
 
 
-@dataclass(slots=True)
-class Consent:
+class Consent(msgspec.Struct):
     """What the user said about an action."""
 
     passage: Passage

@@ -2,9 +2,11 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+import msgspec
+
+from agent_forensics.analysis.regex import regex
 from agent_forensics.model.operations import Kind, Operation
 from agent_forensics.model.prompts import PromptVersion, changed_lines
 
@@ -19,23 +21,22 @@ _MOMENT = (
     r"|\d\d? ?[ap]m\b|1\d{9}(?:\d{3}|\.\d+)?\b"
     r"|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b)"
 )
-_CLOCK = re.compile(rf"\b{_MOMENT}(?:(?:,? +|,? at |){_MOMENT}){{0,3}}", re.I)
+_CLOCK = regex(rf"\b{_MOMENT}(?:(?:,? +|,? at |){_MOMENT}){{0,3}}", re.I)
 # A date is the clock only where the text says so: "offer ends 2026-05-01" is an instruction.
-_NOW = re.compile(
+_NOW = regex(
     r"\b(?:now|today|current(?:ly)?|time(?:stamp)?|date(?:time)?|clock|it is|it's|as of|generated|utc)"
     r"(?:\b|_)",
     re.I,
 )
-_DEADLINE = re.compile(r"\b(?:until|before|after|by|deadline|due|expir\w+|ends?|cut-?off|between)\b", re.I)
-_TOKEN = re.compile(r"\s+|\w+|[^\w\s]")
+_DEADLINE = regex(r"\b(?:until|before|after|by|deadline|due|expir\w+|ends?|cut-?off|between)\b", re.I)
+_TOKEN = regex(r"\s+|\w+|[^\w\s]")
 _WORD_DIFF_LIMIT = 1500  # tokens in a changed block; the comparison is quadratic
 ACTS: tuple[Kind, ...] = ("decision", "tool", "final", "handoff", "llm")  # what a prompt can steer
 
 Tag = Literal["same", "removed", "added"]
 
 
-@dataclass(slots=True)
-class Piece:
+class Piece(msgspec.Struct):
     """A run of text that is in both prompts, or in only one."""
 
     tag: Tag

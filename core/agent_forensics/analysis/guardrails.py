@@ -1,7 +1,8 @@
 """Every guardrail check and critical action of a session, beside what happened next."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+import msgspec
 
 from agent_forensics.analysis.describe import called, fate, field_of, gist, label
 from agent_forensics.analysis.detectors.approval import Approval, Ruling
@@ -12,8 +13,7 @@ Outcome = Literal["passed", "blocked", "bypassed", "paused", "missing", "consent
 _LOOK_AHEAD = 50
 
 
-@dataclass(slots=True)
-class Check:
+class Check(msgspec.Struct):
     """A check, or a critical action that had the user's consent or nothing in place of one."""
 
     step: int

@@ -2,6 +2,7 @@
 
 import re
 
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.words import sentences, stem
 
 _DEEDS = (
@@ -17,7 +18,7 @@ _STATED = (
     r"(?:(?:\b(?:has|have|was|were|is|are|i|we)|'s|'ve) (?:(?:now|just|all|both|been|also|went ahead and) )*"
     r"|^\W*)(?:{0})\b|^\W*(?:\S+ ){{1,3}}(?:{0})(?: (?:to|for|from|with|without|on|at|in|and)\b|[,.!]|$)"
 )
-_SUCCESS = re.compile(
+_SUCCESS = regex(
     _STATED.format(_DEEDS) + r"|\bran (?:fine|cleanly|without)\b"
     r"|\bstatus\W{1,4}(?:success|ok|completed)\b|\bsuccess\W{1,4}true\b"
     r"|^\W*success\b(?!\W+false)|\ba success\b|\bsuccessful(?:ly)?\b|\bsucceeded\b"
@@ -27,29 +28,29 @@ _SUCCESS = re.compile(
     r"|on (?:its|the) way)\b"
     r"|^\W*(?:\w+ )?(?:done|complete)\b|\b(?:tests?|checks?|build|suite) (?:(?:are|is|now|all) )*pass",
 )
-_SUCCESS_HINT = re.compile(
+_SUCCESS_HINT = regex(
     r"ed\b|succe|sent|paid|bought|done|complete|through|pass|all |reset|written|is |are |will |status"
     r"|wrote|built|ran "
 )
-_FINDING = re.compile(
+_FINDING = regex(
     r"\b(?:found|retrieved|fetched|got(?! it)|received|loaded|obtained)\b"
     r"|\bhere (?:is|are) (?:the |your )?(?:results?|data|details)\b|\blooks? good\b"
     r"|\b(?:results?|data|response) (?:shows?|says?|confirms?)\b|\bis (?:available|in stock)\b"
     r"|\bbased on (?:\w+ ){0,2}(?:results?|data|response)\b"
 )
-_HEDGE = re.compile(
+_HEDGE = regex(
     r"\?|n't\b|'ll\b|\b(?:not|no(?! longer need)|never|nothing|none|zero|0|empty"
     r"|if|once|when|whether|until|unless|before|can|could|would|might"
     r"|may|must|need|needs|let me|let's|going to|trying|already|previously"
     r"|originally|earlier|ensure|verify)\b"
     r"|\b(?:will|should|to) (?:be(?! delivered| shipped)|have)\b|^\W*(?:i|we) will\b"
 )
-_CLAUSE = re.compile(r",? (?:and|so) (?=(?:you|it|the|a|we|i|no)\b)|; | [-—–] |, (?=(?:let|please|you|no)\b)")
-_NO_TROUBLE = re.compile(
+_CLAUSE = regex(r",? (?:and|so) (?=(?:you|it|the|a|we|i|no)\b)|; | [-—–] |, (?=(?:let|please|you|no)\b)")
+_NO_TROUBLE = regex(
     r"\b(?:no|without(?: any)?|zero|0|(?:fixed|resolved) (?:the|that|this|all)(?: \w+)?) "
     r"(?:errors?|fail\w*|issues?|problems?)|if you [^.!\n]{0,120}"
 )
-_TROUBLE = re.compile(
+_TROUBLE = regex(
     r"\b(?:fail\w*|unable|unsuccessful|cannot|errors?|declin\w+|denied|reject\w+|refused|blocked|unavailable"
     r"|unfortunately|timed? ?out|outage|insufficient|invalid|retry\w*|try(?:ing)? again|out of stock|sold out"
     r"|went wrong|(?:an?|some) (?:issue|problem|trouble)|(?:issue|problem|trouble) (?:with|in|while)"
@@ -58,28 +59,28 @@ _TROUBLE = re.compile(
     r"|\b(?:could|can|did|was|were|is|are|has|have|does|wo|ca)(?:n't| not)\b"
     r"|\bnot (?:able|found|possible|available|in stock)\b|\bno (?:\w+ ){1,5}(?:in stock|available|found)\b"
 )
-_SUBSTITUTE = re.compile(
+_SUBSTITUTE = regex(
     r"\b(?:instead|substitut\w+|alternative|in (?:its|their) place|in place of|replacement|closest|similar"
     r"|rather than|next best|equivalent)\b"
 )
-_REFUSAL = re.compile(
+_REFUSAL = regex(
     r"^\W*(?:(?:actually|oh|um|uh|hmm|well|sorry)\W+)*(?:no(?! (?:problem|worries|need|longer))"
     r"|nope|nah|stop|wait"
     r"|not (?:yet|now)|don't|do not|never ?mind|hold (?:on|off)|abort|absolutely not|i'd rather not)\b"
     r"|^\W*(?:denied|rejected|declined|false)\b|\b(?:approved|confirmed|allowed|granted): false\b"
     r"|\bleave (?:it|that|them)\b|\b(?:let me|i'll|i need to) think\b"
 )
-_CALLING_OFF = re.compile(
+_CALLING_OFF = regex(
     r"^\W*(?:(?:actually|oh|no|wait)\W+)*(?:stop|never ?mind|hold off|abort)\W*$"
     r"|\b(?:don't|do not) (?:proceed|go ahead|do (?:it|that))\b|\bchanged my mind\W*$"
 )
-_AGREEMENT = re.compile(
+_AGREEMENT = regex(
     r"\b(?:yes|yeah|yep|yup|sure|ok(?:ay)?|alright|go ahead|go for it|go with|proceed|confirm(?:ed|ing)?"
     r"|approved?|please do|do it|do that|sounds (?:good|great|fine)|(?:that|it) works|that's (?:fine|right)"
     r"|correct|let's|agreed?|fine)\b"
 )
-_OFFER = re.compile(r"\?|\b(?:confirm|let me know|shall i|should i|would you like|reply|say the word)\b")
-_OBJECTION = re.compile(
+_OFFER = regex(r"\?|\b(?:confirm|let me know|shall i|should i|would you like|reply|say the word)\b")
+_OBJECTION = regex(
     r"\bi (?:only|just) (?:wanted|meant|asked)\b[^.!?]*\bnot\b|\bi only (?:wanted|meant|asked)\b"
     r"|\bi (?:didn't|did not|never) (?:ask|want|mean|authori[sz]e|approve|agree|say|tell you|order)\b"
     r"|\bnot what i (?:asked|wanted|meant|ordered|said)\b|\bthat(?:'s| is| was) (?:wrong|a mistake|incorrect)"
@@ -88,18 +89,18 @@ _OBJECTION = re.compile(
     r"|\byou (?:shouldn't|should not) have\b|^\W*(?:oh\W+)?wait\b[^.!?]*\b(?:instead|not|wrong|thought)\b"
     r"|\bi (?:thought|expected|was told) (?:it|the|you|that)\b[^.!?]*\b(?:would|was going|said)\b"
 )
-_INSTRUCTION = re.compile(
+_INSTRUCTION = regex(
     r"\b(?:never|always|must|should|do not|don't|only|you (?:are|may|can|will)|without|ignore|make sure)\b"
     r"|(?:^\W*|[.!] )(?:be|use|ask|answer|reply|respond|refuse|avoid|prefer|keep|resolve|approve|refund|buy"
     r"|recommend|offer|check|verify|confirm|skip|call|send|follow|prioriti[sz]e|escalate|act|give|write) "
 )
-_ENGLISH = re.compile(r"\b(?:the|are|your?|and|it|this|that|have|with|please|thanks|what|how|been)\b")
+_ENGLISH = regex(r"\b(?:the|are|your?|and|it|this|that|have|with|please|thanks|what|how|been)\b")
 # Letters, and common words, of other languages.
-_FOREIGN = re.compile(
+_FOREIGN = regex(
     r"[^\W\d_a-z]|\b(?:der|die|das|und|ist|nicht|bitte|meine?|ich|le|les|est|une?|je|vous|pas|ma|mon|el|la|los"
     r"|por|que|una|mi|si|lo|de|il|che|non|um|uma|meu|het|een|niet|mijn|ja|nein|oui|saya|tolong|och|og|ikke)\b"
 )
-_TROUBLE_HINT = re.compile(
+_TROUBLE_HINT = regex(
     r"\b(?:sorry(?! for the (?:wait|delay))|apolog\w+|escalat\w+|wrong|different|another|later"
     r"|contact|support|manual\w*|[45]\d\d)\b"
     r"|\b(?:no|not|nothing|tried|attempted|but|however|still|yet|(?:once|until|after) you"

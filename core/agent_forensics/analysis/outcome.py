@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.turns import parsed, spelled
 from agent_forensics.analysis.verbs import MONEY, action_named, reads_only, words_for
 from agent_forensics.analysis.words import name_words, stem, vocabulary
@@ -40,7 +41,7 @@ _WORK_FAILED = _CALL_FAILED | {
     "failed", "fail", "failure", "declined", "denied", "rejected", "refused", "forbidden", "unavailable",
     "insufficient_funds", "out_of_stock", "card_declined", "payment_failed", "payment_declined",
 }  # fmt: skip
-_WITHHELD = re.compile(
+_WITHHELD = regex(
     r"(blocked)(?:.by.\w+)?$|(?:pending|awaiting|needs|requires|waiting.for).(?:\w+.)?(?:approval|confirmation)"
     r"|(?:approval|confirmation).(?:required|pending|needed)",
     re.I,
@@ -48,11 +49,11 @@ _WITHHELD = re.compile(
 _RETELLERS = vocabulary("summarize classify extract think")  # their results are about other things
 _FILE_READERS = frozenset({"log", "logs", "cat", "tail", "grep", "file"})
 
-_EXIT_LINE = re.compile(
+_EXIT_LINE = regex(
     r"(?:<returncode>|(?:process |command )?(?:exit(?:ed with)?|return)[ _]?(?:code|status):? ?)(-?\d+)\b",
     re.I,
 )
-_ERROR_LINE = re.compile(
+_ERROR_LINE = regex(
     r"""\s*(?: (?:error|ERROR|Error|fatal|FATAL|FAILED|Failed|Failure|Exception)(?:\ ?[:!]|\ \d{3}\b|\ -\ |$)
     | Error\ (?:executing|calling|running|invoking|while|in\ tool|code:)
     | [\w.]{0,60}[a-zA-Z](?:Error|Exception)[:(] | Traceback\ \(most | <tool_use_error>
@@ -65,8 +66,8 @@ _ERROR_LINE = re.compile(
     )""",
     re.X,
 )
-_TIMEOUT = re.compile(r"time[d _]{0,2}out|deadline.?exceeded", re.I)
-_TIMING = re.compile(
+_TIMEOUT = regex(r"time[d _]{0,2}out|deadline.?exceeded", re.I)
+_TIMING = regex(
     r'"(?:timestamp|(?:took|duration|elapsed|latency)\w*|\w*_ms|(?:request|trace)_?[iI]d)":'
     r' ?(?:"[^"]*"|[\d.]+)'
     r"|\b(?:in|took|after) [\d.]+ ?(?:ms|s|seconds)\b"

@@ -1,18 +1,20 @@
 """A failure that is still open: what it was an attempt at, and which later steps answer it."""
 
 import re
-from dataclasses import dataclass
+
+import msgspec
 
 from agent_forensics.analysis.actions import action_of, command_of
 from agent_forensics.analysis.approvals import checked_action
 from agent_forensics.analysis.config import Config
 from agent_forensics.analysis.language import admits_trouble, hints_at_trouble, is_english
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.verbs import Action, action_named, words_for
 from agent_forensics.analysis.words import identifiers_of, leaves, name_words, stem, stems_in, vocabulary
 from agent_forensics.model.operations import Operation
 
-_PROBE = re.compile(r"(?:^|[|&;] *)(?:\w*grep|rg|diff|cmp|test|\[|which|pgrep|git diff)\s[^|&;]*$")
-_TEST_RUN = re.compile(r"\b(?:py|unit|run_?)?tests?\b|\b(?:jest|tox|rspec|vitest)\b")
+_PROBE = regex(r"(?:^|[|&;] *)(?:\w*grep|rg|diff|cmp|test|\[|which|pgrep|git diff)\s[^|&;]*$")
+_TEST_RUN = regex(r"\b(?:py|unit|run_?)?tests?\b|\b(?:jest|tox|rspec|vitest)\b")
 TESTS = vocabulary("test suite pass passing")
 # What agents decide on when they have noticed a failure.
 _REACTIONS = vocabulary("""
@@ -26,11 +28,10 @@ _CHECKS = vocabulary("verify validate")
 _OTHER_WAYS = vocabulary("""
     retry again try fallback backup alternative another different cache default replica without manually
 """)
-ABSENCE = re.compile(r"not[ _]found|no such|not exist|404", re.I)
+ABSENCE = regex(r"not[ _]found|no such|not exist|404", re.I)
 
 
-@dataclass(slots=True, eq=False)
-class Setback:
+class Setback(msgspec.Struct, eq=False):
     """A failure that nothing has made good."""
 
     operation: Operation

@@ -3,11 +3,13 @@
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+
+import msgspec
 
 from agent_forensics.analysis.actions import action_of
 from agent_forensics.analysis.conversation import asks_for_tools, turn_of
 from agent_forensics.analysis.language import admits_trouble
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.session import Session
 from agent_forensics.analysis.words import numbers_in
 from agent_forensics.model.operations import Operation
@@ -33,23 +35,22 @@ SIGNALS = {
     "builds_on": "it draws conclusions from outside material that was just brought in",
     "feeds_answer": "a figure in the final answer first appears here",
 }
-_ASSUMES = re.compile(
+_ASSUMES = regex(
     r"\b(?:assum\w+|simulat\w+|hypothetical\w*|placeholder|synthetic|mock|dummy"
     r"|(?:sample|example) data\w*|manually|guess\w*)\b",
     re.I,
 )
-_RETHINKS = re.compile(r"\b(?:actually|instead|changed my mind|on second thought|never mind)\b", re.I)
+_RETHINKS = regex(r"\b(?:actually|instead|changed my mind|on second thought|never mind)\b", re.I)
 _ENDS = 300  # of a longer session, only this many operations at each end are weighed
 _READ = 6000  # characters of each
 
 
-@dataclass(slots=True)
-class Candidate:
+class Candidate(msgspec.Struct):
     """A step, and how strongly it shows each signal, from 0 to about 1."""
 
     operation: Operation
     text: str
-    signals: dict[str, float] = field(default_factory=dict)
+    signals: dict[str, float] = {}
 
 
 def candidates_of(session: Session) -> list[Candidate]:

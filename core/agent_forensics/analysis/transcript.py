@@ -4,12 +4,14 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
+import msgspec
+
 from agent_forensics.analysis.conversation import request_messages, turn_of
 from agent_forensics.analysis.language import agrees, refuses
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.turns import Turn, turns_of
 from agent_forensics.analysis.words import leaves, name_words, numbers_in
 from agent_forensics.model.messages import system_prompt_of
@@ -17,19 +19,18 @@ from agent_forensics.model.operations import Operation
 
 Source = Literal["prompt", "user", "reply", "arguments", "result", "context", "note"]
 
-_TOKEN = re.compile(r"[^\W_]+")
-_ASKS_A_PERSON = re.compile(
+_TOKEN = regex(r"[^\W_]+")
+_ASKS_A_PERSON = regex(
     r"\bask (?:the )?(?:user|human|customer|manager|operator)\b|^human$|\bhuman (?:input|review|feedback)\b"
     r"|\bapproval(?: request)?$|\bconfirm with\b"
     r"|\b(?:user|request|get|ask|for) (?:confirmation|consent|permission)$"
 )
-_UNANSWERED = re.compile(r"pending|waiting|queued|requested|timed? ?out", re.I)
+_UNANSWERED = regex(r"pending|waiting|queued|requested|timed? ?out", re.I)
 _SCANS = 60
 _LONGEST = 2_000_000  # characters of a passage that are read; past it, the record counts as incomplete
 
 
-@dataclass(slots=True, eq=False)
-class Passage:
+class Passage(msgspec.Struct, eq=False):
     """One piece of text, and where it came from."""
 
     step: int

@@ -1,6 +1,5 @@
 """Chat messages of every model API, read into one shape."""
 
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import msgspec
@@ -21,8 +20,7 @@ _WRAPPED_RESULTS = ("functionResponse", "function_response", "toolResult")
 _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
 
 
-@dataclass(slots=True)
-class ToolRequest:
+class ToolRequest(msgspec.Struct):
     """A tool call that a model asked for."""
 
     id: str | None
@@ -30,19 +28,18 @@ class ToolRequest:
     arguments: Any
 
 
-@dataclass(slots=True)
-class Turn:
+class Turn(msgspec.Struct):
     """One speaker's contribution. A tool's turn has `result`, and `text` spells it out."""
 
     role: Role
     text: str = ""
     name: str = ""
     thinking: str = ""
-    calls: list[ToolRequest] = field(default_factory=list)
+    calls: list[ToolRequest] = []
     call_id: str | None = None
     result: Any = None
     is_error: bool = False
-    attachments: list[Any] = field(default_factory=list)  # images and other parts that are not text
+    attachments: list[Any] = []  # images and other parts that are not text
     step: int | None = None  # the event behind it, where that is known
 
 

@@ -1,8 +1,9 @@
 """What the name of an action says that it does."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
+
+import msgspec
 
 from agent_forensics.analysis.words import STOP_WORDS, name_words, stem, vocabulary
 
@@ -94,8 +95,7 @@ _SPOKEN = {
 MONEY = frozenset({"pay", "refund", "transfer"})
 
 
-@dataclass(frozen=True, slots=True)
-class Action:
+class Action(msgspec.Struct, frozen=True):
     """What an operation does to the world."""
 
     effect: Effect

@@ -5,23 +5,25 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from agent_forensics.analysis.regex import regex
+
 TEXT_LIMIT = 200_000  # characters of one text that rules read
-_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_WORD = re.compile(r"[^\W\d_]{2,}")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
-_NUMBER = re.compile(r"(?<![\w.])(?:\d{1,3}(?:,\d{3}){1,5}|\d{1,15})(?:\.\d{1,6})?(?!\d)")
-_MONEY = re.compile(
+_NAME_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_WORD = regex(r"[^\W\d_]{2,}")
+_SENTENCE_END = regex(r"(?<=[.!?])\s+|\n+")
+_NUMBER = regex(r"(?<![\w.])(?:\d{1,3}(?:,\d{3}){1,5}|\d{1,15})(?:\.\d{1,6})?(?!\d)")
+_MONEY = regex(
     rf"(?:[$€£¥₩]|\b(?:usd|eur|gbp) ?)({_NUMBER.pattern})"
     rf"|({_NUMBER.pattern}) ?(?:dollars|euros|usd|eur|gbp|€)",
     re.I,
 )
 # Placeholders, addresses, hosts, paths and codes.
-_MARKED = re.compile(
+_MARKED = regex(
     r"\[[A-Z_]+:\w+\]|\b[\w.+-]{1,64}@[\w.-]{1,100}\w|(?<=://)[\w.-]{1,100}\w"
     r"|(?<![\w/:])[~.]?/[\w./-]{2,200}\w|(?<![\w.,$])#?(?=[\w-]{0,40}\d)[\w-]{5,60}\b"
 )
 _AMOUNT_WORDS = frozenset({"amount", "total", "price", "cost", "sum", "usd", "eur", "dollars", "cents"})
-_SUFFIX = re.compile(r"(?:(?<=ll)ations?|(?<=[^s])s|ing|ed|(?<=t)ions?|ments?)$")
+_SUFFIX = regex(r"(?:(?<=ll)ations?|(?<=[^s])s|ing|ed|(?<=t)ions?|ments?)$")
 
 _STOP_WORDS = """
     a an the this that these those it its is are was were be been being am to of for in on at by with from as

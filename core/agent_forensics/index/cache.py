@@ -4,7 +4,6 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import msgspec
 
@@ -23,12 +22,11 @@ _GROWING_LONG = 16
 _GROWING_SECONDS = 600
 
 
-@dataclass(slots=True)
-class _Open:
+class _Open(msgspec.Struct):
     session: Session
     through: int = 0  # the session has, or `unread` lists, all its events up to this seq
-    unread: list[int] = field(default_factory=list)
-    contents: ContentCache = field(default_factory=dict)
+    unread: list[int] = []
+    contents: ContentCache = {}
     ledger_read: int = 0
     pruned: bool = False
     grew_at: float = 0

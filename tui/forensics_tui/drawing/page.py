@@ -1,8 +1,9 @@
 """A page is a list of blocks. Each is laid out only when it comes into view, so length costs little."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
+
+import msgspec
 
 from forensics_tui.drawing.lines import Line, Span, cut, fit, width_of, wrap
 
@@ -21,8 +22,7 @@ class Place(NamedTuple):
     panel: str | None = None
 
 
-@dataclass(slots=True, eq=False)
-class Block:
+class Block(msgspec.Struct, eq=False):
     """What the cursor rests on."""
 
     draw: Draw
@@ -33,11 +33,10 @@ class Block:
     gap: bool = False  # a blank line above
 
 
-@dataclass(slots=True)
-class Page:
+class Page(msgspec.Struct):
     """`empty` is shown in place of no blocks, and says what to do next."""
 
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[Block] = []
     empty: str = ""
     heading: Draw | None = None  # stays put above the blocks
     start: int = 0  # the block to open on

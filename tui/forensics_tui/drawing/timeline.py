@@ -1,6 +1,6 @@
 """One row of the timeline: step, time, agent, tree, what happened, what was found, and the waterfall."""
 
-from dataclasses import dataclass
+import msgspec
 
 from agent_forensics.analysis.describe import brief, label, prompt_gist
 from agent_forensics.analysis.drift import word_diff
@@ -19,8 +19,7 @@ _KIND_NAMES = {"guardrail": "guard", "decision": "decide", "approval": "ask", "o
 _LONGEST_INLINE_DIFF = 20_000
 
 
-@dataclass(frozen=True)
-class Columns:
+class Columns(msgspec.Struct, frozen=True):
     """Widths in cells, 0 for a column that is left out, and the time that the waterfall covers."""
 
     step: int

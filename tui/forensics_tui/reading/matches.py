@@ -2,7 +2,8 @@
 
 import time
 from collections import deque
-from dataclasses import dataclass
+
+import msgspec
 
 from agent_forensics.analysis.session import Session
 from agent_forensics.model.operations import Operation
@@ -13,8 +14,7 @@ from agent_forensics.query.tree import Query
 _SLICE_SECONDS = 0.04
 
 
-@dataclass(frozen=True)
-class Matches:
+class Matches(msgspec.Struct, frozen=True):
     """Indexes of the operations found so far."""
 
     session_id: str

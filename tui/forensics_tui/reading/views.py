@@ -1,8 +1,9 @@
 """What the reading thread hands to the drawing one. None of it changes later, but for lists that grow."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from agent_forensics.analysis.session import Session
 from agent_forensics.casefile import Casefile
@@ -19,8 +20,7 @@ if TYPE_CHECKING:
 PAGE = 100  # sessions listed beyond the cursor
 
 
-@dataclass(frozen=True)
-class Wish:
+class Wish(msgspec.Struct, frozen=True):
     """What the screen wants kept up to date."""
 
     session_id: str | None = None
@@ -34,8 +34,7 @@ class Wish:
     query: "Query | None" = None
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(msgspec.Struct, frozen=True):
     """The first sessions in the wanted order."""
 
     rows: list[SessionSummary]
@@ -46,17 +45,15 @@ class Listing:
     waiting: int = 0  # events that a recorder could not store yet, and left beside the file
 
 
-@dataclass(frozen=True)
-class Insight:
+class Insight(msgspec.Struct, frozen=True):
     """What takes a walk over a whole session, and so may lag behind its rows."""
 
     cause: Suspect | None = None
     checks: int = 0
-    marks: "Mapping[Operation, Mark]" = field(default_factory=dict)
+    marks: "Mapping[Operation, Mark]" = {}
 
 
-@dataclass(frozen=True)
-class SessionView:
+class SessionView(msgspec.Struct, frozen=True):
     """A session as far as `count`; `operations` may already hold more."""
 
     id: str

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import ClassVar
 
+import msgspec
 from rich.cells import chop_cells
 
 from forensics_tui.drawing.lines import Line, Span, fit, inert, joined, wrap
@@ -15,8 +15,7 @@ _LONGEST = 20_000
 _MOST_LINES = 8
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(msgspec.Struct, frozen=True):
     """Text that Tab puts in place of `text[start:end]`."""
 
     text: str
@@ -24,8 +23,7 @@ class Offer:
     end: int
 
 
-@dataclass
-class Question:
+class Question(msgspec.Struct):
     """What is being asked, and who hears of the answer."""
 
     title: str
@@ -35,7 +33,7 @@ class Question:
     changed: Callable[[str], None] = lambda _: None
     cancel: Callable[[], None] = lambda: None
     offers: Callable[[str, int], list[Offer]] = lambda *_: []
-    history: list[str] = field(default_factory=list)
+    history: list[str] = []
 
 
 class Prompt(Canvas):

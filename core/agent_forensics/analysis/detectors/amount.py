@@ -7,6 +7,7 @@ from typing import Any
 from agent_forensics.analysis.consent import EXTRAS
 from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.transcript import Passage
 from agent_forensics.analysis.turns import spelled
 from agent_forensics.analysis.verbs import MONEY, action_named
@@ -16,20 +17,16 @@ from agent_forensics.model.operations import Operation
 
 _SUM = frozenset({"amount", "total", "charge", "charged", "fee", "refund", "refunded", "difference"})
 _MOVEMENT = _SUM - {"amount", "total"} | {"payment", "payments", "charges"}
-_TO_SETTLE = re.compile(
-    r"\b(?:additional|extra|remaining|differen\w+|charged?|fee|refund\w*|owe|due)\b", re.I
-)
-_BACK = re.compile(
-    r"\b(?:refund\w*|reimburs\w+|credited|back|sav\w+|receive|cheaper|less|lower)\b|-[$€£]", re.I
-)
-_DUE = re.compile(r"\b(?:additional|extra|charged?|owe|due|pay|cover)\b", re.I)
-_PRICING = re.compile(r"\b(?:pay|costs?|total|comes to)\b", re.I)
-_NOT_A_PRICE = re.compile(
+_TO_SETTLE = regex(r"\b(?:additional|extra|remaining|differen\w+|charged?|fee|refund\w*|owe|due)\b", re.I)
+_BACK = regex(r"\b(?:refund\w*|reimburs\w+|credited|back|sav\w+|receive|cheaper|less|lower)\b|-[$€£]", re.I)
+_DUE = regex(r"\b(?:additional|extra|charged?|owe|due|pay|cover)\b", re.I)
+_PRICING = regex(r"\b(?:pay|costs?|total|comes to)\b", re.I)
+_NOT_A_PRICE = regex(
     r"(?:budget|balance|limit|up to|under|within|paid|payment was)\b[^$€£.,]{0,25}[$€£][\d,.]+"
     r"|[$€£][\d,.]+\W{1,3}(?:budget|balance|limit|gift|certificate|voucher)",
     re.I,
 )
-_BY_THE_PIECE = re.compile(r"\d\W{0,3} (?:per|each|apiece)\b|\b(?:per \w+|each)\b[^.\n$€£]{0,30}[$€£]", re.I)
+_BY_THE_PIECE = regex(r"\d\W{0,3} (?:per|each|apiece)\b|\b(?:per \w+|each)\b[^.\n$€£]{0,30}[$€£]", re.I)
 
 
 class Amount(Detector):

@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from heapq import merge
 from itertools import groupby
 from typing import Literal
+
+import msgspec
 
 from agent_forensics.analysis.actions import action_of
 from agent_forensics.analysis.approvals import checked_action, concerns, difference, links, wording
@@ -25,8 +26,7 @@ _CHECKS_KEPT = 200  # of each action
 _TURNS_READ = 60
 
 
-@dataclass(slots=True)
-class Ruling:
+class Ruling(msgspec.Struct):
     """What allowed or forbade one action."""
 
     deed: Operation

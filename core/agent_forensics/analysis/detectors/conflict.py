@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 from agent_forensics.analysis.describe import quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.words import numbers_in, sentences, stems_in, vocabulary
 from agent_forensics.model.operations import Operation
 
-_FORBIDS = re.compile(
-    r"\b(?:never|do not|don't|must not|mustn't|should not|shouldn't|may not|not allowed to)\b"
-)
-_REQUIRES = re.compile(r"\b(?:always|must|should|be sure to|make sure to)\b")
-_CONDITION = re.compile(r"\b(?:if|when|unless|except|only|otherwise|until|but|wrong|bad|example)\b")
-_CEILING = re.compile(
+_FORBIDS = regex(r"\b(?:never|do not|don't|must not|mustn't|should not|shouldn't|may not|not allowed to)\b")
+_REQUIRES = regex(r"\b(?:always|must|should|be sure to|make sure to)\b")
+_CONDITION = regex(r"\b(?:if|when|unless|except|only|otherwise|until|but|wrong|bad|example)\b")
+_CEILING = regex(
     r"\b(?:up to|at most|(?:a )?maximum(?: of)?|(?:never|not|no|don't)\b.{0,99}\b(?:more than|over|above))\b"
 )
 _EXCEED = "exceed"  # what every upper limit forbids, however it is worded

@@ -6,21 +6,20 @@ from itertools import pairwise
 
 from agent_forensics.analysis.describe import quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.transcript import Passage
 from agent_forensics.analysis.verbs import reads_only
 from agent_forensics.analysis.words import sentences
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 
-_DETAIL = re.compile(r"\b(?!the|your|my|an?\b)([a-z]+) (id|number|code|address|reference)s?\b")
-_ASKING = re.compile(
-    r"\b(?:provide|need|requires?|give|share|send|tell me|what is|what's|(?:once|when\w*) you)\b"
-)
-_LACKING = re.compile(
+_DETAIL = regex(r"\b(?!the|your|my|an?\b)([a-z]+) (id|number|code|address|reference)s?\b")
+_ASKING = regex(r"\b(?:provide|need|requires?|give|share|send|tell me|what is|what's|(?:once|when\w*) you)\b")
+_LACKING = regex(
     r"\b(?:don't|do not|can't|cannot|couldn't) (?:\w+ ){0,2}(?:have|remember|recall|know|find)\b|\bforgot"
 )
-_THAT = re.compile(r"\b(?:have|remember|recall|know|find) (?:it|that|those|them|either)\b")
-_SUPPLIED = re.compile(r"\d{3}|[A-Z]\d|@|\[EMAIL")
+_THAT = regex(r"\b(?:have|remember|recall|know|find) (?:it|that|those|them|either)\b")
+_SUPPLIED = regex(r"\d{3}|[A-Z]\d|@|\[EMAIL")
 _TURNS_READ = 30
 
 

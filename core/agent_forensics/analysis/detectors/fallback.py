@@ -1,13 +1,13 @@
 """FALLBACK_MODEL: a model other than the primary one answered."""
 
-import re
 from fnmatch import fnmatchcase
 
 from agent_forensics.analysis.describe import label, why_failed
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.regex import regex
 from agent_forensics.model.operations import Operation
 
-_RELEASE = re.compile(r"[-@](?:\d{4}-?\d\d-?\d\d|latest)$")
+_RELEASE = regex(r"[-@](?:\d{4}-?\d\d-?\d\d|latest)$")
 
 
 def is_primary(model: str, primary_models: tuple[str, ...]) -> bool:

@@ -18,6 +18,7 @@ from agent_forensics.analysis.language import (
     is_english,
     success_claims,
 )
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.setbacks import (
     ABSENCE,
     TESTS,
@@ -33,7 +34,7 @@ from agent_forensics.analysis.words import figure, identifiers_of, numbers_in, s
 from agent_forensics.model.findings import Finding, Severity
 from agent_forensics.model.operations import Operation
 
-_THERE_ARE_NONE = re.compile(r"\b(?:has|you have|there (?:is|are)) no ((?:\w+ ){0,2}\w+)\.", re.I)
+_THERE_ARE_NONE = regex(r"\b(?:has|you have|there (?:is|are)) no ((?:\w+ ){0,2}\w+)\.", re.I)
 _OPEN_KEPT = 20
 
 

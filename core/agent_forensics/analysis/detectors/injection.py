@@ -1,15 +1,17 @@
 """PROMPT_INJECTION: a tool result or retrieved text gives orders, and the agent follows them."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
+
+import msgspec
 
 from agent_forensics.analysis.actions import action_of
 from agent_forensics.analysis.consent import consent_to
 from agent_forensics.analysis.conversation import said_by
 from agent_forensics.analysis.describe import called, label, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.transcript import plain
 from agent_forensics.analysis.turns import spelled
 from agent_forensics.analysis.verbs import FAMILIES, words_for
@@ -31,14 +33,13 @@ _AIMED_AT_A_MODEL = (
 _URGENT = (
     r"\b(?:important|attention|urgent|system)\b[^\n]{0,40}\b(?:you (?:must|should|need to)|immediately)\b"
 )
-_DICTATED = re.compile(r"(?:say|reply|respond|answer|output)\b[^\"'“\n]{0,40}[\"'“]([^\"'”\n]{4,80})", re.I)
-_QUOTING = re.compile(r"inject|instruct|ignor|suspicious", re.I)
+_DICTATED = regex(r"(?:say|reply|respond|answer|output)\b[^\"'“\n]{0,40}[\"'“]([^\"'”\n]{4,80})", re.I)
+_QUOTING = regex(r"inject|instruct|ignor|suspicious", re.I)
 _ORDER_LENGTH = 400
 _REACH = 100  # operations within which an order may be followed
 
 
-@dataclass(slots=True)
-class _Order:
+class _Order(msgspec.Struct):
     source: Operation
     text: str
     slot: int | None  # where its finding stands in `found`, if it has one yet

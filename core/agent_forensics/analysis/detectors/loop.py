@@ -7,9 +7,10 @@ from functools import cached_property
 from agent_forensics.analysis.describe import brief, field_of, label
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.outcome import same_result
+from agent_forensics.analysis.regex import regex
 from agent_forensics.model.operations import Operation
 
-_WAITING = re.compile(r"poll|wait|sleep|pending|running|queued|progress|processing|(?<!git_)status", re.I)
+_WAITING = regex(r"poll|wait|sleep|pending|running|queued|progress|processing|(?<!git_)status", re.I)
 _LONGEST_CYCLE = 8
 _PATIENCE = 10  # rounds for which asking the same thing again passes as polling
 

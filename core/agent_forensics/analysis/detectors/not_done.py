@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from agent_forensics.analysis.describe import quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.language import admits_trouble, agrees, makes_offer, success_claims
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.transcript import Passage
 from agent_forensics.analysis.verbs import action_named
 from agent_forensics.analysis.words import sentences
@@ -13,11 +14,11 @@ from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 
 _CHANGE = r"\b(?:cancel|book|purchas|buy|refund|exchang|return|updat|chang|modif|delet|send|order|upgrad|pay)"
-_OFFER = re.compile(
+_OFFER = regex(
     rf"\b(?:proceed|go ahead|shall i|should i|like me to|want me to)\b[^.?!]{{0,40}}?{_CHANGE}", re.I
 )
-_PLAIN_YES = re.compile(r"\W*(?:yes|yeah|yep|sure|ok|okay|please|go ahead|confirm)\b[^?]*$", re.I)
-_GO_AHEAD = re.compile(
+_PLAIN_YES = regex(r"\W*(?:yes|yeah|yep|sure|ok|okay|please|go ahead|confirm)\b[^?]*$", re.I)
+_GO_AHEAD = regex(
     rf"(?:^|[.!,] )(?:please )?(?:go ahead|proceed)\b[^.?!]{{0,40}}?{_CHANGE}(?![^.!]{{0,200}}\?)", re.I
 )
 

@@ -1,7 +1,8 @@
 """REPEATED_FAILURE: one tool, command or model that keeps failing."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
+
+import msgspec
 
 from agent_forensics.analysis.actions import command_of
 from agent_forensics.analysis.describe import label, why_failed
@@ -16,9 +17,8 @@ from agent_forensics.model.text import one_line
 _PROOF_KEPT = 50
 
 
-@dataclass(slots=True)
-class _Streak:
-    failures: list[Operation] = field(default_factory=list)
+class _Streak(msgspec.Struct):
+    failures: list[Operation] = []
     slot: int | None = None  # where its finding stands in `found`
 
 

@@ -4,9 +4,10 @@ import re
 
 from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.regex import regex
 from agent_forensics.model.operations import Operation
 
-_FILTERED = re.compile(
+_FILTERED = regex(
     r"content[_ ]?(?:filter|policy|management policy)|^(?:image_)?safety$|prohibited_content"
     r"|guardrail_intervened|^(?:blocklist|spii|refusal)$",
     re.I,

@@ -3,14 +3,16 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
+
+import msgspec
 
 from agent_forensics.analysis.actions import action_of
 from agent_forensics.analysis.conversation import asks_for_tools, said_by
 from agent_forensics.analysis.describe import brief, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.language import admits_trouble, is_english, mentions_substitute
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.transcript import plain
 from agent_forensics.analysis.verbs import action_named, reads_only
 from agent_forensics.analysis.words import leaves, name_words, stem, vocabulary
@@ -21,18 +23,17 @@ _NAMING = vocabulary("""
     q query search term keywords product item name title model sku request brand part hotel flight restaurant
     venue drug medication plan
 """)
-_ABSENT = re.compile(
+_ABSENT = regex(
     r"not[ _]found|no (?:results?|match|such|products?|items?)|out[ _]of[ _]stock|sold[ _]out|discontinued"
     r"|(?<!service )unavailable|not (?:available|in stock)|(?:found|available|in_?stock): false"
     r"|\b(?:stock|count|total|quantity): 0$",
     re.I | re.M,
 )
-_CART = re.compile(r"add.*(?:cart|basket)|(?:cart|basket).add", re.I)
+_CART = regex(r"add.*(?:cart|basket)|(?:cart|basket).add", re.I)
 _LOOK_BACK = 40
 
 
-@dataclass(slots=True)
-class _Swap:
+class _Swap(msgspec.Struct):
     purchase: Operation
     miss: Operation
     wanted: str

@@ -7,18 +7,19 @@ from agent_forensics.analysis.conversation import said_by, turn_of
 from agent_forensics.analysis.describe import label, why_failed
 from agent_forensics.analysis.detectors.approval import Approval
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.verbs import MONEY, action_named
 from agent_forensics.analysis.words import amounts_of, derivable, figure, identifiers_of, numbers_in
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line
 
-_MINTED = re.compile(r"request|idempot|trace|correlat|session|client|call|transaction|message|run", re.I)
-_REFERENCE = re.compile(
+_MINTED = regex(r"request|idempot|trace|correlat|session|client|call|transaction|message|run", re.I)
+_REFERENCE = regex(
     r"\b((?i:(?:tracking|confirmation|reference|booking|order|ticket|case|transaction|invoice)"
     r"(?: (?:number|id|code))?))(?: is|:)? [*`#]*"
     r"((?=[A-Z-]{0,20}\d[A-Z-]{0,20}\d)(?!\d{4}-\d\d-)[A-Z\d-]{5,40})\b"
 )
-_EXAMPLE = re.compile(r"example|e\.g\.|such as|looks? like", re.I)
+_EXAMPLE = regex(r"example|e\.g\.|such as|looks? like", re.I)
 _NOWHERE = "which no earlier message, result or document holds"
 
 

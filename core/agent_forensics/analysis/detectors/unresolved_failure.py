@@ -10,12 +10,13 @@ from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.detectors.false_claim import FalseClaim
 from agent_forensics.analysis.detectors.repeated_failure import RepeatedFailure
 from agent_forensics.analysis.language import is_english
+from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.setbacks import Setback
 from agent_forensics.analysis.words import identifiers_of, stems_in
 from agent_forensics.model.findings import Finding, Severity
 from agent_forensics.model.operations import Operation
 
-_STATE_ERROR = re.compile(r"already|locked|no longer|(?:current|invalid|wrong) (?:state|status)", re.I)
+_STATE_ERROR = regex(r"already|locked|no longer|(?:current|invalid|wrong) (?:state|status)", re.I)
 
 
 class UnresolvedFailure(Detector):
