@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_forensics import Event, EventStore, Forensics, Redaction
+from agent_forensics import Event, EventStore, Forensics, LLMCallLogConfig, Redaction
 from agent_forensics.capture.encoder import encoder_for
 
 # Made up, and put together here so that no scanner takes them for real.
@@ -221,3 +221,75 @@ def test_no_surroundings_let_a_secret_through_and_masking_twice_changes_nothing(
     once = masked("".join(f"{before}, {secret} ," for before, secret in pairs) + tail)
     assert not any(secret in once for _, secret in pairs)
     assert masked(once) == once
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "AZURE_OPENAI_KEY={}", "SECRET_KEY_BASE={}", "VAULT_TOKEN={}", "DB_PASSWORD=a,b){}", "a=1; Pwd={};",
+        "<password>{}</password>", '<add key="ApiKey" value="{}"/>', "- name: DB_PASSWORD\n  value: {}",
+        "password: |\n  {}", "'password' => '{}'", 'password: str = "{}"', "{{'password': b'{}'}}",
+        "os.environ['API_KEY'] = '{}'", "[(b'authorization', b'Basic {}')]", "[('x-api-key', '{}')]",
+        "Authorization: ApiKey {}", "auth=('bob', '{}')", "CREATE USER a WITH PASSWORD '{}'",
+        "mysql -u root -p{}", "pg://a@b.co:{}@db/x", "pg%3A%2F%2Fa%3A{}%40db", "%22password%22%3A%22{}%22",
+        "Bearer%20{}", '{{"token": "{}"}}', "\x1b[32mghp_{}\x1b[0m", "**Password:** {}", "Your API key is {}",
+        "nvapi-{}", "1→-----BEGIN PRIVATE KEY-----\n2→{}\n3→-----END PRIVATE KEY-----",
+    ],
+)  # fmt: skip
+def test_a_secret_is_masked_in_the_files_and_output_that_agents_read(text):
+    once = masked(text.format(BODY))
+    assert BODY[:8] not in once
+    assert BODY[-8:] not in once
+    assert masked(once) == once
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"OPENAI_KEY": BODY}, {"password_confirmation": BODY}, {"Name": "DB_PASSWORD", "Value": BODY},
+        {"SecretString": BODY}, {"auth": ("bob", BODY)}, ["mysql", "--password", BODY],
+        "415\u2011555\u20110132", "(415)-555-0132", "415-555-0132x12", "tel:%2B14155550132",
+        "12/2026 4111 1111 1111 1111", {"http.request.header.authorization": [f"Basic {BODY}"]},
+    ],
+    ids=ascii,
+)  # fmt: skip
+def test_other_spellings_are_masked(value):
+    assert not re.search(f"{BODY}|0132|4111", re.sub(r"\[\w+:\w+\]", "", str(masked(value))))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "lodash@4.17.21.tgz", "y = x@self.weight", "if password == expected:", "Invalid password: too short",
+        "tests_pass: yes", "token = getAccessTokenFromCache();", "ORD-415-555-0132", "PWD=/home/u1",
+        "docker://nginx:1.2@sha256:abc", "-----BEGIN PRIVATE KEY----- is how the file starts.",
+        {"authorization": {"status": "declined", "amount": 40}}, {"authorization": "approved"},
+        {"token": "USDC", "total_token": 4200, "pass": 12, "PRODUCT_KEY": 20260102},
+    ],
+    ids=str,
+)  # fmt: skip
+def test_code_and_ordinary_results_are_kept(value):
+    assert masked(value) == value
+
+
+@pytest.mark.parametrize("sampling", [None, LLMCallLogConfig(log_full_output_sample_rate=1)])
+def test_an_address_split_across_a_streams_chunks_is_masked(db, sampling):
+    with Forensics(db_path=db, llm_log=sampling) as f:
+
+        @f.llm("m")
+        def stream():
+            for piece in ("Write to ann", "@exam", "ple.com now"):
+                for choice, text in enumerate((piece, " no ")):
+                    yield {"choices": [{"index": choice, "delta": {"content": text}}]}
+
+        @f.tool
+        def download():
+            yield from (b"ann@exam", b"ple.com")
+
+        assert list(stream())[2]["choices"][0]["delta"]["content"] == "@exam"
+        list(download())
+        _, answer, _, result = f.events()
+    pieces = [chunk["choices"][0]["delta"]["content"] for chunk in answer.output_data["response"]]
+    assert pieces[::2] == [f"Write to {masked('ann@example.com')}", "", " now"]
+    assert pieces[1::2] == [" no "] * 3
+    assert result.output_data == masked("ann@example.com")

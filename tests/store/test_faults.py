@@ -4,8 +4,10 @@ import os
 import random
 import shutil
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -131,3 +133,79 @@ def test_writers_killed_at_random_beside_a_viewer_lose_no_returned_id(db):
     result = kill_run(db, kills=int(os.environ.get("FORENSICS_KILLS", "6")), writers=3, rng=random.Random(1))
     assert result.returned > 0
     assert (result.lost, result.problem) == (0, None)
+
+
+@posix
+def test_a_file_moved_after_the_last_call_keeps_its_events(db, tmp_path):
+    with Forensics(db_path=db) as f:
+        ids = [f.decision("last")]
+        db.rename(tmp_path / "old.db")
+    assert stored_ids(tmp_path / "old.db") == ids
+
+
+@posix
+def test_a_second_process_can_start_on_a_file_deleted_from_under_the_first(db):
+    with Forensics(db_path=db) as f:
+        f.decision("deleted")
+        db.unlink()
+        ids = run("import sys, agent_forensics as a; print(a.Forensics(db_path=sys.argv[1]).finish())", db)
+        ids.append(f.decision("after"))
+    assert stored_ids(db) == ids
+    assert_sound(db)
+
+
+def test_a_call_after_closing_waits_for_a_vanished_folder_too(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    with Forensics(db_path=disk / "a.db") as f:
+        f.close()
+        disk.rename(tmp_path / "unmounted")
+        ids = [f.decision("late")]
+        (tmp_path / "unmounted").rename(disk)
+        wait_for(lambda: stored_ids(disk / "a.db") == ids)
+
+
+def test_a_finalizer_can_record_while_the_interpreter_exits(db):
+    script = """
+import sys, threading, agent_forensics
+class Agent:
+    f = agent_forensics.Forensics(db_path=sys.argv[1])
+    def __del__(self): print(self.f.finish("bye"))
+agent = Agent()
+for thread in threading.enumerate()[1:]: thread.join()
+"""
+    assert run(script, db) == stored_ids(db) != []
+
+
+@posix
+def test_an_interrupt_at_any_moment_leaves_the_file_free_for_other_threads(db):
+    script = """
+import random, signal, sys, threading, agent_forensics
+f, armed = agent_forensics.Forensics(db_path=sys.argv[1]), False
+def interrupt(*_):
+    if armed: raise KeyboardInterrupt
+signal.signal(signal.SIGALRM, interrupt)
+for _ in range(4000):
+    try:
+        armed = True
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, 1e-4))
+        returned, armed = f.decision("step"), False
+        print(returned)
+    except KeyboardInterrupt:
+        armed = False
+signal.setitimer(signal.ITIMER_REAL, 0)
+closing = threading.Thread(target=f.close, daemon=True)
+closing.start()
+closing.join(10)
+assert not closing.is_alive()
+"""
+    assert set(run(script, db)) <= set(stored_ids(db))
+    assert_sound(db)
+
+
+def test_a_temporary_file_goes_without_a_warning():
+    script = (
+        "import agent_forensics as a; f = a.Forensics(db_path=':memory:'); f.finish(); print(f.store.path)"
+    )
+    done = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert not Path(done.stdout.strip()).parent.exists()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, TypedDict, get_args
 
+from agent_forensics.capture.values import as_text, snapshot
 from agent_forensics.model.events import Event, Level, Omission, Status
 
 
@@ -38,8 +39,14 @@ def apply(event: Event, details: dict[str, Any]) -> None:
     for name, value in details.items():
         if name not in Details.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {name!r}")
-        if value is not None:
+        if value is None:
+            continue
+        if name == "error" or type(value) is str:
             setattr(event, name, value)
+        elif name in CHECKED_FIELDS:  # made plain, so that testing or comparing it runs none of its code
+            setattr(event, name, value if type(value) in (int, float, bool) else snapshot(value))
+        else:
+            setattr(event, name, as_text(value))
 
 
 def _count(value: Any) -> int:

@@ -3,16 +3,17 @@
 import logging
 import re
 import traceback
+from contextlib import suppress
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
-from agent_forensics.capture import values
 from agent_forensics.capture.details import CHECKED_FIELDS, NAME_FIELDS
 from agent_forensics.capture.redaction import Redaction, Redactor, tag_of
-from agent_forensics.capture.values import MAX_CHARS, Memo, Snapshot, valid
+from agent_forensics.capture.streams import masked_chunks
+from agent_forensics.capture.values import MAX_CHARS, Memo, Snapshot, as_text, valid
 from agent_forensics.model.events import DEFAULT_SESSION, Event, new_id, to_micros, usual_span
 from agent_forensics.model.messages import MESSAGE_KEYS, SYSTEM_KEYS
 from agent_forensics.model.records import (
@@ -83,12 +84,12 @@ class Encoder:
         if event.error is not None:
             body.error = _error(snapshot, event.error)
         if type(event.reasoning) is not str or event.reasoning:
-            body.reasoning = _as_text(snapshot.copy(event.reasoning))
+            body.reasoning = as_text(snapshot.copy(event.reasoning))
         if (value := event.input_data) is not None:
             rest = self._take_parts(value, parts, snapshot) if event_type in _RESENT else value
             body.input = snapshot.copy(rest)
-        if event.output_data is not None:
-            body.output = snapshot.copy(event.output_data)
+        if (value := event.output_data) is not None:
+            body.output = snapshot.copy(self.answer(value) if event_type == "llm_call_end" else value)
 
         encoded, time = _to_json(body), event.timestamp
         return Record(
@@ -102,9 +103,15 @@ class Encoder:
         """A value as it would be stored."""
         return Snapshot(self._memo).copy(value)
 
+    def answer(self, output: Any) -> Any:
+        """A model call's output with anything masked that is split across a stream's chunks."""
+        if type(output) is dict and type(chunks := output.get("response")) is list and self.redactor:
+            return output | {"response": masked_chunks(chunks, self.redactor)}
+        return output
+
     def name(self, value: Any) -> str:
         """A session, agent, action or user name as it is stored."""
-        return self._names[value if type(value) is str else _as_text(values.snapshot(value))]
+        return self._names[value if type(value) is str else as_text(value)]
 
     def _id(self, value: Any) -> str:
         return value if type(value) is str and _is_hex_id(value) else self.name(value)
@@ -182,20 +189,21 @@ def _is_list_of_objects(value: Any) -> bool:
     return type(value) is list and bool(value) and not isinstance(value[0], str | int | float)
 
 
-def _as_text(plain: Any) -> str:
-    return plain if isinstance(plain, str) else "" if plain is None else _to_json(plain).decode()
-
-
 def _error(snapshot: Snapshot, error: Any) -> dict[str, Any]:
-    if isinstance(error, BaseException):
-        summary = traceback.TracebackException.from_exception(error)
-        # Such as `status_code`, which the agent's handler may read when the call is replayed.
-        simple = {k: v for k, v in vars(error).items() if k[:1] != "_" and type(v) in (str, int, float, bool)}
-        error = {
-            "type": type(error).__name__,
-            "message": str(summary),
-            "traceback": "".join(summary.format()),
-            **({"attributes": simple} if simple else {}),
-        }
+    if issubclass(type(error), BaseException):
+        with suppress(Exception):  # the exception's own code can raise, and then it is copied like any value
+            error = _described(error)
     plain = snapshot.copy(error)
-    return plain if isinstance(plain, dict) else {"message": _as_text(plain)}
+    return plain if isinstance(plain, dict) else {"message": as_text(plain)}
+
+
+def _described(error: BaseException) -> dict[str, Any]:
+    summary = traceback.TracebackException.from_exception(error)
+    # Such as `status_code`, which the agent's handler may read when the call is replayed.
+    simple = {k: v for k, v in vars(error).items() if k[:1] != "_" and type(v) in (str, int, float, bool)}
+    return {
+        "type": type(error).__name__,
+        "message": str(summary),
+        "traceback": "".join(summary.format()),
+        **({"attributes": simple} if simple else {}),
+    }

@@ -4,11 +4,12 @@ import hmac
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import re2
 
+from agent_forensics.capture.fields import Field
 from agent_forensics.capture.rules import RULES, Rule
 from agent_forensics.capture.secret import redaction_key
 
@@ -57,15 +58,12 @@ class Redactor:
         self._custom = redaction.patterns
         self._rules = [rule for rule in (*self._custom, *RULES) if rule.kind not in redaction.allow]
         self._allow = redaction.allow
-
-    @cached_property
-    def _any_rule(self) -> Any:
         # One pass says which rules match at all; for most text none does.
         rules = re2.Set.SearchSet(_options())
         for rule in self._rules:
             rules.Add(rule.pattern)
         rules.Compile()
-        return rules.Match
+        self._any_rule = rules.Match
 
     def text(self, text: str, tag_length: int = _TAG) -> str:
         """The text with every hit masked. It must hold no lone surrogate."""
@@ -73,6 +71,29 @@ class Redactor:
         matched = self._any_rule(data)
         if not matched:
             return text
+        pieces, position = [], 0
+        for start, end, placeholder in self._masks(data, matched, tag_length):
+            pieces += [data[position:start], placeholder]
+            position = end
+        return b"".join([*pieces, data[position:]]).decode(errors="replace")
+
+    def pieces(self, pieces: list[str]) -> list[str]:
+        """Pieces of one text, masked as a whole. A placeholder goes in the piece where its value began."""
+        data = "".join(pieces).encode()
+        masks = list(self._masks(data, self._any_rule(data) or [], _TAG))[::-1]
+        masked, position, limit = [], 0, 0
+        for piece in pieces:
+            kept, limit = bytearray(), limit + len(piece.encode())
+            while masks and masks[-1][0] < limit:
+                start, end, placeholder = masks.pop()
+                kept += data[position:start] + placeholder
+                position = end
+            masked.append((kept + data[position:limit]).decode(errors="replace"))
+            position = max(position, limit)
+        return masked
+
+    def _masks(self, data: bytes, matched: list[int], tag_length: int) -> Iterator[tuple[int, int, bytes]]:
+        """Where each hit starts and ends, and its placeholder."""
         done = {found.start(): found.end() for found in _PLACEHOLDER_BYTES.finditer(data)}
         # Blanked, so that no rule takes `[SECRET:3f9a1c]` for an assignment.
         blanked = _PLACEHOLDER_BYTES.sub(lambda found: b"[" + b"\0" * (len(found[0]) - 1), data)
@@ -89,32 +110,27 @@ class Redactor:
             elif (self._rules[merged[-1][1]].kind, self._rules[order].kind) != ("PASSWORD", "EMAIL"):
                 # Overlaps are masked as one, except that a URL's `password@host` is no address.
                 merged[-1][1:] = min(order, merged[-1][1]), max(end, merged[-1][2])
-        pieces, position = [], 0
         for start, order, end in merged:
             value = data[start:end].decode(errors="replace")
-            pieces += [data[position:start], self.mask(self._rules[order].kind, value, tag_length).encode()]
-            position = end
-        return b"".join([*pieces, data[position:]]).decode(errors="replace")
+            yield start, end, self.mask(self._rules[order].kind, value, tag_length).encode()
 
     def name(self, name: str) -> str:
         """A session, agent or user name, masked so that different names stay different."""
         return self.text(name, _NAME_TAG)
 
-    def field(self, kind: str, value: str) -> str:
+    def field(self, field: Field, value: str) -> str:
         """The value of a field such as `password`, whose name alone says to mask it."""
         masked = self.text(value)
         if not value or PLACEHOLDER.fullmatch(masked):
             return masked  # a known format keeps the placeholder that it has everywhere else
-        if kind != "SECRET" and not re.fullmatch(r"(?:[ ().+x-]*\d){7,20}", value[:80]):
-            return masked  # "phone": "iPhone 15"
-        return self.mask(kind, value)
+        return self.mask(field.kind, value) if field.values.match(value[:80]) else masked
 
     def mask(self, kind: str, value: str, tag_length: int = _TAG) -> str:
         """The placeholder for a value, which is the same however the value was spelled."""
         if any(allowed == kind or _compile(allowed).fullmatch(value) for allowed in self._allow):
             return value
         if kind == "EMAIL":
-            value = value.lower().replace("%40", "@")
+            value = re.sub(r"%40|\\u0040|&#64;", "@", value.lower())
         elif kind in ("PHONE", "CARD", "SSN"):
             value = re.sub(r"\D", "", value)
             value = value[1:] if len(value) == 11 and value[0] == "1" else value

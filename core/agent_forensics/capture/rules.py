@@ -1,8 +1,7 @@
-"""What counts as a secret or a personal detail, in text and by the name of a field."""
+"""What counts as a secret or a personal detail in text."""
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -39,10 +38,12 @@ def _international(before: bytes, value: bytes, after: bytes) -> bool:
     return plausible and not signed and _stands_alone(before, value, after)
 
 
-def _address(before: bytes, value: bytes, _after: bytes) -> bool:
+def _address(before: bytes, value: bytes, after: bytes) -> bool:
     if before.endswith(b"\\") and re.match(rb"[nrt][+-]?@", value):
         return False  # a decorator after an escaped newline
-    return not (value.startswith(b"git@") or re.search(rb"@\dx\.[a-z]+$", value))
+    # A git remote, an image, a package's version, a systemd unit or a product of matrices.
+    code = re.search(rb"^git@|@\dx\.[a-z]+$|@\d+\.\d+\.|@self\.|\.service$", value)
+    return not (code or after.startswith(b"()"))
 
 
 def _random(_before: bytes, value: bytes, _after: bytes) -> bool:
@@ -55,87 +56,158 @@ def _not_a_word(_before: bytes, value: bytes, _after: bytes) -> bool:
     return not re.fullmatch(rb"[A-Za-z][a-z'-]*[.:!?)*]*", value) or len(value) >= 20
 
 
+def _opaque(_before: bytes, value: bytes, after: bytes) -> bool:
+    return bool(_OPAQUE.search(value)) and not after.startswith(b"(")
+
+
+def _token(before: bytes, value: bytes, after: bytes) -> bool:
+    """A random value, and not a name such as `tokenizer.convertTokensToIds`."""
+    return _random(before, value, after) and not (after.startswith(b"(") or value.startswith(b"0x"))
+
+
+def _encoded(_before: bytes, value: bytes, _after: bytes) -> bool:
+    """A key's body, and not a sentence about its first line."""
+    return bool(re.search(rb"-----END|[A-Za-z0-9+/]{16}", value))
+
+
+def _credential(before: bytes, value: bytes, after: bytes) -> bool:
+    return _token(before, value, after) and not re.fullmatch(rb"[A-Z]+[\d-]+", value)  # a return's number
+
+
 def _assigned(before: bytes, value: bytes, after: bytes) -> bool:
     """An unquoted value is a secret unless it reads as code, such as `password = form["password"]`."""
     if _CODE.fullmatch(value):
         return False
-    spaced = re.search(rb"\s=\s*$", before) or after.startswith((b")", b","))
-    return not (spaced and re.fullmatch(rb"[A-Za-z_.]+", value))
+    if re.search(rb":\s+$", before) and _COMPLAINT.fullmatch(value):
+        return False
+    spaced = re.search(rb"(\s=|==)\s*$", before) or after.startswith((b")", b","))
+    return not (spaced and re.fullmatch(rb"[A-Za-z_.]+:?", value))
+
+
+def _unlike_words(before: bytes, value: bytes, after: bytes) -> bool:
+    """After a name that often means something else, it takes letters and digits to make a secret."""
+    mixed = re.search(rb"\d", value) and re.search(rb"[A-Za-z]", value)
+    return bool(mixed) and not value.startswith((b"/", b"0x")) and _assigned(before, value, after)
+
+
+def _url_password(_before: bytes, value: bytes, after: bytes) -> bool:
+    return not (re.match(rb"\d+[?#]\w+=", value) or after.startswith(b"@sha256:"))  # a port; an image's tag
 
 
 _ISSUER = re.compile(r"(4|5[1-5]|2[2-7]|6|35)\d{14,15}(?<=^.{16})|[46]\d{18}|3[47]\d{13}|3[068]\d{12}")
-_RUNS_IN = re.compile(rb"(\d\.|\d\d-|\b[0-9a-fA-F]{4}-)$")
-_RUNS_ON = re.compile(rb"[A-Za-z0-9]{2}|\d|[-.]\d")
+_RUNS_IN = re.compile(rb"(\d\.|\d\d-|\b[0-9a-fA-F]{4}-|\b(ORD|ORDER|INV|REF|SKU|PO)-)$")
+_RUNS_ON = re.compile(rb"(?!(x|ext\.?)\d)[A-Za-z0-9]{2}|\d|[-.]\d")
+_OPAQUE = re.compile(rb"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16}")
 _CODE = re.compile(
-    rb"(?i)none|null|nil|true|false|str|string|bytes|int|bool|required|optional|\W{1,3}|\*+"
+    rb"(?i)none|null|nil|true|false|(secret)?str|string|bytes|int|bool|required|optional|\W{1,3}|\*+|%s|\$\d"
     rb"|[\w.]+[(\[].*|(self|os|args|config|settings|process)\.[\w.]+|\$[{(].*|(?-i:\$[A-Z_]+)|[<{\[].*"
 )
+_COMPLAINT = re.compile(rb"(?i)the|a|an|is|no|not|too|must|cannot|missing|invalid|incorrect|expired")
 
+_COLOUR = r"(?:(?:\x1b|\\u001b|\\x1b)\[[0-9;]*m)"
 # RE2 has no lookbehind. An escaped newline counts as a boundary, since tool results are often JSON text.
-_START = r"(?:\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|^|[^A-Za-z0-9])"
+_START = rf"(?:{_COLOUR}|\\[nrt]|\\u[0-9a-fA-F]{{4}}|%[0-9A-F]{{2}}|%[23][a-f]|^|[^A-Za-z0-9])"
 _LETTER = r"A-Za-z0-9\x{c0}-\x{17f}\x{400}-\x{4ff}"
-_QUOTE = r"""\\*["']"""
+_GAP = r"[ .\x{a0}\x{202f}\x{2010}-\x{2013}-]"  # models and word processors use the typographic ones
+_DASH = r"[\x{2010}-\x{2013}-]"
+_QUOTE = r"""(?:\\*["']|%2[27]|&quot;)"""
 _SECRET_NAME = (
-    r"(?i:pass(?:word|wd|phrase)|[;_.-]pwd|[_.-]pass|secret"
-    r"|(?:api|secret|access|private|account|signing)[_ -]?key"
+    r"(?i:(?:pass(?:words?|wd|phrase)|密码|secret"
+    r"|(?:api|secret|access|private|account|signing|encryption|master|subscription)[_ -]?key"
     r"|(?:access|refresh|auth|api|bearer|session|id|bot|github|gh|slack|hf|npm)[_-]?token)"
+    r"(?:[_-]?(?:base|value|string|confirmation|prod|dev|\d))?|[;_.-]pwd|; pwd|(?:db|user|smtp)[_.-]pass)"
 )
-_QUOTED = r"""(?:"((?:[^"\\\n]|\\.)+)"|\\+"([^"\n]*[^"\\\n])\\+"|\\*'([^'\n]*[^'\\\n]))"""
-_IS = rf"(?:{_QUOTE})?[ \t]*[:=][ \t]*"
+_VAGUE_NAME = r"(?:(?:^|\\n|[^A-Za-z_])(?i:token|pwd|credentials?)|_TOKEN|(?:^|[^A-Za-z])(?i:pass))"
+_QUOTED = (
+    r"""(?:\[|b)?(?:"((?:[^"\\\n]|\\.)+)"|\\+"([^"\n]*[^"\\\n])\\+"|\\*'([^'\n]*[^'\\\n])|`([^`\s]+)`"""
+    r"|%22([^\s&]+?)%22|&quot;(\S+?)&quot;)"
+)
+_BARE = r"""([^\s"'\\,;&)}`\x1b]+)"""
+_IS = (
+    rf"(?:{_QUOTE}\]?|\*\*|{_COLOUR}|: str)?[ \t]*(?:=>|:=|==|[:=:]|%3[ADad])(?:\*\* )?"
+    rf"(?:[ \t]|%20|{_COLOUR})*"
+)
 _KEY_FORMATS = "|".join((
     r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}", r"ABSK[A-Za-z0-9+/=]{60,}",  # AWS
     r"gh[pousr]_[A-Za-z0-9]{30,}", r"github_pat_\w{20,}", r"glpat-[\w-]{20,}",
     r"x(?:ox[a-z]|app)[-.][\w.-]{10,}", r"AIza[\w-]{35}", r"ya29\.[\w.-]{20,}", r"GOCSPX-[\w-]{20,}",
     r"[sr]k_(?:live|test)_\w{16,}", r"whsec_[A-Za-z0-9+/=]{20,}", r"SG\.[\w-]{16,}\.[\w-]{16,}",
-    r"(?:hf|npm|gsk|r8|shpat)_[A-Za-z0-9]{30,}", r"lsv2_[a-z]{2}_\w{30,}", r"pypi-AgE[\w-]{30,}",
-    r"(?:xai|pplx|tvly(?:-dev)?)-[A-Za-z0-9]{28,}",
+    r"(?:hf|npm|gsk|r8|shpat|sk|ntn|lin_api|do[opr]_v1|sbp)_[A-Za-z0-9]{30,}",
+    r"lsv2_[a-z]{2}_\w{30,}", r"pypi-AgE[\w-]{30,}", r"(?:xai|pplx|csk|fc|tvly(?:-dev)?)-[A-Za-z0-9]{28,}",
+    r"(?:pcsk_|nvapi-|sb_secret_|dckr_pat_|hv[sb]\.|ATATT3|AGE-SECRET-KEY-|sk-lf-)[\w=-]{24,}",
+    r"dapi[0-9a-f]{32}", r"(?:bot)?\d{8,10}:AA[\w-]{33}",  # Databricks, Telegram
 ))  # fmt: skip
+_BEGIN_KEY = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
+_END_KEY = r"-----END [A-Z0-9 ]*-----"
+_SCHEME = r"(?i:bearer|basic|token|bot|[a-z-]*key)(?: +|%20)"
 
 # Where two rules overlap, the earlier one names the placeholder.
 RULES = (
-    Rule(
-        "PRIVATE_KEY",
-        r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:[A-Za-z0-9+/=\s\\:,.()]|-[A-Za-z0-9])*"
-        r"(?:-----END [A-Z0-9 ]*-----)?",
-    ),
+    Rule("PRIVATE_KEY", rf"{_BEGIN_KEY}(?:[A-Za-z0-9+/=\s\\:,.()]|-[A-Za-z0-9])*(?:{_END_KEY})?", _encoded),
+    Rule("PRIVATE_KEY", rf"{_BEGIN_KEY}(?s:.*?){_END_KEY}", _opaque),  # with numbered or quoted lines
     Rule("JWT", rf"{_START}(eyJ[\w-]{{8,}}\.[\w-]{{3,}}\.[\w.-]*[\w-])"),
     Rule("API_KEY", rf"{_START}(sk-[\w-]{{20,}})", _random),
     Rule("API_KEY", rf"{_START}({_KEY_FORMATS})"),
     Rule("SECRET", r"(?:hooks\.slack\.com/[a-z]+|discord(?:app)?\.com/api/webhooks)/([\w/-]{16,})"),
-    Rule("PASSWORD", r"""://[^\s/:@"']*:([^\s/"']+)@"""),
-    Rule("SECRET", rf"(?i:authorization){_IS}(?:{_QUOTE})?(?i:bearer|basic|token|bot) +([\w.~+/=-]+)"),
-    Rule("SECRET", rf"(?i:authorization){_IS}(?:{_QUOTE})?([\w.~+/=-]{{16,}})", _random),
-    Rule("SECRET", r"(?i:bearer) +([\w.~+/=-]{12,})", _not_a_word),
-    Rule("SECRET", rf"""(?i:cookie)(?:{_QUOTE})?:[ \t]*(?:{_QUOTE})?([\w.-]+=[^\r\n"'\\]+)"""),
+    Rule("PASSWORD", r"""://[^\s/:"']*:([^\s/"']+)@|%3A%2F%2F[\w.-]*%3A([\w.~-]+)%40""", _url_password),
+    Rule("SECRET", rf"(?i:authorization)(?:{_IS}|{_QUOTE}, ?)b?{_QUOTE}?{_SCHEME}([\w.~+/=|:-]+)"),
+    Rule("SECRET", rf"(?i:authorization|\bauth){_IS}{_QUOTE}?([\w.~+/=-]{{16,}})", _credential),
+    Rule("SECRET", r"(?i:bearer)(?: +|%20)([\w.~+/=-]{12,})", _not_a_word),
+    Rule("SECRET", rf"""(?i:cookie){_QUOTE}?:[ \t]*{_QUOTE}?([\w.-]+="?[^\r\n"'\\]+)"""),
     Rule("SECRET", _SECRET_NAME + _IS + _QUOTED),
-    Rule("SECRET", _SECRET_NAME + _IS + r"""([^\s"'\\,;&)}`]+)""", _assigned),
+    Rule("SECRET", _SECRET_NAME + _IS + _BARE, _assigned),
+    Rule("SECRET", rf"{_VAGUE_NAME}{_IS}{_QUOTE}?{_BARE}", _unlike_words),
+    # In an environment file, punctuation is part of the value.
+    Rule("SECRET", r"""(?m:^|\\n|export )[A-Z0-9_]*(?:PASSWORD|_PASS|SECRET)=([^\s"'\\]+)""", _assigned),
+    Rule("SECRET", rf"(?:[A-Z0-9]_KEY{_IS}|(?i:api key|token) is:? ){_QUOTE}?([\w.~+/=-]+)", _opaque),
+    Rule("SECRET", r"(?i:;password|;pwd)=\{([^{}\s]+)\}", _unlike_words),  # ODBC
+    Rule("SECRET", rf"{_SECRET_NAME}(?: [\w:]+=[^<>\s]+)*>([^<>\n]+)</"),  # XML
+    Rule("SECRET", rf"{_SECRET_NAME}: [|>]-?(?:\r?\n|\\n) +([^\s\\]+)"),  # a YAML block
+    Rule(  # a setting listed as a name and a value
+        "SECRET",
+        rf"(?i:name|key){_IS}{_QUOTE}?[\w.-]*{_SECRET_NAME}{_QUOTE}?,?(?:\s|\\n)*{_QUOTE}?(?i:value){_IS}"
+        rf"(?:{_QUOTED}|{_BARE})",
+    ),
+    Rule("SECRET", rf"(?:(?i:-key|-token){_QUOTE}|auth=\({_QUOTE}[^,\n]*), ?{_QUOTED}\\*'?\)", _unlike_words),
+    Rule("SECRET", rf"(?i:with password|identified by) {_QUOTED}"),  # SQL
     Rule(
         "SECRET",
-        rf"(?:(?i:token){_IS}(?:{_QUOTE})?|[?&](?i:key|sig|[a-z-]*signature)=)([\w.~+/=%-]{{16,}})",
-        _random,
+        rf"(?:(?i:token){_IS}{_QUOTE}?|[?&](?i:key|sig|[a-z-]*signature)=)([\w.~+/=%-]{{16,}})",
+        _token,
     ),
     Rule(
         "SECRET",
-        r"(?:(?i:password)(?: is:?| was| to)|--(?:password|token|api-key)) +"
-        r"""["']?([^\s"'\\,;]*[^\s"'\\,;.])""",
+        r"(?:(?i:password)(?: for \S+)?(?: is:?| was| to)|--(?:password|token|api-key)|login \S+\s+password)"
+        r""" +["'`]?([^\s"'`\\,;]*[^\s"'`\\,;.])""",
         _not_a_word,
     ),
-    Rule("SECRET", r"""curl [^\n|]*(?:-u|--user) +["']?[^\s:]+:([^\s"'\\]+)"""),
+    Rule(
+        "SECRET",
+        r"""(?:curl [^\n|]*?(?:-u|--user) +["']?[^\s:]+:|mysql\w* (?:[^\n|;&]*? )?-p["']?"""
+        r"""|sshpass -p ?["']?)([^\s"'\\]+)""",
+    ),
+    Rule("SECRET", rf"(?i:\bcv[vc]2?)(?:{_IS}| is | ){_QUOTE}?(\d{{3,4}})\b"),
     Rule(
         "EMAIL",
-        rf"(?:\\[nrt]|\\u[0-9a-fA-F]{{4}})?([{_LETTER}](?:[{_LETTER}._%+-]|'[A-Za-z])*(?:@|%40)"
-        rf"(?:[{_LETTER}-]+\.)+[A-Za-z]{{2,}})",
+        rf"(?:{_COLOUR}|\\[nrt]|\\u[0-9a-fA-F]{{4}})?([{_LETTER}](?:[{_LETTER}._%+-]|'[A-Za-z])*"
+        rf"(?:@|%40|\\u0040|&#64;)(?:[{_LETTER}-]+\.)+[A-Za-z]{{2,}})",
         _address,
     ),
     Rule("CARD", rf"{_START}([2-6]\d{{13,18}})", _card),
-    Rule("CARD", rf"{_START}([2-6]\d{{3}}(?:(?:[ .-]\d{{4}}){{3}}|[ -]\d{{6}}[ -]\d{{4,5}}))", _card),
-    Rule("SSN", rf"{_START}(\d{{3}}-\d\d-\d{{4}})", _stands_alone),
+    Rule(
+        "CARD",
+        rf"{_START}((?:2[2-7]|[3-6]\d)\d\d(?:(?:(?:{_GAP}|\+)\d{{4}}){{3}}|{_GAP}\d{{6}}{_GAP}\d{{4,5}}))",
+        _card,
+    ),
+    Rule("SSN", rf"{_START}(\d{{3}}{_DASH}\d\d{_DASH}\d{{4}})", _stands_alone),
     Rule("SSN", _START + r"(?i:ssn|social[ _]security)[^\d\n]{1,16}(\d{3} ?\d\d ?\d{4})", _stands_alone),
-    Rule("PHONE", rf"{_START}(\+\d{{1,3}}(?:[ .-]?\(\d{{1,4}}\))?(?:[ .-]?\d){{6,12}})", _international),
+    Rule("PHONE", rf"{_START}(\+\d{{1,3}}(?:{_GAP}?\(\d{{1,4}}\))?(?:{_GAP}?\d){{6,12}})", _international),
+    Rule("PHONE", r"%2B(\d{10,15})", _international),
     Rule(
         "PHONE",
-        _START + r"((?:\+?1[ .-]?)?"
-        r"(?:\(\d{3}\) ?\d{3}[ .-]?|\d{3}[.-]\d{3}[.-]|[2-9]\d\d [2-9]\d\d[ -])\d{4}"
+        rf"{_START}((?:(?:\+|00)?1{_GAP}?)?"
+        rf"(?:\(\d{{3}}\){_GAP}?\d{{3}}{_GAP}?|\d{{3}}(?:\.|{_DASH})\d{{3}}(?:\.|{_DASH})"
+        rf"|[2-9]\d\d[ \x{{a0}}\x{{202f}}][2-9]\d\d(?:[ \x{{a0}}\x{{202f}}]|{_DASH}))\d{{4}}"
         r"|0[1-9]\d{1,2}[ -]\d{3,4}[ -]\d{4}|07\d{3} \d{6})",
         _stands_alone,
     ),
@@ -147,20 +219,3 @@ RULES = (
         _stands_alone,
     ),
 )  # fmt: skip
-
-_FIELDS = {
-    "SECRET": r".*(pass(word|wd|phrase|code)s?|secrets?|(api|secret|access|private|signing|encryption)keys?"
-    r"|cookies?|credentials?)|(db|user|smtp)(pwd|pass)|pwd|cv[vc]2?|(proxy|http)?authorization"
-    r"|(?!.*(page|next|continuation|sync|cursor|eos|bos|pad|stop|first|last|per)token).*token",
-    "SSN": r".*(ssn|socialsecurity(number)?)",
-    "PHONE": r"(?!.*(smart|head|micro|ear|i)phone).*(phone|mobile|fax)(number|no)?|tel",
-}
-
-
-@lru_cache(maxsize=4096)
-def field_kind(name: str) -> str | None:
-    """The kind of value that a field of this name holds, if it is one to mask whatever it looks like."""
-    if len(name) > 64:
-        return None
-    plain = re.sub(r"[^a-z0-9]", "", name.lower())
-    return next((kind for kind, pattern in _FIELDS.items() if re.fullmatch(pattern, plain)), None)

@@ -69,7 +69,8 @@ class Sampler:
         if failed and self._config.log_full_input_on_error:
             end.input_data = whole_input
         if not (failed and self._config.log_full_output_on_error):
-            end.output_data = self._thin(end, self._encoder.copy(end.output_data), keeps_output)
+            whole = self._encoder.copy(self._encoder.answer(end.output_data))
+            end.output_data = self._thin(end, whole, keeps_output)
 
     def _thin(self, event: Event, whole: Any, sampled: bool) -> Any:
         limit = self._config.max_input_log_chars if sampled else 0

@@ -13,8 +13,9 @@ from typing import Any
 
 import msgspec
 
+from agent_forensics.capture.fields import CARD, DESCRIPTIVE_KEYS, SECRET, Field, field_named
 from agent_forensics.capture.redaction import Redactor
-from agent_forensics.capture.rules import field_kind, is_card
+from agent_forensics.capture.rules import is_card
 
 MAX_CHARS = 64_000_000  # of one event's content
 MAX_DEPTH = 100
@@ -23,7 +24,9 @@ _CUT_MARGIN = 10_000  # read past a cut, so that a secret across it is still rec
 _MAX_OBJECT_DEPTH = 2  # ordinary objects reach clients, loggers and the rest of the process
 _SHORT = 2000
 _REMEMBERED = 4000
-_SCHEMA_KEYS = {"type", "title", "description", "format", "pattern", "minLength", "maxLength", "nullable"}
+_DEEP = 5  # from here down, values that refer to each other could multiply without end
+_MAX_REPEATS = 10_000
+_LABEL_KEYS = ("name", "key", "Name", "Key", "selector")
 
 
 class Memo:
@@ -40,7 +43,7 @@ class Memo:
 class Snapshot:
     """Copies the values of one event, which share one size limit."""
 
-    __slots__ = ("_memo", "_objects", "_path", "_redactor", "cut", "room")
+    __slots__ = ("_memo", "_objects", "_path", "_redactor", "_repeats", "_seen", "cut", "room")
 
     def __init__(self, memo: Memo) -> None:
         self.room = MAX_CHARS
@@ -48,10 +51,11 @@ class Snapshot:
         self._memo = memo
         self._redactor = memo.redactor
         self._path: list[int] = []
-        self._objects = 0
+        self._objects = self._repeats = 0
+        self._seen: dict[int, Any] = {}
 
-    def copy(self, value: Any, secret: str | None = None) -> Any:
-        """`secret` is the kind to mask the value as, when the name of its field gives it away."""
+    def copy(self, value: Any, secret: Field | None = None) -> Any:
+        """`secret` is how to mask the value, when the name of its field gives it away."""
         kind = type(value)
         if kind is str:
             return self._field(secret, value) if secret else self.text(value)
@@ -66,9 +70,10 @@ class Snapshot:
         path = self._path
         if id(value) in path:
             return "[cut: refers to itself]"
-        if len(path) >= MAX_DEPTH:
+        if len(path) >= _DEEP and (reason := self._reason_to_cut(value)):
             self.cut = True
-            return f"[cut: nested more than {MAX_DEPTH} deep]"
+            return f"[cut: {reason}]"
+        room = self.room
         path.append(id(value))
         try:
             if kind is dict:
@@ -78,6 +83,16 @@ class Snapshot:
             return f"[unreadable {kind.__name__}: {type(error).__name__}]"
         finally:
             path.pop()
+            if room - self.room > 200 and len(path) >= _DEEP:
+                self._seen[id(value)] = value  # held, so that its id is not used again
+
+    def _reason_to_cut(self, value: Any) -> str | None:
+        if len(self._path) >= MAX_DEPTH:
+            return f"nested more than {MAX_DEPTH} deep"
+        if id(value) not in self._seen:
+            return None
+        self._repeats += 1
+        return "repeats an earlier value" if self._repeats > _MAX_REPEATS else None
 
     def text(self, text: str) -> str:
         """A string made valid, redacted and, past the limit, cut."""
@@ -102,23 +117,21 @@ class Snapshot:
         text = text if text.isascii() else valid(text)
         return self._redactor.text(text) if self._redactor else text
 
-    def _field(self, kind: str, text: str) -> str:
+    def _field(self, field: Field, text: str) -> str:
         assert self._redactor
-        return self._redactor.field(kind, valid(text))
+        return self._redactor.field(field, valid(text))
 
-    def _integer(self, number: int, secret: str | None) -> Any:
+    def _integer(self, number: int, secret: Field | None) -> Any:
         if number.bit_length() > 13_000:  # Python refuses to write or read this many decimal digits
             return hex(number)
         if secret is None and self._redactor and 10**13 < number < 10**19 and is_card(str(number)):
-            secret = "CARD"
+            secret = CARD
         if secret and (masked := self._field(secret, str(number))) != str(number):
             return masked
         return number
 
-    def _mapping(self, mapping: dict[Any, Any], secret: str | None) -> dict[str, Any]:
+    def _mapping(self, mapping: dict[Any, Any], secret: Field | None) -> dict[str, Any]:
         copied: dict[str, Any] = {}
-        if secret and _is_schema(mapping):
-            secret = None
         plain_keys = () if secret else self._memo.plain_keys
         for key, value in mapping.copy().items():  # another thread may be changing it
             self.room -= _ITEM_CHARS
@@ -132,35 +145,38 @@ class Snapshot:
             name, kind = self._key(key, mapping)
             while name in copied:  # 1 and "1" are different keys
                 name += "'"
-            copied[name] = self.copy(value, secret or kind)
+            copied[name] = self.copy(value, kind or (None if name in DESCRIPTIVE_KEYS else secret))
         return copied
 
-    def _key(self, key: Any, mapping: dict[Any, Any]) -> tuple[str, str | None]:
+    def _key(self, key: Any, mapping: dict[Any, Any]) -> tuple[str, Field | None]:
         """A key as text, and the kind of secret that it says its value is."""
         plain = self.copy(key)
         name = plain if isinstance(plain, str) else msgspec.json.encode(plain).decode()
-        if name == "value":  # {"name": "DB_PASSWORD", "value": ...} is how settings are often listed
-            label = mapping.get("name", mapping.get("key"))
-            return name, field_kind(label) if self._redactor and type(label) is str else None
-        kind = field_kind(name) if self._redactor else None
+        if name in ("value", "Value"):  # settings are often listed as {"name": "DB_PASSWORD", "value": ...}
+            label = next((mapping[label] for label in _LABEL_KEYS if label in mapping), None)
+            return name, field_named(label) if self._redactor and type(label) is str else None
+        kind = field_named(name) if self._redactor else None
         if kind is None and type(key) is str and name == key and len(name) <= _SHORT:
             self._memo.plain_keys.add(name)
         return name, None if name == "token" and "logprob" in mapping else kind  # there, a token is a word
 
-    def _sequence(self, items: list[Any], secret: str | None) -> list[Any]:
+    def _sequence(self, items: list[Any], secret: Field | None) -> list[Any]:
         copied: list[Any] = []
         if len(items) == 2 and self._redactor and _is_secret_header(items[0]):  # headers often come as pairs
-            return [self.copy(items[0]), self.copy(items[1], "SECRET")]
+            return [self.copy(items[0]), self.copy(items[1], SECRET)]
+        option = None
         for item in items[:]:
             self.room -= _ITEM_CHARS
             if self.room < 0:
                 self.cut = True
                 copied.append(f"[cut: {len(items) - len(copied):,} more items]")
                 break
-            copied.append(self.copy(item, secret))
+            copied.append(self.copy(item, secret or option))
+            is_option = type(item) is str and item[:2] == "--" and "=" not in item  # in a command's arguments
+            option = field_named(item) if is_option and self._redactor else None
         return copied
 
-    def _object(self, value: Any, secret: str | None) -> Any:
+    def _object(self, value: Any, secret: Field | None) -> Any:
         plain = _plain(value)
         if plain is not value:
             return self.copy(plain, secret)
@@ -187,16 +203,17 @@ def valid(text: str) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def _is_schema(mapping: dict[Any, Any]) -> bool:
-    """A tool's schema describes a password without holding one."""
-    return mapping.keys() <= _SCHEMA_KEYS and "type" in mapping
+def as_text(value: Any) -> str:
+    """Any value as a name or other text, not yet redacted."""
+    plain = value if type(value) is str else snapshot(value)
+    return plain if isinstance(plain, str) else "" if plain is None else msgspec.json.encode(plain).decode()
 
 
 def _is_secret_header(name: Any) -> bool:
     if type(name) not in (str, bytes) or len(name) > 64:
         return False
     lower = (name.decode(errors="replace") if isinstance(name, bytes) else name).lower()
-    return lower.endswith(("authorization", "cookie", "-key", "-token")) and field_kind(lower) is not None
+    return lower.endswith(("authorization", "cookie", "-key", "-token")) and field_named(lower) is not None
 
 
 def _plain(value: Any) -> Any:

@@ -4,6 +4,7 @@ import atexit
 import logging
 import os
 import queue
+import sys
 import threading
 from typing import Any, TextIO
 
@@ -92,6 +93,8 @@ class _Printer:
         self._last.set()
 
     def send(self, target: TextIO | logging.Logger, level: str, line: str) -> None:
+        if sys.is_finalizing():  # no thread can run or start any more
+            return
         written = threading.Event()
         with self._lock:
             try:

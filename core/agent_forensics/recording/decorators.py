@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
 
 from agent_forensics.capture.details import Details
+from agent_forensics.capture.values import as_text
 from agent_forensics.recording.context import active_recorders
 from agent_forensics.recording.replaying import open_replays, replay_for_call
 from agent_forensics.recording.result_types import type_of
@@ -32,14 +33,14 @@ class Timed:
     ) -> None:
         self._recorder = recorder
         self._kind = kind
-        self._name = name
+        self._name = as_text(name)
         self._input = input
         self._options = options
         self._spans: list[Span] = []
 
     def __enter__(self) -> Span:
         assert self._recorder
-        self._spans.append(self._recorder.start(self._kind, self._name or "", self._input, **self._options))
+        self._spans.append(self._recorder.start(self._kind, self._name, self._input, **self._options))
         return self._spans[-1].__enter__()
 
     def __exit__(
@@ -66,7 +67,7 @@ class Timed:
             if recorder is None:
                 return None, function
             arguments = named(args, kwargs)
-            name = self._name or (arguments.get("model") if self._kind == "llm" else None) or default_name
+            name = self._name or (as_text(arguments.get("model")) if self._kind == "llm" else default_name)
             return recorder.start_decorated(self._kind, name, arguments, function, self._options)
 
         if inspect.isasyncgenfunction(function):

@@ -6,7 +6,7 @@ from typing import Any, Unpack, overload
 
 from agent_forensics.capture.details import Details, apply
 from agent_forensics.capture.sampling import Sampler, has_failed
-from agent_forensics.capture.values import snapshot
+from agent_forensics.capture.values import as_text, snapshot
 from agent_forensics.model.events import Event, new_id, to_epoch, to_iso
 from agent_forensics.model.messages import text_of
 from agent_forensics.model.prompts import changed_lines
@@ -29,9 +29,9 @@ class Recorder:
         self, store: EventStore, session: str, agent: str, user_id: str | None, sampler: Sampler | None
     ) -> None:
         self.store = store
-        self.session = session
-        self.agent = agent
-        self.user_id = user_id
+        self.session = as_text(session)
+        self.agent = as_text(agent)
+        self.user_id = None if user_id is None else as_text(user_id)
         self.sampler = sampler
         self.clock = Clock()
         self.entered: dict[Span, None] = {}  # spans whose block is running, outside thread pools
@@ -66,7 +66,7 @@ class Recorder:
         **details: Unpack[Details],
     ) -> str:
         """Records a finished tool call as a start and an end, and returns the end's id."""
-        return self._call("tool", f"tool:{action}", input, output, reasoning, dict(details))
+        return self._call("tool", f"tool:{as_text(action)}", input, output, reasoning, dict(details))
 
     def llm_call(
         self,
@@ -79,12 +79,14 @@ class Recorder:
         **details: Unpack[Details],
     ) -> str:
         """Records a finished model call. If `output` is an SDK's response, its usage is read too."""
-        input = _with_settings(input, {"model": model or None, "temperature": temperature, "seed": seed})
+        model = as_text(model) or None
+        input = _with_settings(input, {"model": model, "temperature": temperature, "seed": seed})
         return self._call("llm", "llm_call", input, output, reasoning, dict(details), model)
 
     def error(self, action: str, output: Any = None, reasoning: str = "", **details: Unpack[Details]) -> str:
         """Records that something failed; `error=` takes the exception."""
-        return self.record("error", action, None, output, _or(reasoning, f"Error in {action}"), **details)
+        reasoning = _or(reasoning, f"Error in {as_text(action)}")
+        return self.record("error", action, None, output, reasoning, **details)
 
     def finish(self, output: Any = "", reasoning: str = "", **details: Unpack[Details]) -> str:
         """Records the agent's final answer."""
@@ -104,20 +106,21 @@ class Recorder:
         """Records a check of an action. With `arguments`, a pass approves only those."""
         check = {"intent": intent, "action": action, "allowed": allowed}
         check |= {key: value for key, value in (("arguments", arguments), ("by", by)) if value is not None}
-        event_type, word = ("guardrail_pass", "allowed") if allowed else ("guardrail_block", "blocked")
+        event_type, word = ("guardrail_pass", "allowed") if _true(allowed) else ("guardrail_block", "blocked")
         return self.record(
-            event_type, f"guardrail:{action}", check, None, _or(reason, f"Action {word}"), **details
+            event_type, f"guardrail:{as_text(action)}", check, None, _or(reason, f"Action {word}"), **details
         )
 
     def approval_request(self, action: str, arguments: Any = None, **details: Unpack[Details]) -> str:
         """Records that the run is paused until a person answers; `guardrail` records the answer."""
         request = {"action": action, "arguments": arguments}
-        return self.record("approval_request", f"approval:{action}", request, **details)
+        return self.record("approval_request", f"approval:{as_text(action)}", request, **details)
 
     def context_injection(
         self, source: str, content: Any = None, reasoning: str = "", **details: Unpack[Details]
     ) -> str:
         """Records retrieved documents, memory or other context given to the agent."""
+        source = as_text(source)
         reasoning = _or(reasoning, f"Context from {source}")
         return self.record("context_injection", f"context:{source}", content, None, reasoning, **details)
 
@@ -144,8 +147,9 @@ class Recorder:
     ) -> str:
         """Records that this agent passed the work to another."""
         event = self._event("handoff", "", None, None, "", dict(details))
+        to_agent, context = as_text(to_agent), context if type(context) is dict else snapshot(context)
         agents = {"from_agent": event.agent_id, "to_agent": to_agent}
-        if context is not None and (not isinstance(context, Mapping) or agents.keys() & context.keys()):
+        if context is not None and (not isinstance(context, dict) or agents.keys() & context.keys()):
             context = {"context": context}
         event.action = f"handoff:{event.agent_id}→{to_agent}"
         event.input_data = {**agents, **(context or {})}
@@ -204,6 +208,7 @@ class Recorder:
         self, kind: SpanKind, name: str, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]
     ) -> Span:
         """Begins a call that a callback will `end`, where no `with` block fits. `name` is an LLM's model."""
+        name = as_text(name)
         if open_replays and kind in ("llm", "tool") and (replay := replay_for_call(name)):
             replay.permit(kind, name)
         return Span(self, kind, self._start_event(kind, name, input, reasoning, details))
@@ -228,6 +233,7 @@ class Recorder:
     ) -> Event:
         given: dict[str, Any] = {"agent_id": name, **details} if kind == "agent" else dict(details)
         if kind == "llm":
+            input = _request(input)
             settings = {key: input.get(key) for key in _MODEL_SETTINGS} if isinstance(input, dict) else {}
             input = _with_settings(input, {"model": name or None, **settings})
         start = self._event(
@@ -261,7 +267,7 @@ class Recorder:
     def _event(
         self, event_type: str, action: str, input: Any, output: Any, reasoning: str, details: dict[str, Any]
     ) -> Event:
-        session = details.get("session_id") or self.session
+        session = (details and as_text(details.get("session_id"))) or self.session
         if open_replays and (replay := current_replay()):  # never add to the evidence that is being replayed
             session = details["session_id"] = replay.recorder.session
         now = self.clock.now()
@@ -283,14 +289,23 @@ def _with_settings(input: Any, settings: dict[str, Any]) -> Any:
     given = {name: value for name, value in settings.items() if value is not None}
     if not given:
         return input
-    if input is not None and not isinstance(input, dict):
-        plain = input if isinstance(input, list | str) else snapshot(input)
-        input = (
-            plain if isinstance(plain, dict) else {"messages" if isinstance(plain, list) else "input": plain}
-        )
+    input = _request(input)
+    if input is not None and type(input) is not dict:
+        input = {"messages" if type(input) is list else "input": input}
     earlier = (input or {}).get("_model_config")
     return {**(input or {}), "_model_config": earlier | given if isinstance(earlier, dict) else given}
 
 
+def _request(input: Any) -> Any:
+    return input if type(input) in (dict, list) else snapshot(input)
+
+
+def _true(allowed: Any) -> bool:
+    """An answer that is neither yes nor no, as an array is, allows nothing."""
+    with suppress(Exception):
+        return bool(allowed)
+    return False
+
+
 def _or(reasoning: Any, default: str) -> Any:
-    return default if reasoning is None or (isinstance(reasoning, str) and not reasoning) else reasoning
+    return default if reasoning is None or (type(reasoning) is str and not reasoning) else reasoning

@@ -81,7 +81,7 @@ class Span:
             self.output, self._chunk_types = [], set()
         self._chunk_types.add(type(chunk))
         # Copied now, since a stream may reuse its object. Text waits: a secret can span two pieces.
-        self.output.append(chunk if type(chunk) is str else snapshot(chunk))
+        self.output.append(chunk if type(chunk) in (str, bytes) else snapshot(chunk))
 
     def end(self, output: Any = _UNSET, *, reasoning: str = "", **details: Unpack[Details]) -> str:
         """Stores the end and returns its event id. Only the first call does anything."""
@@ -95,10 +95,12 @@ class Span:
             output = self.output
             if self._chunk_types == {str}:
                 output = "".join(output)
+            elif self._chunk_types == {bytes}:
+                output = b"".join(output)
         given = {name: value for name, value in (self._details | details).items() if value is not None}
         end = end_of(self.kind, self.start, clock.now(), output, {"duration_ms": elapsed, **given})
         end.output_type = self._output_type(end.error)
-        end.reasoning = reasoning or end.reasoning
+        end.reasoning = reasoning
         if self.kind == "llm" and self.recorder.sampler:
             self.recorder.sampler.thin_end(end, self._whole_input, self._keeps_output)
         self._store.write(end)
@@ -122,7 +124,8 @@ class Span:
 
     def enter(self) -> None:
         """Makes this the parent of whatever the running code records next."""
-        self.outer = current_span.get()
+        if (outer := current_span.get()) is not self:  # as it is inside a function from `bind`
+            self.outer = outer
         self._token = current_span.set(self)
         if not in_pool():
             self.recorder.entered[self] = None

@@ -31,11 +31,12 @@ class Database:
         _databases[id(self)] = self
 
     def __enter__(self) -> sqlite3.Connection:
-        self.lock.acquire()
         try:
+            self.lock.acquire()
             return self.open()
         except BaseException:
-            self.lock.release()
+            with suppress(RuntimeError):  # interrupted while waiting for it
+                self.lock.release()
             raise
 
     def __exit__(self, *_: object) -> None:
@@ -66,11 +67,13 @@ def connect(path: Path, mode: str, timeout: float = 5) -> sqlite3.Connection:
     )
 
 
-def create_private(path: Path) -> None:
-    """Makes an empty file that only its owner can read, unless one is there."""
+def create_private(path: Path) -> bool:
+    """Makes an empty file that only its owner can read; False if one is there."""
     # Exclusive, because opening and closing a live database would drop this process's locks on it.
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        return True
+    return False
 
 
 def identity(path: str | Path) -> Identity | None:

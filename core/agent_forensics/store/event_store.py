@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import sqlite3
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -46,8 +47,8 @@ class EventStore:
         if db_path == ":memory:":  # readers and the sidecar need a file, so this one is only short-lived
             import tempfile
 
-            self._scratch = tempfile.TemporaryDirectory(prefix="forensics-", ignore_cleanup_errors=True)
-            db_path = Path(self._scratch.name, DEFAULT_PATH)
+            db_path = Path(tempfile.mkdtemp(prefix="forensics-"), DEFAULT_PATH)
+            weakref.finalize(self, _remove_scratch, db_path.parent, os.getpid())
         self.path = Path(db_path).expanduser().resolve()
         if self.path.is_file() and not os.access(self.path, os.W_OK):
             raise StoreError(f"{self.path} is read-only")
@@ -86,9 +87,8 @@ class EventStore:
         """Stores one call's new events in one transaction, or leaves them waiting. Returns the last id."""
         try:
             records = list(map(self.encoder.encode, events))
-            self.writer.write(records)
-            if not keeper.awake:
-                keeper.wake()
+            (self._writer or self._attach()).write(records)  # unopened, so that they wait out any fault
+            keeper.wake()
             for listener in self.listeners:
                 listener(records)
         except Exception:
@@ -150,17 +150,32 @@ class EventStore:
             keeper.release(self, writer)
 
     def _open(self) -> Writer:
+        writer = self._attach()
         try:
-            writer = keeper.acquire(self, self.path, self._key)
+            writer.open()
         except LegacyFileError:
             from agent_forensics.store.legacy import upgrade
 
+            self.close()
             upgrade(self.path, self.encoder, self._key)
-            writer = keeper.acquire(self, self.path, self._key)
-        self._writer = writer
+            return self._open()
+        except StoreError:
+            self.close()
+            raise
+        keeper.wake()
+        return writer
+
+    def _attach(self) -> Writer:
+        writer = keeper.acquire(self, self.path, self._key)
         self._dropped = weakref.finalize(self, keeper.wake)
         self._dropped.atexit = False
+        self._writer = writer
         if self._durability == "full" and not writer.file.sync_every_commit:
             writer.file.sync_every_commit = True
             writer.file.database.close()  # the setting is applied to a new connection
         return writer
+
+
+def _remove_scratch(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # not when a forked child ends
+        shutil.rmtree(folder, ignore_errors=True)

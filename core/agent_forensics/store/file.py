@@ -35,6 +35,7 @@ class WritableFile:
     def open(self, deadline: float) -> sqlite3.Connection:
         """Connects, creating the file if need be. An existing file's bytes stay as they are."""
         if self.database.connection and identity(self._name) != self._identity:
+            _log.warning("%s was moved or deleted; new events go to whatever now has that name", self.path)
             self._leave_moved_file()
         self._deadline = deadline
         return self.database.open()
@@ -92,8 +93,21 @@ class WritableFile:
                 self.database.connection.rollback()
         return bool(not busy and frames == copied)
 
+    def close(self) -> None:
+        """Releases the file, which gets its latest events even if it has been moved. It takes the lock."""
+        with self.database.lock:
+            if self.database.connection and identity(self._name) != self._identity:
+                self._leave_moved_file()
+            self.database.close()
+
     def _connect(self) -> sqlite3.Connection:
-        create_private(self.path)
+        left_over = {name: identity(name) for name in (self._name + "-wal", self._name + "-shm")}
+        if create_private(self.path):
+            # Another process may still hold the log of a deleted file, and we must not share it.
+            for name, old in left_over.items():
+                if old and identity(name) == old:
+                    with suppress(OSError):
+                        Path(name).unlink()
         self._identity, self._wal_identity = identity(self._name), None
         connection = connect(self.path, "rw", timeout=max(0, self._deadline - time.monotonic()))
         try:
@@ -130,8 +144,7 @@ class WritableFile:
 
     def _leave_moved_file(self) -> None:
         """The file was deleted, renamed or replaced, and its log must not be applied to the next one."""
-        _log.warning("%s was moved or deleted; new events go to whatever now has that name", self.path)
-        if self.database.connection and self._wal_identity:
+        if self.database.connection:
             with suppress(sqlite3.Error):
                 self.database.connection.execute("PRAGMA busy_timeout = 100")
                 self.database.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")

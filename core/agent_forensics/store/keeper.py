@@ -3,6 +3,7 @@
 import atexit
 import logging
 import os
+import sys
 import threading
 import time
 import weakref
@@ -29,7 +30,7 @@ class Keeper:
         self.awake = False
 
     def acquire(self, user: object, path: Path, key: bytes | None) -> Writer:
-        """The writer for a file, opened. It stays open until `user` releases it or is collected."""
+        """The writer for a file. It stays open until `user` releases it or is collected."""
         with self._lock:
             writer = next((writer for writer in self._users if writer.path == path), None)
             if writer and key_check(writer.file.key) != key_check(key):
@@ -41,12 +42,6 @@ class Keeper:
             self._users.setdefault(writer, weakref.WeakSet()).add(user)
             for unused in [w for w, users in self._users.items() if not users][:-_MAX_UNUSED]:
                 self._retire(unused)
-        try:
-            writer.open()
-        except StoreError:
-            self.release(user, writer)
-            raise
-        self.wake()
         return writer
 
     def release(self, user: object, writer: Writer) -> None:
@@ -57,7 +52,10 @@ class Keeper:
                 self._retire(writer)
 
     def wake(self) -> None:
-        """Makes sure that the thread is running; call it after a write unless `awake` is set."""
+        """Makes sure that the thread is running."""
+        # A finalizer may call this from within a commit, so it takes no lock unless it has to.
+        if self.awake or sys.is_finalizing():  # by then, starting a thread would never return
+            return
         with self._lock, suppress(RuntimeError):  # no thread can start once the interpreter is exiting
             if not self.awake:
                 threading.Thread(target=self._run, name="agent-forensics", daemon=True).start()

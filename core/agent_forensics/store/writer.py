@@ -89,13 +89,18 @@ class Writer:
 
     def flush(self, timeout: float, commits: int = -1) -> bool:
         """Commits what is waiting, in at most `commits` transactions, and says whether all of it is in."""
-        deadline = time.monotonic() + timeout
-        lock, queue = self.file.database.lock, self._queue
-        if not lock.acquire(timeout=timeout):
-            return False
-        if self._committing:  # a signal handler or finalizer is recording in the middle of our commit
-            lock.release()
-            return False
+        deadline, lock = time.monotonic() + timeout, self.file.database.lock
+        try:  # begun before the lock is taken, or a KeyboardInterrupt just after would leave it held
+            # If we are committing already, this is a signal handler or finalizer in the middle of that.
+            return lock.acquire(timeout=timeout) and not self._committing and self._drain(deadline, commits)
+        finally:
+            try:  # noqa: SIM105 (`suppress` is Python code, where an interrupt can land too)
+                lock.release()
+            except RuntimeError:
+                pass
+
+    def _drain(self, deadline: float, commits: int) -> bool:
+        queue = self._queue
         try:
             self._committing = True
             mine = len(queue)
@@ -120,7 +125,6 @@ class Writer:
             return False
         finally:
             self._committing = False
-            lock.release()
         return mine <= 0
 
     @contextmanager
@@ -181,12 +185,12 @@ class Writer:
         """Leaves the main file whole and releases it. What still waits stays queued."""
         self.reader.close()
         self.lookup.close()
-        self.flush(MAX_WAIT_SECONDS)
-        self.tidy(closing=True)
+        if self.flush(0 if self._stalled else MAX_WAIT_SECONDS):
+            self.tidy(closing=True)
         if self.unsynced:
             self.unsynced = False
             self.file.sync()
-        self.file.database.close()
+        self.file.close()
 
     def abandon(self) -> None:
         """The process is ending with events unwritten: leave a record of any that are lost."""

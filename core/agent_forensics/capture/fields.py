@@ -1,0 +1,50 @@
+"""Fields whose name says that their value is a secret or a personal detail."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+
+class Field(NamedTuple):
+    """The placeholder for such a field's value, and the values that it applies to."""
+
+    kind: str
+    values: re.Pattern[str]
+
+
+SECRET = Field("SECRET", re.compile(""))
+CARD = Field("CARD", re.compile(""))
+
+# Inside a secret such as `authorization` or a tool's schema for `password`, these only describe it.
+DESCRIPTIVE_KEYS = frozenset(
+    {"type", "title", "description", "format", "pattern", "minLength", "maxLength", "status", "amount",
+     "currency", "expires", "expires_at", "expires_in"}
+)  # fmt: skip
+
+_NUMBER = re.compile(r"(?:[ ().+x/\xa0\u2010-\u2013-]*\d){7,20}\Z")  # not "iPhone 15"
+_NO_VERDICT = re.compile(r"(?![A-Z]{2,4}\Z|\d{1,3}\Z|(?i:yes|no|none|approved|declined|denied|pending)\Z)")
+_OPAQUE = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])\S*[A-Za-z0-9]{16}")
+
+# Matched against the name in lower case, without punctuation.
+_NAMES = {
+    r".*(pass(word|wd|phrase|code)s?|secrets?"
+    r"|(api|secret|access|private|signing|encryption|account|master|subscription)keys?)"
+    r"(base|value|string|confirm|confirmation|prod|dev|\d)?"
+    r"|.*(cookies?|credentials?)|(db|user|smtp|mysql|redis|mail|admin)(pwd|pass)|pwd|cv[vc]2?": SECRET,
+    r"(.*headers?)?(proxy|http)?authorization|(basic)?auth|pass"
+    r"|(?!.*(page|next|continuation|sync|cursor|eos|bos|pad|stop|first|last|per|put|total|max)token)"
+    r".*token": Field("SECRET", _NO_VERDICT),
+    r".*(ssn|socialsecurity(number)?)": Field("SSN", _NUMBER),
+    r"(?!.*(smart|head|micro|ear|i)phone).*(phone|mobile|fax)(number|no)?s?|tel": Field("PHONE", _NUMBER),
+}
+_VARIABLE = Field("SECRET", _OPAQUE)  # OPENAI_KEY is one, but a warehouse's PRODUCT_KEY is not
+
+
+@lru_cache(maxsize=4096)
+def field_named(name: str) -> Field | None:
+    """How to mask the value of a field of this name, if the name alone gives it away."""
+    if len(name) > 64:
+        return None
+    plain = re.sub(r"[^a-z0-9]", "", name.lower())
+    found = next((field for pattern, field in _NAMES.items() if re.fullmatch(pattern, plain)), None)
+    return found or (_VARIABLE if name.endswith("_KEY") else None)
