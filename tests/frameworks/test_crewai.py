@@ -120,7 +120,23 @@ def test_a_working_refund_with_an_approval_and_a_handoff_is_clean(f, model, way,
     assert f.analyse().summary().input_tokens == 500
 
 
-def test_a_hook_for_another_tool_approves_nothing(f, model):
+@pytest.mark.parametrize("tools", [None, ["issue_refund"]])
+def test_a_hook_approves_if_it_names_the_tool_or_asks_a_person(f, model, tools, monkeypatch):
+    @before_tool_call(tools=tools)
+    def check(context):
+        if not tools and context.tool_name == "issue_refund":
+            return context.request_human_input("Refund?") == "yes"
+
+    monkeypatch.setattr("builtins.input", lambda *_: "yes")
+
+    crew_of(billing(model(*refund_turns())), step_callback=f.crewai().step_callback).kickoff()
+
+    assert outcomes(f, "guardrail") == [("issue_refund", "success")] and problems(f) == []
+    assert operations(f, "guardrail")[0].input.get("by") == (None if tools else "human")
+
+
+def test_a_hook_that_only_logs_or_is_for_another_tool_approves_nothing(f, model):
+    before_tool_call(lambda context: print(context.tool_name))
     before_tool_call(tools=["delete_account"])(lambda _: False)
 
     crew_of(billing(model(*refund_turns())), step_callback=f.crewai().step_callback).kickoff()

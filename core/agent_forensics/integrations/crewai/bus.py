@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from crewai.events import crewai_event_bus
+from crewai.hooks import ToolCallHookContext
 
 from agent_forensics.integrations.common import guarded, newly_said
 from agent_forensics.integrations.crewai import calls
@@ -33,6 +34,22 @@ def watch_events() -> None:
 
             record_and_emit.agent_forensics = True  # type: ignore[attr-defined]
             bus.emit = record_and_emit
+            _watch_questions()
+
+
+def _watch_questions() -> None:
+    """No event says that a hook asked a person."""
+    context: Any = ToolCallHookContext
+    ask = context.request_human_input
+
+    @functools.wraps(ask)
+    def ask_and_note(*args: Any, **kwargs: Any) -> Any:
+        reply = ask(*args, **kwargs)
+        if frame := current_frame():
+            frame.put_to_a_person = True
+        return reply
+
+    context.request_human_input = ask_and_note
 
 
 @guarded

@@ -116,22 +116,22 @@ def refuse_arguments(frame: Frame, event: Any) -> None:
 
 
 def check_tool(frame: Frame, event: Any) -> None:
-    """Hooks that run before a tool, and may block it, are its guardrail."""
+    """A hook that only logs lets every call through, so that alone approves nothing."""
     if event.interception_point != "pre_tool_call" or frame.kind != "tool" or not frame.span:
         return
     span, allowed = frame.span, event.outcome != "aborted"
-    # CrewAI counts a hook as run even if its filter is for other tools or agents.
-    elsewhere = sum(
-        span.name not in (getattr(hook, "_filter_tools", None) or [span.name])
-        or span.start.agent_id not in (getattr(hook, "_filter_agents", None) or [span.start.agent_id])
+    singled_out = any(
+        span.name in getattr(hook, "_filter_tools", ())
+        and span.start.agent_id in getattr(hook, "_filter_agents", [span.start.agent_id])
         for hook in get_before_tool_call_hooks()
     )
     if not allowed:
         span.set(status="blocked")
-    if not allowed or elsewhere < event.hook_count:
+    if not allowed or singled_out or frame.put_to_a_person:
         reason = event.abort_reason or f"The before-tool hooks {'allowed' if allowed else 'blocked'} it"
+        by = "human" if frame.put_to_a_person else None
         frame.recorder.guardrail(
-            span.name, span.name, allowed, reason, call_id=span.start.call_id, **frame.here
+            span.name, span.name, allowed, reason, by=by, call_id=span.start.call_id, **frame.here
         )
 
 

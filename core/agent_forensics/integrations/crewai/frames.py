@@ -28,6 +28,7 @@ class Frame:
     last_agent: str | None = None  # in a crew: who finished last
     asked: list[Asked] = field(default_factory=list)  # in an agent: calls that have not started
     feedback: Any = None  # in an agent: what a person last said of its answer
+    put_to_a_person: bool = False  # in a tool: a hook asked whether it may run
     inner: list["Frame"] = field(default_factory=list)
     execution: str | None = field(default_factory=get_execution_uuid)
     closed: bool = False
