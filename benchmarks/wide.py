@@ -47,7 +47,8 @@ VERBS = {
     "prune, preview": "prune --dry-run",
 }
 METHODS = (
-    "events", "sessions", "classify", "explain", "failure_stats", "agent_stats", "report", "get_replay_config",
+    "events", "sessions", "classify", "explain", "failure_stats", "agent_stats", "report",
+    "get_replay_config",
 )  # fmt: skip
 # The keys, and a pattern that shows once the screen has its answer.
 SCREENS = {
