@@ -6,7 +6,7 @@ import sqlite3
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -113,8 +113,11 @@ def test_the_log_is_reused_instead_of_growing(db):
 @pytest.mark.parametrize("closes", [True, False])
 def test_a_recorder_per_request_leaks_no_handles_or_threads(tmp_path, closes):
     def handles():
-        links = (link.resolve() for link in Path("/proc/self/fd").iterdir())
-        return sum(tmp_path in link.parents for link in links)
+        count = 0
+        for link in Path("/proc/self/fd").iterdir():
+            with suppress(FileNotFoundError):  # closed meanwhile
+                count += tmp_path in link.readlink().parents
+        return count
 
     threads = threading.active_count()
     for request in range(300):

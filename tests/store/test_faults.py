@@ -209,3 +209,19 @@ def test_a_temporary_file_goes_without_a_warning():
     done = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert not Path(done.stdout.strip()).parent.exists()
+
+
+@posix
+def test_a_folder_that_may_not_be_entered_is_refused_by_name(tmp_path):
+    script = """
+import os, sys, agent_forensics
+from agent_forensics.errors import StoreError
+agent_forensics.Forensics(db_path=sys.argv[1]).close()
+os.chmod(os.path.dirname(sys.argv[1]), 0)
+if os.getuid() == 0: os.setuid(65534)
+try: agent_forensics.Forensics(db_path=sys.argv[1])
+except StoreError as error: print(error)
+"""
+    said = run(script, tmp_path / "a.db")
+    tmp_path.chmod(0o700)
+    assert " ".join(said) == f"cannot use {tmp_path / 'a.db'}: Permission denied"

@@ -30,12 +30,15 @@ MAX_NAME_CHARS = 10_000
 _RESENT = frozenset({"llm_call_start", "prompt_state", "prompt_drift"})  # their inputs repeat earlier ones
 _SHARED_LISTS = (*MESSAGE_KEYS, "tools", "system")
 _SHARED_TEXT_CHARS = 128  # below this, a reference saves nothing
+_SCALARS = (str, int, float)
 _CACHE_BYTES = 32 << 20
 _CACHE_NAMES = 20_000
 _RECORD_BYTES = 600  # what a record takes besides its new text
 
 _name_values, _NO_NAMES = attrgetter(*NAME_FIELDS), (None,) * len(NAME_FIELDS)
 _checked_values, _NO_CHECKED = attrgetter(*CHECKED_FIELDS), (None,) * len(CHECKED_FIELDS)
+_identity = attrgetter("session_id", "event_type", "agent_id", "action")
+_micros = lru_cache(maxsize=8)(to_micros)  # a finished call's two events share their time
 _is_hex_id = re.compile(r"[0-9a-f]{16}(?:-e|[0-9a-f]{16})?").fullmatch
 _to_json = msgspec.json.Encoder().encode
 _fingerprint = msgspec.msgpack.Encoder().encode
@@ -73,10 +76,10 @@ class Encoder:
         event.event_id = event.event_id or new_id()
         event.session_id = event.session_id or DEFAULT_SESSION
         names = self._names
-        session_id, event_type, agent_id, action = [
-            names[name] if type(name) is str else self.name(name)
-            for name in (event.session_id, event.event_type, event.agent_id, event.action)
-        ]
+        session_id, event_type, agent_id, action = given = _identity(event)
+        if not (type(session_id) is type(event_type) is type(agent_id) is type(action) is str):
+            session_id, event_type, agent_id, action = map(as_text, given)
+        session_id, event_type = names[session_id], names[event_type]
         event_id, snapshot = self._id(event.event_id), Snapshot(self._memo)
         parts: Parts = {}
 
@@ -93,8 +96,8 @@ class Encoder:
 
         encoded, time = _to_json(body), event.timestamp
         return Record(
-            event_id, session_id, (type(time) is str and to_micros(time)) or self.name(time),
-            event_type, agent_id, action, self._meta(event, session_id, event_id, snapshot.cut),
+            event_id, session_id, (type(time) is str and _micros(time)) or self.name(time),
+            event_type, names[agent_id], names[action], self._meta(event, session_id, event_id, snapshot.cut),
             encoded.decode(), parts, content_digest(encoded, _digests(parts) if parts else ()),
             MAX_CHARS - snapshot.room + _RECORD_BYTES,
         )  # fmt: skip
@@ -125,9 +128,9 @@ class Encoder:
         if event.parent_span_id is not None:
             meta["parent_span_id"] = self._id(event.parent_span_id)
         if (names := _name_values(event)) != _NO_NAMES:
-            for field, value in zip(NAME_FIELDS, names, strict=True):
+            for position, value in enumerate(names):
                 if value is not None:
-                    meta[field] = self.name(value)
+                    meta[NAME_FIELDS[position]] = self.name(value)
         if (figures := _checked_values(event)) != _NO_CHECKED:
             for (field, check), value in zip(CHECKED_FIELDS.items(), figures, strict=True):
                 try:
@@ -186,7 +189,7 @@ def _digests(parts: Parts) -> list[tuple[str, bytes | list[bytes]]]:
 
 
 def _is_list_of_objects(value: Any) -> bool:
-    return type(value) is list and bool(value) and not isinstance(value[0], str | int | float)
+    return type(value) is list and bool(value) and not isinstance(value[0], _SCALARS)
 
 
 def _error(snapshot: Snapshot, error: Any) -> dict[str, Any]:

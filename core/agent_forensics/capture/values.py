@@ -70,10 +70,12 @@ class Snapshot:
         path = self._path
         if id(value) in path:
             return "[cut: refers to itself]"
-        if len(path) >= _DEEP and (reason := self._reason_to_cut(value)):
-            self.cut = True
-            return f"[cut: {reason}]"
-        room = self.room
+        room = None
+        if len(path) >= _DEEP:
+            if reason := self._reason_to_cut(value):
+                self.cut = True
+                return f"[cut: {reason}]"
+            room = self.room
         path.append(id(value))
         try:
             if kind is dict:
@@ -83,7 +85,7 @@ class Snapshot:
             return f"[unreadable {kind.__name__}: {type(error).__name__}]"
         finally:
             path.pop()
-            if room - self.room > 200 and len(path) >= _DEEP:
+            if room and room - self.room > 200:
                 self._seen[id(value)] = value  # held, so that its id is not used again
 
     def _reason_to_cut(self, value: Any) -> str | None:
@@ -104,7 +106,8 @@ class Snapshot:
                 if len(texts) > _REMEMBERED:
                     texts.clear()
                     self._memo.plain_keys.clear()
-                known = texts[text] = self._redact(text)
+                known = text if text.isascii() else valid(text)
+                known = texts[text] = self._redactor.text(known) if self._redactor else known
             return known
         if length <= max(room, _CUT_MARGIN):
             return self._redact(text)

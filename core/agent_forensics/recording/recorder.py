@@ -289,11 +289,10 @@ def _with_settings(input: Any, settings: dict[str, Any]) -> Any:
     given = {name: value for name, value in settings.items() if value is not None}
     if not given:
         return input
-    input = _request(input)
-    if input is not None and type(input) is not dict:
-        input = {"messages" if type(input) is list else "input": input}
-    earlier = (input or {}).get("_model_config")
-    return {**(input or {}), "_model_config": earlier | given if isinstance(earlier, dict) else given}
+    if type(input := _request(input)) is not dict:
+        input = {} if input is None else {"messages" if type(input) is list else "input": input}
+    earlier = input.get("_model_config")
+    return {**input, "_model_config": earlier | given if isinstance(earlier, dict) else given}
 
 
 def _request(input: Any) -> Any:

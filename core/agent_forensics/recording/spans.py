@@ -169,7 +169,8 @@ def end_of(kind: SpanKind, start: Event, timestamp: str, output: Any, details: d
         timestamp, event_type, start.agent_id, action, None, output, "", start.session_id,
         end_id(start.event_id), start.trace_id, start.span_id or start.event_id,
     )  # fmt: skip
-    apply(end, details)
+    if details:
+        apply(end, details)
     if kind == "llm":
         read_response(end, output)
     return end

@@ -116,6 +116,8 @@ def explain_error(error: Exception, path: Path) -> StoreError:
         return StoreError(f"{path} is damaged; `forensics recover` copies out what can still be read")
     if code == sqlite3.SQLITE_READONLY:
         return StoreError(f"{path} is read-only")
+    if isinstance(error, PermissionError) and not os.access(path, os.F_OK):
+        return StoreError(f"cannot use {path}: {error.strerror}")
     if path.is_dir():
         return StoreError(f"{path} is a folder, not a database file")
     if not path.parent.is_dir():

@@ -49,8 +49,8 @@ class EventStore:
 
             db_path = Path(tempfile.mkdtemp(prefix="forensics-"), DEFAULT_PATH)
             weakref.finalize(self, _remove_scratch, db_path.parent, os.getpid())
-        self.path = Path(db_path).expanduser().resolve()
-        if self.path.is_file() and not os.access(self.path, os.W_OK):
+        self.path = Path(os.path.realpath(Path(db_path).expanduser()))
+        if os.access(self.path, os.F_OK) and not os.access(self.path, os.W_OK):
             raise StoreError(f"{self.path} is read-only")
         self.encoder = encoder_for(_DEFAULT_REDACTION if redact is True else redact or None)
         self.listeners: list[Callable[[list[Record]], None]] = []  # told of each recording call
@@ -88,7 +88,8 @@ class EventStore:
         try:
             records = list(map(self.encoder.encode, events))
             (self._writer or self._attach()).write(records)  # unopened, so that they wait out any fault
-            keeper.wake()
+            if not keeper.awake:
+                keeper.wake()
             for listener in self.listeners:
                 listener(records)
         except Exception:

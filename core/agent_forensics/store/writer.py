@@ -105,7 +105,8 @@ class Writer:
             self._committing = True
             mine = len(queue)
             while queue and commits:
-                calls = [queue[i] for i in range(min(len(queue), _CALLS_PER_COMMIT))]
+                size = len(queue)
+                calls = [queue[0]] if size == 1 else [queue[i] for i in range(min(size, _CALLS_PER_COMMIT))]
                 self.file.commit(chain.from_iterable(calls), deadline)
                 for _ in calls:
                     queue.popleft()
