@@ -124,8 +124,8 @@ def test_a_working_refund_with_an_approval_and_a_handoff_is_clean(f, model, way,
 def test_a_hook_approves_if_it_names_the_tool_or_asks_a_person(f, model, tools, monkeypatch):
     @before_tool_call(tools=tools)
     def check(context):
-        if not tools and context.tool_name == "issue_refund":
-            return context.request_human_input("Refund?") == "yes"
+        asks = not tools and context.tool_name == "issue_refund"
+        return context.request_human_input("Refund?") == "yes" if asks else None
 
     monkeypatch.setattr("builtins.input", lambda *_: "yes")
 

@@ -193,6 +193,22 @@ def test_a_tool_that_asks_for_itself_pauses_and_is_then_approved(f, model):
     assert outcomes(f) == [("issue_refund", "paused"), ("issue_refund", "success")] and problems(f) == []
 
 
+@pytest.mark.parametrize(("reply", "expected"), [("yes", []), ("no", ["GUARDRAIL_BYPASSED"])])
+def test_a_question_in_prose_is_a_check_and_can_be_erased(f, db, cli, reply, expected):
+    def refund(_):
+        interrupt("Refund $40 to Wilhelmina?")
+        f.tool_call("issue_refund", REFUND, "refunded")
+
+    graph = StateGraph(dict).add_node(refund).add_edge(START, "refund").compile(InMemorySaver())
+    graph.invoke({"input": "Go"}, config(f))
+    graph.invoke(Command(resume=reply), config(f))
+
+    assert problems(f) == expected
+    assert "Wilhelmina" in cli("export", "--db", db).stdout
+    assert cli("forget", "--session", f.session, "--db", db, "--yes").exit_code == 0
+    assert "Wilhelmina" not in cli("export", "--db", db).stdout
+
+
 def test_own_nodes_are_spans_and_a_breakpoint_is_a_pause(f):
     graph = StateGraph(dict).add_sequence([("plan", lambda _: {"plan": 1}), ("act", lambda _: {})])
     graph.add_edge(START, "plan").compile(InMemorySaver(), interrupt_before=["act"]).invoke(

@@ -249,7 +249,7 @@ class ForensicsHandler(_Base):
         for agent, requests in run.invocation.requests.values():
             for request in requests:
                 self._recorder.record(
-                    "approval_request", f"approval:{request['action']}", request | thread,
+                    "approval_request", f"approval:{pauses.label(request['action'])}", request | thread,
                     agent_id=agent, parent_span_id=run.parent_id,
                 )  # fmt: skip
         run.span.end(status="paused")
@@ -276,7 +276,7 @@ class ForensicsHandler(_Base):
             run.invocation.rejected.add(call.name)
         self._recorder.guardrail(
             call.name,
-            call.name,
+            pauses.label(call.name),
             bool(given.allowed),
             given.reason,
             arguments=call.arguments,

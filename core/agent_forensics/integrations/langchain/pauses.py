@@ -1,5 +1,6 @@
 """LangGraph's interrupts as approval requests, and a resume value as a person's answers."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ _YES = frozenset(
     {"approve", "approved", "accept", "accepted", "edit", "yes", "y", "ok", "confirm", "continue"}
 )
 _NO = frozenset({"reject", "rejected", "deny", "denied", "decline", "respond", "no", "n", "cancel"})
+_NAME = re.compile(r"[\w.:-]+", re.ASCII)
 _VERDICT_KEYS = ("type", "approved", "approve", "decision", "action")
 
 
@@ -44,6 +46,11 @@ def requests_in(interrupt: Any, tool: Asked | None) -> list[dict[str, Any]]:
         name = next((text for text in (value, *names) if isinstance(text, str)), "continue")
         asked = [(one_line(name, 200), fields.get("args") or fields.get("arguments") or fields or None)]
     return [{"action": name, "arguments": arguments, "interrupt": interrupt.id} for name, arguments in asked]
+
+
+def label(action: str) -> str:
+    """An event's name is never erased, so a question in prose stays out of it."""
+    return action if _NAME.fullmatch(action) else "question"
 
 
 def answers_in(resume: Any, recorder: Recorder, thread: str | None) -> Iterator[Answer]:
