@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.ingest.support import event_count, serious_findings, totals
+from tests.ingest.support import event_count, serious_findings, sessions, totals
 
 
 def lines_of(path):
@@ -64,6 +64,8 @@ BY_HAND = {  # model calls, tool calls, input and output tokens
     "otlp/openinference-rag-earnings.json": (1, 0, 629, 19),
     "otlp/synthetic-genai.json": (2, 2, 120 + 200, 45 + 60),
 }
+# No other sample marks a result as failed. A call that the user refused is blocked, and has not failed.
+FAILED = {"codex/redacted-record-types.jsonl": 1}  # its one `Err` result
 NAMES = ("llm", "tools", "sent", "received")
 
 
@@ -85,6 +87,7 @@ def test_every_sample_has_the_right_totals_and_no_alarm(shared, tmp_path, cli):
         expected = rule(path) if rule else dict(zip(NAMES, BY_HAND[name], strict=True))
         assert cli("import", path, "--db", db).exit_code == 0, name
         assert {key: imported(db)[key] for key in expected} == expected, name
+        assert totals(db)[2] == FAILED.get(name, 0), name
         assert serious_findings(db) == [], name
         assert "nothing new" in cli("import", path, "--db", db).stderr, name
 
@@ -106,3 +109,12 @@ def test_a_transcript_imported_after_every_line_has_the_totals_of_the_whole(shar
         before = event_count(grown)
         cli("import", path, "--db", grown)
         assert event_count(grown) == before, path.name
+
+
+def test_no_sample_comes_back_when_it_is_imported_again_after_being_erased(shared, tmp_path, cli):
+    for number, path in enumerate(samples(shared)):
+        cli("import", path, "--db", db := tmp_path / f"{number}.db")
+        before, named = totals(db), [word for name in sessions(db) for word in ("--session", name)]
+        assert cli("forget", *named, "--db", db, "--yes").exit_code == 0, path.name
+        assert "nothing new" in cli("import", path, "--db", db).stderr, path.name
+        assert totals(db) == before, path.name

@@ -102,12 +102,13 @@ def test_an_unknown_format_gets_the_list_of_known_ones(content, tmp_path, db, cl
     [
         ('{"messages": []}'.encode("utf-16"), "save it as UTF-8"),
         (b'{\n "messages": [\n  oops\n]}', "bad:3: not valid JSON"),
+        (b'{\n "role": "user"\n}\n{\n "role": "user"\n}\n', "put each value on one line"),
         (b"[" * 100_000, "nested"),
         (gzip.compress(b'{"a": 1}\n' * 50)[:-12], "gzip data is damaged"),
         (b"SQLite format 3\0" + b"x" * 2000, "not a database"),
         (b"\n", "it is empty"),
     ],
-    ids=["UTF-16", "document", "nesting", "gzip", "database", "empty"],
+    ids=["UTF-16", "document", "documents", "nesting", "gzip", "database", "empty"],
 )
 def test_a_file_that_cannot_be_read_names_the_cause(content, cause, tmp_path, db, cli):
     (path := tmp_path / "bad").write_bytes(content)
@@ -317,3 +318,35 @@ def test_the_example_log_shows_its_false_claim(db, cli, capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/import_log.py"))
     assert cli("import", "--db", db, input=capsys.readouterr().out).exit_code == 0
     assert "Your refund has been issued" in cli("explain", "ticket-42", "--db", db).stdout
+
+
+def test_a_claude_code_error_whose_call_is_not_in_the_file_is_still_an_error(db, cli):
+    cli("import", "--db", db, input=json_lines(claude_code_lines()[4:5]))
+    assert [op.status for op in only_session(db).operations] == ["error"]
+
+
+def test_copies_of_an_altered_database_keep_its_events_and_say_that_it_was_altered(tmp_path, db, cli):
+    source, second = tmp_path / "source.db", tmp_path / "second.db"
+    with Forensics("s", db_path=source) as f:
+        f.finish("Refunded $400.")
+    with closing(sqlite3.connect(source)) as connection, connection:
+        connection.execute("UPDATE events SET body = replace(body, '400', '40')")
+    for _ in range(2):
+        done = cli("import", source, "--db", db)
+        assert (done.exit_code, "hash chain is broken" in done.stderr) == (2, True)
+    assert "nothing new" in done.stderr
+    cli("export", "s", "--db", db, "-o", second)
+    for copy in (db, second):
+        report = cli("report", "s", "--db", copy).stdout
+        assert "Refunded" in report and "copied from one whose hash chain was broken" in report
+
+
+def test_a_keyed_database_imports_without_its_key_and_reports_say_that_it_was_not_verified(
+    tmp_path, db, cli, monkeypatch
+):
+    with monkeypatch.context() as keyed:
+        keyed.setenv("FORENSICS_CHAIN_KEY", "key")
+        with Forensics("s", db_path=tmp_path / "source.db") as f:
+            f.finish("Done.")
+    assert cli("import", tmp_path / "source.db", "--db", db).exit_code == 0
+    assert "could not be verified" in cli("report", "s", "--db", db).stdout

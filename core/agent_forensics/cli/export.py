@@ -89,20 +89,18 @@ def _chosen(casefile: "Casefile", session_ids: tuple[str, ...], query: str | Non
 
 
 def _origin(casefile: "Casefile") -> "Event":
-    """The copy's new chain must not pass off altered evidence as sound, so it notes its source's."""
-    from agent_forensics.outputs.export.database import ORIGIN
-    from agent_forensics.store import ledger
+    from agent_forensics.outputs.export.origin import UNVERIFIED, origin_entry
 
     try:
         with progress("Verifying") as update:
             result = casefile.verify(progress=update)
     except ForensicsError as error:
         say(f"The source was not verified, and the copy says so: {error}")
-        return ledger.entry(ORIGIN, "unverified")
+        return origin_entry(UNVERIFIED)
     if not result.ok:
         say(f"Not exported, because the copy would verify though its source does not: {result.problem}.")
         raise SystemExit(1)
-    return ledger.entry(ORIGIN, f"verified:{result.head}")
+    return origin_entry(f"verified:{result.head}")
 
 
 def _write(path: Path | None, chunks: Iterable[bytes]) -> None:

@@ -7,11 +7,14 @@ from pathlib import Path
 
 from agent_forensics.errors import ForensicsError, LegacyFileError, MissingFileError, StoreError
 from agent_forensics.ingest.batch import Batch
+from agent_forensics.ingest.values import stable_id
 from agent_forensics.model.events import Event
-from agent_forensics.store import legacy
+from agent_forensics.outputs.export.origin import BROKEN, UNVERIFIED, origin_entry
+from agent_forensics.store import chain, legacy
 from agent_forensics.store.database import connect, explain_error
 from agent_forensics.store.reader import Head, Reader
 from agent_forensics.store.schema import APPLICATION_ID
+from agent_forensics.store.verify import verify
 
 OURS, LEGACY = "forensics databases", "agent-forensics 0.4 databases"
 MAGIC = b"SQLite format 3\0"
@@ -64,7 +67,7 @@ class DatabaseSource:
                     raise
             self.title = None
             return
-        after = self._head.seq if self._head and reader.continues(self._head) else 0
+        known = after = self._head.seq if self._head and reader.continues(self._head) else 0
         while after < head.seq:
             with reader.snapshot():
                 events = reader.select("seq > ? AND seq <= ?", (after, head.seq), limit=_PAGE)
@@ -74,6 +77,16 @@ class DatabaseSource:
             after = through
             yield [(event, event.seq in entries) for event in events], after / head.seq
         self._head = head
+        yield from self._check_chain(head, known)
+
+    def _check_chain(self, head: Head, after: int) -> _Pages:
+        """The events are kept whatever it shows, but their new chain must not vouch for them."""
+        ((key_check,),) = self._reader.query("SELECT key_check FROM file")
+        if key_check != chain.key_check(chain.chain_key()):
+            yield [(origin_entry(UNVERIFIED, stable_id(head.file_id, UNVERIFIED)), True)], 1
+        elif problem := verify(self._reader, after=after).problem:
+            yield [(origin_entry(BROKEN, stable_id(head.file_id, BROKEN)), True)], 1
+            raise ForensicsError(f"its events were read, but its hash chain is broken: {problem}")
 
     def _legacy_pages(self) -> _Pages:
         with closing(connect(self._reader.path, "ro")) as connection:

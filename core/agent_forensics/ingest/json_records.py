@@ -124,6 +124,8 @@ class JsonRecords:
 def _unreadable(text: bytes, error: ValueError, *, cut: bool) -> Unreadable:
     if cut:
         reason = "the last line is cut short"
+    elif isinstance(error, json.JSONDecodeError) and error.msg == "Extra data":
+        reason = "more follows the first JSON value: put each value on one line, as `jq -c .` does"
     elif isinstance(error, json.JSONDecodeError):
         reason = f"not valid JSON: {error.msg.removesuffix(' at').lower()} at column {error.colno}"
     else:

@@ -9,7 +9,7 @@ from agent_forensics.ingest.formats.base import Format, Origin
 from agent_forensics.ingest.formats.replies import Replies, Reply, result_of
 from agent_forensics.ingest.traces.span_events import reply_data
 from agent_forensics.ingest.values import count, mapping, stable_id, word
-from agent_forensics.model.events import Event
+from agent_forensics.model.events import Event, Status
 from agent_forensics.model.messages import text_of
 
 _MAIN = "claude"
@@ -108,17 +108,20 @@ class ClaudeCode(Format):
                 self._step(line, "user_message", "user_message", said | speaker)
 
     def _result(self, line: dict[str, Any], turn: Turn) -> None:
+        refused = turn.is_error and turn.text.startswith(_REFUSAL)
+        status: Status = "blocked" if refused else "error" if turn.is_error else "success"
         waiting = self._running.get(turn.call_id)
         if not waiting:
-            self._step(
-                line, "tool_result", "result of an earlier call", {"call_id": turn.call_id}, turn.result
-            )
+            call = {"call_id": turn.call_id}
+            orphan = self._step(line, "tool_result", "result of an earlier call", call, turn.result)
+            orphan.status = status
             return
         start = waiting.popleft()
         if not waiting:
             del self._running[turn.call_id]
         end = result_of(start, turn.result, self._time)
-        if turn.is_error and turn.text.startswith(_REFUSAL):
+        end.status = status
+        if refused:
             tool = start.action.removeprefix("tool:")
             answer = {
                 "intent": "",
@@ -128,9 +131,6 @@ class ClaudeCode(Format):
                 "by": "human",
             }
             self._step(line, "guardrail_block", f"guardrail:{tool}", answer)
-            end.status = "blocked"
-        else:
-            end.status = "error" if turn.is_error else "success"
         self._add(end)
 
     def _step(

@@ -15,10 +15,6 @@ from agent_forensics.store import schema
 from agent_forensics.store.appender import Appender
 from agent_forensics.store.database import connect
 
-ORIGIN = (
-    "export"  # a ledger entry whose action is "verified:HEAD" or "unverified", of the file it was copied from
-)
-
 
 def write_database(path: Path, entries: Iterable[tuple[Event, bool]]) -> None:
     """Writes one file with a chain of its own. It has no key, so that whoever receives it can verify it."""

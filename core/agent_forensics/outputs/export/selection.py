@@ -6,6 +6,8 @@ import msgspec
 
 from agent_forensics.casefile import Casefile
 from agent_forensics.model.events import Event
+from agent_forensics.model.text import to_json
+from agent_forensics.outputs.export.origin import ORIGIN
 from agent_forensics.store import ledger
 from agent_forensics.store.reader import Reader
 
@@ -29,7 +31,10 @@ def reader_of(casefile: Casefile) -> Reader | None:
 
 def entries_of(casefile: Casefile, session_ids: Sequence[str] | None, progress: Progress) -> Iterator[Entry]:
     """Some sessions, or with None everything. A file's rows keep their order, which triage states rely on."""
-    shared = casefile.ledger(ledger.WHOLE_FILE) if session_ids is None else _triage_of(casefile, session_ids)
+    shared = casefile.ledger(ledger.WHOLE_FILE)
+    if session_ids is not None:
+        origins = [entry for entry in shared if entry.event_type == ORIGIN]
+        shared = origins + _triage_of(casefile, session_ids, shared)
     if reader := reader_of(casefile):
         yield from _from_file(reader, session_ids, shared, progress)
         return
@@ -45,8 +50,8 @@ def entries_of(casefile: Casefile, session_ids: Sequence[str] | None, progress: 
     yield from ((entry, True) for entry in shared)
 
 
-def _triage_of(casefile: Casefile, session_ids: Sequence[str]) -> list[Event]:
-    entries = [entry for entry in casefile.ledger(ledger.WHOLE_FILE) if entry.event_type == ledger.TRIAGE]
+def _triage_of(casefile: Casefile, session_ids: Sequence[str], shared: list[Event]) -> list[Event]:
+    entries = [entry for entry in shared if entry.event_type == ledger.TRIAGE]
     if not entries:
         return []
     own = {finding.fingerprint for name in session_ids for finding in casefile.session(name).all_findings()}
@@ -63,13 +68,10 @@ def _from_file(
             # A session may be named like the whole file, whose entries are chosen apart.
             sql = """SELECT seq FROM events WHERE session_id IN (SELECT value FROM json_each(?))
                      AND NOT (ledger AND session_id = ?)"""
-            rows = reader.query(sql, (_as_json(session_ids), ledger.WHOLE_FILE))
+            rows = reader.query(sql, (to_json(list(session_ids)), ledger.WHOLE_FILE))
             wanted = sorted([*(seq for (seq,) in rows), *(entry.seq or 0 for entry in shared)])
     for at in range(0, len(wanted), _PAGE):
-        page = reader.select("seq IN (SELECT value FROM json_each(?))", (_as_json(wanted[at : at + _PAGE]),))
+        seqs = to_json(list(wanted[at : at + _PAGE]))
+        page = reader.select("seq IN (SELECT value FROM json_each(?))", (seqs,))
         yield from ((event, event.seq in in_ledger) for event in page)
         progress(at, len(wanted))
-
-
-def _as_json(values: Sequence[object]) -> str:
-    return msgspec.json.encode(list(values)).decode()

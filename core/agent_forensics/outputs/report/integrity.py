@@ -13,14 +13,20 @@ from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.messages import messages_of
 from agent_forensics.model.text import one_line, plural
+from agent_forensics.outputs.export.origin import BROKEN, ORIGIN, UNVERIFIED
 from agent_forensics.outputs.export.selection import reader_of
 from agent_forensics.outputs.report.document import Block, Code, Entries, Entry, Paragraph, Tone
+from agent_forensics.store import ledger
 
 _OMISSIONS = {
     "sampled": "sampling kept its figures but not its content",
     "truncated": "a value was too large or too deep, and was cut",
     "pruned": "retention removed its content",
     "erased": "its content was erased on request",
+}
+_SOURCES: dict[str, tuple[str, Tone]] = {  # the worst first
+    BROKEN: ("Some or all of this file was copied from one whose hash chain was broken.", "bad"),
+    UNVERIFIED: ("Some or all of this file was copied from one that could not be verified.", "warn"),
 }
 _LIMITS = (
     "Findings come from fixed rules over what was recorded: they can be wrong, and they can miss things. "
@@ -42,6 +48,7 @@ class Chain:
     last: int | None = None
     keyed: bool | None = None
     problem: str | None = None
+    source: str | None = None  # "broken" or "unverified", if events were copied from such a file
 
 
 @dataclass(slots=True)
@@ -64,7 +71,9 @@ def check_chain(
     except ForensicsError as error:
         return Chain("unchecked", problem=one_line(str(error), 400).rstrip("."))
     outcome: Literal["intact", "broken"] = "intact" if result.ok else "broken"
-    return Chain(outcome, result.head, after + 1, result.events, result.keyed, result.problem)
+    origins = {entry.action for entry in casefile.ledger(ledger.WHOLE_FILE) if entry.event_type == ORIGIN}
+    source = next((state for state in _SOURCES if state in origins), None)
+    return Chain(outcome, result.head, after + 1, result.events, result.keyed, result.problem, source)
 
 
 def _before(session: Session) -> int:
@@ -101,6 +110,8 @@ def blocks(chain: Chain, gaps: Gaps) -> list[Block]:
         text = f"Not read: {plural(gaps.waiting, 'event')} that a recorder has yet to store in the file."
         entries.append(Entry("Waiting", text, "warn"))
     entries.append(Entry("Hash chain", *_about(chain)))
+    if chain.source:
+        entries.append(Entry("Source", *_SOURCES[chain.source]))
     head: list[Block] = [Code("Chain head", chain.head)] if chain.head else []
     if chain.result == "intact":
         who = (
