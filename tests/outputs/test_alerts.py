@@ -261,8 +261,10 @@ def test_a_webhook_that_never_answers_times_out_off_the_agents_thread(db, hook, 
     with Forensics("s", db_path=db) as f:
         f.on_failure(None, webhook=f"{hook.url}/silent")
         false_claim(f)
-        assert "could not be sent" not in caplog.text
         wait_for(lambda: "could not be sent to the webhook: ReadTimeout" in caplog.text)
+    assert {r.threadName for r in caplog.records if "ReadTimeout" in r.getMessage()} == {
+        "agent-forensics-delivery"
+    }
 
 
 def test_a_flood_is_capped_and_the_next_message_says_what_was_held_back(db, hook, monkeypatch):

@@ -31,7 +31,7 @@ print(*found)
 
 
 def places_holding(db, text):
-    """The files in the database's folder that hold the text."""
+    """The files in the database's folder that hold the text. Make it long, or random bytes will match."""
     command = [sys.executable, "-I", "-S", "-c", _SEARCH, str(db), text]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
 

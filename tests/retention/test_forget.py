@@ -200,7 +200,8 @@ def test_killed_at_each_stage_beside_a_running_agent(db, cli, tmp_path_factory):
             assert subprocess.run(command, capture_output=True).returncode == 9
             assert intact(db)
         assert "An earlier run was stopped" in cli("prune", "--db", db, "--yes").output
-        assert places_holding(db, "-cold") == []
+        for text in ("asked-cold", "said-cold", "found-cold"):
+            assert places_holding(db, text) == []
     finally:
         stop.touch()
         calls = int(agent.communicate()[0])

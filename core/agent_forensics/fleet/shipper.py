@@ -115,9 +115,8 @@ class Shipper:
             with self._store.edit() as connection:
                 connection.executemany(_SAVE, [(self._name, position), (self._name + UNSETTLED, settled)])
         except StoreError as error:
-            if isinstance(error.__cause__, Exception) and is_busy(
-                error.__cause__
-            ):  # a prune is rebuilding it
+            cause = error.__cause__
+            if isinstance(cause, Exception) and is_busy(cause):  # a prune is rebuilding it
                 raise OutageError(str(error)) from error
             raise
         self.position, self._unsettled = position, unsettled

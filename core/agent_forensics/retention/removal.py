@@ -14,6 +14,7 @@ from agent_forensics.analysis.patterns import describe_pattern
 from agent_forensics.analysis.session import Session
 from agent_forensics.model.events import Event, Omission
 from agent_forensics.model.findings import Finding
+from agent_forensics.model.text import to_json
 from agent_forensics.store import ledger
 from agent_forensics.store.event_store import EventStore
 
@@ -131,7 +132,7 @@ def remove(
     for entries, rows in _commits(removals):
         with rewriting(store, *entries) as connection:
             guard(connection)
-            connection.execute(_BLANK, (msgspec.json.encode(rows).decode(),))
+            connection.execute(_BLANK, (to_json(rows),))
         done += len(rows)
         progress("Removing content", done, total)
 
