@@ -147,3 +147,13 @@ def test_search_on_the_command_line(f, db, cli):
     assert cli("search", "nothing", "--db", db, "--json").stdout.strip() == "[]"
     bad = cli("search", "status:", "--db", db)
     assert bad.exit_code == 2 and "status:error" in bad.stderr
+
+
+@pytest.mark.parametrize("few", [0, 2000])
+def test_a_text_whose_middle_word_is_rare_or_common_still_needs_its_ends(f, casefile, monkeypatch, few):
+    f.user_message("code AB-marker-1234", session_id="right")
+    f.user_message("code AB-marker-9999", session_id="wrong")
+    for _ in range(600):  # past the newest events, which are read and not looked up
+        f.tool_call("poll", {}, "nothing", session_id="filler")
+    monkeypatch.setattr("agent_forensics.index.words._FEW", few)
+    assert matching_sessions(casefile, "b-marker-12") == ["right"]

@@ -129,7 +129,7 @@ def test_a_read_only_file_says_that_triage_cannot_be_saved(f, db, casefile, monk
     f.close()
     db.chmod(0o400)
     if os.access(db, os.W_OK):  # root may write anything
-        monkeypatch.setattr(os, "access", lambda path, mode: path != db)
+        monkeypatch.setattr(os, "access", lambda path, mode: (path, mode) != (db, os.W_OK))
     with pytest.raises(StoreError, match=r"cannot be saved.*read-only"):
         set_state(casefile, current(casefile)[0].fingerprint, "resolved")
     assert current(casefile)[0].state == "open"

@@ -48,7 +48,8 @@ class Search:
         self._terms = [term for term, _ in terms(query.root)]
         self._found: dict[HasFinding, str] = {}
         self._window, self._dense = _FIRST_WINDOW, True
-        self._finder, self._finder_opening = WordFinder(()), -1
+        self._finder: WordFinder
+        self._finder_opening = -1
 
     def run(self) -> Iterator[Results]:
         """Hits in short steps; the last says whether they are all."""
@@ -115,7 +116,7 @@ class Search:
     def _expression(self, connection: sqlite3.Connection) -> str | None:
         if self._finder_opening != self._operations.sidecar.openings:
             wanted = (term for term, wanted in terms(self._query.root) if wanted and isinstance(term, Text))
-            self._finder = WordFinder(needle for term in wanted for needle in term.needles)
+            self._finder = WordFinder(connection, (needle for term in wanted for needle in term.needles))
             self._finder_opening = self._operations.sidecar.openings
         self._finder.follow(connection)
         return self._words_of(self._query.root)

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -40,6 +41,28 @@ def remove_sidecars(evidence: Path, pattern: str = "*") -> None:
         path.unlink(missing_ok=True)
 
 
+class _Scratch:
+    """A private folder, deleted as soon as no sidecar holds it, as it has recorded text."""
+
+    def __init__(self) -> None:
+        import shutil
+        import tempfile
+
+        self.path = Path(tempfile.mkdtemp(prefix="forensics-"))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+
+
+_stand_ins: weakref.WeakValueDictionary[Path, _Scratch] = weakref.WeakValueDictionary()
+_stand_ins_lock = threading.Lock()
+
+
+def _stand_in(evidence: Path) -> _Scratch:
+    """For a folder that cannot be written. A process has one, as its threads read what the others index."""
+    with _stand_ins_lock:
+        scratch = _stand_ins[evidence] = _stand_ins.get(evidence) or _Scratch()
+        return scratch
+
+
 class Sidecar:
     """One derived database, emptied whenever it is damaged or no longer describes the evidence.
 
@@ -53,8 +76,7 @@ class Sidecar:
         self._tables = tables
         self._name = f"{name}-{digest_of((tables + signature).encode()).hex()[:10]}"
         self._shared = shared
-        self._scratch: Path | None = None
-        self._remove_scratch: Callable[[], object] = lambda: None
+        self._scratch: _Scratch | None = None
         self._path: Path | None = None
         self._identity: Identity | None = None
         self.database = Database(self._connect)
@@ -67,10 +89,9 @@ class Sidecar:
         return self._path
 
     def close(self) -> None:
-        """Releases the file, and deletes it if it was private, as it holds recorded text."""
+        """Releases the file; a private one goes with its last user."""
         with self.database.lock:
             self.database.close()
-            self._remove_scratch()
             self._scratch = self._path = None
 
     def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
@@ -110,22 +131,15 @@ class Sidecar:
                     for suffix in ("", "-wal", "-shm"):
                         self._path.with_name(self._path.name + suffix).unlink(missing_ok=True)
                 except OSError:  # Windows, with another viewer on it
-                    self._use_scratch()
+                    self._scratch = _Scratch()
 
     def _connect(self) -> sqlite3.Connection:
         if self._shared and not self._scratch:
             with suppress(OSError, sqlite3.OperationalError):  # a read-only or full folder, or someone else's
                 return self._open(sidecar_folder(self._reader.path))
-        return self._open(self._scratch or self._use_scratch())
-
-    def _use_scratch(self) -> Path:
-        import shutil
-        import tempfile
-
-        self._remove_scratch()
-        self._scratch = Path(tempfile.mkdtemp(prefix="forensics-"))
-        self._remove_scratch = weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
-        return self._scratch
+            self._scratch = _stand_in(self._reader.path)
+        self._scratch = self._scratch or _Scratch()
+        return self._open(self._scratch.path)
 
     def _remove_unused(self, folder: Path) -> None:
         """What earlier versions or settings built would otherwise stay for ever."""

@@ -20,6 +20,7 @@ _BREAKS = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in ra
 _ALONE = re.compile("([\u0e00-\u109f\u1780-\u17ff\u2000-\U0010ffff])")
 _REMEMBERED = 150_000
 _MOST_WORDS = 600  # past this, looking each up costs more than it saves
+_FEW = 2000  # operations, which are quicker to read than the list of all words
 
 
 def _spaced(folded: bytes) -> bytes:
@@ -55,8 +56,8 @@ class WordWriter:
 class WordFinder:
     """Makes FTS5 expressions for one search, following the vocabulary as it grows."""
 
-    def __init__(self, needles: Iterable[str]) -> None:
-        self._pieces = {needle: _pieces(needle) for needle in needles}
+    def __init__(self, connection: sqlite3.Connection, needles: Iterable[str]) -> None:
+        self._pieces = {needle: _needed(connection, _pieces(needle)) for needle in needles}
         self._words: dict[bytes, set[bytes]] = {p: set() for pieces in self._pieces.values() for p in pieces}
         self._read = 0
 
@@ -93,6 +94,15 @@ def _pieces(needle: str) -> list[bytes]:
     spaced = _spaced(needle.encode())
     words = re.finditer(rb"[^ ]+", spaced)
     return [b" " * (word.start() > 0) + word[0] + b" " * (word.end() < len(spaced)) for word in words]
+
+
+def _needed(connection: sqlite3.Connection, pieces: list[bytes]) -> list[bytes]:
+    """Whole words that are rare narrow a search enough, and spare it the list of all words."""
+    if whole := list(filter(_is_whole, pieces))[:8]:
+        expression = " AND ".join(f'"{word.strip().decode()}"' for word in whole)
+        if not connection.execute("SELECT 1 FROM words(?) LIMIT 1 OFFSET ?", (expression, _FEW)).fetchone():
+            return whole
+    return pieces
 
 
 def _is_whole(piece: bytes) -> bool:
