@@ -92,7 +92,7 @@ def million_rows(folder: Path) -> Iterator[Row]:
             yield Row(f"Search, {label}", shown(seconds(partial(hits, casefile, query, 100), 3)))
         yield Row("Analysing every session", shown(seconds(casefile.refresh)))
         yield Row("Statistics", shown(seconds(lambda: stats.statistics(casefile), 3)))
-        slowest = EXAMPLES["Slowest tools, last 24 hours"].replace("24 hours", "9999 days")
+        slowest = EXAMPLES["Slowest tools"].replace("24 hours", "9999 days")
         yield Row("SQL, p95 of every tool", shown(seconds(lambda: run_sql(casefile, slowest), 3)))
 
 

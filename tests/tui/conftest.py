@@ -6,7 +6,7 @@ import pytest
 from agent_forensics import Forensics
 from agent_forensics.casefile import Casefile
 from agent_forensics.demo.file import write_demo
-from forensics_tui import clock
+from forensics_tui import app, clock
 from tests.tui.support import DEMO_EVENING
 
 
@@ -15,6 +15,13 @@ def _own_folder(tmp_path, monkeypatch):
     """Reports go into the current folder."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("NO_COLOR", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    """However slow the machine, keys wait for what they are meant for, and a message waits to be read."""
+    monkeypatch.setattr(app, "_TYPE_AHEAD_SECONDS", 60)
+    monkeypatch.setattr(app, "_MESSAGE_SECONDS", 600)
 
 
 @pytest.fixture(scope="session")

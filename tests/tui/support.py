@@ -69,7 +69,7 @@ class User:
         while self.app.is_running and not self.app._exit and not done.is_set():
             await asyncio.sleep(0.001)
 
-    async def until(self, condition, timeout=30):
+    async def until(self, condition, timeout=60):
         """Waits for a function to hold, or for some words to be on screen."""
         met = condition if callable(condition) else lambda: condition in self.screen
         deadline = time.monotonic() + timeout

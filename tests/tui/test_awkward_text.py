@@ -74,6 +74,20 @@ async def test_markup_and_escapes_are_literal_in_every_field(db, f, text, shown)
         assert_inert(user)
 
 
+async def test_emoji_are_drawn_in_parts_whose_width_every_terminal_agrees_on(db, f):
+    f.user_message("family 👩\u200d👧 heart ❤\ufe0f thumb 👍\U0001f3fd")
+    async with investigating(db) as user:
+        assert "family 👩👧 heart ❤ thumb 👍 " in user.selected("timeline") + " "
+        assert "family 👩👧 heart ❤ thumb 👍 " in user.pane("panel")
+
+
+async def test_a_tiny_terminal_gives_all_its_room_to_the_active_pane(demo):
+    async with investigating(demo, size=(30, 6)) as user:
+        assert "refund-48129" in user.selected("sessions")
+        await user.press("<enter>")
+        assert "drift" in user.selected("timeline")
+
+
 async def test_a_huge_data_uri_is_shown_as_its_type_and_size(db, f):
     f.tool_call(
         "photo", {"image": "data:image/png;base64," + "QUJD" * 1_400_000, "after": "still here"}, "ok"
@@ -99,6 +113,7 @@ async def test_a_random_walk_of_keys_and_resizes_never_crashes(db, f, seed):
                 f.tool_call(rng.choice(AWKWARD)[:40], rng.choice(AWKWARD), "ok", session_id=rng.choice("ab"))
             key = rng.choice(keys + ["escape"] * 16 + ["enter", "tab", "j", "J"] * 3)
             await user.press(key if len(key) == 1 else f"<{key}>")
+            await user.until(lambda: not user.app.desk.loading_for_keys)  # or the next key would be held up
             assert_inert(user)
 
 
@@ -127,7 +142,11 @@ def test_unfolding_a_text_to_its_end_shows_all_of_it(parts):
             blocks = block.more()
         else:
             shown += map(plain, block.draw(80))
-    assert "".join("".join(shown).split()) == "".join(visible(whole).split())
+    assert "".join("".join(shown).split()) == "".join(visible(whole).replace("\u200d", "").split())
+
+
+def test_a_text_that_ends_in_a_line_break_at_its_fold_has_nothing_more_to_show():
+    assert [plain(line) for block in value_blocks("line\n" * 24) for line in block.draw(80)] == ["line"] * 24
 
 
 def test_a_crash_report_holds_no_recorded_text():

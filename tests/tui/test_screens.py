@@ -58,6 +58,12 @@ async def test_the_slowest_tools_of_today_have_percentiles(db, f):
         assert "p95_ms" in user.pane("rows") and user.selected("rows").startswith("crawl shop 3 290.0 200.0")
 
 
+async def test_the_slowest_tools_of_an_old_file_are_those_of_all_time(demo):
+    async with investigating(demo) as user:
+        await user.press("s2")
+        assert user.selected("rows").startswith("track_parcel") and "24 hours" not in user.screen
+
+
 async def test_sql_only_reads_can_be_stopped_and_leads_to_steps(demo):
     async with investigating(demo) as user:
         await user.press(";DELETE FROM agent_logs<enter>")

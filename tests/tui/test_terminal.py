@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 import shutil
 import signal
 import socket
@@ -104,6 +105,13 @@ def test_browsing_copying_and_paging_leave_the_evidence_as_it_was(terminal, tmp_
     assert hashlib.sha256(evidence.read_bytes()).digest() == before
 
 
+def test_a_terminal_of_sixteen_colours_still_has_green_and_red(terminal, demo):
+    with terminal(demo, environment={"TERM": "xterm", "COLORTERM": ""}) as screen:
+        screen.until(lambda text: "✓ help-48130" in text and "✖ refund-48127" in text)
+    assert re.search("\x1b\\[32[;\\d]*m✓", screen.output.decode(errors="replace"))
+    assert re.search("\x1b\\[31[;\\d]*m✖", screen.output.decode(errors="replace"))
+
+
 def test_a_transcript_opens_without_leaving_anything_beside_it(terminal, tmp_path):
     (tmp_path / "chat.json").write_text('[{"role": "user", "content": "Where is my parcel?"}]')
     with terminal("chat.json") as screen:
@@ -125,6 +133,18 @@ def test_being_killed_restores_the_terminal_and_deletes_the_temporary_import(ter
     assert b"Traceback" not in screen.output
     assert name == "SIGHUP" or b"\x1b[?1049l" in screen.output  # after a hang-up there is none to restore
     assert not list(scratch.iterdir())
+
+
+def test_a_fault_of_the_app_prints_no_recorded_text(terminal, demo, monkeypatch):
+    broken = "from forensics_tui.app import Investigator as app; app.action_help = lambda self: 1 / 0; "
+    monkeypatch.setattr(sys.modules[__name__], "APP", [*APP[:2], broken + APP[2]])
+    with terminal(demo) as screen:
+        screen.until("refund-48129 ·")
+        screen.send("?")
+        assert screen.exit_status() == 1
+    printed = screen.output.rpartition(b"\x1b[?1049l")[2]
+    assert b"fault of its own: ZeroDivisionError" in printed
+    assert b"locals" not in printed and b"refund" not in printed
 
 
 def test_an_old_database_opens_and_is_not_changed(terminal, db):

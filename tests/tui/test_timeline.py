@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -85,7 +86,8 @@ async def test_running_paused_blocked_and_unfinished_calls_look_different(db, f,
         assert all(words in user.pane("timeline") for words in ("‖ pay", "⊘ wipe", "● crawl"))
         later = clock.now() + 90
         monkeypatch.setattr(clock, "now", lambda: later)
-        await user.until(lambda: "1m 3" in user.selected("timeline"))
+        await user.until(lambda: re.search(r"1m [3-5]\d", user.selected("timeline")))
+        assert re.search(r"RUNNING · 1m [3-5]\d", user.pane("timeline"))
         await user.press("J")
         assert "◌ hang → never finished" in user.pane("timeline")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from agent_forensics import Forensics
+from agent_forensics import Event, Forensics
 from agent_forensics.errors import StoreError
 from agent_forensics.index.sidecar import sidecar_folder
 from agent_forensics.store.event_store import EventStore
@@ -110,3 +110,21 @@ async def test_a_report_in_each_format_stays_in_the_current_folder(db, f, tmp_pa
         await user.press(f"E{key}")
     (report,) = tmp_path.glob("forensics-report-*")
     assert report.read_bytes().startswith(start)
+
+
+async def test_incidents_are_counted_where_no_index_can_be_kept_beside_the_file(demo):
+    shutil.rmtree(sidecar_folder(demo))
+    sidecar_folder(demo).touch()  # in the way, even for whoever may write to any folder
+    async with investigating(demo) as user:
+        assert "10 open incidents" in user.lines[0]
+        await user.press("c")
+        assert "refund-48116 · closest good run" in user.screen
+
+
+async def test_an_incident_in_a_record_without_times_is_not_said_to_have_happened_now(db):
+    with EventStore(db) as store:
+        for kind in ("tool_call_start", "tool_call_end"):
+            store.save(Event("", kind, "shop", "tool:delete_db", {}, {}, "", "imported"))
+    async with investigating(db) as user:
+        await user.press("i")
+        assert user.selected("incidents").endswith("Missing approval: delete_db 1 1 open")

@@ -58,15 +58,14 @@ class Investigator(App[None], inherit_bindings=False):
         self.queries: list[str] = []  # for this run only, as a query may hold a real name or address
         self._message_until = 0.0
         self._patient = True
+        self._sixteen_colours = False
         self._lanes: dict[str, Lane] = {}
         self._desks: dict[str, Desk] = {}
         self.main = SessionScreen(session_id)
         self.overview = Overview(source, self.lane, self.tick)
         self.follower = Follower(source, Wish(session_id), self.main, self.deliver)
-        for name in [name for name, theme in self.available_themes.items() if theme.ansi]:
-            self.unregister_theme(
-                name
-            )  # their colours are the terminal's, so no shade can be mixed from them
+        for name in [name for name in self.available_themes if "ansi" in name]:
+            self.unregister_theme(name)  # no shade can be mixed from the terminal's own colours
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         remembered = settings.remembered_theme()
@@ -76,6 +75,9 @@ class Investigator(App[None], inherit_bindings=False):
         return self.main
 
     async def on_mount(self) -> None:
+        if self.console.color_system == "standard" and not self.is_headless:
+            self._sixteen_colours = True
+            self._use_theme(self.theme)
         self.follower.start()
         self.set_interval(1, self.tick)
         self._fast = self.set_interval(0.1, self._fast_tick, pause=True)
@@ -90,8 +92,8 @@ class Investigator(App[None], inherit_bindings=False):
     def _use_theme(self, name: str) -> None:
         """Every cell is drawn from the palette, so Textual's own styles need not be worked out again."""
         self.set_reactive(App.theme, name)
-        theme = None if self.no_color else self.current_theme
-        self.palette, self.faded = Palette(theme), Palette(theme, faded=True)
+        theme, basic = None if self.no_color else self.current_theme, self._sixteen_colours
+        self.palette, self.faded = Palette(theme, basic=basic), Palette(theme, basic=basic, faded=True)
 
     def choose_theme(self, name: str) -> None:
         self._use_theme(name)
@@ -191,7 +193,10 @@ class Investigator(App[None], inherit_bindings=False):
 
     def complain(self, error: ForensicsError) -> None:
         text = str(error)
-        self.say(f"{text[0].upper()}{text[1:]}" if text.startswith(("this ", "no ", "the ")) else text, "bad")
+        self.say(
+            f"{text[0].upper()}{text[1:]}" if text.startswith(("this ", "no ", "the ", "cannot ")) else text,
+            "bad",
+        )
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and not event.is_forwarded:

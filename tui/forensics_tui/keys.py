@@ -89,7 +89,7 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
     "stats": ("Statistics", [
         Key("period", "p", "Change the period", "period"),
         Key("example_1", "1", "SQL: every operation of the open session", "session log"),
-        Key("example_2", "2", "SQL: the slowest tools of the last 24 hours", "slowest tools"),
+        Key("example_2", "2", "SQL: the slowest tools, of the last day if it has any", "slowest tools"),
         Key("example_3", "3", "SQL: calls to other than the usual model", "other models"),
         Key("sql", ";", "Write an SQL query", "SQL"),
     ]),

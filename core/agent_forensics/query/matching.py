@@ -96,7 +96,7 @@ def snippet(query: Query, text: str) -> str:
     if len(folded) != len(text):
         at = _unfolded(text, at)
     start = max(at - _LEAD, text.rfind("\n", 0, at) + 1)
-    shown = text[start : start + _SNIPPET * 2].replace("\n", " · ")
+    shown = " · ".join(filter(None, text[start : start + _SNIPPET * 2].split("\n")))
     return ("…" if start and text[start - 1] != "\n" else "") + one_line(shown, _SNIPPET)
 
 

@@ -14,18 +14,19 @@ __all__ = ["EXAMPLES", "MAX_ANSWER_BYTES", "Cancelled", "SqlError", "Table", "ex
 MAX_STATEMENT_CHARS = 100_000
 MAX_ANSWER_BYTES = 64 << 20
 
+_RECENT = " AND timestamp > NOW() - INTERVAL '24 hours'"
 EXAMPLES = {
     "Operations of a session": """\
 SELECT timestamp, operation, tool_name, status, duration_ms, error_message
 FROM agent_logs
 WHERE session_id = 'SESSION'
 ORDER BY step""",
-    "Slowest tools, last 24 hours": """\
+    "Slowest tools": f"""\
 SELECT tool_name, agent_id, count(*) AS calls,
   PERCENTILE_CONT(0.95) WITHIN GROUP (ORDER BY duration_ms) AS p95_ms,
   avg(duration_ms) AS avg_ms, sum(status IN ('error', 'timeout')) AS errors
 FROM agent_logs
-WHERE operation = 'tool_call' AND timestamp > NOW() - INTERVAL '24 hours'
+WHERE operation = 'tool_call'{_RECENT}
 GROUP BY tool_name, agent_id
 ORDER BY p95_ms DESC""",
     "Calls to other than the usual model": """\
@@ -49,9 +50,10 @@ class Cancelled(ForensicsError):
         super().__init__("the query was cancelled")
 
 
-def example(title: str, session_id: str) -> str:
-    """One of `EXAMPLES`, about this session if it is about one."""
-    return EXAMPLES[title].replace("'SESSION'", "'" + session_id.replace("'", "''") + "'")
+def example(title: str, session_id: str, *, recent: bool = True) -> str:
+    """One of `EXAMPLES`, about this session if it is about one. Unless `recent`, it covers all time."""
+    statement = EXAMPLES[title] if recent else EXAMPLES[title].replace(_RECENT, "")
+    return statement.replace("'SESSION'", "'" + session_id.replace("'", "''") + "'")
 
 
 def run_sql(

@@ -12,6 +12,8 @@ Line = tuple[Span, ...]
 Finder = Callable[[str], list[tuple[int, int]]]  # where a search matches in a text
 
 _WORDS = re.compile(r"\n|[^ \n]+ *| +")
+# Terminals disagree on the width of an emoji with a joiner, a variant or a skin tone, which tears the frames.
+_EMOJI_GLUE = re.compile("[\u200d\ufe0f\U0001f3fb-\U0001f3ff]")
 
 
 def width_of(line: Iterable[Span]) -> int:
@@ -34,6 +36,10 @@ def inert(text: str) -> str:
     return text if text.isprintable() else visible(text).replace("\n", " ").replace("\t", " ")
 
 
+def _drawable(text: str) -> str:
+    return text if text.isascii() else _EMOJI_GLUE.sub("", text)
+
+
 def cut(line: Iterable[Span], width: int) -> Line:
     """At most `width` cells of inert text, ending in an ellipsis if there was more."""
     return tuple(_cut(line, width)[0])
@@ -52,7 +58,7 @@ def _cut(line: Iterable[Span], width: int) -> tuple[list[Span], int]:
     kept: list[Span] = []
     room = width
     for text, style in line if width > 0 else ():
-        text = inert(text[: width * 4 + 8])
+        text = _drawable(inert(text[: width * 4 + 8]))
         need = cells(text)
         if need > room:
             while not room or (room == 1 and kept and kept[-1][0].endswith("…")):  # one ellipsis, with a cell
@@ -89,7 +95,7 @@ def wrap(spans: Iterable[Span], width: int, first: Line = (), rest: Line | None 
         line, room, empty = list(rest), full, True
 
     for text, style in spans:
-        for word in _WORDS.findall(visible(text).expandtabs(4)):
+        for word in _WORDS.findall(_drawable(visible(text)).expandtabs(4)):
             if word == "\n":
                 end_line()
                 continue
@@ -102,7 +108,8 @@ def wrap(spans: Iterable[Span], width: int, first: Line = (), rest: Line | None 
                     line.append((piece, style))
                     end_line()
             if cells(word) > room:  # only trailing spaces are over
-                word = set_cell_size(word, room)
+                word = word.rstrip(" ")
+                word += " " * (room - cells(word))
             if not empty and line[-1][1] == style:
                 line[-1] = (line[-1][0] + word, style)
             else:

@@ -27,14 +27,21 @@ _WITHOUT_COLOUR = {
     "tab": "reverse", "brand": "reverse", "key": "bold",
 }  # fmt: skip
 
+# Of sixteen colours, the nearest to a theme's are mostly greys. These sit on the terminal's own background.
+_BASIC = _WITHOUT_COLOUR | {
+    "bad": "red", "warn": "yellow", "good": "green", "model": "magenta", "tool": "cyan", "accent": "cyan",
+    "focus": "bold cyan", "key": "bold cyan", "added": "green underline", "removed": "red underline",
+    "cursor": "reverse not dim default", "match": "black on yellow",
+}  # fmt: skip
+
 
 class Palette:
     """Turns lines into strips. Without a theme it uses no colour at all."""
 
-    def __init__(self, theme: Theme | None, *, faded: bool = False) -> None:
-        specs = _specs(theme) if theme else _WITHOUT_COLOUR
+    def __init__(self, theme: Theme | None, *, basic: bool = False, faded: bool = False) -> None:
+        specs = _WITHOUT_COLOUR if theme is None else _BASIC if basic else _specs(theme)
         if faded:  # behind a popup
-            specs = {"text": f"{specs['faded']} on {specs['paper']}" if theme else "dim"}
+            specs = {"text": f"{specs['faded']} on {specs['paper']}" if "paper" in specs else "dim"}
         self._styles = {name: Style.parse(spec) for name, spec in specs.items()}
         self.style = lru_cache(maxsize=None)(self._style)
         self.strip = lru_cache(maxsize=600)(self._strip)
@@ -67,7 +74,8 @@ def _specs(theme: Theme) -> dict[str, str]:
     return {
         "text": f"{ink.hex6} on {paper.hex6}", "bold": "bold", "italic": "italic",
         "paper": paper.hex6, "faded": tint(ink, 0.3),
-        "muted": tint(ink, 0.68), "faint": tint(ink, 0.5 if theme.dark else 0.56), "border": tint(ink, 0.26),
+        "muted": tint(ink, 0.72 if theme.dark else 0.78), "faint": tint(ink, 0.56 if theme.dark else 0.65),
+        "border": tint(ink, 0.28),
         "focus": primary.hex6, "accent": primary.hex6, "key": f"bold {primary.hex6}",
         "model": legible("secondary").hex6, "tool": legible("accent").hex6,
         "bad": bad.hex6, "warn": warn.hex6, "good": good.hex6,

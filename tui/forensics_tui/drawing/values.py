@@ -23,6 +23,7 @@ _LANGUAGES = {
 }  # fmt: skip
 _SQL = re.compile(r"\s*(?:SELECT|INSERT|UPDATE|DELETE|DROP|CREATE|ALTER|WITH) ")
 _DATA_URI = re.compile(r"data:[\w.+-]+/[\w.+-]+(?:;[\w=-]+){0,4};base64,")
+_NOT_BLANK = re.compile(r"[^\n]")
 _BASE64 = re.compile(r"[A-Za-z0-9+/=]*")
 
 
@@ -99,13 +100,14 @@ def _text(whole: str, start: int, margin: Line, key: Line, style: str, language:
     if start + len(part) < len(whole) and (space := part.rfind(" ", -40)) > 0 and len(part) == most:
         part = part[: space + 1]
     end = start + len(part)
-    for uri in _DATA_URI.finditer(part):  # it is shown as its type and size, which takes all of it
-        end = max(end, next(_BASE64.finditer(whole, start + uri.end())).end())
+    for uri in _DATA_URI.finditer(whole, start, end + 200):  # it is shown as type and size, so is never split
+        if uri.start() < end:
+            end = max(end, next(_BASE64.finditer(whole, uri.end())).end())
     part = whole[start:end]
 
     def draw(width: int) -> list[Line]:
         shown = visible(part).removeprefix("\n" if start else "").rstrip("\n")
-        spans: Iterable[Span] = [(shown, style) if shown else ('""', "muted")]
+        spans: Iterable[Span] = [(shown, style) if whole else ('""', "muted")]
         if language or "```" in shown:
             from forensics_tui.drawing.code import highlighted_code
 
@@ -117,7 +119,7 @@ def _text(whole: str, start: int, margin: Line, key: Line, style: str, language:
         return [(*margin, *key), *wrap(spans, width, (*margin, ("  ", "")))]
 
     blocks = [Block(draw, value=whole)]
-    if end < len(whole):
+    if _NOT_BLANK.search(whole, end):
         inner = (*margin, ("  ", "")) if key else margin
         more = f"… {size(len(whole) - end)} more (Enter)"
         blocks.append(

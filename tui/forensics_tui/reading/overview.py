@@ -69,7 +69,8 @@ class Overview:
         if not (self.head and self.listing):
             return
         now = time.monotonic()
-        if not self.settled and now >= self._count_after and not self._lane("incidents").job:
+        rested = now >= self._count_after or (self.listing.progress.complete and not self.incidents_complete)
+        if not self.settled and rested and not self._lane("incidents").job:
             self.count_incidents()
         known = self.verification if isinstance(self.verification, Verification) else None
         unchecked = self.head.seq - (known.events if known else 0)

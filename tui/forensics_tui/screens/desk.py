@@ -22,6 +22,8 @@ from forensics_tui.widgets.tiles import Plan, Tiles
 if TYPE_CHECKING:
     from forensics_tui.app import Investigator
 
+_SHORTEST = 12  # lines; fewer have room for only one pane
+
 
 class Desk(Screen[None], inherit_bindings=False):
     """Subclasses give their panes, and `tile` them. `active` stands in for focus, and changes at once."""
@@ -88,7 +90,7 @@ class Desk(Screen[None], inherit_bindings=False):
                 plan[self.prompt], area = area.split_horizontal(need)
             else:
                 area, plan[self.prompt] = area.split_horizontal(area.height - need)
-        plan |= {self.pane: area} if self.zoomed else self.tile(area)
+        plan |= {self.pane: area} if self.zoomed or height < _SHORTEST else self.tile(area)
         if self.active is self.popup:
             plan[self.popup] = self.popup.region_in(size)
         elif self.active is self.picker:

@@ -36,7 +36,8 @@ def help_page(keys: list[tuple[str, Key]], source: Source) -> Page:
         blocks.append(heading(SCOPES[scope][0]))
         blocks += [_entry((("  ".join(map(shown, key.keys.split())), "key"),), key.help) for _, key in group]
     blocks += [heading("Signs"), *(_entry((sign,), meaning) for sign, meaning in _SIGNS)]
-    blocks.append(text((f"Times are in UTC. Keys can be changed in {keys_file()}", "muted"), gap=True))
+    blocks.append(text(("Steps count events. A call takes two: its start and its end.", "muted"), gap=True))
+    blocks.append(text((f"Times are in UTC. Keys can be changed in {keys_file()}", "muted")))
     return Page(blocks)
 
 

@@ -160,7 +160,7 @@ class IncidentsScreen(Browser):
             )
 
         if incident := self.items.selected_item:
-            hint = "It is kept in the evidence file, and shown in reports."
+            hint = "Kept in the evidence file, and shown in reports. An empty note removes it."
             self.ask(Question(f"Note on {incident.title}", submit, incident.note, hint))
 
 
@@ -168,6 +168,7 @@ def _cells(incident: Incident) -> list[Cell]:
     settled = incident.state in ("resolved", "false_alarm")
     level, style = signs.severity(incident.severity)
     style = "faint" if settled else style
+    dated = bool(incident.worst.dated)  # or its times are only those of an import
     return [
         (level.removesuffix("IUM"), style),
         [
@@ -176,9 +177,9 @@ def _cells(incident: Incident) -> list[Cell]:
         ],
         (f"{incident.count:,}", ""),
         (f"{incident.sessions:,}", ""),
-        (spark(incident.sparkline), style),
-        (clock.age(incident.first_seen), "muted"),
-        (clock.age(incident.last_seen), "muted"),
+        (spark(incident.sparkline) if dated else "", style),
+        (clock.age(incident.first_seen) if dated else "", "muted"),
+        (clock.age(incident.last_seen) if dated else "", "muted"),
         ("reopened", "bad bold") if incident.reopened else signs.STATES[incident.state],
     ]
 
@@ -192,7 +193,7 @@ def _occurrences(job: Job, incident: Incident) -> list[Block]:
     )
     rows = [
         row(
-            (f"{clock.moment(o.at, '%m-%d %H:%M')}  ", "faint"),
+            (f"{clock.moment(o.at, '%m-%d %H:%M')}  " if o.dated else "", "faint"),
             (o.session_id, ""),
             (f"  step {o.step}  ", "accent"),
             (o.description, "muted"),

@@ -11,7 +11,7 @@ from forensics_tui.drawing.lines import Finder
 from forensics_tui.screens.desk import Desk
 from forensics_tui.widgets.prompt import Offer, Question
 
-HINT = 'words  "a phrase"  tool:refund  status:error  duration>1s  since:1h  -not  OR'
+HINT = 'words  "a phrase"  tool:pay  status:error  duration>1s  since:1h  -not  OR'
 
 LookUp = Callable[[str, str, Callable[[list[str]], None]], None]  # finds a column's names, and calls back
 

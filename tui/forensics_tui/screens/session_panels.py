@@ -45,7 +45,8 @@ class Panels:
 
     @property
     def loading(self) -> bool:
-        return bool(self._view) and self.open != "detail" and self._shown != _asked(self._app.follower.wish)
+        awaited = self._view and self._operation and self.open != "detail"
+        return bool(awaited) and self._shown != _asked(self._app.follower.wish)
 
     def pick(self, name: str) -> None:
         if not (self.wide and name == "detail"):

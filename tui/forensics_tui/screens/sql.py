@@ -1,6 +1,7 @@
 """Read-only SQL on `agent_logs`."""
 
 import re
+import time
 from typing import Any, ClassVar
 
 from textual.geometry import Region
@@ -60,7 +61,11 @@ class SqlScreen(Desk):
             self._guide()
 
     def _example(self, number: int) -> str:
-        return example(list(EXAMPLES)[number], self.investigator.main.wanted or "")
+        """In a file with nothing from the last day, that period would only give an empty answer."""
+        app = self.investigator
+        sessions = app.overview.listing.rows if app.overview.listing else []
+        recent = any((session.ended_at or 0) > time.time() - 86400 for session in sessions)
+        return example(list(EXAMPLES)[number], app.main.wanted or "", recent=recent)
 
     def run_example(self, number: int) -> None:
         self.prompt.set_text(self._example(number))

@@ -105,19 +105,23 @@ class StatsScreen(Desk):
             return statistics(job.casefile, clock.now() - period[2] if period[2] else None)
 
         self._period = period
-        self.tools.label = joined([("Tools", "bold"), ("slowest first", "muted"), (period[1], "accent")])
+        self.tools.label = joined([("Tools", "bold"), (period[1], "accent")])
         self._vacate("Counting…")
         self.investigator.lane("screen").start("Counting", work, self._take, self._vacate)
 
     def _take(self, figures: Statistics) -> None:
         self._figures = figures
+        if any(tool.p95_ms is not None for tool in figures.tools):
+            self.tools.label = joined(
+                [("Tools", "bold"), ("slowest first", "muted"), (self._period[1], "accent")]
+            )
         slowest = max((tool.p95_ms or 0 for tool in figures.tools), default=0)
         advice = f" {self.investigator.keymap.first('period')} changes the period." if self._period[2] else ""
         self.tools.show(
             table(_TOOLS, figures.tools, partial(_tool, slowest), empty=f"No tool calls.{advice}")
         )
         self.models.show(table(_MODELS, figures.models, _model, empty="No model calls."))
-        none = "None: no call was answered by other than its primary model."
+        none = "No call is known to have fallen back to another model."
         self.fallbacks.show(
             table(_FALLBACKS, figures.fallbacks, _fallback, lambda o: Place(o.session_id, o.step), none)
         )

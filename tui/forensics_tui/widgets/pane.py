@@ -127,7 +127,8 @@ class Pane(Canvas):
         width, height = self.inner_width, self.view_height
         self._owners = []
         if not self.count:
-            said = wrap([(self.empty(), "muted")], width)
+            why = self.empty()
+            said = wrap([(why, "bad" if why.startswith("✗") else "muted")], width)
             return [
                 fit(((" ", ""), *line), width + 2) for line in ([()] if height > len(said) else []) + said
             ][:height]

@@ -21,7 +21,7 @@ class TabbedPane(PagePane):
 
     def _cells(self) -> list[Tab]:
         room = self.columns - 6
-        for numbered, pad in ((True, " "), (False, " "), (False, "")):
+        for numbered, pad in ((True, " "), (True, ""), (False, "")):
             cells = [(name, self._cell(name, label, numbered, pad)) for name, label in self.tabs]
             if sum(width_of(cell) for _, cell in cells) <= room:
                 return cells

@@ -1,5 +1,6 @@
 """The timeline: one row for each operation, under the session's verdict."""
 
+import re
 from collections.abc import Callable, Hashable
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -158,15 +159,14 @@ class Timeline(Pane):
             return (("Timeline", "bold"),)
         summary = self.view.summary
         sign, style = signs.VERDICTS[summary.verdict]
-        timed = summary.started_at is not None and summary.ended_at is not None
+        began, ended = summary.started_at, summary.ended_at
+        if ended is not None and self.view.running and not self.view.over:
+            ended = max(ended, clock.now())
         used = summary.input_tokens, summary.output_tokens
         facts: list[Span] = [
             (f"{sign} {summary.verdict.upper()}", f"{style} bold"),
             (summary.activity if summary.activity not in ("idle", summary.verdict) else "", "accent"),
-            (
-                duration(((summary.ended_at or 0) - (summary.started_at or 0)) * 1000) if timed else "",
-                "muted",
-            ),
+            ("" if began is None or ended is None else duration((ended - began) * 1000), "muted"),
             (f"{signs.tokens(sum(filter(None, used)))} tokens" if used != (None, None) else "", "muted"),
             (money(summary.cost_usd), "muted"),
             (clock.moment(summary.started_at, "%Y-%m-%d %H:%M UTC"), "faint"),
@@ -187,10 +187,9 @@ class Timeline(Pane):
         lines = _at_most(wrap([(summary.headline[:600], "bold")], width, ((f"{sign} ", style),)), most, width)
         explained = cause and cause.reason != summary.headline and self.height >= 14
         if cause and explained:
-            said = [
-                (f"Cause: step {cause.step}. ", "bad bold"),
-                (cause.reason[:600], ""),
-            ]
+            names_step = re.search(rf"\bat step {cause.step}\b", cause.reason[:100])
+            lead = "Cause: " if names_step else f"Cause: step {cause.step}. "
+            said = [(lead, "bad bold"), (cause.reason[:600], "")]
             lines += _at_most(
                 wrap(said, width, ((f"{signs.CAUSE[0]} ", "bad"),)), 2 + (self.height >= 20), width
             )
