@@ -44,6 +44,20 @@ def test_opening_and_reading_leave_the_bytes_alone(db):
     assert db.read_bytes() == before
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows does not replace an open file")
+def test_a_finished_file_can_be_replaced_under_a_viewer(db, tmp_path):
+    record_chat(other := tmp_path / "other.db", sessions=9)
+    expected = stored_ids(other)
+    with closing(reader.Reader(db)) as viewer:
+        with Forensics(db_path=db) as f:
+            f.decision("first file")
+            assert viewer.head().seq == 1
+        other.replace(db)
+        assert viewer.head().seq == len(expected)
+    assert stored_ids(db) == expected
+    assert_sound(db)
+
+
 def test_full_durability_syncs_every_commit(db):
     with EventStore(db) as store, store.edit() as connection:
         assert connection.execute("PRAGMA synchronous").fetchone() == (1,)

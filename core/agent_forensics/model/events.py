@@ -104,8 +104,13 @@ def _second_as_text(second: int) -> str:
 
 @lru_cache(maxsize=64)
 def _second_of(text: str) -> int | None:
-    epoch = to_epoch(text)
-    return int(epoch) if epoch is not None and _second_as_text(int(epoch)) == text else None
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    # Not `timestamp()`, which crashes Python 3.13.0 when a finalizer records at exit.
+    second = (moment.toordinal() - 719_163) * 86_400 + moment.hour * 3600 + moment.minute * 60 + moment.second
+    return second if _second_as_text(second) == text else None
 
 
 def to_iso(epoch_seconds: float) -> str:

@@ -93,6 +93,15 @@ class WritableFile:
                 self.database.connection.rollback()
         return bool(not busy and frames == copied)
 
+    def empty_log(self) -> None:
+        """A log that is left behind would be applied to any file that later takes this one's name."""
+        if connection := self.database.connection:
+            connection.execute("PRAGMA busy_timeout = 100")  # so that it waits for the write lock
+            try:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            finally:
+                connection.execute("PRAGMA busy_timeout = 0")
+
     def close(self) -> None:
         """Releases the file, which gets its latest events even if it has been moved. It takes the lock."""
         with self.database.lock:
@@ -144,10 +153,8 @@ class WritableFile:
 
     def _leave_moved_file(self) -> None:
         """The file was deleted, renamed or replaced, and its log must not be applied to the next one."""
-        if self.database.connection:
-            with suppress(sqlite3.Error):
-                self.database.connection.execute("PRAGMA busy_timeout = 100")
-                self.database.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        with suppress(sqlite3.Error):
+            self.empty_log()
         self.database.close()
         if self._wal_identity and identity(self._name + "-wal") == self._wal_identity:
             for suffix in ("-wal", "-shm"):

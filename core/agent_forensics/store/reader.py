@@ -2,7 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,8 +37,8 @@ class Reader:
         self.database = Database(self._connect)
         self._identity: tuple[Identity | None, int] | None = None
         self._timeout = timeout
+        self._remove_copy: Callable[[], object] = lambda: None
         self._frozen = False  # opened in a way that cannot see later writes
-        self._copy: Any = None
 
     def close(self) -> None:
         """Releases the file; a later read opens it again."""
@@ -208,10 +209,14 @@ class Reader:
         import shutil
         import tempfile
 
-        self._copy = tempfile.TemporaryDirectory()  # since `immutable` would skip the log
+        folder = Path(
+            tempfile.mkdtemp(prefix="forensics-")
+        )  # for a copy, since `immutable` would skip the log
+        self._remove_copy()
+        self._remove_copy = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         for source in (self.path, self._beside("-wal")):
-            shutil.copyfile(source, Path(self._copy.name, source.name))
-        return self._checked(connect(Path(self._copy.name, self.path.name), "ro"))
+            shutil.copyfile(source, folder / source.name)
+        return self._checked(connect(folder / self.path.name, "ro"))
 
     def _checked(self, connection: sqlite3.Connection) -> sqlite3.Connection:
         try:

@@ -181,6 +181,8 @@ class Writer:
             with self._attempt(MAX_WAIT_SECONDS) as deadline:
                 if deadline and self.file.checkpoint(deadline):
                     self.uncheckpointed, self.unsynced = 0, False
+                    if closing:
+                        self.file.empty_log()  # with a viewer open, SQLite would not delete it
 
     def close(self) -> None:
         """Leaves the main file whole and releases it. What still waits stays queued."""
