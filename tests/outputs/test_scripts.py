@@ -71,7 +71,7 @@ def test_tail_waits_for_a_file_and_follows_it_through_a_replacement(db, tmp_path
             call.output = "shipped"
         wait_for(lambda: len(tail.out) == 2)
         for file in tmp_path.glob(f"{db.name}*"):
-            file.unlink()
+            file.unlink(missing_ok=True)
         with Forensics("next", db_path=db) as f:
             f.decision("start_again")
         wait_for(lambda: len(tail.out) == 3)
