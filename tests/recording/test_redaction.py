@@ -117,6 +117,8 @@ def test_a_credential_is_known_by_what_stands_before_it(text):
         {"credentials": {"value": "correct horse"}}, {"name": "DB_PASSWORD", "value": "correct horse"},
         {"access_token": b"correct horse"}, {"token": "correct horse"}, {"cvv": 737737737},
         {"phone": "7377377370"}, {"ssn": "737737737"}, {"card": 4111111111111111}, "call me at 7377377370",
+        {"phone": 7377377370.0}, [4111111111111111.0], ("password", "Correct horse"), "my password is horseradish.",
+        ["curl", "-u", "admin:horse"], "redis://app:Ab1/horse+Q@cache:6379", {"session_key": "horse7" * 4},
     ],
 )  # fmt: skip
 def test_a_field_is_masked_for_its_name(value):
@@ -130,6 +132,8 @@ def test_a_field_is_masked_for_its_name(value):
         {"input_tokens": 42, "max_tokens": 9, "order": 123456789, "epoch": 1767225600000000},
         {"next_page_token": "abc123", "password": None, "has_password": True, "secret": ""},
         {"properties": {"password": {"type": "string", "description": "The password"}}},
+        [["password", "user_name"], ["python", "-u", "run.py"], ["run", "--user", "1000:1000"], 4200.0, 1e15],
+        "I think my password is incorrect. See http://localhost:8080/users/@me",
         {"token": "Hello", "logprob": -0.1},
         {"phone": "Pixel 9", "smartphone": {"price": 1234567}, "tests_pass": "yes"},
     ],

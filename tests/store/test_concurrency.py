@@ -78,14 +78,17 @@ def test_recording_from_a_signal_handler_in_the_middle_of_a_call(db):
 import signal, sys, agent_forensics
 f = agent_forensics.Forensics(db_path=sys.argv[1])
 ids = []
-signal.signal(signal.SIGALRM, lambda *_: ids.append(f.decision("signal")))
-signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+def interrupt(*_):
+    ids.append(f.decision("signal"))
+    if len(ids) < 1400: signal.setitimer(signal.ITIMER_REAL, 0.002)
+signal.signal(signal.SIGALRM, interrupt)
+interrupt()
 for _ in range(1500): ids.append(f.decision("step"))
-signal.setitimer(signal.ITIMER_REAL, 0)
+signal.signal(signal.SIGALRM, signal.SIG_IGN)
 print(*ids)
 """
     ids = run(script, db)
-    assert len(ids) > 1500
+    assert len(ids) > 1501
     assert_stored_once(db, ids)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Field(NamedTuple):
@@ -14,6 +14,7 @@ class Field(NamedTuple):
 
 SECRET = Field("SECRET", re.compile(""))
 CARD = Field("CARD", re.compile(""))
+LOGIN = Field("SECRET", re.compile(r"[^\s:/]+:(?!//|\d+\Z)\S"))  # after curl's -u; not a URL or a group id
 
 # Inside a secret such as `authorization` or a tool's schema for `password`, these only describe it.
 DESCRIPTIVE_KEYS = frozenset(
@@ -37,6 +38,7 @@ _NAMES = {
     r".*(ssn|socialsecurity(number)?)": Field("SSN", _NUMBER),
     r"(?!.*(smart|head|micro|ear|i)phone).*(phone|mobile|fax)(number|no)?s?|tel": Field("PHONE", _NUMBER),
 }
+_NOT_A_NAME = Field("SECRET", re.compile(r"(?![a-z_]+\Z)"))
 _VARIABLE = Field("SECRET", _OPAQUE)  # OPENAI_KEY is one, but a warehouse's PRODUCT_KEY is not
 
 
@@ -47,4 +49,14 @@ def field_named(name: str) -> Field | None:
         return None
     plain = re.sub(r"[^a-z0-9]", "", name.lower())
     found = next((field for pattern, field in _NAMES.items() if re.fullmatch(pattern, plain)), None)
-    return found or (_VARIABLE if name.endswith("_KEY") else None)
+    return found or (_VARIABLE if name.endswith("_KEY") or plain == "sessionkey" else None)
+
+
+def field_of_pair(first: Any) -> Field | None:
+    """The same for two items that may be a name and its value, as headers and form fields often come."""
+    name = first.decode(errors="replace") if type(first) is bytes and len(first) <= 64 else first
+    if type(name) is not str or len(name) > 64 or field_named(name) is None:
+        return None
+    if name.lower().endswith(("authorization", "cookie", "-key", "-token")):
+        return SECRET
+    return _NOT_A_NAME if name.lower().endswith("password") else None  # or it is a list of columns

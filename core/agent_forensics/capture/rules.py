@@ -90,6 +90,12 @@ def _unlike_words(before: bytes, value: bytes, after: bytes) -> bool:
     return bool(mixed) and not value.startswith((b"/", b"0x")) and _assigned(before, value, after)
 
 
+def _no_complaint(_before: bytes, value: bytes, _after: bytes) -> bool:
+    return not (
+        _COMPLAINT.fullmatch(value) or value.endswith((b"ed", b"ing", b"ect", b"ten", b"ure", b"ong"))
+    )
+
+
 def _url_password(_before: bytes, value: bytes, after: bytes) -> bool:
     return not (re.match(rb"\d+[?#]\w+=", value) or after.startswith(b"@sha256:"))  # a port; an image's tag
 
@@ -150,6 +156,7 @@ RULES = (
     Rule("API_KEY", rf"{_START}({_KEY_FORMATS})"),
     Rule("SECRET", r"(?:hooks\.slack\.com/[a-z]+|discord(?:app)?\.com/api/webhooks)/([\w/-]{16,})"),
     Rule("PASSWORD", r"""://[^\s/:"']*:([^\s/"']+)@|%3A%2F%2F[\w.-]*%3A([\w.~-]+)%40""", _url_password),
+    Rule("PASSWORD", r"://[\w.-]+:(\d*[A-Za-z+][\w+=-]*/[\w+/=-]*)@"),  # base64, pasted in unescaped
     Rule("SECRET", rf"(?i:authorization)(?:{_IS}|{_QUOTE}, ?)b?{_QUOTE}?{_SCHEME}([\w.~+/=|:-]+)"),
     Rule("SECRET", rf"(?i:authorization|\bauth){_IS}{_QUOTE}?([\w.~+/=-]{{16,}})", _credential),
     Rule("SECRET", r"(?i:bearer)(?: +|%20)([\w.~+/=-]{12,})", _not_a_word),
@@ -181,6 +188,7 @@ RULES = (
         r""" +["'`]?([^\s"'`\\,;]*[^\s"'`\\,;.])""",
         _not_a_word,
     ),
+    Rule("SECRET", r"""(?i:my (?:new )?password is:?) +([A-Za-z]{6,})(?:[.!,"\n]|\\n|$)""", _no_complaint),
     Rule(
         "SECRET",
         r"""(?:curl [^\n|]*?(?:-u|--user) +["']?[^\s:]+:|mysql\w* (?:[^\n|;&]*? )?-p["']?"""

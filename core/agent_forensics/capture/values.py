@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from agent_forensics.capture.fields import CARD, DESCRIPTIVE_KEYS, SECRET, Field, field_named
+from agent_forensics.capture.fields import CARD, DESCRIPTIVE_KEYS, LOGIN, Field, field_named, field_of_pair
 from agent_forensics.capture.redaction import Redactor
 from agent_forensics.capture.rules import is_card
 
@@ -64,9 +64,7 @@ class Snapshot:
         if kind is int:
             return self._integer(value, secret)
         if kind is float:
-            return (
-                value if math.isfinite(value) else str(value).replace("nan", "NaN").replace("inf", "Infinity")
-            )
+            return self._float(value, secret)
         path = self._path
         if id(value) in path:
             return "[cut: refers to itself]"
@@ -133,6 +131,13 @@ class Snapshot:
             return masked
         return number
 
+    def _float(self, number: float, secret: Field | None) -> Any:
+        if not math.isfinite(number):
+            return str(number).replace("nan", "NaN").replace("inf", "Infinity")
+        # A data frame turns a column of phone or card numbers into floats.
+        masked = self._integer(int(number), secret) if 1e6 < number < 1e19 and number.is_integer() else None
+        return masked if isinstance(masked, str) else number
+
     def _mapping(self, mapping: dict[Any, Any], secret: Field | None) -> dict[str, Any]:
         copied: dict[str, Any] = {}
         plain_keys = () if secret else self._memo.plain_keys
@@ -165,8 +170,8 @@ class Snapshot:
 
     def _sequence(self, items: list[Any], secret: Field | None) -> list[Any]:
         copied: list[Any] = []
-        if len(items) == 2 and self._redactor and _is_secret_header(items[0]):  # headers often come as pairs
-            return [self.copy(items[0]), self.copy(items[1], SECRET)]
+        if len(items) == 2 and self._redactor and (field := field_of_pair(items[0])):
+            return [self.copy(items[0]), self.copy(items[1], field)]
         option = None
         for item in items[:]:
             self.room -= _ITEM_CHARS
@@ -177,6 +182,8 @@ class Snapshot:
             copied.append(self.copy(item, secret or option))
             is_option = type(item) is str and item[:2] == "--" and "=" not in item  # in a command's arguments
             option = field_named(item) if is_option and self._redactor else None
+            if self._redactor and type(item) is str and item in ("-u", "--user"):
+                option = LOGIN
         return copied
 
     def _object(self, value: Any, secret: Field | None) -> Any:
@@ -210,13 +217,6 @@ def as_text(value: Any) -> str:
     """Any value as a name or other text, not yet redacted."""
     plain = value if type(value) is str else snapshot(value)
     return plain if isinstance(plain, str) else "" if plain is None else msgspec.json.encode(plain).decode()
-
-
-def _is_secret_header(name: Any) -> bool:
-    if type(name) not in (str, bytes) or len(name) > 64:
-        return False
-    lower = (name.decode(errors="replace") if isinstance(name, bytes) else name).lower()
-    return lower.endswith(("authorization", "cookie", "-key", "-token")) and field_named(lower) is not None
 
 
 def _plain(value: Any) -> Any:
