@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 
 from agent_forensics import Forensics, LLMCallLogConfig
-from agent_forensics.analysis.alignment import align
 from agent_forensics.errors import UnknownSessionError
+from agent_forensics.model.alignment import align
 from agent_forensics.model.events import new_id
 from agent_forensics.query.closest import closest_good_run
 from tests.query.support import ago, unapproved

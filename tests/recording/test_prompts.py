@@ -37,6 +37,12 @@ def test_reordered_lines_give_a_real_diff(f):
     assert f.events()[1].input_data["diff"] == {"added": ["three"], "removed": ["three"]}
 
 
+def test_a_prompt_of_many_lines_gets_an_exact_diff(f):
+    for changed in ("old", "new"):
+        f.prompt_state("\n".join(f"rule {n} {changed * (n % 2)}" for n in range(20_000)))
+    assert f.events()[1].input_data["diff"]["added"] == [f"rule {n} new" for n in range(1, 20_000, 2)]
+
+
 def test_drift_is_seen_across_a_restart_and_redaction_is_not_drift(db):
     for prompt in ("Write to ann@example.com", "Write to ann@example.com", "Write to bob@example.com"):
         with Forensics("s", "a", db) as f:

@@ -117,7 +117,8 @@ def test_a_credential_is_known_by_what_stands_before_it(text):
         {"credentials": {"value": "correct horse"}}, {"name": "DB_PASSWORD", "value": "correct horse"},
         {"access_token": b"correct horse"}, {"token": "correct horse"}, {"cvv": 737737737},
         {"phone": "7377377370"}, {"ssn": "737737737"}, {"card": 4111111111111111}, "call me at 7377377370",
-        {"phone": 7377377370.0}, [4111111111111111.0], ("password", "Correct horse"), "my password is horseradish.",
+        {"phone": 7377377370.0}, [4111111111111111.0], ("password", "Correct horse"),
+        "my password is horseradish.",
         ["curl", "-u", "admin:horse"], "redis://app:Ab1/horse+Q@cache:6379", {"session_key": "horse7" * 4},
     ],
 )  # fmt: skip

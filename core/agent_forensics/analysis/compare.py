@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from agent_forensics.analysis.alignment import align
 from agent_forensics.analysis.comparable import Run
+from agent_forensics.model.alignment import align
 from agent_forensics.model.operations import Operation
 
 if TYPE_CHECKING:

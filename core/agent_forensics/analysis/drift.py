@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from agent_forensics.analysis.regex import regex
+from agent_forensics.model.alignment import Block, blocks
 from agent_forensics.model.operations import Kind, Operation
 from agent_forensics.model.prompts import PromptVersion, changed_lines
 
@@ -87,13 +88,11 @@ def word_diff(old: str, new: str) -> list[Piece]:
         elif tokens:
             pieces.append((tag, list(tokens)))
 
-    for same, old_lines, new_lines in _blocks(old.splitlines(True), new.splitlines(True), 50_000):
+    for same, old_lines, new_lines in blocks(old.splitlines(True), new.splitlines(True)):
         if same:
             add("same", old_lines)
             continue
-        words = _blocks(
-            _TOKEN.findall("".join(old_lines)), _TOKEN.findall("".join(new_lines)), _WORD_DIFF_LIMIT
-        )
+        words = _word_blocks(_TOKEN.findall("".join(old_lines)), _TOKEN.findall("".join(new_lines)))
         for same_words, removed, added in _without_crumbs(words):
             add("same" if same_words else "removed", removed)
             add("added", [] if same_words else added)
@@ -115,27 +114,25 @@ def what_followed(session: "Session", version: PromptVersion, limit: int = 3) ->
     return followed
 
 
-_Block = tuple[bool, list[str], list[str]]  # whether equal, the old items and the new
-
-
-def _blocks(old: list[str], new: list[str], limit: int) -> list[_Block]:
+def _word_blocks(old: list[str], new: list[str]) -> list[Block]:
+    """Longest runs first, which keeps phrases whole where a shortest edit would pair up their spaces."""
     import difflib
 
     head, tail = _common_ends(old, new)
     before, after = old[head : len(old) - tail], new[head : len(new) - tail]
-    middle: list[_Block] = [(False, before, after)]
-    if max(len(before), len(after)) <= limit:
+    middle: list[Block] = [(False, before, after)]
+    if max(len(before), len(after)) <= _WORD_DIFF_LIMIT:
         opcodes = difflib.SequenceMatcher(None, before, after).get_opcodes()
         middle = [(tag == "equal", before[i1:i2], after[j1:j2]) for tag, i1, i2, j1, j2 in opcodes]
     ending = old[len(old) - tail :]
     return [(True, old[:head], old[:head]), *middle, (True, ending, ending)]
 
 
-def _without_crumbs(blocks: list[_Block]) -> list[_Block]:
+def _without_crumbs(words: list[Block]) -> list[Block]:
     """Joins changes that only a space keeps apart, so that a rewritten phrase reads as one."""
-    joined: list[_Block] = []
-    for at, (same, old, new) in enumerate(blocks):
-        crumb = same and old == [" "] and 0 < at < len(blocks) - 1 and not blocks[at + 1][0]
+    joined: list[Block] = []
+    for at, (same, old, new) in enumerate(words):
+        crumb = same and old == [" "] and 0 < at < len(words) - 1 and not words[at + 1][0]
         if joined and not joined[-1][0] and (crumb or not same):
             joined[-1][1].extend(old)
             joined[-1][2].extend(new)

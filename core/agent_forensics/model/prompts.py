@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from agent_forensics.model.alignment import blocks
+
 
 @dataclass(slots=True, eq=False)
 class PromptVersion:
@@ -16,13 +18,8 @@ class PromptVersion:
 
 def changed_lines(old: str, new: str) -> dict[str, list[str]]:
     """The lines `added` and `removed`; a moved line is in both."""
-    import difflib  # only a changed prompt pays for the import
-
-    before, after = old.splitlines(), new.splitlines()
-    added: list[str] = []
-    removed: list[str] = []
-    for tag, i1, i2, j1, j2 in difflib.SequenceMatcher(None, before, after).get_opcodes():
-        if tag != "equal":
-            removed += before[i1:i2]
-            added += after[j1:j2]
-    return {"added": added, "removed": removed}
+    changes = [block for block in blocks(old.splitlines(), new.splitlines()) if not block[0]]
+    return {
+        "added": [line for _, _, added in changes for line in added],
+        "removed": [line for _, removed, _ in changes for line in removed],
+    }

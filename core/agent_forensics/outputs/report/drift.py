@@ -1,9 +1,8 @@
 """Each change to a system prompt, as a diff."""
 
-from difflib import SequenceMatcher
-
 from agent_forensics.analysis.drift import change_size, is_cosmetic, what_followed, word_diff
 from agent_forensics.analysis.session import Session
+from agent_forensics.model import alignment
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.prompts import PromptVersion
 from agent_forensics.model.text import one_line, plural
@@ -50,16 +49,18 @@ def _card(session: Session, version: PromptVersion, full: bool) -> Card:
 
 
 def _diff(old: str, new: str, full: bool) -> list[DiffLine]:
-    before, after = old.splitlines(), new.splitlines()
+    """The changed lines, each with a line of context on either side."""
+    stretches = alignment.blocks(old.splitlines(), new.splitlines())
     lines: list[DiffLine] = []
-    for group in SequenceMatcher(None, before, after).get_grouped_opcodes(1):
-        if lines:
-            lines.append(DiffLine("…", []))
-        for tag, i1, i2, j1, j2 in group:
-            if tag == "equal":
-                lines += [DiffLine(" ", [_words(line, False, full)]) for line in before[i1:i2]]
-            else:
-                lines += _changed(before[i1:i2], after[j1:j2], full)
+    for at, (same, before, after) in enumerate(stretches):
+        if not same:
+            lines += _changed(before, after, full)
+            continue
+        follows, precedes = at > 0, at < len(stretches) - 1
+        context = before[:1] * follows + before[follows:][-1:] * precedes
+        lines += [DiffLine(" ", [_words(line, False, full)]) for line in context]
+        if follows and precedes and len(before) > 2:
+            lines.insert(-1, DiffLine("…", []))
     return lines
 
 
