@@ -13,7 +13,7 @@ from agent_forensics.model.events import now_iso
 from forensics_tui import clock
 from forensics_tui.drawing.signs import VERDICTS
 from forensics_tui.widgets.outline import Outline
-from tests.tui.support import bad_refund, investigating
+from tests.tui.support import DEMO_EVENING, bad_refund, investigating
 
 
 def span(name, parent=None, session="order-1"):
@@ -150,3 +150,9 @@ async def test_the_mouse_picks_sessions_steps_tabs_and_footer_keys(demo):
         assert "Repeated failure" in user.pane("panel")
         await click("incidents")
         assert "worst first" in user.screen
+
+
+async def test_the_age_of_an_old_session_is_whole_on_a_narrow_terminal(demo, monkeypatch):
+    monkeypatch.setattr(clock, "now", lambda: DEMO_EVENING + 296 * 86400)
+    async with investigating(demo, size=(80, 24)) as user:
+        assert user.selected("sessions") == "✖ refund-48129 296d"

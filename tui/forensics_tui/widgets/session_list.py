@@ -88,7 +88,7 @@ class SessionList(Pane):
             [(standing, len(standing[0]))] if width >= 28 and standing[0] else []
         )
         columns += [((money(row.cost_usd), "muted"), 7)] if width >= 38 else []
-        columns.append(((clock.age(row.ended_at), "faint"), 4 if width >= 28 else 3))
+        columns.append(((clock.age(row.ended_at), "faint"), 4))
         figures = [span for cell, size in columns for span in ((" ", ""), *fit([cell], size, right=True))]
         room = width - 2 - sum(size + 1 for _, size in columns)
         return [((f"{sign} ", style), *fit([(_shortened(row.session_id, room), "")], room), *figures)]
