@@ -31,7 +31,7 @@ class TabbedPane(PagePane):
 
     def _cell(self, name: str, label: Line, numbered: bool, pad: str) -> Line:
         number: list[Span] = (
-            [(f"{self.numbers[name]} ", "faint")] if numbered and name in self.numbers else []
+            [(self.numbers[name] + (pad or ":"), "faint")] if numbered and name in self.numbers else []
         )
         spans = [(pad, ""), *number, *label, (" ", "")]
         return tuple(
