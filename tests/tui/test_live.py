@@ -134,3 +134,5 @@ async def test_an_imported_file_is_followed_and_its_notes_are_said_to_be_tempora
             await user.until("2 sessions")
             await user.press("m")
             assert "It lasts until you quit" in user.screen
+            await user.press("V")
+            assert "no hash chain" in user.screen and "chain ✓" not in user.screen

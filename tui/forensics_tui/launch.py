@@ -150,6 +150,6 @@ def _leave_tidily(app: "Investigator") -> None:
 def _tune() -> None:
     """Trades a little throughput for keys that answer at once while other threads are reading."""
     sys.setswitchinterval(0.0005)
-    gc.set_threshold(5000, 10, 100)
+    gc.set_threshold(5000, 10, 10)
     os.environ.setdefault("TEXTUAL_FPS", "240")
     os.environ.setdefault("ESCDELAY", "35")

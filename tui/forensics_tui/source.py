@@ -30,4 +30,8 @@ class Source:
 
     def open(self, *, priced: bool = True) -> Casefile:
         """A casefile for one thread's use."""
+        if self.mirror:
+            from agent_forensics.ingest.copies import CopyCasefile
+
+            return CopyCasefile(self.location, self.config, priced=priced)
         return open_casefile(self.location, self.config, priced=priced)

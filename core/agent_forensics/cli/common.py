@@ -55,7 +55,7 @@ def pass_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
             except LegacyFileError:
                 if click.get_current_context().command.name in _KEEP_STATE:
                     raise
-                from agent_forensics.ingest.legacy_casefile import open_legacy
+                from agent_forensics.ingest.copies import open_legacy
 
                 with progress("Reading") as update:
                     casefile = stack.enter_context(open_legacy(db, casefile.config, update))
