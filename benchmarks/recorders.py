@@ -25,11 +25,11 @@ def forensics(folder, sessions):
 
 
 def structlog(folder, sessions):
-    """JSON lines, after the usual six regular expressions have run over every string."""
+    """JSON lines, after `re.sub` has run the usual six expressions over every string."""
     import structlog
 
     rules = [
-        (re.compile(rf"\b{pattern}\b"), mask)
+        (rf"\b{pattern}\b", mask)
         for mask, pattern in (
             ("[EMAIL]", r"[A-Za-z0-9._%+-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,}"),
             ("[PHONE]", r"\d{3}[-.]?\d{3}[-.]?\d{4}"),
@@ -44,7 +44,7 @@ def structlog(folder, sessions):
         match value:
             case str():
                 for pattern, mask in rules:
-                    value = pattern.sub(mask, value)
+                    value = re.sub(pattern, mask, value)
             case dict():
                 value = dict(zip(value, map(scrub, value.values()), strict=True))
             case list():

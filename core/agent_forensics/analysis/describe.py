@@ -109,7 +109,9 @@ def _gist(operation: Operation, width: int) -> str:
         verdict, reason = "blocked" if operation.status == "blocked" else "allowed", operation.start.reasoning
         return reason if verdict in reason[:200].lower() else f"{verdict}: {reason}".removesuffix(": ")
     if kind == "approval":
-        return f"asked a person: {brief(field_of(data, 'arguments'), width)}".removesuffix(": ")
+        action = field_of(data, "action")  # a question in prose, where the name is only "question"
+        asked = field_of(data, "arguments") or (action if action != operation.name else None)
+        return f"asked a person: {brief(asked, width)}".removesuffix(": ")
     if kind == "error":
         return (
             operation.failure

@@ -32,7 +32,8 @@ class Appender:
 
     def append(self, connection: sqlite3.Connection, records: Iterable[Record], ledger: int = 0) -> int:
         """Returns how many were new: an id that its session already has is skipped."""
-        file_id, generation, seq, link = connection.execute(HEAD).fetchone()
+        cursor = connection.cursor()
+        file_id, generation, seq, link = cursor.execute(HEAD).fetchone()
         if (generation, file_id) != self._valid_for or len(self._ids) > _KNOWN_CONTENTS:
             self._ids, self._valid_for = {}, (generation, file_id)
         first = seq = seq or 0
@@ -42,14 +43,14 @@ class Appender:
             parts = ""
             if r.parts:
                 # Asked first, so that importing an erased session again does not bring its messages back.
-                if generation and connection.execute(_EXISTS, (r.session_id, ledger, r.event_id)).fetchone():
+                if generation and cursor.execute(_EXISTS, (r.session_id, ledger, r.event_id)).fetchone():
                     continue
-                references = {key: self._refer(connection, part) for key, part in r.parts.items()}
+                references = {key: self._refer(cursor, part) for key, part in r.parts.items()}
                 parts = _to_json(references).decode()
             columns = (seq + 1, now, ledger, *_columns(r))
             new_link = next_link(link, (*columns, r.meta), r.digest, self._key)
             row = (*columns, r.meta or "", bytearray(r.digest), bytearray(new_link), parts, r.body)
-            if connection.execute(_INSERT, row).rowcount:
+            if cursor.execute(_INSERT, row).rowcount:
                 seq, link = seq + 1, new_link
         return int(seq - first)
 
@@ -57,21 +58,19 @@ class Appender:
         """Call after a rollback, which takes back the contents that were inserted."""
         self._valid_for = None
 
-    def _refer(self, connection: sqlite3.Connection, part: Content | list[Content]) -> Reference:
+    def _refer(self, cursor: sqlite3.Cursor, part: Content | list[Content]) -> Reference:
         known = self._ids.get
         if isinstance(part, list):
-            return to_runs([known(content.digest) or self._store(connection, content) for content in part])
-        return known(part.digest) or self._store(connection, part)
+            return to_runs([known(content.digest) or self._store(cursor, content) for content in part])
+        return known(part.digest) or self._store(cursor, part)
 
-    def _store(self, connection: sqlite3.Connection, content: Content) -> int:
+    def _store(self, cursor: sqlite3.Cursor, content: Content) -> int:
         digest = bytearray(content.digest)
-        cursor = connection.execute(
+        cursor.execute(
             "INSERT INTO contents (digest, body) VALUES (?, ?) ON CONFLICT DO NOTHING", (digest, content.json)
         )
         content_id = cursor.lastrowid if cursor.rowcount else None
         if content_id is None:
-            (content_id,) = connection.execute(
-                "SELECT id FROM contents WHERE digest = ?", (digest,)
-            ).fetchone()
+            (content_id,) = cursor.execute("SELECT id FROM contents WHERE digest = ?", (digest,)).fetchone()
         self._ids[content.digest] = content_id
         return content_id
