@@ -14,6 +14,7 @@ from agent_forensics.model.events import DEFAULT_PATH
 from agent_forensics.model.text import one_line, to_json
 
 if TYPE_CHECKING:
+    from agent_forensics.analysis.session import Session
     from agent_forensics.casefile import Casefile
 
 
@@ -68,6 +69,14 @@ def refresh(casefile: "Casefile") -> None:
     """Brings the index up to date, with progress if that takes a while."""
     with progress("Analysing") as update:
         casefile.refresh(update)
+
+
+def load_session(casefile: "Casefile", session_id: str) -> "Session":
+    """A session, with progress if it is long."""
+    with progress("Reading") as update:
+        for step in casefile.load(session_id):
+            update(step.done, step.total)
+    return casefile.session(session_id)
 
 
 @contextmanager

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agent_forensics.cli.common import json_option, pass_casefile, print_json, progress, refresh, say
+from agent_forensics.cli.common import (
+    json_option,
+    load_session,
+    pass_casefile,
+    print_json,
+    progress,
+    refresh,
+    say,
+)
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import one_line, plural
 
@@ -32,15 +40,15 @@ def command(casefile: "Casefile", original: str, replay: str | None, exit_code: 
     from agent_forensics.analysis.compare import compare, replay_diff
     from agent_forensics.query.closest import closest_good_run
 
-    first = casefile.session(original)
+    first = load_session(casefile, original)
     if replay is None:
         refresh(casefile)
         good = closest_good_run(casefile, first)
         if good is None:
             raise ForensicsError(f"no session that went well is like {first.id!r}; name one to compare with")
-        first, second = casefile.session(good), first
+        first, second = load_session(casefile, good), first
     else:
-        second = casefile.session(replay)
+        second = load_session(casefile, replay)
     if as_json:
         print_json(diff := replay_diff(first, second))
         matching = diff["matching"]

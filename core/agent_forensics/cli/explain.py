@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agent_forensics.cli.common import json_option, pass_casefile, print_json, refresh
+from agent_forensics.cli.common import json_option, load_session, pass_casefile, print_json, refresh
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import one_line
 
@@ -29,7 +29,7 @@ def command(casefile: "Casefile", session_id: str | None, step: int | None, as_j
     from agent_forensics.analysis.explain import explain, trails
     from agent_forensics.analysis.patterns import finding_dict
 
-    session = casefile.session(session_id if session_id is not None else _worst(casefile))
+    session = load_session(casefile, session_id if session_id is not None else _worst(casefile))
     if step and step > len(session.events):
         raise ForensicsError(f"{session.id!r} has no step {step}; its last is {len(session.events)}")
     explanation = explain(session)

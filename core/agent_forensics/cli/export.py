@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agent_forensics.cli.common import pass_casefile, progress, say
+from agent_forensics.cli.common import load_session, pass_casefile, progress, say
 from agent_forensics.cli.writing import format_for, names_folder
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import plural
@@ -68,8 +68,10 @@ def command(
             def rows() -> Iterable[bytes]:
                 yield (codecs.BOM_UTF8 if path else b"") + table.HEADER  # how Excel knows that it is UTF-8
                 for done, name in enumerate(names):
-                    yield table.rows_of(casefile.session(name))
-                    update(done, len(names))
+                    session = load_session(casefile, name)
+                    for row, line in enumerate(table.rows_of(session)):
+                        yield line
+                        update(done * 1000 + row * 1000 // len(session.operations), len(names) * 1000)
 
             _write(path, rows())
     if path:
@@ -84,7 +86,7 @@ def _chosen(casefile: "Casefile", session_ids: tuple[str, ...], query: str | Non
 
     if not session_ids and query is None:
         return None
-    named = [casefile.session(name).id for name in session_ids]
+    named = [load_session(casefile, name).id for name in session_ids]
     return list(dict.fromkeys(named + (sessions_matching(casefile, query) if query is not None else [])))
 
 

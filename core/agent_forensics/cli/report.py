@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agent_forensics.cli.common import pass_casefile, progress, say
+from agent_forensics.cli.common import load_session, pass_casefile, progress, say
 from agent_forensics.cli.writing import format_for, names_folder
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def command(
         if session_id is None:
             report = incident_report(casefile, incident or "", full=full, progress=update)
         else:
-            report = session_report(casefile, casefile.session(session_id), full=full, progress=update)
+            report = session_report(casefile, load_session(casefile, session_id), full=full, progress=update)
     if full and format == "pdf":
         say("Typesetting; a long session can take some seconds.")
     drawn = render(report, format)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agent_forensics.cli.common import json_option, pass_casefile, print_json, print_table, say
+from agent_forensics.cli.common import json_option, load_session, pass_casefile, print_json, print_table, say
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import duration, one_line, plural
 
@@ -26,7 +26,7 @@ def command(casefile: "Casefile", session_id: str, step: int | None, query: str,
     from agent_forensics.query.logs import log_record
     from agent_forensics.query.matching import matching
 
-    session = casefile.session(session_id)
+    session = load_session(casefile, session_id)
     if step is None:
         operations = list(matching(session, parse(query)))
         if as_json:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from agent_forensics.analysis.session import Session
@@ -14,7 +15,7 @@ MAX_CELL_CHARS = 16_000  # Excel's limit is 32,767 UTF-16 units, and a character
 _FORMULA = re.compile(r"[\t\n]|\s*[=+\-@＝＋－＠]")
 
 
-def rows_of(session: Session) -> bytes:
+def rows_of(session: Session) -> Iterator[bytes]:
     """One row an operation, with the columns of `agent_logs`."""
     text = io.StringIO()
     # All text is quoted, so that a spreadsheet that splits on semicolons or tabs makes no cell of part of it.
@@ -22,7 +23,9 @@ def rows_of(session: Session) -> bytes:
     for operation in session.operations:
         record = log_record(session, operation)
         writer.writerow([_cell(record[column]) for column in COLUMNS])
-    return text.getvalue().encode()
+        yield text.getvalue().encode()
+        text.seek(0)
+        text.truncate()
 
 
 def _cell(value: Any) -> Any:
