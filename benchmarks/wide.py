@@ -118,6 +118,9 @@ def column(shape: Shape, events: int) -> Iterator[tuple[str, str]]:
 
 def main(largest: str = "1000000") -> None:
     inputs = [(shape, events) for shape, events in INPUTS if events <= int(largest)]
+    for shape, events in inputs:  # elsewhere, as a child's peak memory starts at its parent's
+        script = f"from benchmarks.support import database; database({events}, {shape!r})"
+        subprocess.run([sys.executable, "-c", script], check=True)
     table: dict[str, list[str]] = {}
     for shape, events in inputs:
         for label, cell in column(shape, events):
