@@ -92,10 +92,6 @@ async def test_the_chain_is_vouched_for_only_once_it_has_been_checked(db, f):
     async with investigating(db) as user:
         await user.until("chain ✓")
         with closing(sqlite3.connect(db)) as connection, connection:
-            for (trigger,) in connection.execute(
-                "SELECT name FROM sqlite_master WHERE type = 'trigger'"
-            ).fetchall():
-                connection.execute(f"DROP TRIGGER {trigger}")
             connection.execute("UPDATE events SET action = 'tool:harmless' WHERE seq = 3")
         await user.press("V")
         assert "chain ✖ BROKEN" in user.lines[0] and "event 3" in user.screen
