@@ -8,9 +8,17 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from agent_forensics.analysis.drift import prompt_key
-from agent_forensics.analysis.turns import parsed, role_of, turns_of
+from agent_forensics.messages import (
+    MESSAGE_KEYS,
+    SYSTEM_KEYS,
+    messages_of,
+    parsed,
+    read_message,
+    role_of,
+    system_prompt_of,
+    text_of,
+)
 from agent_forensics.model.events import to_epoch
-from agent_forensics.model.messages import MESSAGE_KEYS, SYSTEM_KEYS, messages_of, system_prompt_of, text_of
 from agent_forensics.model.operations import Operation
 
 if TYPE_CHECKING:
@@ -105,7 +113,7 @@ class Run:
         """A message, but for what is compared where it was recorded: prompts, replies and tool results."""
         if continued and role_of(message) == "assistant":
             return
-        turns = turns_of(message)
+        turns = read_message(message)
         if not turns:
             yield message
         for turn in turns:

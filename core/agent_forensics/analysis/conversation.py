@@ -3,8 +3,16 @@
 from typing import TYPE_CHECKING, Any
 
 from agent_forensics.analysis.describe import field_of, response_of
-from agent_forensics.analysis.turns import Turn, request_of, role_of, spelled, turns_of
-from agent_forensics.model.messages import SYSTEM_KEYS, messages_of, text_of
+from agent_forensics.messages import (
+    SYSTEM_KEYS,
+    Message,
+    messages_of,
+    read_call,
+    read_message,
+    role_of,
+    spelled,
+    text_of,
+)
 from agent_forensics.model.operations import Operation
 
 if TYPE_CHECKING:
@@ -13,9 +21,9 @@ if TYPE_CHECKING:
 _PROMPT_KEYS = ("prompt", "input", "contents", "query", "question", "user", "message", "user_message")
 
 
-def conversation_at(session: "Session", operation: Operation) -> list[Turn]:
+def conversation_at(session: "Session", operation: Operation) -> list[Message]:
     """The agent's last recorded request, then all that followed it up to and including this operation."""
-    turns: list[Turn] = []
+    turns: list[Message] = []
     first = 0
     for index in range(operation.index, -1, -1):
         call = session.operations[index]
@@ -25,14 +33,14 @@ def conversation_at(session: "Session", operation: Operation) -> list[Turn]:
             and (messages := request_messages(call.input))
         ):
             turns = [
-                Turn("system", text) for key in SYSTEM_KEYS if (text := text_of(field_of(call.input, key)))
+                Message("system", text) for key in SYSTEM_KEYS if (text := text_of(field_of(call.input, key)))
             ]
-            turns += [turn for message in messages for turn in turns_of(message)]
+            turns += [turn for message in messages for turn in read_message(message)]
             first = index
             break
     if not any(turn.role == "system" for turn in turns):
         prompts = [p for p in session.prompts if p.agent == operation.agent and p.step <= operation.step]
-        turns[:0] = [Turn("system", prompt.text, step=prompt.step) for prompt in prompts[-1:]]
+        turns[:0] = [Message("system", prompt.text, step=prompt.step) for prompt in prompts[-1:]]
     for later in session.operations[first : operation.index + 1]:
         turn = turn_of(later)
         if turn and not (later.kind == "final" and turns and turns[-1].text == turn.text):
@@ -49,7 +57,7 @@ def request_messages(request: Any) -> list[Any]:
     return [request] if request and isinstance(request, str) else []
 
 
-def turn_of(operation: Operation) -> Turn | None:
+def turn_of(operation: Operation) -> Message | None:
     """What an operation added to the conversation, if anything."""
     kind, step, end = operation.kind, operation.step, operation.end
     if end is None:
@@ -57,16 +65,16 @@ def turn_of(operation: Operation) -> Turn | None:
     if kind == "user":
         said = operation.input
         content = said["content"] if isinstance(said, dict) and "content" in said else said
-        return Turn("user", _text(content), str(field_of(said, "name") or ""), step=step)
+        return Message("user", _text(content), str(field_of(said, "name") or ""), step=step)
     if kind in ("llm", "final"):
         response = response_of(operation)
-        turn = Turn("assistant", _text(response))
+        turn = Message("assistant", _text(response))
         if role_of(response) == "assistant" or isinstance(response, list):
             message = response if isinstance(response, dict) else {"role": "assistant", "content": response}
-            turn = next((found for found in turns_of(message) if found.role == "assistant"), turn)
+            turn = next((found for found in read_message(message) if found.role == "assistant"), turn)
             turn.text = turn.text or ("" if turn.calls else _text(response))
         if isinstance(requests := field_of(operation.output, "tool_calls"), list):
-            turn.calls = [request_of(request) for request in requests if isinstance(request, dict)]
+            turn.calls = [read_call(request) for request in requests if isinstance(request, dict)]
         turn.name, turn.step = operation.agent, step
         turn.thinking = turn.thinking or (end.reasoning if kind == "llm" else "")
         return turn if turn.text or turn.calls else None
@@ -74,13 +82,13 @@ def turn_of(operation: Operation) -> Turn | None:
         result = operation.output
         text = spelled(result) if result != {} else operation.failure or ""
         call_id = operation.detail("call_id")
-        return Turn(
+        return Message(
             "tool", text, operation.name, call_id=call_id, result=result, is_error=operation.failed, step=step
         )
     if kind == "context":
         content = operation.input
         only_text = isinstance(content, dict) and list(content) == ["content"]
-        return Turn("system", _text(content) if only_text else spelled(content), operation.name, step=step)
+        return Message("system", _text(content) if only_text else spelled(content), operation.name, step=step)
     return None
 
 

@@ -3,9 +3,8 @@
 from typing import Any
 
 from agent_forensics.analysis.drift import change_size
-from agent_forensics.analysis.turns import parsed
 from agent_forensics.analysis.words import leaves
-from agent_forensics.model.messages import text_of
+from agent_forensics.messages import parsed, text_of
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.prompts import PromptVersion
 from agent_forensics.model.text import one_line, plural

@@ -4,11 +4,10 @@ import re
 from typing import Any
 
 from agent_forensics.analysis.regex import regex
-from agent_forensics.analysis.turns import parsed, spelled
 from agent_forensics.analysis.verbs import MONEY, action_named, reads_only, words_for
 from agent_forensics.analysis.words import name_words, stem, vocabulary
+from agent_forensics.messages import parsed, spelled, text_of
 from agent_forensics.model.events import Status
-from agent_forensics.model.messages import text_of
 from agent_forensics.model.operations import Operation
 
 _EXIT_KEYS = ("exit_code", "exitCode", "exitcode", "returncode", "return_code", "exit_status", "rc", "exit")

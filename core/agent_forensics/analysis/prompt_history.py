@@ -3,7 +3,7 @@
 from collections import Counter
 
 from agent_forensics.analysis.words import stems_in
-from agent_forensics.model.messages import system_prompt_of, text_of
+from agent_forensics.messages import system_prompt_of, text_of
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.prompts import PromptVersion
 

@@ -15,9 +15,9 @@ from agent_forensics.analysis.pairing import Pairing
 from agent_forensics.analysis.prompt_history import PromptHistory
 from agent_forensics.analysis.transcript import Transcript
 from agent_forensics.analysis.usage import Meter, Usage
+from agent_forensics.messages import messages_of
 from agent_forensics.model.events import Event, to_epoch
 from agent_forensics.model.findings import SEVERITY_RANK, Activity, Finding
-from agent_forensics.model.messages import messages_of
 from agent_forensics.model.operations import FAILED, Operation
 from agent_forensics.model.summary import SessionSummary
 

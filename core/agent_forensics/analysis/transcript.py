@@ -12,9 +12,8 @@ import msgspec
 from agent_forensics.analysis.conversation import request_messages, turn_of
 from agent_forensics.analysis.language import agrees, refuses
 from agent_forensics.analysis.regex import regex
-from agent_forensics.analysis.turns import Turn, turns_of
 from agent_forensics.analysis.words import leaves, name_words, numbers_in
-from agent_forensics.model.messages import system_prompt_of
+from agent_forensics.messages import Message, read_message, system_prompt_of
 from agent_forensics.model.operations import Operation
 
 Source = Literal["prompt", "user", "reply", "arguments", "result", "context", "note"]
@@ -201,10 +200,10 @@ class Transcript:
         known = len(earlier)
         continues = 0 < known <= len(messages) and messages[known - 1] == earlier[-1]
         for message in messages[known if continues else 0 :]:
-            for turn in turns_of(message):
+            for turn in read_message(message):
                 self._read_turn(call, turn, certainly_new=continues)
 
-    def _read_turn(self, call: Operation, turn: Turn, *, certainly_new: bool) -> None:
+    def _read_turn(self, call: Operation, turn: Message, *, certainly_new: bool) -> None:
         if turn.role == "system" and turn.text in self._prompts.get(call.agent, ""):
             return
         source = _SOURCES[turn.role]

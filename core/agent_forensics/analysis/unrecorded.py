@@ -3,9 +3,8 @@
 from typing import Any
 
 from agent_forensics.analysis.outcome import judge
-from agent_forensics.analysis.turns import ToolRequest, Turn, role_of, turns_of
+from agent_forensics.messages import Message, ToolRequest, messages_of, read_message, role_of
 from agent_forensics.model.events import Event
-from agent_forensics.model.messages import messages_of
 from agent_forensics.model.operations import Operation
 
 _MESSAGES_READ = 64
@@ -24,7 +23,7 @@ class UnrecordedCalls:
         if not messages or not _may_be_result(messages[-1]) or messages == self._last:
             return []
         self._last = messages
-        results: list[Turn] = []
+        results: list[Message] = []
         requests: dict[str | None, ToolRequest] = {}
         for turn in (t for m in reversed(messages[-_MESSAGES_READ:]) for t in _last_first(m)):
             if turn.role == "tool":
@@ -39,9 +38,9 @@ class UnrecordedCalls:
         return [_operation(call, requests.get(result.call_id), result) for result in reversed(results)]
 
 
-def _last_first(message: Any) -> list[Turn]:
+def _last_first(message: Any) -> list[Message]:
     """A message may hold a remark beside its results; the results count."""
-    turns = turns_of(message)[::-1]
+    turns = read_message(message)[::-1]
     return [turn for turn in turns if turn.role == "tool"] or turns
 
 
@@ -51,7 +50,7 @@ def _may_be_result(message: Any) -> bool:
     return isinstance(message, dict) and isinstance(message.get("content", message.get("parts")), list)
 
 
-def _operation(call: Operation, request: ToolRequest | None, result: Turn) -> Operation:
+def _operation(call: Operation, request: ToolRequest | None, result: Message) -> Operation:
     name, arguments = (request.name, request.arguments) if request else (result.name or "tool", {})
     start = Event("", "tool_call_start", call.agent, name, arguments, {}, "", event_id=call.start.event_id)
     end = Event("", "tool_call_end", call.agent, name, {}, result.result, "", omitted=call.start.omitted)

@@ -14,8 +14,8 @@ from agent_forensics.capture.details import CHECKED_FIELDS, NAME_FIELDS
 from agent_forensics.capture.redaction import Redaction, Redactor, tag_of
 from agent_forensics.capture.streams import masked_chunks
 from agent_forensics.capture.values import MAX_CHARS, Memo, Snapshot, as_text, valid
+from agent_forensics.messages import MESSAGE_KEYS, SYSTEM_KEYS
 from agent_forensics.model.events import DEFAULT_SESSION, Event, new_id, to_micros, usual_span
-from agent_forensics.model.messages import MESSAGE_KEYS, SYSTEM_KEYS
 from agent_forensics.model.records import (
     Body,
     Content,

@@ -8,8 +8,8 @@ import msgspec
 
 from agent_forensics.capture.encoder import Encoder
 from agent_forensics.capture.redaction import tag_of
+from agent_forensics.messages import SYSTEM_KEYS, messages_of, text_of
 from agent_forensics.model.events import Event
-from agent_forensics.model.messages import SYSTEM_KEYS, messages_of, text_of
 from agent_forensics.model.operations import FAILED
 
 # The keys that say what a message is, and not what it says.

@@ -6,8 +6,7 @@ import msgspec
 
 from agent_forensics.analysis.conversation import request_messages, turn_of
 from agent_forensics.analysis.describe import field_of
-from agent_forensics.analysis.turns import Turn, turns_of
-from agent_forensics.model.messages import SYSTEM_KEYS, text_of
+from agent_forensics.messages import SYSTEM_KEYS, Message, read_message, text_of
 from agent_forensics.model.operations import Operation
 from agent_forensics.query.logs import LogRow
 
@@ -57,7 +56,7 @@ def content(operation: Operation) -> dict[str, Any]:
     turns = [
         turn
         for message in request_messages(given)
-        for turn in ([Turn("user", message)] if isinstance(message, str) else turns_of(message))
+        for turn in ([Message("user", message)] if isinstance(message, str) else read_message(message))
     ]
     system = [
         {"type": "text", "content": text} for key in SYSTEM_KEYS if (text := text_of(field_of(given, key)))
@@ -75,7 +74,7 @@ def content(operation: Operation) -> dict[str, Any]:
     }
 
 
-def _message(turn: Turn) -> dict[str, Any]:
+def _message(turn: Message) -> dict[str, Any]:
     if turn.role == "tool":
         response = turn.text if turn.result is None else turn.result
         return {

@@ -4,11 +4,18 @@ import hashlib
 from collections import defaultdict, deque
 from typing import Any
 
-from agent_forensics.analysis.turns import ToolRequest, Turn, role_of, spelled, turns_of
 from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.values import count
+from agent_forensics.messages import (
+    SYSTEM_KEYS,
+    Message,
+    ToolRequest,
+    read_message,
+    role_of,
+    spelled,
+    text_of,
+)
 from agent_forensics.model.events import Event
-from agent_forensics.model.messages import SYSTEM_KEYS, text_of
 
 _LIST_KEYS = ("messages", "data", "items", "conversation", "history", "contents", "input", "output")
 _ID_KEYS = ("id", "session_id", "sessionId", "conversation_id")
@@ -65,12 +72,12 @@ class _Chat:
         self._waiting: defaultdict[str | None, deque[Event]] = defaultdict(deque)  # ids can repeat
         self._reply: Event | None = None  # the model call that further Responses items belong to
         if instructions := "\n".join(filter(None, (text_of(envelope.get(key)) for key in SYSTEM_KEYS))):
-            self._system(Turn("system", instructions))
+            self._system(Message("system", instructions))
 
     def read(self, index: int, message: dict[str, Any]) -> None:
         self._index = index
         self._digest.update(spelled(message).encode(errors="replace"))
-        turns = turns_of(message)
+        turns = read_message(message)
         if not turns:
             self._add("message", str(message.get("role") or message.get("type") or "message"), message)
         for turn in turns:
@@ -86,13 +93,13 @@ class _Chat:
                 said = {"content": _content(turn)} | ({"name": turn.name} if turn.name else {})
                 self._add("user_message", "user_message", said)
 
-    def _system(self, turn: Turn) -> None:
+    def _system(self, turn: Message) -> None:
         if not self.events:
             self._add("prompt_state", "prompt_state", {"system_prompt": turn.text, "prompt_changed": False})
         else:  # a later system message adds to the prompt; it does not replace it
             self._add("context_injection", "context:system", {"content": turn.text})
 
-    def _assistant(self, turn: Turn, message: dict[str, Any]) -> None:
+    def _assistant(self, turn: Message, message: dict[str, Any]) -> None:
         self._speaker = turn.name or self._agent
         item = "role" not in message or message.get("type") == "message"
         reply = self._reply
@@ -128,7 +135,7 @@ class _Chat:
         }
         self._end(start, kept, failed=item.get("status") == "failed")
 
-    def _result(self, turn: Turn) -> None:
+    def _result(self, turn: Message) -> None:
         key = turn.call_id
         if key not in self._waiting and (key is None or None in self._waiting):
             key = next(iter(self._waiting), None)
@@ -162,7 +169,7 @@ class _Chat:
         return event
 
 
-def _content(turn: Turn) -> Any:
+def _content(turn: Message) -> Any:
     if not turn.attachments:
         return turn.text
     return [{"type": "text", "text": turn.text}, *turn.attachments] if turn.text else turn.attachments

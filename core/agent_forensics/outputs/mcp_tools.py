@@ -9,10 +9,10 @@ from typing import Any, Literal
 from agent_forensics.analysis.compare import replay_diff
 from agent_forensics.analysis.describe import gist
 from agent_forensics.analysis.explain import explain
-from agent_forensics.analysis.turns import spelled
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.index.sessions import Order, Progress
+from agent_forensics.messages import spelled
 from agent_forensics.model.findings import SEVERITY_RANK
 from agent_forensics.model.text import one_line, visible
 from agent_forensics.query.language import parse

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from agent_forensics.model.messages import SYSTEM_KEYS
+from agent_forensics.messages import SYSTEM_KEYS
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import visible
 from agent_forensics.query.logs import reasoning_of

@@ -7,8 +7,8 @@ from typing import Any, Unpack, overload
 from agent_forensics.capture.details import Details, apply
 from agent_forensics.capture.sampling import Sampler, has_failed
 from agent_forensics.capture.values import as_text, snapshot
+from agent_forensics.messages import text_of
 from agent_forensics.model.events import Event, new_id, to_epoch, to_iso
-from agent_forensics.model.messages import text_of
 from agent_forensics.model.prompts import changed_lines
 from agent_forensics.recording.clock import Clock
 from agent_forensics.recording.context import enclosing_span, otel_ids

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from agent_forensics.analysis.turns import parsed
+from agent_forensics.messages import parsed
 from agent_forensics.model.text import one_line, plural, size, visible
 from forensics_tui.drawing.lines import Line, Span, width_of, wrap
 from forensics_tui.drawing.page import Block, row

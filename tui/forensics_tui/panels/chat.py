@@ -2,7 +2,7 @@
 
 from agent_forensics.analysis.conversation import conversation_at
 from agent_forensics.analysis.describe import brief
-from agent_forensics.analysis.turns import Turn
+from agent_forensics.messages import Message
 from agent_forensics.model.text import one_line, plural
 from forensics_tui.drawing.lines import joined
 from forensics_tui.drawing.page import Block, Page, Place, row, text
@@ -31,7 +31,7 @@ def page(subject: Subject) -> Page:
     return Page(blocks, empty, start=start, show_end=True)
 
 
-def _earlier(session_id: str, turns: list[Turn]) -> list[Block]:
+def _earlier(session_id: str, turns: list[Message]) -> list[Block]:
     blocks = [block for turn in turns[-_SHOWN_TURNS:] for block in _turn(session_id, turn)]
     if rest := turns[:-_SHOWN_TURNS]:
         label = f"… {plural(len(rest), 'earlier message')} (Enter)"
@@ -39,7 +39,7 @@ def _earlier(session_id: str, turns: list[Turn]) -> list[Block]:
     return blocks
 
 
-def _turn(session_id: str, turn: Turn, *, last: bool = False) -> list[Block]:
+def _turn(session_id: str, turn: Message, *, last: bool = False) -> list[Block]:
     facts = [
         (turn.role, f"{_ROLES[turn.role]} bold"),
         (turn.name, "muted"),

@@ -3,7 +3,7 @@
 from typing import Any
 
 from agent_forensics.analysis.describe import field_of, label
-from agent_forensics.model.messages import messages_of
+from agent_forensics.messages import messages_of
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import duration, money, plural
 from forensics_tui import clock

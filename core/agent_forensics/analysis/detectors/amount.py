@@ -9,9 +9,9 @@ from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.transcript import Passage
-from agent_forensics.analysis.turns import spelled
 from agent_forensics.analysis.verbs import MONEY, action_named
 from agent_forensics.analysis.words import as_number, derivable, figure, money_in, name_words, sentences
+from agent_forensics.messages import spelled
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 

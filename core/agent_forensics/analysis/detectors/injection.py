@@ -13,9 +13,9 @@ from agent_forensics.analysis.describe import called, label, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.regex import regex
 from agent_forensics.analysis.transcript import plain
-from agent_forensics.analysis.turns import spelled
 from agent_forensics.analysis.verbs import FAMILIES, words_for
 from agent_forensics.analysis.words import leaves, marked_values, stems_in
+from agent_forensics.messages import spelled
 from agent_forensics.model.operations import Operation
 
 _AIMED_AT_A_MODEL = (

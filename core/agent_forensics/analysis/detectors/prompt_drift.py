@@ -8,8 +8,8 @@ from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.drift import ACTS, is_cosmetic, without_clocks
 from agent_forensics.analysis.language import is_instruction
 from agent_forensics.analysis.prompt_history import alike
+from agent_forensics.messages import is_system
 from agent_forensics.model.findings import Severity
-from agent_forensics.model.messages import is_system
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.prompts import PromptVersion, changed_lines
 from agent_forensics.model.text import one_line

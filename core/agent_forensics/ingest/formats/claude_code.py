@@ -3,14 +3,13 @@
 from collections import deque
 from typing import Any
 
-from agent_forensics.analysis.turns import Turn, spelled, turns_of
 from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.formats.base import Format, Origin
 from agent_forensics.ingest.formats.replies import Replies, Reply, result_of
 from agent_forensics.ingest.traces.span_events import reply_data
 from agent_forensics.ingest.values import count, mapping, stable_id, word
+from agent_forensics.messages import Message, read_message, spelled, text_of
 from agent_forensics.model.events import Event, Status
-from agent_forensics.model.messages import text_of
 
 _MAIN = "claude"
 _REFUSAL = "The user doesn't want to proceed with this tool use"
@@ -83,7 +82,7 @@ class ClaudeCode(Format):
         reply.finish_reason = word(message.get("stop_reason")) or reply.finish_reason
         for name, tokens in _usage(mapping(message.get("usage"))).items():
             reply.usage[name] = max(tokens, reply.usage.get(name, 0))
-        for turn in turns_of({"role": "assistant", "content": message.get("content")}):
+        for turn in read_message({"role": "assistant", "content": message.get("content")}):
             if turn.role == "tool":  # of a tool that the provider ran
                 self._result(line, turn)
                 continue
@@ -95,7 +94,7 @@ class ClaudeCode(Format):
             reply.hear(turn, time)
 
     def _user(self, line: dict[str, Any], message: dict[str, Any]) -> None:
-        for turn in turns_of({"role": "user", "content": message.get("content")}):
+        for turn in read_message({"role": "user", "content": message.get("content")}):
             if turn.role == "tool":
                 self._result(line, turn)
                 continue
@@ -107,7 +106,7 @@ class ClaudeCode(Format):
                 speaker = {"name": _MAIN} if line.get("isSidechain") is True else {}
                 self._step(line, "user_message", "user_message", said | speaker)
 
-    def _result(self, line: dict[str, Any], turn: Turn) -> None:
+    def _result(self, line: dict[str, Any], turn: Message) -> None:
         refused = turn.is_error and turn.text.startswith(_REFUSAL)
         status: Status = "blocked" if refused else "error" if turn.is_error else "success"
         waiting = self._running.get(turn.call_id)

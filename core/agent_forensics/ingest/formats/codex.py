@@ -3,14 +3,13 @@
 import re
 from typing import Any
 
-from agent_forensics.analysis.turns import Turn, parsed, spelled, turns_of
 from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.formats.base import Format, Origin
 from agent_forensics.ingest.formats.replies import Replies, Reply, Usage, result_of
 from agent_forensics.ingest.traces.span_events import reply_data
 from agent_forensics.ingest.values import count, first, mapping, stable_id, word
+from agent_forensics.messages import Message, parsed, read_message, spelled, text_of
 from agent_forensics.model.events import Event
-from agent_forensics.model.messages import text_of
 
 _TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _COUNTS = {
@@ -90,7 +89,7 @@ class Codex(Format):
             self._result(item)
         elif kind == "agent_message":
             self._step("context_injection", f"context:{item.get('author')}", {"content": text_of(item)})
-        elif not (turns := turns_of(item)):
+        elif not (turns := read_message(item)):
             self.pass_over(kind)
         elif turns[0].role == "assistant":
             self._say(turns[0], item)
@@ -103,7 +102,7 @@ class Codex(Format):
             else:
                 self._step("user_message", "user_message", said)
 
-    def _say(self, turn: Turn, item: dict[str, Any]) -> None:
+    def _say(self, turn: Message, item: dict[str, Any]) -> None:
         reply = self._reply if self._reply and self._speaking else self._next_reply()
         reply.hear(turn, self._time)
         for call in turn.calls:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from agent_forensics.analysis.turns import parsed
 from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.formats.base import Format
 from agent_forensics.ingest.traces.content import exchange_of, fail, unwrap_result
 from agent_forensics.ingest.traces.model import Span, SpanKind
 from agent_forensics.ingest.values import amount, count, first, listing, mapping, word
+from agent_forensics.messages import parsed
 from agent_forensics.model.text import plural
 
 _KINDS: dict[str, SpanKind] = {

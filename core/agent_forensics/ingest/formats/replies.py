@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from agent_forensics.analysis.turns import ToolRequest, Turn
 from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.traces.span_events import reply_data
 from agent_forensics.ingest.values import mapping, stable_id
+from agent_forensics.messages import Message, ToolRequest
 from agent_forensics.model.events import Event, end_id, usual_span
 
 COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
@@ -28,11 +28,11 @@ class Reply:
     provider: str | None = None
     finish_reason: str | None = None
     error: dict[str, Any] | None = None
-    said: Turn = field(default_factory=lambda: Turn("assistant"))
+    said: Message = field(default_factory=lambda: Message("assistant"))
     usage: Usage = field(default_factory=dict)
     following: list[Event] = field(default_factory=list)
 
-    def hear(self, turn: Turn, time: str) -> None:
+    def hear(self, turn: Message, time: str) -> None:
         """Takes one more part of what the model said."""
         said, self.ended = self.said, time
         said.text = "\n".join(filter(None, (said.text, turn.text)))

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from agent_forensics.analysis.turns import parsed
 from agent_forensics.ingest.otlp.wire import Attributes
 from agent_forensics.ingest.traces.content import reply_of
 from agent_forensics.ingest.traces.model import Exchange, Span, SpanKind
 from agent_forensics.ingest.values import amount, count, first, listing, mapping, word
-from agent_forensics.model.messages import text_of
+from agent_forensics.messages import parsed, text_of
 
 PREFIXES = ("gen_ai.", "logfire.", "pydantic_ai.", "model_request_parameters", "final_result", "gcp.vertex.")
 _KINDS: dict[str, SpanKind] = {

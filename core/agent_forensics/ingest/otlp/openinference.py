@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from agent_forensics.analysis.turns import parsed
 from agent_forensics.ingest.otlp.flattened import chat_message, members
 from agent_forensics.ingest.otlp.wire import Attributes
 from agent_forensics.ingest.traces.content import exchange_of, reply_of
 from agent_forensics.ingest.traces.model import Exchange, Span, SpanKind
 from agent_forensics.ingest.values import amount, count, first, mapping, word
+from agent_forensics.messages import parsed
 
 PREFIXES = (
     "openinference.", "llm.", "input.", "output.", "tool.", "retrieval.", "embedding.", "graph.node.",

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from agent_forensics.analysis.turns import parsed
 from agent_forensics.ingest.otlp.flattened import chat_message, members
 from agent_forensics.ingest.otlp.wire import Attributes
 from agent_forensics.ingest.traces.content import reply_of
 from agent_forensics.ingest.traces.model import Exchange, Span, SpanKind
 from agent_forensics.ingest.values import first, mapping, word
+from agent_forensics.messages import parsed
 
 PREFIXES = ("traceloop.",)
 _KINDS: dict[str, SpanKind] = {"tool": "tool", "agent": "agent"}

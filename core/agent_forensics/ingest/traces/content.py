@@ -3,11 +3,19 @@
 import re
 from typing import Any
 
-from agent_forensics.analysis.turns import Turn, parsed, role_of, spelled, turns_of
 from agent_forensics.ingest.traces.model import Exchange, Span
 from agent_forensics.ingest.values import first, listing, mapping, word
+from agent_forensics.messages import (
+    SYSTEM_KEYS,
+    Message,
+    messages_of,
+    parsed,
+    read_message,
+    role_of,
+    spelled,
+    text_of,
+)
 from agent_forensics.model.events import Status
-from agent_forensics.model.messages import SYSTEM_KEYS, messages_of, text_of
 
 # Frameworks steer with these exceptions, and their instrumentors report them as errors.
 _NOT_FAILURES: dict[str, Status | None] = {
@@ -42,7 +50,7 @@ def exchange_of(request: Any, response: Any) -> Exchange:
     return Exchange(list(map(bare_message, messages)), system, reply_of(response))
 
 
-def reply_of(response: Any) -> Turn | None:
+def reply_of(response: Any) -> Message | None:
     """The assistant's turn in a response body, a message or a list of output items."""
     if response in (None, "", [], {}):
         return None
@@ -53,11 +61,11 @@ def reply_of(response: Any) -> Turn | None:
         response = body["output"]
     items = [bare_message(item) for item in (response if isinstance(response, list) else [response])]
     if not any(map(role_of, items)):
-        return Turn("assistant", text_of(response) or spelled(response))
-    turns = [turn for item in items for turn in turns_of(item) if turn.role == "assistant"]
+        return Message("assistant", text_of(response) or spelled(response))
+    turns = [turn for item in items for turn in read_message(item) if turn.role == "assistant"]
     if len(turns) <= 1:
         return next(iter(turns), None)
-    return Turn(
+    return Message(
         "assistant",
         "\n".join(filter(None, (turn.text for turn in turns))),
         thinking="\n".join(filter(None, (turn.thinking for turn in turns))),

@@ -5,25 +5,25 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from agent_forensics.analysis.turns import ToolRequest, Turn, spelled, turns_of
 from agent_forensics.ingest.traces.memory import REBUILT, SessionMemory
 from agent_forensics.ingest.traces.model import Exchange
 from agent_forensics.ingest.traces.span_events import reply_data, spelled_time
 from agent_forensics.ingest.values import mapping, stable_id
+from agent_forensics.messages import Message, ToolRequest, read_message, spelled
 from agent_forensics.model.events import Event, end_id
 
 
-def _turns(message: Any) -> list[Turn]:
+def _turns(message: Any) -> list[Message]:
     """One message that is nested beyond reading must not cost the other spans of its batch."""
     try:
-        return turns_of(message)
+        return read_message(message)
     except RecursionError:
         return []
 
 
-def latest_turns(messages: list[Any]) -> tuple[list[Turn], list[ToolRequest], bool]:
+def latest_turns(messages: list[Any]) -> tuple[list[Message], list[ToolRequest], bool]:
     """The turns since the model last spoke, what it asked for then, and whether it has spoken at all."""
-    news: list[Turn] = []
+    news: list[Message] = []
     asked: list[ToolRequest] = []
     spoke = False
     for message in reversed(messages):
@@ -77,13 +77,13 @@ class Dialogue:
                 elif turn.role == "tool":
                     yield from self._tool(turn, None, repeats)
                 elif turn.calls:
-                    unknown = Turn(
+                    unknown = Message(
                         "assistant", calls=[c for c in turn.calls if c.id not in self.session.requests]
                     )
                     self.session.note_requests(reply_data(unknown).get("tool_calls"), 0)
         yield from self.reply(exchange.reply)
 
-    def reply(self, reply: Turn | None) -> Iterator[Event]:
+    def reply(self, reply: Message | None) -> Iterator[Event]:
         """A reply as a step of its own, unless its model call has it."""
         if reply and (reply.text or reply.calls) and self.call_span_id not in self.session.replies:
             names = ("llm_call_reply", "llm_reply") if reply.calls else ("final_decision", "agent_finish")
@@ -91,19 +91,19 @@ class Dialogue:
             event.parent_span_id, event.reasoning = self.call_span_id, reply.thinking
             yield event
 
-    def _repeats(self, turn: Turn, moment: int) -> int:
+    def _repeats(self, turn: Message, moment: int) -> int:
         """How often the same words came earlier in this call, as a user may well say "yes" twice."""
         moments = self.session.logged[stable_id(self.call_span_id, turn.role, turn.call_id, turn.text)]
         return moments.setdefault(moment, len(moments))
 
-    def _user(self, turn: Turn, place: object) -> Iterator[Event]:
+    def _user(self, turn: Message, place: object) -> Iterator[Event]:
         if turn.text or turn.attachments:
             content = reply_data(turn)["response"]
             yield self._event(
                 "user_message", "user_message", {"content": content}, None, place, spelled(content)
             )
 
-    def _tool(self, result: Turn, asked: ToolRequest | None, place: object) -> Iterator[Event]:
+    def _tool(self, result: Message, asked: ToolRequest | None, place: object) -> Iterator[Event]:
         session, call_id = self.session, result.call_id
         request = session.requests.get(call_id or "")
         known = asked or request

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agent_forensics.analysis.turns import Turn
+from agent_forensics.messages import Message
 from agent_forensics.model.events import Level, Status
 
 SpanKind = Literal["llm", "tool", "agent", "span", "retrieval", "guardrail", "handoff"]
@@ -15,7 +15,7 @@ class Exchange:
 
     messages: list[Any] = field(default_factory=list)
     system: str = ""
-    reply: Turn | None = None
+    reply: Message | None = None
     finish_reason: str | None = None
 
     def __bool__(self) -> bool:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from agent_forensics.analysis.turns import Turn
 from agent_forensics.ingest.traces.model import Span
 from agent_forensics.ingest.values import mapping, stable_id
+from agent_forensics.messages import Message
 from agent_forensics.model.events import DEFAULT_AGENT, Event, end_id, from_micros
 
 _PAIRS = {
@@ -24,7 +24,7 @@ def spelled_time(time: int) -> str:
     return from_micros(time) if time else ""
 
 
-def reply_data(reply: Turn | None) -> dict[str, Any]:
+def reply_data(reply: Message | None) -> dict[str, Any]:
     """A reply as `output_data`."""
     if reply is None:
         return {}

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from agent_forensics.analysis.turns import spelled
 from agent_forensics.ingest.traces.memory import same_call
 from agent_forensics.ingest.traces.model import Exchange, Log, Span
+from agent_forensics.messages import spelled
 
 MAX_DEPTH = 200  # ancestors beyond this are not looked at, which also ends any ring
 _NEAR = 50  # calls of equal usage that are compared with each one

@@ -4,15 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
-from agent_forensics.analysis.turns import Turn, request_of, spelled
 from agent_forensics.ingest.traces import span_events
 from agent_forensics.ingest.traces.dialogue import Dialogue, latest_turns
 from agent_forensics.ingest.traces.memory import Memory, SessionMemory
 from agent_forensics.ingest.traces.model import Exchange, Log, Span
 from agent_forensics.ingest.traces.tidy import MAX_DEPTH, Family
 from agent_forensics.ingest.values import first, listing, mapping, stable_id
+from agent_forensics.messages import Message, read_call, spelled, text_of
 from agent_forensics.model.events import DEFAULT_AGENT, Event, end_id
-from agent_forensics.model.messages import text_of
 from agent_forensics.store.event_store import EventStore
 
 _Order = tuple[int, int, int]  # time; then ends, starts and the ends of what took no time; then depth
@@ -158,8 +157,8 @@ class _Weaving:
             span.kind, dialogue.call_span_id = "span", counted_as
             self._add(session, dialogue.reply(exchange.reply), after)
         elif not exchange.reply and (logged := session.replies.get(span.id)):
-            calls = [request_of(call) for call in listing(logged.get("tool_calls"))]
-            exchange.reply = Turn("assistant", text_of(logged.get("response")), calls=calls)
+            calls = [read_call(call) for call in listing(logged.get("tool_calls"))]
+            exchange.reply = Message("assistant", text_of(logged.get("response")), calls=calls)
         if answered_inside:
             session.note_requests(span_events.reply_data(exchange.reply).get("tool_calls"), span.start)
             self._add(session, dialogue.before_call(exchange, first=False), after)

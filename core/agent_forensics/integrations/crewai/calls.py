@@ -12,7 +12,7 @@ from crewai.utilities.agent_utils import extract_tool_call_info
 
 from agent_forensics.integrations.common import Asked, answer
 from agent_forensics.integrations.crewai.frames import Frame
-from agent_forensics.model.messages import text_of
+from agent_forensics.messages import text_of
 from agent_forensics.recording.responses import parse_arguments
 
 _SETTINGS = (

@@ -11,7 +11,7 @@ from agent_forensics.analysis.session import Session
 from agent_forensics.capture.redaction import PLACEHOLDER
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
-from agent_forensics.model.messages import messages_of
+from agent_forensics.messages import messages_of
 from agent_forensics.model.text import one_line, plural
 from agent_forensics.outputs.export.origin import BROKEN, ORIGIN, UNVERIFIED
 from agent_forensics.outputs.export.selection import reader_of

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from agent_forensics.model.messages import text_of
+from agent_forensics.messages.requests import text_of
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -28,7 +28,7 @@ class ToolRequest(msgspec.Struct):
     arguments: Any
 
 
-class Turn(msgspec.Struct):
+class Message(msgspec.Struct):
     """One speaker's contribution. A tool's turn has `result`, and `text` spells it out."""
 
     role: Role
@@ -75,10 +75,10 @@ def role_of(message: Any) -> Role | None:
     return "assistant" if _is_call(kind) or kind == "reasoning" else None
 
 
-def turns_of(message: Any) -> list[Turn]:
+def read_message(message: Any) -> list[Message]:
     """A message's turns: one, or more where it also carries tool results."""
     if isinstance(message, str):
-        return [Turn("user", message)]
+        return [Message("user", message)]
     if isinstance(message, list | tuple) and len(message) == 2:
         message = {"role": message[0], "content": message[1]}
     role = role_of(message)
@@ -91,7 +91,7 @@ def turns_of(message: Any) -> list[Turn]:
     if role == "tool" and not any(map(_result_in, parts)):
         return [_result(message)]
 
-    turn = Turn(role, name=str(message.get("name") or "") if parts != [message] else "")
+    turn = Message(role, name=str(message.get("name") or "") if parts != [message] else "")
     turn.thinking = text_of(message.get("reasoning_content") or message.get("reasoning"))
     turns = [turn]
     for part in parts:
@@ -101,14 +101,14 @@ def turns_of(message: Any) -> list[Turn]:
             _add(turn, part)
     requests = message.get("tool_calls") or [message.get("function_call")]
     if not turn.calls and isinstance(requests, list):
-        turn.calls = [request_of(request) for request in requests if isinstance(request, dict)]
+        turn.calls = [read_call(request) for request in requests if isinstance(request, dict)]
     turn.text = turn.text or text_of(message.get("refusal"))
     if len(turns) > 1 and not (turn.text or turn.calls or turn.thinking or turn.attachments):
         turns.remove(turn)
     return turns
 
 
-def request_of(part: dict[str, Any]) -> ToolRequest:
+def read_call(part: dict[str, Any]) -> ToolRequest:
     """The call that one entry of `tool_calls`, or one content part, asks for."""
     inner = next((part[key] for key in _WRAPPED_CALLS if isinstance(part.get(key), dict)), part)
     arguments = parsed(_first(inner, ("arguments", "input", "args", "action")))
@@ -116,18 +116,18 @@ def request_of(part: dict[str, Any]) -> ToolRequest:
     return ToolRequest(_call_id(part) or _call_id(inner), str(name), arguments or {})
 
 
-def _place(turns: list[Turn], speaker: Turn) -> int:
+def _place(turns: list[Message], speaker: Message) -> int:
     """Results come before the user's words, and after the assistant's own calls."""
     return len(turns) if speaker.role == "assistant" else len(turns) - 1
 
 
-def _add(turn: Turn, part: Any) -> None:
+def _add(turn: Message, part: Any) -> None:
     if not isinstance(part, dict):
         turn.text = _joined(turn.text, spelled(part))
         return
     kind = _kind(part)
     if _is_call(kind) or any(isinstance(part.get(key), dict) for key in _WRAPPED_CALLS):
-        turn.calls.append(request_of(part))
+        turn.calls.append(read_call(part))
     elif kind in _THOUGHT_PARTS:
         thought = text_of(part.get("thinking") or part.get("summary")) or text_of(part)
         turn.thinking = _joined(turn.thinking, thought)
@@ -145,11 +145,11 @@ def _result_in(part: Any) -> dict[str, Any] | None:
     return next((part[key] for key in _WRAPPED_RESULTS if isinstance(part.get(key), dict)), None)
 
 
-def _result(part: dict[str, Any]) -> Turn:
+def _result(part: dict[str, Any]) -> Message:
     value = _first(part, ("content", "output", "response", "result", "parts"))
     if value and isinstance(value, list) and all(_is_text(item) for item in value):
         value = text_of(value)
-    return Turn(
+    return Message(
         "tool",
         "" if value is None else spelled(value),
         name=str(part.get("name") or part.get("toolName") or ""),
