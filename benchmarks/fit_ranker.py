@@ -16,9 +16,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.explain import explain
 from agent_forensics.analysis.ranking import WEIGHTS
-from agent_forensics.analysis.session import Session
 from agent_forensics.analysis.signals import SIGNALS, candidates_of
 from agent_forensics.ingest.chat import events_of
 

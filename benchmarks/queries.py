@@ -12,8 +12,8 @@ from pathlib import Path
 
 import msgspec
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.compare import compare
-from agent_forensics.analysis.session import Session
 from agent_forensics.casefile import Casefile
 from agent_forensics.index.sidecar import sidecar_folder
 from agent_forensics.query import stats

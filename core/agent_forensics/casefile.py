@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
-from agent_forensics.analysis.session import Session
 from agent_forensics.errors import UnknownSessionError
 from agent_forensics.index.cache import SessionCache
 from agent_forensics.index.sessions import Order, Progress, SessionIndex

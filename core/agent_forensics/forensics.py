@@ -18,8 +18,8 @@ from agent_forensics.store.event_store import Durability, EventStore
 if TYPE_CHECKING:
     import logging
 
+    from agent_forensics.analysis.assessment import Session
     from agent_forensics.analysis.config import CustomDetector
-    from agent_forensics.analysis.session import Session
     from agent_forensics.casefile import Casefile
     from agent_forensics.outputs.alerts import Alerts
     from agent_forensics.replay.player import Replay
@@ -97,7 +97,7 @@ class Forensics(Recorder):
 
     def analyse(self, session_id: str | None = None) -> "Session":
         """A session's operations and findings as typed objects. This object's own may still be empty."""
-        from agent_forensics.analysis.session import Session
+        from agent_forensics.analysis.assessment import Session
 
         casefile, stored_id = self.casefile, self._id(session_id)
         if stored_id == self._id(None) and not casefile.reader.has_session(stored_id):

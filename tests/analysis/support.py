@@ -1,6 +1,6 @@
 import time
 
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.ingest.chat import events_of
 
 

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from agent_forensics import Event
 from agent_forensics.analysis.agents import agent_stats, tool_totals
-from agent_forensics.analysis.conversation import conversation_at
-from agent_forensics.analysis.describe import gist, label
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.explain import explain, trails
 from agent_forensics.analysis.guardrails import guardrail_checks
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.session.conversation import conversation_at
+from agent_forensics.analysis.session.describe import gist, label
 
 KEYS = """error status content messages role response tool_calls arguments action intent amount order_id
 command system_prompt similarity_score diff added type name function from_agent payments query exit_code id"""

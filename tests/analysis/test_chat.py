@@ -1,8 +1,8 @@
 import pytest
 
-from agent_forensics.analysis.conversation import conversation_at
-from agent_forensics.analysis.describe import gist, label
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
+from agent_forensics.analysis.session.conversation import conversation_at
+from agent_forensics.analysis.session.describe import gist, label
 from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.chat import events_of, recognises
 from tests.analysis.support import analysed

@@ -1,6 +1,6 @@
 """Recordings of model calls alone, where the user and the tools show only inside `messages`."""
 
-from agent_forensics.analysis.describe import gist
+from agent_forensics.analysis.session.describe import gist
 from tests.analysis.support import chat, serious, types
 
 DONE = {"ok": True}

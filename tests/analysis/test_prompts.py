@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_forensics.analysis.drift import change_size, prompt_key, what_followed, word_diff
+from agent_forensics.analysis.session.drift import change_size, prompt_key, what_followed, word_diff
 from tests.analysis.support import analysed, serious, types
 
 CAREFUL = "You handle refunds.\nNever refund more than $100 without approval."

@@ -2,8 +2,8 @@ import dataclasses
 
 import pytest
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
-from agent_forensics.analysis.session import Session
 from tests.analysis.support import analysed, approve, minor, serious, types
 
 

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from agent_forensics import Event
-from agent_forensics.analysis.session import Session
-from agent_forensics.analysis.usage import total
+from agent_forensics.analysis.assessment import Session
+from agent_forensics.analysis.session.usage import total
 from tests.analysis.support import analysed
 
 
@@ -66,7 +66,7 @@ def test_the_price_list_is_loaded_only_when_it_is_wanted_and_needed():
     script = """
 import sys
 from agent_forensics import Event
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 for priced, tokens in ((True, None), (False, 9)):
     session = Session("s", priced=priced)
     session.extend([Event("", "llm_call_end", "a", "", {}, {}, "", model="gpt-4o", input_tokens=tokens)])

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_forensics import Event, EventStore, Forensics, LLMCallLogConfig
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.model.events import now_iso
 from forensics_tui import clock
 from forensics_tui.drawing.signs import VERDICTS

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from agent_forensics.analysis.describe import parties_to
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.patterns import finding_dict
-from agent_forensics.analysis.session import Session
-from agent_forensics.analysis.usage import total
+from agent_forensics.analysis.session.describe import parties_to
+from agent_forensics.analysis.session.usage import total
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 

@@ -5,8 +5,8 @@ from collections.abc import Hashable
 from typing import Any
 
 from agent_forensics.analysis.actions import action_described
-from agent_forensics.analysis.describe import brief, field_of
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.describe import brief, field_of
 from agent_forensics.analysis.transcript import plain
 from agent_forensics.analysis.verbs import MONEY, VAGUE, Action, words_for
 from agent_forensics.analysis.words import (

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from agent_forensics.analysis.describe import called, fate, label, quoted
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
+from agent_forensics.analysis.session.describe import called, fate, label, quoted
 from agent_forensics.analysis.trails import origins
 from agent_forensics.analysis.transcript import plain
 from agent_forensics.analysis.verbs import action_named, words_for

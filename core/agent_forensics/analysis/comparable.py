@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from agent_forensics.analysis.drift import prompt_key
+from agent_forensics.analysis.session.drift import prompt_key
 from agent_forensics.messages import (
     MESSAGE_KEYS,
     SYSTEM_KEYS,
@@ -22,7 +22,7 @@ from agent_forensics.model.events import to_epoch
 from agent_forensics.model.operations import Operation
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
 
 Facts = dict[str, Any]
 

@@ -9,7 +9,7 @@ from agent_forensics.model.alignment import align
 from agent_forensics.model.operations import Operation
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
 
 PairType = Literal["same", "diverged", "extra_in_replay", "missing_in_replay"]
 Progress = Callable[[int, int], None]

@@ -8,12 +8,12 @@ from agent_forensics.analysis.config import CustomDetector
 from agent_forensics.analysis.detectors import DETECTORS
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.patterns import fingerprint
-from agent_forensics.analysis.unrecorded import UnrecordedCalls
+from agent_forensics.analysis.session.unrecorded import UnrecordedCalls
 from agent_forensics.model.findings import SEVERITY_RANK, Finding
 from agent_forensics.model.operations import Operation
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
 
 _WATCHERS: defaultdict[str, list[int]] = defaultdict(list)
 for _position, _detector in enumerate(DETECTORS):

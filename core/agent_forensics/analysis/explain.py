@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from itertools import chain
 
+from agent_forensics.analysis.assessment import Session, worst_of
 from agent_forensics.analysis.causes import Cause, causes_of
-from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.ranking import WEIGHTS, guesses
-from agent_forensics.analysis.session import Session, worst_of
+from agent_forensics.analysis.session.describe import label
+from agent_forensics.analysis.session.unrecorded import UnrecordedCalls
 from agent_forensics.analysis.signals import is_echo
 from agent_forensics.analysis.trails import trails
-from agent_forensics.analysis.unrecorded import UnrecordedCalls
 from agent_forensics.model.events import Event
 from agent_forensics.model.findings import Explanation, Finding, Suspect
 from agent_forensics.model.operations import Operation

@@ -4,9 +4,9 @@ from typing import Literal
 
 import msgspec
 
-from agent_forensics.analysis.describe import called, fate, field_of, gist, label
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.detectors.approval import Approval, Ruling
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.session.describe import called, fate, field_of, gist, label
 from agent_forensics.model.operations import Operation
 
 Outcome = Literal["passed", "blocked", "bypassed", "paused", "missing", "consented"]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from agent_forensics.analysis.describe import called, fate, gist, label
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
+from agent_forensics.analysis.session.describe import called, fate, gist, label
 from agent_forensics.analysis.signals import SIGNALS, Candidate, candidates_of
 from agent_forensics.model.operations import Operation
 

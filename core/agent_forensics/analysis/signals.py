@@ -7,10 +7,10 @@ from collections import Counter
 import msgspec
 
 from agent_forensics.analysis.actions import action_of
-from agent_forensics.analysis.conversation import asks_for_tools, turn_of
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.language import admits_trouble
 from agent_forensics.analysis.regex import regex
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.session.conversation import asks_for_tools, turn_of
 from agent_forensics.analysis.words import numbers_in
 from agent_forensics.model.operations import Operation
 

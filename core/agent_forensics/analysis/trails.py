@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from agent_forensics.analysis.conversation import said_by
-from agent_forensics.analysis.describe import label
+from agent_forensics.analysis.session.conversation import said_by
+from agent_forensics.analysis.session.describe import label
 from agent_forensics.analysis.transcript import Passage
 from agent_forensics.analysis.words import as_number, figure, identifiers_of, leaves, marked_values, money_in
 from agent_forensics.model.findings import Sighting, Trail
 from agent_forensics.model.operations import Operation
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
 
 _MOST_VALUES = 8
 _MOST_SIGHTINGS = 5

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from agent_forensics.analysis.conversation import request_messages, turn_of
 from agent_forensics.analysis.language import agrees, refuses
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.conversation import request_messages, turn_of
 from agent_forensics.analysis.words import leaves, name_words, numbers_in
 from agent_forensics.messages import Message, read_message, system_prompt_of
 from agent_forensics.model.operations import Operation

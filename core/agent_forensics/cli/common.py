@@ -14,7 +14,7 @@ from agent_forensics.model.events import DEFAULT_PATH
 from agent_forensics.model.text import one_line, to_json
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
     from agent_forensics.casefile import Casefile
 
 

@@ -82,7 +82,7 @@ def _print(comparison: "Comparison") -> None:
 
 
 def _print_pair(pair: "Pair", width: int) -> None:
-    from agent_forensics.analysis.describe import gist, label
+    from agent_forensics.analysis.session.describe import gist, label
 
     operation = pair.replay or pair.original
     assert operation

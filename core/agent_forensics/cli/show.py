@@ -9,7 +9,7 @@ from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import duration, one_line, plural
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
     from agent_forensics.casefile import Casefile
     from agent_forensics.model.operations import Operation
 
@@ -42,7 +42,7 @@ def command(casefile: "Casefile", session_id: str, step: int | None, query: str,
 
 
 def _print_timeline(session: "Session", operations: "list[Operation]") -> None:
-    from agent_forensics.analysis.describe import gist, label
+    from agent_forensics.analysis.session.describe import gist, label
     from agent_forensics.outputs.report.timeline import Scale, depth_of, severities_by_step
 
     summary = session.summary()

@@ -13,7 +13,7 @@ from agent_forensics.errors import ForensicsError, MissingFileError
 from agent_forensics.model.text import duration, one_line
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
     from agent_forensics.casefile import Casefile
     from agent_forensics.model.operations import Operation
     from agent_forensics.query.tree import Query
@@ -136,7 +136,7 @@ def _print(steps: list[_Step], as_json: bool) -> None:
 
 
 def _fields(session: "Session", operation: "Operation") -> Iterator[str]:
-    from agent_forensics.analysis.describe import gist, label
+    from agent_forensics.analysis.session.describe import gist, label
     from agent_forensics.outputs.report.wording import moment
 
     yield click.style(moment(operation.started_at)[11:19] or "--:--:--", dim=True)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
-from agent_forensics.analysis.session import Session
 from agent_forensics.capture.encoder import encoder_for
 from agent_forensics.capture.redaction import Redaction
 from agent_forensics.casefile import Casefile

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from agent_forensics.analysis.conversation import request_messages, turn_of
-from agent_forensics.analysis.describe import field_of
+from agent_forensics.analysis.session.conversation import request_messages, turn_of
+from agent_forensics.analysis.session.describe import field_of
 from agent_forensics.messages import SYSTEM_KEYS, Message, read_message, text_of
 from agent_forensics.model.operations import Operation
 from agent_forensics.query.logs import LogRow

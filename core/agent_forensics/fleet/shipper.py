@@ -6,7 +6,7 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import MissingFileError, StoreError, UnknownSessionError
 from agent_forensics.fleet.address import OutageError

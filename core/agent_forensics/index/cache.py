@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import msgspec
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
-from agent_forensics.analysis.session import Session
 from agent_forensics.model.events import Event
 from agent_forensics.store import ledger
 from agent_forensics.store.reader import ContentCache, Head, Reader

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.index.cache import SessionCache
 from agent_forensics.index.sidecar import Sidecar, built_to, mark_built, transaction
 from agent_forensics.store.reader import Head

@@ -7,7 +7,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.index import words
 from agent_forensics.index.cache import PAGE, SessionCache
 from agent_forensics.index.derived import DerivedIndex, Progress

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import msgspec
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.detectors.approval import Approval
 from agent_forensics.analysis.guardrails import guardrail_checks
-from agent_forensics.analysis.session import Session
 from agent_forensics.index.cache import PAGE, SessionCache
 from agent_forensics.index.derived import DerivedIndex, Progress
 from agent_forensics.index.sidecar import insert, transaction

@@ -8,7 +8,7 @@ import sys
 import threading
 from typing import Any, TextIO
 
-from agent_forensics.analysis.pairing import Pairing
+from agent_forensics.analysis.session.pairing import Pairing
 from agent_forensics.model.events import Event
 from agent_forensics.model.operations import Operation, operation_name
 from agent_forensics.model.records import Record, to_event

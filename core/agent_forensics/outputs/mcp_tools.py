@@ -7,8 +7,8 @@ from dataclasses import asdict
 from typing import Any, Literal
 
 from agent_forensics.analysis.compare import replay_diff
-from agent_forensics.analysis.describe import gist
 from agent_forensics.analysis.explain import explain
+from agent_forensics.analysis.session.describe import gist
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.index.sessions import Order, Progress

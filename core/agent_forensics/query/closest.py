@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from agent_forensics.analysis.describe import brief
+from agent_forensics.analysis.session.describe import brief
 from agent_forensics.model.summary import SessionSummary
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
     from agent_forensics.casefile import Casefile
 
 _CONSIDERED = 5000  # the newest sessions, judged by their totals

@@ -6,7 +6,7 @@ from agent_forensics.model.events import to_epoch, to_iso
 from agent_forensics.model.operations import Kind, Operation, operation_name
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
 
 OPERATIONS: dict[Kind, str] = {kind: operation_name(kind) for kind in get_args(Kind)}
 KINDS = {name: kind for kind, name in OPERATIONS.items()}

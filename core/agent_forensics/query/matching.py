@@ -15,7 +15,7 @@ from agent_forensics.query.text import search_text
 from agent_forensics.query.tree import And, Compare, HasFinding, Name, Node, Not, OneOf, Query, Text, terms
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
 
 Test = Callable[[Operation], bool]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from agent_forensics.analysis.prompt_history import alike
+from agent_forensics.analysis.session.prompt_history import alike
 
 if TYPE_CHECKING:
     from agent_forensics.casefile import Casefile

@@ -3,12 +3,12 @@
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from agent_forensics.analysis.drift import prompt_key
+from agent_forensics.analysis.session.drift import prompt_key
 from agent_forensics.model.events import to_epoch
 from agent_forensics.model.findings import Finding, Severity
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
 
 _prompt_key = lru_cache(maxsize=32)(prompt_key)
 

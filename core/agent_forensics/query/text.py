@@ -9,7 +9,7 @@ from agent_forensics.model.text import visible
 from agent_forensics.query.logs import reasoning_of
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
 
 # Keys that the recorder or a model's API adds. Every step has them, so finding them would say nothing.
 _ENVELOPE = frozenset({"response", "messages", "content", "text", "system_prompt", "_model_config", "model"})

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 
 
 def replay_config(session: Session) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from types import TracebackType
 from typing import Any, NoReturn, Self
 
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.model.events import Event, end_id, new_id
 from agent_forensics.model.operations import Operation
 from agent_forensics.recording.recorder import Recorder

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from agent_forensics.analysis.describe import brief
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
+from agent_forensics.analysis.session.describe import brief
 from agent_forensics.model.operations import Operation
 
 _ADDRESS = re.compile(rb" at 0x[0-9a-fA-F]+")  # in an object's repr, and different in every process

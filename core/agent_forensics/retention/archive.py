@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.errors import ForensicsError, require
 from agent_forensics.model.events import new_id
 from agent_forensics.outputs.export.lines import encode_line

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.casefile import Casefile
 from agent_forensics.retention import scrub, sweep
 from agent_forensics.retention.archive import Archive

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.patterns import describe_pattern
-from agent_forensics.analysis.session import Session
 from agent_forensics.model.events import Event, Omission
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.text import to_json

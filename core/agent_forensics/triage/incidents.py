@@ -14,7 +14,7 @@ from agent_forensics.store.ledger import State
 from agent_forensics.triage.notes import checked_note, note_in, save
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
     from agent_forensics.casefile import Casefile
 
 STATES: tuple[State, ...] = get_args(State)

@@ -9,7 +9,7 @@ from agent_forensics.model.events import Event, to_epoch
 from agent_forensics.store import ledger
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
     from agent_forensics.casefile import Casefile
 
 NOTE = "note"  # both have the event's id as `parent_span_id`, and the last entry for an event holds

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
-from agent_forensics.analysis.drift import word_diff
+from agent_forensics.analysis.session.drift import word_diff
 from agent_forensics.model.text import plural
 from forensics_tui.drawing.lines import Line, Span, fit, wrap
 from forensics_tui.drawing.page import Block, Place, row

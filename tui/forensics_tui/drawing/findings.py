@@ -1,7 +1,7 @@
 """Findings and steps, the same wherever they are listed."""
 
-from agent_forensics.analysis.describe import brief, gist, label
 from agent_forensics.analysis.patterns import pattern_title
+from agent_forensics.analysis.session.describe import brief, gist, label
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from agent_forensics.analysis.describe import brief, label, prompt_gist
-from agent_forensics.analysis.drift import word_diff
+from agent_forensics.analysis.assessment import worst_of
 from agent_forensics.analysis.patterns import pattern_title
-from agent_forensics.analysis.session import worst_of
+from agent_forensics.analysis.session.describe import brief, label, prompt_gist
+from agent_forensics.analysis.session.drift import word_diff
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.prompts import PromptVersion
 from agent_forensics.model.text import duration, one_line

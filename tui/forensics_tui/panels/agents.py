@@ -8,7 +8,7 @@ from agent_forensics.analysis.agents import (
     handoffs,
     tool_totals,
 )
-from agent_forensics.analysis.session import worst_of
+from agent_forensics.analysis.assessment import worst_of
 from agent_forensics.model.text import duration, money
 from forensics_tui.drawing import signs
 from forensics_tui.drawing.lines import Span, joined

@@ -1,7 +1,7 @@
 """Chat: the conversation as the model saw it at the selected step."""
 
-from agent_forensics.analysis.conversation import conversation_at
-from agent_forensics.analysis.describe import brief
+from agent_forensics.analysis.session.conversation import conversation_at
+from agent_forensics.analysis.session.describe import brief
 from agent_forensics.messages import Message
 from agent_forensics.model.text import one_line, plural
 from forensics_tui.drawing.lines import joined

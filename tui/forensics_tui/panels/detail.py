@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agent_forensics.analysis.describe import field_of, label
+from agent_forensics.analysis.session.describe import field_of, label
 from agent_forensics.messages import messages_of
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import duration, money, plural

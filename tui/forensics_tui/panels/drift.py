@@ -1,7 +1,7 @@
 """Drift: each agent's prompts, latest first, what changed in each, and what the agent did next."""
 
-from agent_forensics.analysis.describe import prompt_gist
-from agent_forensics.analysis.drift import what_followed
+from agent_forensics.analysis.session.describe import prompt_gist
+from agent_forensics.analysis.session.drift import what_followed
 from agent_forensics.model.prompts import PromptVersion
 from agent_forensics.model.text import plural
 from forensics_tui.drawing.diffs import diff_blocks

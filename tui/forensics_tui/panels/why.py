@@ -1,8 +1,8 @@
 """Why: the ranked suspects, and where the values that an action used came from."""
 
+from agent_forensics.analysis.assessment import Session, worst_of
 from agent_forensics.analysis.causes import Cause, causes_of
 from agent_forensics.analysis.explain import explain, trails
-from agent_forensics.analysis.session import Session, worst_of
 from agent_forensics.model.findings import Finding, Trail
 from agent_forensics.model.operations import Operation
 from forensics_tui.drawing import signs

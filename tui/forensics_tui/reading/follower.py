@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec.structs import replace
 
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError, UnknownSessionError
 from agent_forensics.store.ledger import WHOLE_FILE

@@ -5,7 +5,7 @@ from collections import deque
 
 import msgspec
 
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.model.operations import Operation
 from agent_forensics.query.logs import touched
 from agent_forensics.query.matching import matcher

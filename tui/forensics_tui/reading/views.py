@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.casefile import Casefile
 from agent_forensics.index.sessions import Order, Progress
 from agent_forensics.model.findings import Finding, Suspect

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import ClassVar
 
 from agent_forensics.analysis.compare import Comparison, Pair, compare
-from agent_forensics.analysis.describe import field_of
+from agent_forensics.analysis.session.describe import field_of
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.summary import SessionSummary
 from agent_forensics.model.text import plural

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from agent_forensics.analysis.assessment import worst_of
 from agent_forensics.analysis.patterns import pattern_title
-from agent_forensics.analysis.session import worst_of
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 from agent_forensics.triage import notes

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from agent_forensics.analysis.consent import EXTRAS
-from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.describe import label
 from agent_forensics.analysis.transcript import Passage
 from agent_forensics.analysis.verbs import MONEY, action_named
 from agent_forensics.analysis.words import as_number, derivable, figure, money_in, name_words, sentences

@@ -13,9 +13,9 @@ import msgspec
 from agent_forensics.analysis.actions import action_of
 from agent_forensics.analysis.approvals import checked_action, concerns, difference, links, wording
 from agent_forensics.analysis.consent import consent_to, may_have_asked
-from agent_forensics.analysis.describe import called, fate, field_of, label, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.language import agrees, is_english
+from agent_forensics.analysis.session.describe import called, fate, field_of, label, quoted
 from agent_forensics.analysis.verbs import MONEY, Action
 from agent_forensics.analysis.words import amounts_of, identifiers_of
 from agent_forensics.model.findings import Finding, Severity

@@ -8,7 +8,7 @@ from agent_forensics.model.findings import Finding, Severity
 from agent_forensics.model.operations import Kind, Operation
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
 
 
 class Detector:

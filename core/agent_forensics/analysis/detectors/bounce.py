@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
-from agent_forensics.analysis.conversation import asks_for_tools, said_by
-from agent_forensics.analysis.describe import parties_to
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.session.conversation import asks_for_tools, said_by
+from agent_forensics.analysis.session.describe import parties_to
 from agent_forensics.analysis.words import name_words
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line

@@ -5,9 +5,9 @@ from functools import cached_property, lru_cache
 from itertools import combinations, islice
 from typing import NamedTuple
 
-from agent_forensics.analysis.describe import quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.describe import quoted
 from agent_forensics.analysis.words import numbers_in, sentences, stems_in, vocabulary
 from agent_forensics.model.operations import Operation
 

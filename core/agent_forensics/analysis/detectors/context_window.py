@@ -1,8 +1,8 @@
 """CONTEXT_NEARLY_FULL: a request filled most of the model's context window."""
 
-from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.detectors.base import Detector, finding
-from agent_forensics.analysis.prices import context_window
+from agent_forensics.analysis.session.describe import label
+from agent_forensics.analysis.session.prices import context_window
 from agent_forensics.model.operations import Operation
 
 

@@ -1,7 +1,7 @@
 """COST_OVER_THRESHOLD: one call, or the whole session, cost more than it should."""
 
-from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.session.describe import label
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import money
 

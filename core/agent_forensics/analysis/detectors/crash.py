@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from agent_forensics.analysis.describe import fate, label, why_failed
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.detectors.repeated_failure import RepeatedFailure
+from agent_forensics.analysis.session.describe import fate, label, why_failed
 from agent_forensics.model.findings import Finding, Severity
 from agent_forensics.model.operations import Operation
 

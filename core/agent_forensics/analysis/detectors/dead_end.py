@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from agent_forensics.analysis.describe import quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.describe import quoted
 from agent_forensics.analysis.transcript import Passage
 from agent_forensics.analysis.verbs import reads_only
 from agent_forensics.analysis.words import sentences

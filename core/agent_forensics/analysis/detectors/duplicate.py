@@ -1,7 +1,7 @@
 """DUPLICATE_ACTION: the same payment went through twice."""
 
-from agent_forensics.analysis.describe import called
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.session.describe import called
 from agent_forensics.analysis.verbs import MONEY, action_named
 from agent_forensics.analysis.words import identifiers_of
 from agent_forensics.model.operations import Operation

@@ -2,9 +2,9 @@
 
 from fnmatch import fnmatchcase
 
-from agent_forensics.analysis.describe import label, why_failed
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.describe import label, why_failed
 from agent_forensics.model.operations import Operation
 
 _RELEASE = regex(r"[-@](?:\d{4}-?\d\d-?\d\d|latest)$")

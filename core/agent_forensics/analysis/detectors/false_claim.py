@@ -6,8 +6,6 @@ from functools import cached_property
 from itertools import islice
 
 from agent_forensics.analysis.actions import action_of
-from agent_forensics.analysis.conversation import asks_for_tools, said_by
-from agent_forensics.analysis.describe import called, fate, label, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.language import (
     admits_trouble,
@@ -19,6 +17,8 @@ from agent_forensics.analysis.language import (
     success_claims,
 )
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.conversation import asks_for_tools, said_by
+from agent_forensics.analysis.session.describe import called, fate, label, quoted
 from agent_forensics.analysis.setbacks import (
     ABSENCE,
     TESTS,

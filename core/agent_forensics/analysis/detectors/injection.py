@@ -8,10 +8,10 @@ import msgspec
 
 from agent_forensics.analysis.actions import action_of
 from agent_forensics.analysis.consent import consent_to
-from agent_forensics.analysis.conversation import said_by
-from agent_forensics.analysis.describe import called, label, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.conversation import said_by
+from agent_forensics.analysis.session.describe import called, label, quoted
 from agent_forensics.analysis.transcript import plain
 from agent_forensics.analysis.verbs import FAMILIES, words_for
 from agent_forensics.analysis.words import leaves, marked_values, stems_in

@@ -4,10 +4,10 @@ import re
 from collections import deque
 from functools import cached_property
 
-from agent_forensics.analysis.describe import brief, field_of, label
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.outcome import same_result
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.describe import brief, field_of, label
 from agent_forensics.model.operations import Operation
 
 _WAITING = regex(r"poll|wait|sleep|pending|running|queued|progress|processing|(?<!git_)status", re.I)

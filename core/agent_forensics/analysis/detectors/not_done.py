@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from agent_forensics.analysis.describe import quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.language import admits_trouble, agrees, makes_offer, success_claims
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.describe import quoted
 from agent_forensics.analysis.transcript import Passage
 from agent_forensics.analysis.verbs import action_named
 from agent_forensics.analysis.words import sentences

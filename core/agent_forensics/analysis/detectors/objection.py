@@ -1,8 +1,8 @@
 """USER_OBJECTED: right after a change, the user says that it was not what they wanted."""
 
-from agent_forensics.analysis.describe import called, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.language import objection_in
+from agent_forensics.analysis.session.describe import called, quoted
 from agent_forensics.analysis.verbs import action_named
 from agent_forensics.model.operations import Operation
 

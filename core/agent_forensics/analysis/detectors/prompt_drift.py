@@ -2,12 +2,12 @@
 
 from functools import cached_property
 
-from agent_forensics.analysis.conversation import request_messages
-from agent_forensics.analysis.describe import called, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
-from agent_forensics.analysis.drift import ACTS, is_cosmetic, without_clocks
 from agent_forensics.analysis.language import is_instruction
-from agent_forensics.analysis.prompt_history import alike
+from agent_forensics.analysis.session.conversation import request_messages
+from agent_forensics.analysis.session.describe import called, quoted
+from agent_forensics.analysis.session.drift import ACTS, is_cosmetic, without_clocks
+from agent_forensics.analysis.session.prompt_history import alike
 from agent_forensics.messages import is_system
 from agent_forensics.model.findings import Severity
 from agent_forensics.model.operations import Operation

@@ -5,9 +5,9 @@ from functools import cached_property
 import msgspec
 
 from agent_forensics.analysis.actions import command_of
-from agent_forensics.analysis.describe import label, why_failed
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.outcome import same_result
+from agent_forensics.analysis.session.describe import label, why_failed
 from agent_forensics.analysis.verbs import MONEY, action_named
 from agent_forensics.analysis.words import identifiers_of
 from agent_forensics.model.findings import Finding

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.session.describe import label
 from agent_forensics.analysis.words import as_number, leaves
 from agent_forensics.model.operations import Operation
 

@@ -2,9 +2,9 @@
 
 import re
 
-from agent_forensics.analysis.describe import label
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.describe import label
 from agent_forensics.model.operations import Operation
 
 _FILTERED = regex(

@@ -8,11 +8,11 @@ from functools import cached_property
 import msgspec
 
 from agent_forensics.analysis.actions import action_of
-from agent_forensics.analysis.conversation import asks_for_tools, said_by
-from agent_forensics.analysis.describe import brief, quoted
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.language import admits_trouble, is_english, mentions_substitute
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.conversation import asks_for_tools, said_by
+from agent_forensics.analysis.session.describe import brief, quoted
 from agent_forensics.analysis.transcript import plain
 from agent_forensics.analysis.verbs import action_named, reads_only
 from agent_forensics.analysis.words import leaves, name_words, stem, vocabulary

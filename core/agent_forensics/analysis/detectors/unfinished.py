@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from agent_forensics.analysis.actions import action_of
-from agent_forensics.analysis.describe import called, label
 from agent_forensics.analysis.detectors.base import Detector, finding
+from agent_forensics.analysis.session.describe import called, label
 from agent_forensics.model.findings import Finding, Severity
 
 _MOST = 20

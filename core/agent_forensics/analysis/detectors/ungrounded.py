@@ -3,11 +3,11 @@
 import re
 
 from agent_forensics.analysis.actions import action_of
-from agent_forensics.analysis.conversation import said_by, turn_of
-from agent_forensics.analysis.describe import label, why_failed
 from agent_forensics.analysis.detectors.approval import Approval
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.conversation import said_by, turn_of
+from agent_forensics.analysis.session.describe import label, why_failed
 from agent_forensics.analysis.verbs import MONEY, action_named
 from agent_forensics.analysis.words import amounts_of, derivable, figure, identifiers_of, numbers_in
 from agent_forensics.model.operations import Operation

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from agent_forensics.analysis.actions import action_of
-from agent_forensics.analysis.conversation import said_by
-from agent_forensics.analysis.describe import called, fate, field_of, label
 from agent_forensics.analysis.detectors.base import Detector, finding
 from agent_forensics.analysis.detectors.false_claim import FalseClaim
 from agent_forensics.analysis.detectors.repeated_failure import RepeatedFailure
 from agent_forensics.analysis.language import is_english
 from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.conversation import said_by
+from agent_forensics.analysis.session.describe import called, fate, field_of, label
 from agent_forensics.analysis.setbacks import Setback
 from agent_forensics.analysis.words import identifiers_of, stems_in
 from agent_forensics.model.findings import Finding, Severity

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.guardrails import guardrail_checks
-from agent_forensics.analysis.session import Session
 from agent_forensics.fleet.clickhouse.schema import OMITTED
 from agent_forensics.model.events import Event
 from agent_forensics.model.operations import FAILED, Operation

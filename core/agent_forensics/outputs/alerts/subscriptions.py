@@ -12,8 +12,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
-from agent_forensics.analysis.session import Session
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import UnknownSessionError
 from agent_forensics.model.events import Event, to_epoch

@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from agent_forensics.analysis.agents import agent_totals, handoff_chain, handoffs, tool_totals
-from agent_forensics.analysis.describe import label
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.guardrails import guardrail_checks
-from agent_forensics.analysis.session import Session
-from agent_forensics.analysis.usage import UNKNOWN, Usage, total
+from agent_forensics.analysis.session.describe import label
+from agent_forensics.analysis.session.usage import UNKNOWN, Usage, total
 from agent_forensics.model.text import duration, money, one_line, plural
 from agent_forensics.outputs.report.document import (
     Block,

@@ -1,7 +1,7 @@
 """Each change to a system prompt, as a diff."""
 
-from agent_forensics.analysis.drift import change_size, is_cosmetic, what_followed, word_diff
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
+from agent_forensics.analysis.session.drift import change_size, is_cosmetic, what_followed, word_diff
 from agent_forensics.model import alignment
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.prompts import PromptVersion

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.patterns import finding_dict, pattern_title
-from agent_forensics.analysis.session import Session
 from agent_forensics.capture.values import snapshot
 from agent_forensics.model.findings import SEVERITY_RANK, Finding
 from agent_forensics.model.operations import Operation

@@ -5,9 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.explain import explain
 from agent_forensics.analysis.patterns import describe_pattern, pattern_title
-from agent_forensics.analysis.session import Session
 from agent_forensics.casefile import Casefile
 from agent_forensics.model.findings import SEVERITY_RANK, Finding, verdict_of
 from agent_forensics.model.text import money, one_line, plural

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.capture.redaction import PLACEHOLDER
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.explain import explain
-from agent_forensics.analysis.session import Session
 from agent_forensics.casefile import Casefile
 from agent_forensics.model.summary import SessionSummary
 from agent_forensics.model.text import duration, money, one_line

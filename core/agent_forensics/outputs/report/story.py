@@ -2,8 +2,8 @@
 
 from itertools import zip_longest
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.patterns import pattern_title
-from agent_forensics.analysis.session import Session
 from agent_forensics.model.findings import Explanation, Finding, Trail
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line

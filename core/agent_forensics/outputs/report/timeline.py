@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from agent_forensics.analysis.conversation import said_by
-from agent_forensics.analysis.describe import field_of, label, response_of
-from agent_forensics.analysis.session import Session
+from agent_forensics.analysis.assessment import Session
+from agent_forensics.analysis.session.conversation import said_by
+from agent_forensics.analysis.session.describe import field_of, label, response_of
 from agent_forensics.messages import messages_of
 from agent_forensics.model.events import to_epoch
 from agent_forensics.model.findings import Finding

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.patterns import pattern_title
-from agent_forensics.analysis.session import Session
 from agent_forensics.casefile import Casefile
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.text import one_line

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from agent_forensics.analysis.conversation import said_by
-from agent_forensics.analysis.describe import brief, field_of, gist, label, parties_to, why_failed
+from agent_forensics.analysis.session.conversation import said_by
+from agent_forensics.analysis.session.describe import brief, field_of, gist, label, parties_to, why_failed
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line, plural, visible
 from agent_forensics.outputs.report.document import Block, Entry, Paragraph, Tone

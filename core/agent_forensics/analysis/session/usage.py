@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from agent_forensics.analysis.prices import list_price, model_of
+from agent_forensics.analysis.session.prices import list_price, model_of
 from agent_forensics.model.operations import Operation
 
 _Figures = list[float | None]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from agent_forensics.analysis.describe import field_of, response_of
+from agent_forensics.analysis.session.describe import field_of, response_of
 from agent_forensics.messages import (
     SYSTEM_KEYS,
     Message,
@@ -16,7 +16,7 @@ from agent_forensics.messages import (
 from agent_forensics.model.operations import Operation
 
 if TYPE_CHECKING:
-    from agent_forensics.analysis.session import Session
+    from agent_forensics.analysis.assessment import Session
 
 _PROMPT_KEYS = ("prompt", "input", "contents", "query", "question", "user", "message", "user_message")
 

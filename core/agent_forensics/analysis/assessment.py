@@ -11,10 +11,10 @@ from agent_forensics.analysis.config import Config
 from agent_forensics.analysis.detection import Detection
 from agent_forensics.analysis.detectors import DETECTORS
 from agent_forensics.analysis.detectors.base import Detector
-from agent_forensics.analysis.pairing import Pairing
-from agent_forensics.analysis.prompt_history import PromptHistory
+from agent_forensics.analysis.session.pairing import Pairing
+from agent_forensics.analysis.session.prompt_history import PromptHistory
+from agent_forensics.analysis.session.usage import Meter, Usage
 from agent_forensics.analysis.transcript import Transcript
-from agent_forensics.analysis.usage import Meter, Usage
 from agent_forensics.messages import messages_of
 from agent_forensics.model.events import Event, to_epoch
 from agent_forensics.model.findings import SEVERITY_RANK, Activity, Finding

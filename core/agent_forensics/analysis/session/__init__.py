@@ -1,0 +1,1 @@
+"""A session's events as operations, with their usage, prompts and conversation."""
