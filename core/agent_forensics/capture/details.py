@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypedDict, get_args
 
 from agent_forensics.capture.values import as_text, snapshot
-from agent_forensics.model.events import Event, Level, Omission, Status
+from agent_forensics.model.events import Effect, Event, Level, Omission, Status
 
 
 class Details(TypedDict, total=False):
@@ -19,7 +19,9 @@ class Details(TypedDict, total=False):
     call_id: str | None
     status: Status | None
     level: Level | None
+    effect: Effect | None
     duration_ms: float | None
+    first_token_ms: float | None
     model_version: str | None
     provider: str | None
     finish_reason: str | None
@@ -72,7 +74,9 @@ NAME_FIELDS = ("call_id", "model", "model_version", "provider", "finish_reason",
 CHECKED_FIELDS: dict[str, Callable[[Any], Any]] = {
     "status": _one_of(Status, ok="success", failed="error", failure="error", canceled="cancelled"),
     "level": _one_of(Level, warn="WARNING", fatal="CRITICAL"),
+    "effect": _one_of(Effect),
     "duration_ms": _amount,
+    "first_token_ms": _amount,
     "input_tokens": _count,
     "output_tokens": _count,
     "cached_tokens": _count,

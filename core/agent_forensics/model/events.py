@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 Status = Literal["running", "success", "error", "timeout", "cancelled", "blocked", "paused"]
 Level = Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"]
+Effect = Literal["read", "write", "destroy", "pay", "send", "test"]
 Omission = Literal["sampled", "truncated", "pruned", "erased"]
 
 DEFAULT_PATH = "forensics.db"
@@ -62,6 +63,9 @@ class Event:
 
     seq: int | None = None  # position in the evidence file; set by the store
     stored_at: float | None = None  # epoch seconds; set by the store
+
+    effect: Effect | None = None  # what a tool does, as its author declared on the call's start
+    first_token_ms: float | None = None  # how long a streamed answer took to begin
 
 
 def new_id() -> str:

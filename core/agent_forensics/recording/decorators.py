@@ -4,10 +4,11 @@ import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, get_args, overload
 
 from agent_forensics.capture.details import Details
 from agent_forensics.capture.values import as_text
+from agent_forensics.model.events import Effect
 from agent_forensics.recording.context import active_recorders
 from agent_forensics.recording.replaying import open_replays, replay_for_call
 from agent_forensics.recording.result_types import type_of
@@ -57,6 +58,8 @@ class Timed:
         self.__exit__(kind, error, trace)
 
     def __call__(self, function: F) -> F:
+        if (effect := self._options.get("effect")) not in (None, *get_args(Effect)):
+            raise ValueError(f"effect is one of {', '.join(get_args(Effect))}, not {effect!r}")
         named = _namer(function)
         default_name = "" if self._kind == "llm" else getattr(function, "__name__", type(function).__name__)
 

@@ -18,7 +18,9 @@ from agent_forensics.recording.spans import SHAPES, Span, SpanKind, end_of
 from agent_forensics.store.event_store import EventStore
 
 # What a one-shot call's start carries; its other details describe how it ended.
-_START_DETAILS = ("session_id", "agent_id", "trace_id", "span_id", "parent_span_id", "call_id", "user_id")
+_START_DETAILS = (
+    "session_id", "agent_id", "trace_id", "span_id", "parent_span_id", "call_id", "user_id", "effect",
+)  # fmt: skip
 _MODEL_SETTINGS = ("temperature", "seed", "top_p", "max_tokens")
 
 
