@@ -1,6 +1,7 @@
 """An evidence file opened for investigation. The app, the commands and the reports all read through this."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -13,6 +14,7 @@ from agent_forensics.index.sessions import Order, Progress, SessionIndex
 from agent_forensics.model.events import DEFAULT_PATH, Event
 from agent_forensics.model.records import to_event
 from agent_forensics.model.summary import SessionSummary
+from agent_forensics.store.labels import Labels, labels_in
 from agent_forensics.store.reader import Head, Reader
 
 if TYPE_CHECKING:  # browsing needs none of these, and the app's first screen would wait for them
@@ -113,6 +115,10 @@ class Casefile:
     def ledger(self, session_id: str | None = None) -> list[Event]:
         """Notes, triage states and erasures in order: one session's, or all."""
         return self.reader.ledger(session_id)
+
+    def labels(self, session_id: str | None = None) -> defaultdict[str, Labels]:
+        """Tags and scores by session: one session's, or all."""
+        return labels_in(self.ledger(session_id))
 
     def annotate(self, *entries: Event) -> None:
         """Adds ledger entries to the evidence file, or raises StoreError saying why it cannot."""

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
@@ -13,6 +13,7 @@ from agent_forensics.capture.sampling import LLMCallLogConfig, Sampler
 from agent_forensics.model.events import DEFAULT_AGENT, DEFAULT_PATH, DEFAULT_SESSION, Event
 from agent_forensics.recording.context import active_recorders
 from agent_forensics.recording.recorder import Recorder
+from agent_forensics.recording.tagging import Tagger
 from agent_forensics.store.event_store import Durability, EventStore
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Forensics(Recorder):
         db_path: str | os.PathLike[str] = DEFAULT_PATH,
         *,
         user_id: str | None = None,
+        tags: Mapping[str, Any] | None = None,
         redact: bool | Redaction = True,
         llm_log: LLMCallLogConfig | None = None,
         log_to: "TextIO | logging.Logger | None" = None,
@@ -55,6 +57,8 @@ class Forensics(Recorder):
         self._casefile: Casefile | None = None
         self._alerts: Alerts | None = None
         self._asking = threading.RLock()  # a session under analysis is for one thread at a time
+        if tags:
+            store.listeners.append(Tagger(store, tags))
         if log_to is not None:
             from agent_forensics.outputs.log_lines import LogLines
 

@@ -28,7 +28,14 @@ def command(casefile: "Casefile", sort: "Order", limit: int | None, as_json: boo
     refresh(casefile)
     sessions = casefile.sessions(sort, limit=limit or -1)
     if as_json:
-        print_json([{name: getattr(session, name) for name in _JSON_FIELDS} for session in sessions])
+        labels = casefile.labels()
+        print_json(
+            [
+                {name: getattr(session, name) for name in _JSON_FIELDS}
+                | {name: getattr(labels[session.session_id], name) for name in ("tags", "scores", "outcome")}
+                for session in sessions
+            ]
+        )
     elif not sessions:
         say("No sessions yet. Record one with Forensics(...), or run `forensics import`.")
     else:

@@ -1,10 +1,15 @@
 """Events on their way into the store, gathered into commits."""
 
+import json
+from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 from agent_forensics.ingest.traces.model import Log, Span
 from agent_forensics.ingest.traces.weaver import Weaver
+from agent_forensics.ingest.values import stable_id
 from agent_forensics.model.events import Event
+from agent_forensics.store import labels
 from agent_forensics.store.event_store import EventStore
 
 _EVENTS = 1000
@@ -23,6 +28,7 @@ class Batch:
         self._ledger = False
         self._spans: list[Span] = []
         self._logs: list[Log] = []
+        self._labels: list[Event] = []
         self._bytes = 0
 
     def add(self, event: Event, *, ledger: bool = False) -> None:
@@ -31,6 +37,18 @@ class Batch:
             self._ledger = ledger
         self._events.append(event)
         self._waiting.add(event.session_id)
+
+    def tag(self, session_id: str, tags: Mapping[str, Any]) -> None:
+        """Tags a session. A tag without a value is left out."""
+        if given := {key: value for key, value in tags.items() if value not in (None, "", [], {})}:
+            self._add_label(labels.tags_entry(session_id, given))
+
+    def score(self, session_id: str, name: str, value: Any, comment: Any = None) -> None:
+        """Scores a session. A value that is neither true, false nor a number is kept as a tag."""
+        if (checked := labels.score_value(value)) is None:
+            self.tag(session_id, {name: value})
+        else:
+            self._add_label(labels.score_entry(session_id, name, checked, comment))
 
     def add_spans(self, spans: list[Span], logs: list[Log]) -> None:
         """These are held a while, as the rest of a trace may be in the next line or file."""
@@ -55,6 +73,8 @@ class Batch:
             except BaseException:
                 self.__dict__.pop("_weaver", None)  # it remembers what was not stored
                 raise
+        entries, self._labels = self._labels, []
+        self.added += self.store.append(entries, ledger=True)
 
     def stored_ids(self, session_id: str) -> set[str]:
         """The ids of the events that a session has so far."""
@@ -69,6 +89,11 @@ class Batch:
     @cached_property
     def _weaver(self) -> Weaver:
         return Weaver(self.store)
+
+    def _add_label(self, entry: Event) -> None:
+        """Its id comes from what it says, so an old file that is read again undoes no later change."""
+        entry.event_id = stable_id(entry.event_type, json.dumps(entry.input_data, sort_keys=True))
+        self._labels.append(entry)
 
     def _settled(self, session_id: str) -> str:
         if session_id in self._waiting:

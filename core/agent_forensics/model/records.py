@@ -36,6 +36,7 @@ class Record(msgspec.Struct, gc=False):
     parts: Parts
     digest: bytes  # of the body and the parts
     size: int  # roughly the memory that this record adds
+    ledger: bool = False  # a ledger entry that waits its turn among events
 
 
 class Body(msgspec.Struct, omit_defaults=True, gc=False):

@@ -1,5 +1,6 @@
 """The recording methods. Once a recorder exists, nothing about the data or the disk makes one raise."""
 
+import logging
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Unpack, overload
@@ -16,12 +17,15 @@ from agent_forensics.recording.decorators import F, Timed, timed
 from agent_forensics.recording.replaying import current_replay, open_replays, replay_for_call
 from agent_forensics.recording.spans import SHAPES, Span, SpanKind, end_of
 from agent_forensics.store.event_store import EventStore
+from agent_forensics.store.labels import score_entry, score_value
 
 # What a one-shot call's start carries; its other details describe how it ended.
 _START_DETAILS = (
     "session_id", "agent_id", "trace_id", "span_id", "parent_span_id", "call_id", "user_id", "effect",
 )  # fmt: skip
 _MODEL_SETTINGS = ("temperature", "seed", "top_p", "max_tokens")
+
+_log = logging.getLogger("agent_forensics")
 
 
 class Recorder:
@@ -157,6 +161,17 @@ class Recorder:
         event.input_data = {**agents, **(context or {})}
         event.reasoning = _or(reasoning, f"Handoff from {event.agent_id} to {to_agent}")
         return self.destination.store.write(event)
+
+    def score(
+        self, name: str, value: bool | float, comment: str | None = None, session_id: str | None = None
+    ) -> None:
+        """Says how a session turned out, now or days later. It is not a step, and changes no finding."""
+        recorder = self.destination
+        if (checked := score_value(value)) is None:
+            _log.warning("the score %r is left out: it must be true, false or a number", as_text(name))
+        else:
+            entry = score_entry(as_text(session_id) or recorder.session, as_text(name), checked, comment)
+            recorder.store.write(entry, ledger=True)
 
     def record(
         self,

@@ -47,7 +47,7 @@ class Appender:
                     continue
                 references = {key: self._refer(cursor, part) for key, part in r.parts.items()}
                 parts = _to_json(references).decode()
-            columns = (seq + 1, now, ledger, *_columns(r))
+            columns = (seq + 1, now, 1 if r.ledger else ledger, *_columns(r))
             new_link = next_link(link, (*columns, r.meta), r.digest, self._key)
             row = (*columns, r.meta or "", bytearray(r.digest), bytearray(new_link), parts, r.body)
             if cursor.execute(_INSERT, row).rowcount:

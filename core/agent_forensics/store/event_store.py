@@ -83,14 +83,16 @@ class EventStore:
                 event.event_id = new_id()
         return self.write(event)
 
-    def write(self, *events: Event) -> str:
+    def write(self, *events: Event, ledger: bool = False) -> str:
         """Stores one call's new events in one transaction, or leaves them waiting. Returns the last id."""
         try:
             records = list(map(self.encoder.encode, events))
+            for record in records if ledger else ():
+                record.ledger = True
             (self._writer or self._attach()).write(records)  # unopened, so that they wait out any fault
             if not keeper.awake:
                 keeper.wake()
-            for listener in self.listeners:
+            for listener in () if ledger else self.listeners:
                 listener(records)
         except Exception:
             _log.exception("an event could not be recorded")

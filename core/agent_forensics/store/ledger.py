@@ -14,6 +14,8 @@ WHOLE_FILE = "*"  # the session of an entry that concerns no one session
 TRIAGE = "triage"  # action is "STATE:FINGERPRINT"; the last entry for a fingerprint holds
 ERASURE = "erasure"  # action is "REASON:SCOPE:SEQ"; it accounts for content missing from rows up to SEQ
 FINDINGS = "findings"  # input_data["findings"] keeps a session's findings past a prune
+SCORE = "score"  # this and TAGS are read by `labels`, and nothing that is derived from steps depends on them
+TAGS = "tags"
 
 State = Literal["open", "acknowledged", "resolved", "false_alarm"]
 Scope = Literal["llm", "steps", "all"]  # model calls; every step; steps and ledger entries too

@@ -95,10 +95,11 @@ class Reader:
         )
 
     def sessions_between(self, after: int, through: int) -> list[tuple[str, int]]:
-        """The sessions with a row in a range of `seq`, each with its last there, newest first."""
+        """The sessions with more than labels in a range of `seq`, each with its last row, newest first."""
         sql = """SELECT session_id, max(seq) FROM events NOT INDEXED
-                 WHERE seq > ? AND seq <= ? GROUP BY 1 ORDER BY 2 DESC"""
-        return self.query(sql, (after, through))
+                 WHERE seq > ? AND seq <= ? AND NOT (ledger AND event_type IN (?, ?))
+                 GROUP BY 1 ORDER BY 2 DESC"""
+        return self.query(sql, (after, through, ledger.SCORE, ledger.TAGS))
 
     def events(self, session_id: str) -> list[Event]:
         """A session's events in recorded order."""
@@ -138,9 +139,9 @@ class Reader:
 
     def waiting(self) -> int:
         """How many events a recorder could not store yet, and left beside the file."""
-        sql = "SELECT 1 FROM events WHERE session_id = ? AND ledger = 0 AND event_id = ?"
+        sql = "SELECT 1 FROM events WHERE session_id = ? AND ledger = ? AND event_id = ?"
         files = spool.files_in(spool.spool_folder(self.path))
-        keys = {(record.session_id, record.event_id) for path in files for record in spool.read(path)}
+        keys = {(r.session_id, r.ledger, r.event_id) for path in files for r in spool.read(path)}
         return sum(not self.query(sql, key) for key in keys)
 
     def select(

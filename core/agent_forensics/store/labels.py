@@ -1,0 +1,72 @@
+"""Labels: the tags and scores of a session. They are ledger entries, so analysis never sees them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from agent_forensics.model.events import Event
+from agent_forensics.store import ledger
+
+Score = bool | int | float
+Outcome = Literal["good", "bad"]
+
+_WORDS = {
+    **dict.fromkeys(("true", "yes", "good", "pass", "passed", "correct", "👍"), True),
+    **dict.fromkeys(("false", "no", "bad", "fail", "failed", "incorrect", "👎"), False),
+}
+
+
+@dataclass(slots=True)
+class Labels:
+    """The latest value of each of a session's tags and scores."""
+
+    tags: dict[str, Any] = field(default_factory=dict)
+    scores: dict[str, Score] = field(default_factory=dict)
+    comments: dict[str, str] = field(default_factory=dict)  # by the score's name
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """Only true-or-false scores count, since nothing says which numbers are good."""
+        answers = [value for value in self.scores.values() if isinstance(value, bool)]
+        return ("good" if all(answers) else "bad") if answers else None
+
+
+def score_value(value: Any) -> Score | None:
+    """True, false or a finite number, also if spelled as text or held by NumPy. None for anything else."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if hasattr(value, "item"):
+            value = value.item()
+        if isinstance(value, str) and (word := value.strip().lower()) in _WORDS:
+            return _WORDS[word]
+        if isinstance(value, bool):
+            return value
+        if math.isfinite(number := float(value)):
+            return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    return None
+
+
+def score_entry(session_id: str, name: str, value: Score, comment: Any = None) -> Event:
+    """The entry that sets a score. Its name is content too, so that it can be erased."""
+    data = {"score": name, "result": value} | ({} if comment in (None, "") else {"comment": comment})
+    return ledger.entry(ledger.SCORE, ledger.SCORE, session_id, data)
+
+
+def tags_entry(session_id: str, tags: Mapping[str, Any]) -> Event:
+    """The entry that sets some tags, and leaves the session's others as they are."""
+    return ledger.entry(ledger.TAGS, ledger.TAGS, session_id, {"tags": dict(tags)})
+
+
+def labels_in(entries: Iterable[Event]) -> defaultdict[str, Labels]:
+    """Labels by session, from ledger entries in order. An erased entry says nothing."""
+    found: defaultdict[str, Labels] = defaultdict(Labels)
+    for entry in entries:
+        data = entry.input_data if isinstance(entry.input_data, dict) else {}
+        if entry.event_type == ledger.TAGS and isinstance(data.get("tags"), dict):
+            found[entry.session_id].tags.update(data["tags"])
+        elif entry.event_type == ledger.SCORE and isinstance(data.get("result"), Score):
+            labels, name = found[entry.session_id], str(data.get("score"))
+            labels.scores[name], labels.comments[name] = data["result"], str(data.get("comment", ""))
+    return found
