@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from agent_forensics.casefile import Casefile, open_casefile
+from agent_forensics.casefile import Casefile
 from agent_forensics.fleet.address import parse_address
 from agent_forensics.fleet.clickhouse import schema
 from agent_forensics.fleet.clickhouse.connection import Connection
 from agent_forensics.fleet.shipper import Shipper
 from agent_forensics.fleet.target import open_target
+from agent_forensics.opening import open_casefile
 from agent_forensics.query.search import search
 from agent_forensics.query.stats import statistics
 from agent_forensics.retention.policy import Policy

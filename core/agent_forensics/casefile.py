@@ -10,10 +10,11 @@ from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
 from agent_forensics.errors import UnknownSessionError
 from agent_forensics.index.cache import SessionCache
-from agent_forensics.index.sessions import Order, Progress, SessionIndex
+from agent_forensics.index.sessions import SessionIndex
 from agent_forensics.model.events import DEFAULT_PATH, Event
+from agent_forensics.model.progress import Progress
 from agent_forensics.model.records import to_event
-from agent_forensics.model.summary import SessionSummary
+from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.store.labels import Labels, labels_in
 from agent_forensics.store.reader import Head, Reader
 
@@ -151,14 +152,3 @@ def _encoder() -> "Encoder":
     from agent_forensics.capture.redaction import Redaction
 
     return encoder_for(Redaction())
-
-
-def open_casefile(
-    location: str | os.PathLike[str], config: Config | None = None, *, priced: bool = True
-) -> Casefile:
-    """Opens a path, or the `clickhouse://` address of a fleet."""
-    if str(location).startswith(("clickhouse://", "clickhouses://")):
-        from agent_forensics.fleet.casefile import FleetCasefile
-
-        return FleetCasefile(str(location), config, priced=priced)
-    return Casefile(location, config, priced=priced)

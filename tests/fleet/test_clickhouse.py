@@ -16,13 +16,14 @@ import pytest
 
 from agent_forensics import Forensics
 from agent_forensics.analysis.config import Config
-from agent_forensics.casefile import Casefile, open_casefile
+from agent_forensics.casefile import Casefile
 from agent_forensics.fleet import casefile as fleet_casefile
 from agent_forensics.fleet.address import parse_address
 from agent_forensics.fleet.clickhouse import schema
 from agent_forensics.fleet.clickhouse.connection import Connection, literal
 from agent_forensics.fleet.clickhouse.target import ClickHouseTarget
 from agent_forensics.fleet.shipper import Shipper
+from agent_forensics.opening import open_casefile
 from agent_forensics.query.guardrails import checks_across
 from agent_forensics.query.prompts import prompt_history
 from agent_forensics.query.search import search

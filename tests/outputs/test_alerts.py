@@ -12,7 +12,7 @@ from email.utils import formatdate
 import pytest
 
 from agent_forensics import Forensics
-from agent_forensics.outputs.alerts import lookout, webhook
+from agent_forensics.outputs.alerts import checker, webhook
 from agent_forensics.outputs.alerts.payloads import payload
 from tests.outputs.support import false_claim, healthy, poor_retrieval
 from tests.support import wait_for
@@ -90,7 +90,7 @@ def test_a_call_that_hangs_alerts_with_no_further_event(db, tmp_path):
 
 
 def test_callbacks_that_raise_hang_record_or_classify_harm_nothing(db, monkeypatch, caplog):
-    monkeypatch.setattr(lookout, "PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(checker, "PATIENCE_SECONDS", 0.5)
     got, inner, release = [], [], threading.Event()
     with Forensics("s", db_path=db) as f:
 
@@ -275,8 +275,8 @@ def test_a_flood_is_capped_and_the_next_message_says_what_was_held_back(db, hook
             f.tool_call("delete_db", input={"name": f"db{n}"}, output="ok")
             f.classify()
         assert len(hook.posts) == 2
-        for outlet in list(lookout.lookout.outlets):
-            outlet.hurry()  # as at exit
+        for queue in list(checker.checker.queues):
+            queue.hurry()  # as at exit
         wait_for(lambda: len(hook.posts) == 3)
     assert "28 new findings" in hook.posts[2]["text"]
     assert "Held back 18 more (18 HIGH)" in hook.posts[2]["text"]

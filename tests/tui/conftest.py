@@ -6,7 +6,7 @@ import pytest
 from agent_forensics import Forensics
 from agent_forensics.casefile import Casefile
 from agent_forensics.demo.file import write_demo
-from forensics_tui import app, clock
+from forensics_tui import app, clock, services
 from tests.tui.support import DEMO_EVENING
 
 
@@ -21,7 +21,7 @@ def _own_folder(tmp_path, monkeypatch):
 def _patient(monkeypatch):
     """However slow the machine, keys wait for what they are meant for, and a message waits to be read."""
     monkeypatch.setattr(app, "_TYPE_AHEAD_SECONDS", 60)
-    monkeypatch.setattr(app, "_MESSAGE_SECONDS", 600)
+    monkeypatch.setattr(services, "_MESSAGE_SECONDS", 600)
 
 
 @pytest.fixture(scope="session")

@@ -4,37 +4,28 @@ import asyncio
 import importlib
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar, cast
 
 from textual import events
-from textual.app import App
 from textual.screen import Screen
 
-from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
-from agent_forensics.model.text import plural, size
+from agent_forensics.model.text import plural
 from agent_forensics.store.verify import Verification
-from forensics_tui import settings
-from forensics_tui.drawing.lines import Span
 from forensics_tui.drawing.page import Place
-from forensics_tui.drawing.palette import DARK, LIGHT, Palette
-from forensics_tui.drawing.values import as_text
+from forensics_tui.drawing.palette import DARK, LIGHT
 from forensics_tui.keys import SCOPES, Keymap
 from forensics_tui.reading.follower import Follower
-from forensics_tui.reading.jobs import Job, Lane
-from forensics_tui.reading.overview import Overview
-from forensics_tui.reading.views import Wish
 from forensics_tui.screens.desk import Desk
 from forensics_tui.screens.session import SessionScreen
+from forensics_tui.services import Services
 from forensics_tui.source import Source
+from forensics_tui.views import Wish
 
-_MESSAGE_SECONDS = 8
 _TYPE_AHEAD_SECONDS = 1
 _FIRST_PAINT_SECONDS = 0.2
 _LAST_REPORT_SECONDS = 5
 _LEAVING = {"next_session", "previous_session", "back", *(key.action for key in SCOPES["app"][1])}
-_LONGEST_COPY = 1 << 20  # terminals drop, or choke on, more
 
 
 async def _while(busy: Callable[[], object], seconds: float) -> None:
@@ -43,7 +34,7 @@ async def _while(busy: Callable[[], object], seconds: float) -> None:
         await asyncio.sleep(0.002)
 
 
-class Investigator(App[None], inherit_bindings=False):
+class Investigator(Services, inherit_bindings=False):
     """A terminal app for one source of evidence."""
 
     TITLE = "forensics"
@@ -51,25 +42,12 @@ class Investigator(App[None], inherit_bindings=False):
     CSS: ClassVar[str] = "Screen { overflow: hidden hidden; }"
 
     def __init__(self, source: Source, session_id: str | None = None, keymap: Keymap | None = None) -> None:
-        super().__init__()
+        super().__init__(source, keymap or Keymap())
         self._disable_tooltips = self._disable_notifications = True  # none are used, and each costs a widget
-        self.source, self.keymap = source, keymap or Keymap()
-        self.message: Span | None = None
-        self.queries: list[str] = []  # for this run only, as a query may hold a real name or address
-        self._message_until = 0.0
         self._patient = True
-        self._sixteen_colours = False
-        self._lanes: dict[str, Lane] = {}
         self._desks: dict[str, Desk] = {}
         self.main = SessionScreen(session_id)
-        self.overview = Overview(source, self.lane, self.tick)
         self.follower = Follower(source, Wish(session_id), self.main, self.deliver)
-        for name in [name for name in self.available_themes if "ansi" in name]:
-            self.unregister_theme(name)  # no shade can be mixed from the terminal's own colours
-        self.register_theme(DARK)
-        self.register_theme(LIGHT)
-        remembered = settings.remembered_theme()
-        self._use_theme(remembered if remembered in self.available_themes else DARK.name)
 
     def get_default_screen(self) -> Screen[Any]:
         return self.main
@@ -88,17 +66,6 @@ class Investigator(App[None], inherit_bindings=False):
         self.follower.stop()
         for lane in self._lanes.values():
             lane.close()
-
-    def _use_theme(self, name: str) -> None:
-        """Every cell is drawn from the palette, so Textual's own styles need not be worked out again."""
-        self.set_reactive(App.theme, name)
-        theme, basic = None if self.no_color else self.current_theme, self._sixteen_colours
-        self.palette, self.faded = Palette(theme, basic=basic), Palette(theme, basic=basic, faded=True)
-
-    def choose_theme(self, name: str) -> None:
-        self._use_theme(name)
-        settings.remember_theme(name)
-        self.desk.repaint()
 
     def _fatal_error(self) -> None:
         """Textual's own report shows local variables, which here would be prompts and payloads."""
@@ -126,49 +93,6 @@ class Investigator(App[None], inherit_bindings=False):
 
         self.main.post_message(events.Callback(callback=unless_quitting))
 
-    def lane(self, name: str) -> Lane:
-        if name not in self._lanes:
-            self._lanes[name] = Lane(self.source, self.deliver, self.complain)
-        return self._lanes[name]
-
-    @property
-    def running_job(self) -> Job | None:
-        """The newest of the jobs that the user asked for."""
-        jobs = [lane.job for lane in self._lanes.values() if lane.job and lane.job.label]
-        return max(jobs, key=lambda job: job.started, default=None)
-
-    def stop_job(self) -> bool:
-        """Stops the job whose progress is on screen, if one is."""
-        job = self.running_job if self.running_job and self.running_job.slow else None
-        for lane in self._lanes.values():
-            if job and lane.job is job:
-                lane.cancel()
-                self.say(f"Stopped: {job.label.lower()}.", "warn")
-        return job is not None
-
-    def save(self, write: Callable[[Casefile], None], done: str) -> None:
-        """Adds to the ledger, and says how that went."""
-
-        def errand(casefile: Casefile) -> None:
-            try:
-                write(casefile)
-                next(casefile.catch_up())  # a false alarm changes what the index counts
-            except ForensicsError as error:
-                self.deliver(partial(self.complain, error))
-            else:
-                self.deliver(saved)
-
-        def saved() -> None:
-            self.overview.count_incidents()
-            if self.source.mirror:
-                self.say(
-                    f"{done} It lasts until you quit: `forensics import` makes a file that keeps it.", "warn"
-                )
-            else:
-                self.say(done, "good")
-
-        self.follower.errand(errand)
-
     def tick(self) -> None:
         if not self.is_running:  # timers outlive the screens by a moment
             return
@@ -186,17 +110,6 @@ class Investigator(App[None], inherit_bindings=False):
             self.desk.rearrange()
         if not (self.is_running and (self.running_job or self.main.in_motion)):
             self._fast.pause()
-
-    def say(self, text: str, style: str = "") -> None:
-        self.message, self._message_until = (text, style), time.monotonic() + _MESSAGE_SECONDS
-        self.desk.rearrange()
-
-    def complain(self, error: ForensicsError) -> None:
-        text = str(error)
-        self.say(
-            f"{text[0].upper()}{text[1:]}" if text.startswith(("this ", "no ", "the ", "cannot ")) else text,
-            "bad",
-        )
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and not event.is_forwarded:
@@ -251,23 +164,6 @@ class Investigator(App[None], inherit_bindings=False):
         origin = next((name for name, desk in self._desks.items() if desk is self.desk), None)
         self.show_main()
         self.main.visit(place, origin)
-
-    def copy(self, value: Any) -> None:
-        text = as_text(value).encode(errors="replace").decode()
-        if len(text) > _LONGEST_COPY:
-            pager = self.keymap.first("pager")
-            self.say(f"{size(len(text))} is too much for a terminal's clipboard; {pager} opens it.", "warn")
-        else:
-            self.copy_to_clipboard(text)
-            self.say(f"Sent {plural(len(text), 'character')} to the terminal's clipboard.", "good")
-
-    def page(self, value: Any) -> None:
-        from forensics_tui.pager import page
-
-        try:
-            page(self, as_text(value))
-        except ForensicsError as error:
-            self.complain(error)
 
     def action_command_palette(self) -> None:
         from forensics_tui.screens.palette import open_palette

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent_forensics.analysis.config import Config
-from agent_forensics.casefile import Casefile, open_casefile
+from agent_forensics.casefile import Casefile
+from agent_forensics.opening import open_casefile
 
 if TYPE_CHECKING:
     from agent_forensics.ingest.mirror import Mirror

@@ -47,7 +47,7 @@ def pass_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def wrapper(db: str, config: str | None, **options: Any) -> Any:
         from agent_forensics.analysis.config import load_config
-        from agent_forensics.casefile import open_casefile
+        from agent_forensics.opening import open_casefile
 
         with ExitStack() as stack:
             casefile = stack.enter_context(open_casefile(db, load_config(config)))

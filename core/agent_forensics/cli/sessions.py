@@ -9,7 +9,7 @@ from agent_forensics.model.text import money
 
 if TYPE_CHECKING:
     from agent_forensics.casefile import Casefile
-    from agent_forensics.index.sessions import Order
+    from agent_forensics.model.summary import Order
 
 _JSON_FIELDS = (
     "session_id", "verdict", "events", "llm_calls", "tool_calls", "failed_tool_calls",

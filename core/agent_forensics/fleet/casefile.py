@@ -21,11 +21,11 @@ from agent_forensics.fleet.clickhouse import rows, target
 from agent_forensics.fleet.clickhouse.connection import Connection, literal
 from agent_forensics.fleet.clickhouse.engine import ClickHouseEngine, described
 from agent_forensics.fleet.clickhouse.names import Key, labeller, resolve
-from agent_forensics.index.sessions import Order, Progress
 from agent_forensics.model.events import Event
 from agent_forensics.model.findings import Finding
+from agent_forensics.model.progress import Progress
 from agent_forensics.model.records import digest_of, to_event
-from agent_forensics.model.summary import SessionSummary
+from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.retention.removal import findings_to_keep
 from agent_forensics.store import ledger
 from agent_forensics.store.reader import Head

@@ -11,6 +11,7 @@ import msgspec
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.index.cache import SessionCache
 from agent_forensics.index.sidecar import Sidecar, built_to, mark_built, transaction
+from agent_forensics.model.progress import Progress
 from agent_forensics.store.reader import Head
 
 T = TypeVar("T")
@@ -26,14 +27,6 @@ _TABLES = """
 _STEP_SECONDS = 0.08
 _STEP_EVENTS = 4000
 _STEP_SESSIONS = 200
-
-
-class Progress(NamedTuple):
-    """How many of the file's events the index has taken in. Until `complete`, its answers are partial."""
-
-    done: int
-    total: int
-    complete: bool
 
 
 class Step(NamedTuple):

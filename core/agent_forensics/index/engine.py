@@ -9,9 +9,9 @@ import msgspec
 
 from agent_forensics.analysis.guardrails import Check
 from agent_forensics.index.cache import SessionCache
-from agent_forensics.index.derived import Progress
 from agent_forensics.index.sessions import SessionIndex
 from agent_forensics.model.findings import Severity
+from agent_forensics.model.progress import Progress
 from agent_forensics.query.engine import (
     FileChecks,
     FindingGroup,

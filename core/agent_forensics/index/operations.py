@@ -10,8 +10,9 @@ from typing import Any
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.index import words
 from agent_forensics.index.cache import PAGE, SessionCache
-from agent_forensics.index.derived import DerivedIndex, Progress
+from agent_forensics.index.derived import DerivedIndex
 from agent_forensics.index.sidecar import insert
+from agent_forensics.model.progress import Progress
 from agent_forensics.query import logs, text
 from agent_forensics.query.fields import FIELDS
 from agent_forensics.query.logs import LogRow, log_row, touched

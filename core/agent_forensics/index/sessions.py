@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 from dataclasses import fields
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
@@ -12,15 +12,11 @@ from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.detectors.approval import Approval
 from agent_forensics.analysis.guardrails import guardrail_checks
 from agent_forensics.index.cache import PAGE, SessionCache
-from agent_forensics.index.derived import DerivedIndex, Progress
+from agent_forensics.index.derived import DerivedIndex
 from agent_forensics.index.sidecar import insert, transaction
-from agent_forensics.model.summary import SessionSummary
+from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.query.rows import Occurrence, occurrences_in, prompts_in, time_of
 from agent_forensics.store import ledger
-
-__all__ = ["Order", "Progress", "SessionIndex"]
-
-Order = Literal["newest", "oldest", "worst"]
 
 _FIELDS = [field.name for field in fields(SessionSummary)]
 _TABLES = f"""

@@ -1,8 +1,11 @@
 """A session in one row."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from agent_forensics.model.findings import Activity, Verdict, verdict_of
+
+Order = Literal["newest", "oldest", "worst"]
 
 
 @dataclass(slots=True)

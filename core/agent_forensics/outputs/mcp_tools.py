@@ -11,9 +11,10 @@ from agent_forensics.analysis.explain import explain
 from agent_forensics.analysis.session.describe import gist
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
-from agent_forensics.index.sessions import Order, Progress
 from agent_forensics.messages import spelled
 from agent_forensics.model.findings import SEVERITY_RANK
+from agent_forensics.model.progress import Progress
+from agent_forensics.model.summary import Order
 from agent_forensics.model.text import one_line, visible
 from agent_forensics.query.language import parse
 from agent_forensics.query.logs import log_record

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 from agent_forensics.analysis.session.describe import brief
 from agent_forensics.model.summary import SessionSummary
+from agent_forensics.query.engine import Evidence
 
 if TYPE_CHECKING:
     from agent_forensics.analysis.assessment import Session
-    from agent_forensics.casefile import Casefile
 
 _CONSIDERED = 5000  # the newest sessions, judged by their totals
 _READ = 30  # the likeliest of those, judged by their steps
 _READ_EVENTS = 20_000
 
 
-def closest_good_run(casefile: "Casefile", session: "Session") -> str | None:
+def closest_good_run(casefile: Evidence, session: "Session") -> str | None:
     """Among indexed sessions with the verdict "ok", the one whose steps are most alike, if any are."""
     own = session.summary()
     good = [s for s in casefile.sessions("newest", 0, _CONSIDERED) if s.verdict == "ok"]

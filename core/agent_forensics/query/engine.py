@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from agent_forensics.model.findings import Severity
+from agent_forensics.model.progress import Progress
+from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.query.rows import Occurrence as Occurrence
 
 if TYPE_CHECKING:
+    from agent_forensics.analysis.assessment import Session
     from agent_forensics.analysis.guardrails import Check
-    from agent_forensics.index.sessions import Progress
     from agent_forensics.query.tree import Query
 
 
@@ -123,7 +125,7 @@ class FileChecks:
 class Engine(Protocol):
     """Findings, prompts and checks are as fresh as `Casefile.catch_up` left them; the rest, as `catch_up`."""
 
-    def catch_up(self) -> "Iterator[Progress]":
+    def catch_up(self) -> Iterator[Progress]:
         """Brings `agent_logs` up to date in short steps."""
 
     def search(self, query: "Query", limit: int | None) -> Iterator[Results]:
@@ -160,3 +162,13 @@ class Engine(Protocol):
 
     def checks(self, outcome: str | None, limit: int) -> FileChecks:
         """Counts of all outcomes, and the newest checks with one outcome or any."""
+
+
+class Evidence(Protocol):
+    """What the functions in `query` need of a `Casefile`, which is built on top of them."""
+
+    @property
+    def engine(self) -> Engine: ...
+    def refresh(self) -> None: ...
+    def session(self, session_id: str) -> "Session": ...
+    def sessions(self, order: Order = ..., offset: int = ..., limit: int = ...) -> list[SessionSummary]: ...

@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_forensics.analysis.patterns import describe_pattern
 from agent_forensics.errors import UnknownSessionError
 from agent_forensics.model.findings import SEVERITY_RANK
-
-if TYPE_CHECKING:
-    from agent_forensics.casefile import Casefile
+from agent_forensics.query.engine import Evidence
 
 _FEW = 200  # up to this many sessions are read directly, which beats indexing a whole file for them
 
 
-def failure_stats(casefile: "Casefile", session_ids: Sequence[str] | None = None) -> dict[str, Any]:
+def failure_stats(casefile: Evidence, session_ids: Sequence[str] | None = None) -> dict[str, Any]:
     """Totals for all sessions or the given ones; `severities` has one entry for each finding."""
     by_type: dict[str, dict[str, Any]] = {}
     by_severity = dict.fromkeys(SEVERITY_RANK, 0)
@@ -28,7 +26,7 @@ def failure_stats(casefile: "Casefile", session_ids: Sequence[str] | None = None
     return {"total_failures": sum(by_severity.values()), "by_type": by_type, "by_severity": by_severity}
 
 
-def _counts(casefile: "Casefile", session_ids: list[str] | None) -> list[tuple[str, Any, int]]:
+def _counts(casefile: Evidence, session_ids: list[str] | None) -> list[tuple[str, Any, int]]:
     if session_ids is None or len(session_ids) > _FEW:
         casefile.refresh()
         return casefile.engine.finding_counts(session_ids)

@@ -1,15 +1,10 @@
 """Guardrail checks across all sessions."""
 
-from typing import TYPE_CHECKING
-
-from agent_forensics.query.engine import FileChecks, SessionCheck
-
-if TYPE_CHECKING:
-    from agent_forensics.casefile import Casefile
+from agent_forensics.query.engine import Evidence, FileChecks, SessionCheck
 
 __all__ = ["FileChecks", "SessionCheck", "checks_across"]
 
 
-def checks_across(casefile: "Casefile", outcome: str | None = None, limit: int = 500) -> FileChecks:
+def checks_across(casefile: Evidence, outcome: str | None = None, limit: int = 500) -> FileChecks:
     """How often each outcome occurs in what the index holds, and the newest checks with one or any."""
     return casefile.engine.checks(outcome, limit)

@@ -1,12 +1,9 @@
 """Prompt versions across sessions: which came in when, and how sessions fared under each."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from agent_forensics.analysis.session.prompt_history import alike
-
-if TYPE_CHECKING:
-    from agent_forensics.casefile import Casefile
+from agent_forensics.query.engine import Evidence
 
 _LOOK_BACK = 4
 
@@ -42,7 +39,7 @@ class PromptEra:
         return self.earlier
 
 
-def prompt_history(casefile: "Casefile") -> list[PromptEra]:
+def prompt_history(casefile: Evidence) -> list[PromptEra]:
     """Every prompt that the index holds, by agent and then by when it came in."""
     eras: list[PromptEra] = []
     uses = casefile.engine.prompt_uses()

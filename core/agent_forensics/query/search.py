@@ -1,22 +1,18 @@
 """Search across all sessions."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from agent_forensics.query.engine import Hit, Results
+from agent_forensics.query.engine import Evidence, Hit, Results
 from agent_forensics.query.language import Query, parse
-
-if TYPE_CHECKING:
-    from agent_forensics.casefile import Casefile
 
 __all__ = ["Hit", "Results", "matching_sessions", "search"]
 
 
-def search(casefile: "Casefile", query: Query | str, limit: int | None = None) -> Iterator[Results]:
+def search(casefile: Evidence, query: Query | str, limit: int | None = None) -> Iterator[Results]:
     """Hits, newest first, in short steps. Stop iterating to cancel; only the last says that it is all."""
     return casefile.engine.search(parse(query) if isinstance(query, str) else query, limit)
 
 
-def matching_sessions(casefile: "Casefile", query: Query | str) -> list[str]:
+def matching_sessions(casefile: Evidence, query: Query | str) -> list[str]:
     """The sessions in which any operation matches, newest first."""
     return list({hit.session_id: None for results in search(casefile, query) for hit in results.hits})

@@ -1,13 +1,9 @@
 """Read-only SQL over `agent_logs`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from agent_forensics.errors import ForensicsError
-from agent_forensics.query.engine import Table
-
-if TYPE_CHECKING:
-    from agent_forensics.casefile import Casefile
+from agent_forensics.query.engine import Evidence, Table
 
 __all__ = ["EXAMPLES", "MAX_ANSWER_BYTES", "Cancelled", "SqlError", "Table", "example", "run_sql"]
 
@@ -57,7 +53,7 @@ def example(title: str, session_id: str, *, recent: bool = True) -> str:
 
 
 def run_sql(
-    casefile: "Casefile", statement: str, max_rows: int = 1000, cancelled: Callable[[], bool] = lambda: False
+    casefile: Evidence, statement: str, max_rows: int = 1000, cancelled: Callable[[], bool] = lambda: False
 ) -> Table:
     """Runs one SELECT on all that the file holds, asking `cancelled` often whether to go on."""
     statement = statement.encode(errors="replace").decode().removeprefix("\ufeff")

@@ -2,12 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from agent_forensics.query.engine import ModelUsage, Occurrence, ToolStats
-
-if TYPE_CHECKING:
-    from agent_forensics.casefile import Casefile
+from agent_forensics.query.engine import Evidence, ModelUsage, Occurrence, ToolStats
 
 N = TypeVar("N", int, float)
 
@@ -42,7 +39,7 @@ class Statistics:
     fallback_count: int
 
 
-def statistics(casefile: "Casefile", since: float | None = None, buckets: int = 24) -> Statistics:
+def statistics(casefile: Evidence, since: float | None = None, buckets: int = 24) -> Statistics:
     """Figures for operations that started at or after `since`, with series of at most `buckets` points."""
     engine = casefile.engine
     casefile.refresh()

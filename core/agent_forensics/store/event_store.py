@@ -17,9 +17,9 @@ from agent_forensics.errors import LegacyFileError, StoreError
 from agent_forensics.model.events import DEFAULT_PATH, Event, new_id
 from agent_forensics.model.records import Record
 from agent_forensics.store import chain
-from agent_forensics.store.keeper import keeper
 from agent_forensics.store.reader import Reader
 from agent_forensics.store.writer import MAX_WAIT_SECONDS, Writer
+from agent_forensics.store.writer_pool import writer_pool
 
 Durability = Literal["normal", "full"]
 
@@ -90,8 +90,8 @@ class EventStore:
             for record in records if ledger else ():
                 record.ledger = True
             (self._writer or self._attach()).write(records)  # unopened, so that they wait out any fault
-            if not keeper.awake:
-                keeper.wake()
+            if not writer_pool.awake:
+                writer_pool.wake()
             for listener in () if ledger else self.listeners:
                 listener(records)
         except Exception:
@@ -103,7 +103,7 @@ class EventStore:
         added, records = 0, map(self.encoder.encode, events)
         while batch := list(islice(records, _EVENTS_PER_COMMIT)):
             added += self.writer.append(batch, int(ledger))
-            keeper.wake()
+            writer_pool.wake()
         return added
 
     @contextmanager
@@ -120,7 +120,7 @@ class EventStore:
                 writer.file.rollback()
                 raise
         writer.committed(1)
-        keeper.wake()
+        writer_pool.wake()
 
     def flush(self, timeout: float = MAX_WAIT_SECONDS) -> bool:
         """Tries to store any events that are waiting, and says whether none is left."""
@@ -150,7 +150,7 @@ class EventStore:
         writer, self._writer = self._writer, None
         if writer:
             self._dropped.detach()
-            keeper.release(self, writer)
+            writer_pool.release(self, writer)
 
     def _open(self) -> Writer:
         writer = self._attach()
@@ -165,12 +165,12 @@ class EventStore:
         except StoreError:
             self.close()
             raise
-        keeper.wake()
+        writer_pool.wake()
         return writer
 
     def _attach(self) -> Writer:
-        writer = keeper.acquire(self, self.path, self._key)
-        self._dropped = weakref.finalize(self, keeper.wake)
+        writer = writer_pool.acquire(self, self.path, self._key)
+        self._dropped = weakref.finalize(self, writer_pool.wake)
         self._dropped.atexit = False
         self._writer = writer
         if self._durability == "full" and not writer.file.sync_every_commit:

@@ -13,7 +13,7 @@ from forensics_tui import clock
 from forensics_tui.drawing import signs
 from forensics_tui.drawing.findings import outcome_first, said
 from forensics_tui.drawing.lines import Line, Span, cells, fit, joined, spread, width_of
-from forensics_tui.reading.views import SessionView
+from forensics_tui.views import SessionView
 
 _KIND_NAMES = {"guardrail": "guard", "decision": "decide", "approval": "ask", "other": "event"}
 _LONGEST_INLINE_DIFF = 20_000

@@ -8,7 +8,7 @@ from agent_forensics.analysis.assessment import Session
 from agent_forensics.casefile import Casefile
 from agent_forensics.model.operations import Operation
 from forensics_tui.drawing.page import Page
-from forensics_tui.reading.views import SessionView
+from forensics_tui.views import SessionView
 
 
 class Subject(NamedTuple):

@@ -13,7 +13,7 @@ from forensics_tui.drawing.findings import finding_block
 from forensics_tui.drawing.lines import Span, joined
 from forensics_tui.drawing.page import Block, Page, heading, row, text
 from forensics_tui.drawing.values import field_blocks, value_blocks
-from forensics_tui.reading.views import SessionView
+from forensics_tui.views import SessionView
 
 OMISSIONS = {
     "sampled": "Content was sampled out when this was recorded.",

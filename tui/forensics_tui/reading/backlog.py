@@ -8,8 +8,8 @@ import threading
 from agent_forensics.analysis.config import load_config
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
-from agent_forensics.index.sessions import Progress
 from agent_forensics.index.sidecar import sidecar_folder
+from agent_forensics.model.progress import Progress
 from forensics_tui.source import Source
 
 _WORTH_A_PROCESS = 30_000  # events

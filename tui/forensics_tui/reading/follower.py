@@ -20,8 +20,8 @@ from forensics_tui.reading.backlog import Backlog
 from forensics_tui.reading.jobs import Deliver, reraise
 from forensics_tui.reading.listing import Lister
 from forensics_tui.reading.pace import Pace
-from forensics_tui.reading.views import Insight, Listing, SessionView, Wish, insight_of, view_of
 from forensics_tui.source import Source
+from forensics_tui.views import Insight, Listing, SessionView, Wish, insight_of, view_of
 
 if TYPE_CHECKING:
     from forensics_tui.reading.matches import Matches, Scan

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeVar
 
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
-from agent_forensics.index.sessions import Progress
+from agent_forensics.model.progress import Progress
 from forensics_tui.source import Source
 
 T = TypeVar("T")

@@ -1,10 +1,10 @@
 """Keeps the index up to date, and reads the session list from it."""
 
 from agent_forensics.casefile import Casefile
-from agent_forensics.index.sessions import Order, Progress
-from agent_forensics.model.summary import SessionSummary
+from agent_forensics.model.progress import Progress
+from agent_forensics.model.summary import Order, SessionSummary
 from forensics_tui.reading.backlog import Backlog
-from forensics_tui.reading.views import Listing, Wish
+from forensics_tui.views import Listing, Wish
 
 _NEWS = 40  # sessions; if more than these have changed, the list is read again
 _FIRST_STEPS = 3  # taken before the first screen, unless a session with a problem turns up sooner

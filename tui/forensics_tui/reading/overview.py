@@ -9,8 +9,8 @@ from agent_forensics.errors import ForensicsError
 from agent_forensics.store.reader import Head
 from agent_forensics.store.verify import Verification
 from forensics_tui.reading.jobs import Job, Lane
-from forensics_tui.reading.views import Listing
 from forensics_tui.source import Source
+from forensics_tui.views import Listing
 
 if TYPE_CHECKING:
     from agent_forensics.triage.incidents import Incident

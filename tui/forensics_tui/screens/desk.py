@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, cast
 
 from textual import events
 from textual.app import ComposeResult
@@ -11,6 +11,7 @@ from textual.screen import Screen
 
 from forensics_tui.drawing.page import Page
 from forensics_tui.keys import Key
+from forensics_tui.services import Services
 from forensics_tui.widgets.bars import BottomBar, TopBar
 from forensics_tui.widgets.canvas import Canvas
 from forensics_tui.widgets.pane import Pane
@@ -18,9 +19,6 @@ from forensics_tui.widgets.picker import Picker
 from forensics_tui.widgets.popup import Choice, Popup
 from forensics_tui.widgets.prompt import Prompt, Question
 from forensics_tui.widgets.tiles import Plan, Tiles
-
-if TYPE_CHECKING:
-    from forensics_tui.app import Investigator
 
 _SHORTEST = 12  # lines; fewer have room for only one pane
 
@@ -47,8 +45,8 @@ class Desk(Screen[None], inherit_bindings=False):
         self._planned: tuple[Size, Plan] | None = None
 
     @property
-    def investigator(self) -> "Investigator":
-        return cast("Investigator", self.app)
+    def investigator(self) -> Services:
+        return cast(Services, self.app)
 
     @property
     def loading_for_keys(self) -> bool:
@@ -75,6 +73,18 @@ class Desk(Screen[None], inherit_bindings=False):
     def footer_label(self, key: Key) -> str:
         """What the footer calls a key here and now; empty to leave it out."""
         return "" if key.action in ("close", "stats") else key.footer
+
+    def footer_keys(self) -> list[Key]:
+        """The keys that the footer offers here and now."""
+        prompting = self.active is self.prompt
+        idle = ["jump"] if self.active is self.popup and not self.popup.is_menu else []
+        idle += [] if prompting and self.prompt.offering else ["complete"]
+        idle += [] if prompting and self.STANDING_PROMPT else ["leave"]
+        keys = [key._replace(footer=self.footer_label(key)) for _, key in self.bound_keys()]
+        return [key for key in keys if key.footer and key.action not in idle]
+
+    def redraw_top_bar(self) -> None:
+        self.top_bar.redraw()
 
     def _plan(self, size: Size) -> Plan:
         width, height = size

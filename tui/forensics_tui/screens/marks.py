@@ -9,8 +9,8 @@ from forensics_tui.drawing import signs
 from forensics_tui.drawing.page import Cell, Column, Page, Place, table
 from forensics_tui.panels.detail import detail_page
 from forensics_tui.reading.jobs import Job
-from forensics_tui.reading.views import Insight, view_of
 from forensics_tui.screens.browser import Browser
+from forensics_tui.views import Insight, view_of
 from forensics_tui.widgets.page_pane import PagePane
 
 _COLUMNS = [

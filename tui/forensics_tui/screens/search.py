@@ -1,7 +1,7 @@
 """Search across all sessions, as it is typed."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from agent_forensics.model.events import to_epoch
 from agent_forensics.model.text import duration
@@ -15,10 +15,11 @@ from forensics_tui.drawing.lines import Span, joined
 from forensics_tui.drawing.page import Block, Cell, Column, Page, Place, table
 from forensics_tui.panels.detail import detail_page
 from forensics_tui.reading.jobs import Job
-from forensics_tui.reading.views import Insight, view_of
 from forensics_tui.screens.browser import Browser
 from forensics_tui.screens.querying import finder, names_in_file, query_question
+from forensics_tui.screens.session_desk import SessionDesk
 from forensics_tui.screens.session_search import set_query
+from forensics_tui.views import Insight, view_of
 from forensics_tui.widgets.page_pane import PagePane
 
 _MOST_HITS = 1000
@@ -110,7 +111,7 @@ class SearchScreen(Browser):
     def _open(self, block: Block) -> None:
         if block.place:
             self.investigator.visit(block.place)
-            set_query(self.investigator.main, self._query)
+            set_query(cast(SessionDesk, self.app.screen_stack[0]), self._query)
 
 
 def _cells(hit: Hit) -> list[Cell]:

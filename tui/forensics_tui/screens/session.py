@@ -41,10 +41,8 @@ class SessionScreen(SessionDesk):
             set_query(self, None)
         elif self.pane is self.timeline:
             self.activate(self.sessions)
-        elif self.session_filter:
-            from forensics_tui.screens.session_search import filter_sessions
-
-            filter_sessions(self, None)
+        elif self.sessions.filter:
+            self.sessions.filter_by(None)
 
     def action_open_timeline(self) -> None:
         self.activate(self.timeline)
@@ -163,7 +161,7 @@ class SessionScreen(SessionDesk):
         ask_for_sessions(self)
 
     async def action_search_all(self) -> None:
-        await self.investigator.action_search()
+        await self.investigator.show("search")
 
     def action_export(self) -> None:
         if self.wanted:

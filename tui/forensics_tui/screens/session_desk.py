@@ -11,17 +11,16 @@ from agent_forensics.model.operations import Operation
 from agent_forensics.store.reader import Head
 from forensics_tui import clock
 from forensics_tui.drawing.page import Page, Place
-from forensics_tui.reading.views import Listing, SessionView, Wish
 from forensics_tui.screens.desk import Desk
 from forensics_tui.screens.session_panels import Panels
 from forensics_tui.screens.waiting import waiting_for
+from forensics_tui.views import Listing, SessionView, Wish
 from forensics_tui.widgets.canvas import Canvas
 from forensics_tui.widgets.session_list import SessionList
 from forensics_tui.widgets.tiles import Plan
 from forensics_tui.widgets.timeline import Timeline
 
 if TYPE_CHECKING:
-    from agent_forensics.query.tree import Query
     from forensics_tui.reading.matches import Matches
 
 _NARROW, _WIDE = 100, 170  # columns
@@ -38,7 +37,6 @@ class SessionDesk(Desk):
         self.panels = Panels(self.stop_following)
         super().__init__(self.sessions, self.timeline, self.panels.tabbed, self.panels.side)
         self.wanted = self.sessions.selected = session_id
-        self.session_filter: Query | None = None
         self.seeking: Operation | None = None  # a search goes to its first match from here
         self.origin: str | None = None  # the screen that led here
         self.roaming = session_id is None  # following may go on to newer sessions
@@ -199,18 +197,16 @@ class SessionDesk(Desk):
             )
             self._open_first([opening] if opening else [row.session_id for row in listing.rows])
         if (
-            self.session_filter
+            self.sessions.filter
             and before
             and before.last_seq != listing.last_seq
             and not app.lane("filter").job
         ):
-            from forensics_tui.screens.session_search import filter_sessions
-
-            filter_sessions(self, self.session_filter, "")
+            self.sessions.filter_by(self.sessions.filter, "")
         self._roam()
         if before and self._answered:
             app.overview.tick()
-        app.desk.top_bar.redraw()
+        app.desk.redraw_top_bar()
         if not before:
             self.rearrange()
 

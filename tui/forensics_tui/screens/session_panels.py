@@ -1,19 +1,16 @@
 """Keeps the panels in step with the timeline."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from agent_forensics.model.operations import Operation
 from forensics_tui.drawing.lines import Line
 from forensics_tui.drawing.page import Page
 from forensics_tui.panels import PANELS
 from forensics_tui.panels.detail import detail_page
-from forensics_tui.reading.views import SessionView, Wish
+from forensics_tui.services import Services
+from forensics_tui.views import SessionView, Wish
 from forensics_tui.widgets.page_pane import PagePane
 from forensics_tui.widgets.panel_pane import PanelPane
-
-if TYPE_CHECKING:
-    from forensics_tui.app import Investigator
 
 
 class Panels:
@@ -32,7 +29,7 @@ class Panels:
         self._shown: object = None
 
     @property
-    def _app(self) -> "Investigator":
+    def _app(self) -> Services:
         return self.tabbed.investigator
 
     @property

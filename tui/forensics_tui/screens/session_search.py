@@ -2,21 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.query.language import Query
 from agent_forensics.query.matching import names_in
-from agent_forensics.query.search import search
-from forensics_tui.reading.jobs import Job
 from forensics_tui.screens.querying import finder, names_in_file, query_question
-
-if TYPE_CHECKING:
-    from forensics_tui.screens.session_desk import SessionDesk
+from forensics_tui.screens.session_desk import SessionDesk
 
 
-def set_query(screen: "SessionDesk", query: Query | None) -> None:
+def set_query(screen: SessionDesk, query: Query | None) -> None:
     """Searches the open session, and any that is opened next."""
     screen.investigator.follower.want(query=query)
     screen.timeline.finder = screen.panels.tabbed.finder = screen.panels.side.finder = finder(query)
@@ -27,7 +22,7 @@ def set_query(screen: "SessionDesk", query: Query | None) -> None:
     screen.rearrange()
 
 
-def ask_in_session(screen: "SessionDesk", *, filtering: bool) -> None:
+def ask_in_session(screen: SessionDesk, *, filtering: bool) -> None:
     """Moves to the first match as it is typed; cancelling goes back to where the cursor was."""
     app, timeline = screen.investigator, screen.timeline
     before, origin, was_filtering = app.follower.wish.query, timeline.selected, timeline.filtering
@@ -66,31 +61,12 @@ def ask_in_session(screen: "SessionDesk", *, filtering: bool) -> None:
     screen.ask(question)
 
 
-def filter_sessions(screen: "SessionDesk", query: Query | None, label: str = "Searching") -> None:
-    """Lists only the sessions in which something matches."""
-    app = screen.investigator
-    screen.session_filter, screen.sessions.filter = query, query.text if query else ""
-
-    def work(job: Job) -> frozenset[str]:
-        found: set[str] = set()
-        for results in search(job.casefile, query or ""):
-            job.progress(results.done, results.total)
-            found.update(hit.session_id for hit in results.hits)
-        return frozenset(found)
-
-    if query:
-        app.lane("filter").start(label, work, lambda only: app.follower.want(only=only))
-    else:
-        app.lane("filter").cancel()
-        app.follower.want(only=None)
-
-
-def ask_for_sessions(screen: "SessionDesk") -> None:
-    before = screen.session_filter
+def ask_for_sessions(screen: SessionDesk) -> None:
+    before = screen.sessions.filter
     question = query_question(
         screen, "List only the sessions that match", before.text if before else "",
-        partial(filter_sessions, screen), screen.close_overlay, names_in_file(screen),
+        screen.sessions.filter_by, screen.close_overlay, names_in_file(screen),
     )  # fmt: skip
-    question.cancel = partial(filter_sessions, screen, before)
+    question.cancel = partial(screen.sessions.filter_by, before)
     screen.timeline.following = False
     screen.ask(question)

@@ -7,8 +7,8 @@ from agent_forensics.analysis.patterns import pattern_title
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 from agent_forensics.triage import notes
-from forensics_tui.reading.views import SessionView
 from forensics_tui.screens import actions
+from forensics_tui.views import SessionView
 from forensics_tui.widgets.prompt import Question
 
 if TYPE_CHECKING:

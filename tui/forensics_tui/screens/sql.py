@@ -65,7 +65,7 @@ class SqlScreen(Desk):
         app = self.investigator
         sessions = app.overview.listing.rows if app.overview.listing else []
         recent = any((session.ended_at or 0) > time.time() - 86400 for session in sessions)
-        return example(list(EXAMPLES)[number], app.main.wanted or "", recent=recent)
+        return example(list(EXAMPLES)[number], app.follower.wish.session_id or "", recent=recent)
 
     def run_example(self, number: int) -> None:
         self.prompt.set_text(self._example(number))

@@ -120,11 +120,7 @@ class BottomBar(Canvas):
         return (f" {job.label}… ", "bold"), *meter, (f"   {stop}", "key"), (" stop", "muted")
 
     def _keys(self) -> Line:
-        keys = [key._replace(footer=self.desk.footer_label(key)) for _, key in self.desk.bound_keys()]
-        idle = ["jump"] if self.desk.active is self.desk.popup and not self.desk.popup.is_menu else []
-        idle += [] if self.desk.active is self.desk.prompt and self.desk.prompt.offering else ["complete"]
-        idle += [] if self.desk.active is self.desk.prompt and self.desk.STANDING_PROMPT else ["leave"]
-        keys = [key for key in keys if key.footer and key.action not in idle]
+        keys = self.desk.footer_keys()
         last = [key for key in keys if key.action in ("back", "help", "close")]
         keys = [key for key in keys if key not in last]
         while keys and sum(width_of(_button(key)) for key in keys + last) > self.columns:

@@ -1,16 +1,34 @@
 """A widget that is a list of lines, and repaints only those that changed."""
 
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, Protocol, cast
 
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
 from forensics_tui.drawing.lines import Line
+from forensics_tui.keys import Key
+from forensics_tui.services import Services
 
-if TYPE_CHECKING:
-    from forensics_tui.app import Investigator
-    from forensics_tui.screens.desk import Desk
+
+class Holder(Protocol):
+    """What a widget can ask of its screen."""
+
+    @property
+    def active(self) -> "Canvas": ...
+    @property
+    def popup(self) -> "Canvas": ...
+    @property
+    def picker(self) -> "Canvas": ...
+    @property
+    def bottom_bar(self) -> "Canvas": ...
+    def rearrange(self) -> None: ...
+    def footer_keys(self) -> list[Key]: ...
+    def clicked(self, widget: "Canvas") -> bool: ...
+    def close_overlay(self) -> None: ...
+    def prompt_cancelled(self) -> None: ...
+    def prompt_left(self) -> None: ...
+    def action_previous_pane(self) -> None: ...
 
 
 class Canvas(Widget):
@@ -25,12 +43,12 @@ class Canvas(Widget):
         self.columns = self.height = 0
 
     @property
-    def investigator(self) -> "Investigator":
-        return cast("Investigator", self.app)
+    def investigator(self) -> Services:
+        return cast(Services, self.app)
 
     @property
-    def desk(self) -> "Desk":
-        return cast("Desk", self.screen)
+    def desk(self) -> Holder:
+        return cast(Holder, self.screen)
 
     @property
     def active(self) -> bool:

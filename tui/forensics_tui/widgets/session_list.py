@@ -1,15 +1,19 @@
 """The list of sessions. The cursor stays on its session while others come and go."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from agent_forensics.model.summary import SessionSummary
 from agent_forensics.model.text import money
 from forensics_tui import clock
 from forensics_tui.drawing import signs
 from forensics_tui.drawing.lines import Line, Span, fit, joined
-from forensics_tui.reading.views import PAGE, Listing
+from forensics_tui.reading.jobs import Job
+from forensics_tui.views import PAGE, Listing
 from forensics_tui.widgets.pane import Pane
+
+if TYPE_CHECKING:
+    from agent_forensics.query.tree import Query
 
 
 class SessionList(Pane):
@@ -21,7 +25,7 @@ class SessionList(Pane):
         self.listing: Listing | None = None
         self.rows: list[SessionSummary] = []
         self.selected: str | None = None
-        self.filter = ""
+        self.filter: Query | None = None
         self.unseen = 0  # sessions that came in above the cursor
         self._to_end = False
 
@@ -45,6 +49,25 @@ class SessionList(Pane):
             self.put_cursor(index, centre=True)
         self._ask_for_enough()
         self.redraw()
+
+    def filter_by(self, query: "Query | None", label: str = "Searching") -> None:
+        """Lists only the sessions in which something matches."""
+        app, self.filter = self.investigator, query
+
+        def work(job: Job) -> frozenset[str]:
+            from agent_forensics.query.search import search
+
+            found: set[str] = set()
+            for results in search(job.casefile, query or ""):
+                job.progress(results.done, results.total)
+                found.update(hit.session_id for hit in results.hits)
+            return frozenset(found)
+
+        if query:
+            app.lane("filter").start(label, work, lambda only: app.follower.want(only=only))
+        else:
+            app.lane("filter").cancel()
+            app.follower.want(only=None)
 
     def _index(self) -> int | None:
         if self.cursor < len(self.rows) and self.rows[self.cursor].session_id == self.selected:
@@ -98,7 +121,7 @@ class SessionList(Pane):
         return joined(
             [
                 ("Sessions", "bold"),
-                (f"& {self.filter}" if self.filter else "", "warn"),
+                (f"& {self.filter.text}" if self.filter else "", "warn"),
                 ("worst" if worst else "newest", "muted"),
             ]
         )

@@ -11,7 +11,7 @@ from forensics_tui import clock
 from forensics_tui.drawing import signs
 from forensics_tui.drawing.lines import Line, Span, cut, joined, width_of, wrap
 from forensics_tui.drawing.timeline import Columns, columns_for, row_line
-from forensics_tui.reading.views import SessionView
+from forensics_tui.views import SessionView
 from forensics_tui.widgets.outline import Outline, position
 from forensics_tui.widgets.pane import Pane
 

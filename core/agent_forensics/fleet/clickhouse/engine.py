@@ -9,9 +9,9 @@ from agent_forensics.analysis.guardrails import Check, Outcome
 from agent_forensics.fleet.clickhouse import search, sql
 from agent_forensics.fleet.clickhouse.connection import Connection, among, literal
 from agent_forensics.fleet.clickhouse.names import labeller, resolve
-from agent_forensics.index.sessions import Order, Progress
 from agent_forensics.model.findings import Severity
-from agent_forensics.model.summary import SessionSummary
+from agent_forensics.model.progress import Progress
+from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.query.engine import (
     FileChecks,
     FindingGroup,

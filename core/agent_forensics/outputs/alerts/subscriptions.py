@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
@@ -20,12 +20,10 @@ from agent_forensics.model.events import Event, to_epoch
 from agent_forensics.model.findings import SEVERITY_RANK, Finding, severity_rank
 from agent_forensics.model.records import Record
 from agent_forensics.model.text import plural
-from agent_forensics.outputs.alerts.lookout import Look, Reach, lookout
-from agent_forensics.outputs.alerts.outlet import Outlet, delivering
+from agent_forensics.outputs.alerts.checker import Look, Reach, checker
+from agent_forensics.outputs.alerts.delivery import DeliveryQueue, delivering
 from agent_forensics.outputs.alerts.payloads import Alert, alert_of
-
-if TYPE_CHECKING:
-    from agent_forensics.forensics import Forensics
+from agent_forensics.store.event_store import EventStore
 
 Callback = Callable[[list[Alert]], object]
 _Key = tuple[str, str, int]  # session, fingerprint and step: a finding keeps these as its proof grows
@@ -34,9 +32,20 @@ _STORE_AGAIN_SECONDS = 0.5
 _log = logging.getLogger("agent_forensics")
 
 
+class _Recorder(Protocol):
+    """What alerts need of a `Forensics`."""
+
+    store: EventStore
+    session: str
+    created_at: float
+
+    @property
+    def casefile(self) -> Casefile: ...
+
+
 @dataclass(eq=False)
 class _Recipient:
-    outlet: Outlet
+    queue: DeliveryQueue
     told: set[_Key] = field(default_factory=set)
 
 
@@ -47,7 +56,7 @@ _recipients: weakref.WeakValueDictionary[tuple[Path, Hashable], _Recipient] = we
 class Alerts:
     """One recorder's subscriptions."""
 
-    def __init__(self, forensics: "Forensics") -> None:
+    def __init__(self, forensics: _Recorder) -> None:
         self._forensics = forensics
         self._floors: dict[_Recipient, int] = {}
         self._inherited: dict[str, dict[_Key, int]] = {}
@@ -63,25 +72,25 @@ class Alerts:
             raise ValueError("on_failure needs a callback or a webhook")
         store = self._forensics.store
         _casefile(store.path, self._forensics.casefile.config)  # a bad forensics.toml is raised here
-        with lookout.registry:
-            outlets: dict[Hashable, Outlet] = {webhook: _to_webhook(webhook)} if webhook else {}
+        with checker.registry:
+            queues: dict[Hashable, DeliveryQueue] = {webhook: _to_webhook(webhook)} if webhook else {}
             if callback is not None:
-                outlets[callback if isinstance(callback, Hashable) else id(callback)] = _to_callback(callback)
-            for target, outlet in outlets.items():
-                recipient = _recipients.setdefault((store.path, target), _Recipient(outlet))
+                queues[callback if isinstance(callback, Hashable) else id(callback)] = _to_callback(callback)
+            for target, queue in queues.items():
+                recipient = _recipients.setdefault((store.path, target), _Recipient(queue))
                 self._floors[recipient] = min(floor, self._floors.get(recipient, floor))
-                lookout.outlets.add(recipient.outlet)
+                checker.queues.add(recipient.queue)
         # It may have recorded already.
-        lookout.touch(self, store.encoder.name(self._forensics.session), store.reader.head().seq)
+        checker.touch(self, store.encoder.name(self._forensics.session), store.reader.head().seq)
 
     def settle(self, session_id: str | None) -> None:
         """Returns once a session's new findings are delivered, or a recipient has proved slow."""
-        lookout.settle(self, [recipient.outlet for recipient in list(self._floors)], session_id)
+        checker.settle(self, [recipient.queue for recipient in list(self._floors)], session_id)
 
     def close(self) -> None:
         """Settles every session that has grown."""
         self.settle(None)
-        lookout.forget(self)
+        checker.forget(self)
 
     def check(self, session_id: str, reach: Reach) -> Look | None:
         """Sends what is new in a session."""
@@ -104,7 +113,7 @@ class Alerts:
                 new = [f for f in new if ours.get(_key(session, f), 0) >= floor]
             if new:
                 recipient.told.update(_key(session, finding) for finding in new)
-                recipient.outlet.send([alert_of(session.id, finding) for finding in new])
+                recipient.queue.send([alert_of(session.id, finding) for finding in new])
         again = again or (None if overtaken else session.recheck_at)
         return (again, session.events[-1].seq if reach is None else reach) if again else None
 
@@ -112,7 +121,7 @@ class Alerts:
         if delivering.now:
             self._from_callbacks.update(record.event_id for record in records)
         elif records:
-            lookout.touch(self, records[-1].session_id, records[-1].event_id)
+            checker.touch(self, records[-1].session_id, records[-1].event_id)
 
     def _before(self, session: Session) -> dict[_Key, int]:
         """What a session had before this recorder was made."""
@@ -160,15 +169,15 @@ def _casefile(path: Path, config: Config) -> Casefile:
 
 
 @cache
-def _to_webhook(url: str) -> Outlet:
+def _to_webhook(url: str) -> DeliveryQueue:
     """One for each URL and for good, as the cap on floods has to outlast any one recorder."""
     from agent_forensics.outputs.alerts.webhook import Webhook
 
     webhook = Webhook(url)
-    return Outlet(webhook.post, webhook.pause)
+    return DeliveryQueue(webhook.post, webhook.pause)
 
 
-def _to_callback(callback: Callback) -> Outlet:
+def _to_callback(callback: Callback) -> DeliveryQueue:
     def deliver(alerts: list[Alert], dropped: Counter[str]) -> None:
         if dropped:
             _log.error("%s dropped, as a callback did not keep up", plural(dropped.total(), "alert"))
@@ -178,4 +187,4 @@ def _to_callback(callback: Callback) -> Outlet:
 
             asyncio.run(result)
 
-    return Outlet(deliver)
+    return DeliveryQueue(deliver)

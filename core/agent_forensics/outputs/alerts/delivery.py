@@ -20,7 +20,7 @@ class _Delivering(threading.local):
 delivering = _Delivering()  # whether this thread is inside a callback
 
 
-class Outlet:
+class DeliveryQueue:
     """Alerts that gather while `deliver` runs, or while `pause` says to wait, go out together."""
 
     def __init__(

@@ -21,7 +21,7 @@ _MAX_UNUSED = 8  # files kept open for a moment after their last user was droppe
 _log = logging.getLogger("agent_forensics")
 
 
-class Keeper:
+class WriterPool:
     """Its thread runs only while some writer has work left."""
 
     def __init__(self) -> None:
@@ -113,7 +113,7 @@ class Keeper:
             writer.start_afresh()
 
 
-keeper = Keeper()
-atexit.register(keeper.close_all)
+writer_pool = WriterPool()
+atexit.register(writer_pool.close_all)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=keeper.after_fork)
+    os.register_at_fork(after_in_child=writer_pool.after_fork)

@@ -7,11 +7,11 @@ import msgspec
 
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.casefile import Casefile
-from agent_forensics.index.sessions import Order, Progress
 from agent_forensics.model.findings import Finding, Suspect
 from agent_forensics.model.operations import Operation
+from agent_forensics.model.progress import Progress
 from agent_forensics.model.prompts import PromptVersion
-from agent_forensics.model.summary import SessionSummary
+from agent_forensics.model.summary import Order, SessionSummary
 
 if TYPE_CHECKING:
     from agent_forensics.query.tree import Query

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from agent_forensics.model.text import plural
-from agent_forensics.outputs.alerts.outlet import Outlet, delivering
+from agent_forensics.outputs.alerts.delivery import DeliveryQueue, delivering
 
 PATIENCE_SECONDS = 5.0  # the longest that classify() and close() wait for a delivery
 EXIT_SECONDS = 10.0
@@ -33,11 +33,11 @@ class Watched(Protocol):
 _Key = tuple[Watched, str]
 
 
-class Lookout:
+class Checker:
     _later: dict[_Key, Look]
 
     def __init__(self) -> None:
-        self.outlets: weakref.WeakSet[Outlet] = weakref.WeakSet()
+        self.queues: weakref.WeakSet[DeliveryQueue] = weakref.WeakSet()
         self._exiting = False
         self._start_afresh()
 
@@ -47,7 +47,9 @@ class Lookout:
         if not self._awake:
             self._wake()
 
-    def settle(self, watched: Watched, outlets: Iterable[Outlet], session_id: str | None = None) -> None:
+    def settle(
+        self, watched: Watched, queues: Iterable[DeliveryQueue], session_id: str | None = None
+    ) -> None:
         """Checks one whole session and all that a recorder has touched, then waits a bounded time."""
         with self._lock:
             if session_id is not None:
@@ -55,8 +57,8 @@ class Lookout:
             self._check_touched(watched)
         if not delivering.now:  # a callback would be waiting for itself
             deadline = time.monotonic() + PATIENCE_SECONDS
-            for outlet in outlets:
-                outlet.wait(PATIENCE_SECONDS, deadline)
+            for queue in queues:
+                queue.wait(PATIENCE_SECONDS, deadline)
 
     def forget(self, watched: Watched) -> None:
         """Drops the later looks that a closed recorder had asked for."""
@@ -67,18 +69,18 @@ class Lookout:
 
     def _start_afresh(self) -> None:
         self._lock = threading.RLock()  # held while analysing
-        self.registry = threading.RLock()  # held while using `outlets`, so subscribing waits for no analysis
+        self.registry = threading.RLock()  # held while using `queues`, so subscribing waits for no analysis
         self._waking = threading.RLock()  # a signal handler may record while we hold it
         self._touched: dict[_Key, Reach] = {}
         self._later = {}
         self._timer: threading.Timer | None = None
         self._awake = False
-        for outlet in self.outlets:
-            outlet.start_afresh()
+        for queue in self.queues:
+            queue.start_afresh()
 
-    def _outlets(self) -> list[Outlet]:
+    def _queues(self) -> list[DeliveryQueue]:
         with self.registry:
-            return list(self.outlets)
+            return list(self.queues)
 
     def _wake(self) -> None:
         with self._waking, suppress(RuntimeError):  # no thread can start once the interpreter is exiting
@@ -104,7 +106,7 @@ class Lookout:
             with self._lock, self._waking:
                 # Cleared before looking, so that a touch either is seen here or sees that and wakes us.
                 self._awake = False
-                if not self._touched and not any(outlet.busy(EXIT_SECONDS) for outlet in self._outlets()):
+                if not self._touched and not any(queue.busy(EXIT_SECONDS) for queue in self._queues()):
                     self._set_timer()
                     return
                 self._awake = True
@@ -137,12 +139,12 @@ class Lookout:
         self._exiting = True
         with self._lock:
             self._check_touched()
-        outlets, deadline = self._outlets(), time.monotonic() + EXIT_SECONDS
-        for outlet in outlets:
-            outlet.hurry()
-        for outlet in outlets:
-            outlet.wait(EXIT_SECONDS, deadline)
-        if left := sum(outlet.undelivered for outlet in outlets):
+        queues, deadline = self._queues(), time.monotonic() + EXIT_SECONDS
+        for queue in queues:
+            queue.hurry()
+        for queue in queues:
+            queue.wait(EXIT_SECONDS, deadline)
+        if left := sum(queue.undelivered for queue in queues):
             _log.error("%s had not been delivered when the process exited", plural(left, "alert"))
 
     def _before_fork(self) -> None:
@@ -155,9 +157,9 @@ class Lookout:
 
 
 _forking = threading.local()
-lookout = Lookout()
-atexit.register(lookout._finish)
+checker = Checker()
+atexit.register(checker._finish)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=lookout._before_fork, after_in_parent=lookout._after_fork, after_in_child=lookout._start_afresh
+        before=checker._before_fork, after_in_parent=checker._after_fork, after_in_child=checker._start_afresh
     )
