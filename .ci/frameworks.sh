@@ -17,3 +17,4 @@ folder=tests/frameworks
 check frameworks . $folder/requirements.txt $folder/test_langchain.py $folder/test_openai_agents.py
 check crewai . $folder/requirements-crewai.txt $folder/test_crewai.py
 check otel '.[otlp]' $folder/otel/requirements.txt $folder/otel
+check servers . $folder/requirements-servers.txt $folder/test_servers.py

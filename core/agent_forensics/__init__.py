@@ -4,14 +4,15 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from agent_forensics.asgi import ForensicsMiddleware as ForensicsMiddleware
     from agent_forensics.capture.redaction import Redaction as Redaction
     from agent_forensics.capture.sampling import LLMCallLogConfig as LLMCallLogConfig
     from agent_forensics.errors import ForensicsError as ForensicsError
     from agent_forensics.errors import StoreError as StoreError
     from agent_forensics.forensics import Forensics as Forensics
     from agent_forensics.model.events import Event as Event
-    from agent_forensics.recording.decorators import llm as llm
-    from agent_forensics.recording.decorators import tool as tool
+    from agent_forensics.recording.ambient import llm as llm
+    from agent_forensics.recording.ambient import tool as tool
     from agent_forensics.recording.replaying import ReplayError as ReplayError
     from agent_forensics.recording.spans import Span as Span
     from agent_forensics.store.event_store import EventStore as EventStore
@@ -22,13 +23,14 @@ _MODULES = {
     "EventStore": "store.event_store",
     "Forensics": "forensics",
     "ForensicsError": "errors",
+    "ForensicsMiddleware": "asgi",
     "LLMCallLogConfig": "capture.sampling",
     "Redaction": "capture.redaction",
     "ReplayError": "recording.replaying",
     "Span": "recording.spans",
     "StoreError": "errors",
-    "llm": "recording.decorators",
-    "tool": "recording.decorators",
+    "llm": "recording.ambient",
+    "tool": "recording.ambient",
 }
 
 if not TYPE_CHECKING:

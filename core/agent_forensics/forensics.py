@@ -2,16 +2,17 @@
 
 import dataclasses
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TextIO
+from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar, cast
 
 from agent_forensics.capture.redaction import Redaction
 from agent_forensics.capture.sampling import LLMCallLogConfig, Sampler
 from agent_forensics.model.events import DEFAULT_AGENT, DEFAULT_PATH, DEFAULT_SESSION, Event
-from agent_forensics.recording.context import active_recorders
+from agent_forensics.recording.blocks import Block, carried, close_block, open_block
 from agent_forensics.recording.recorder import Recorder
 from agent_forensics.recording.tagging import Tagger
 from agent_forensics.store.event_store import Durability, EventStore
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from agent_forensics.replay.player import Replay
 
 # Analysis, reports and frameworks are imported on first use, so that recording starts fast.
+
+Work = TypeVar("Work")
 
 
 class Forensics(Recorder):
@@ -65,12 +68,16 @@ class Forensics(Recorder):
             store.listeners.append(LogLines(log_to))
 
     def __enter__(self) -> Self:
-        active_recorders.set((*active_recorders.get(), self))
+        open_block(self, sys._getframe(1))
         return self
 
     def __exit__(self, *_: object) -> None:
-        active_recorders.set(tuple(recorder for recorder in active_recorders.get() if recorder is not self))
+        close_block(self, sys._getframe(1))
         self.close()
+
+    def bind(self, work: Work) -> Work:
+        """Wraps a function, coroutine or generator to run as if in this block, on any thread, at any time."""
+        return cast(Work, carried(work, Block(self)))
 
     def close(self) -> None:
         """Sends any alerts that are due and releases the file. Recording afterwards opens it again."""

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from agent_forensics.recording.spans import Span
 
 current_span: ContextVar["Span | None"] = ContextVar("agent_forensics.span", default=None)
-active_recorders: ContextVar[tuple["Recorder", ...]] = ContextVar("agent_forensics.recorders", default=())
 
 
 def enclosing_span(recorder: "Recorder", session_id: str) -> "Span | None":

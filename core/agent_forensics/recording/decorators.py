@@ -4,35 +4,38 @@ import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, get_args, overload
+from typing import Any, Protocol, TypeVar, cast, get_args
 
-from agent_forensics.capture.details import Details
 from agent_forensics.capture.values import as_text
 from agent_forensics.model.events import Effect
-from agent_forensics.recording.context import active_recorders
-from agent_forensics.recording.replaying import open_replays, replay_for_call
-from agent_forensics.recording.result_types import type_of
+from agent_forensics.recording.returned import returned
 from agent_forensics.recording.spans import Span, SpanKind
-
-if TYPE_CHECKING:
-    from agent_forensics.recording.recorder import Recorder
+from agent_forensics.recording.watching import watched
 
 F = TypeVar("F", bound=Callable[..., Any])
 Begin = Callable[[tuple[Any, ...], dict[str, Any]], tuple[Span | None, Callable[..., Any]]]
+
+
+class Starter(Protocol):
+    """The part of a recorder that begins calls."""
+
+    def start(self, kind: SpanKind, name: str, input: Any = None) -> Span: ...
+
+    def start_decorated(
+        self, kind: SpanKind, name: str, input: Any, function: Callable[..., Any], options: dict[str, Any]
+    ) -> tuple[Span | None, Callable[..., Any]]: ...
+
+
+Find = Callable[[str], Starter | None]  # the recorder for a call to the function of this name
 
 
 class Timed:
     """What `Forensics.tool` and its kin return: use it in a `with` statement, or as a decorator."""
 
     def __init__(
-        self,
-        recorder: "Recorder | None",
-        kind: SpanKind,
-        name: str | None,
-        input: Any,
-        options: dict[str, Any],
+        self, find: Find, kind: SpanKind, name: str | None, input: Any, options: dict[str, Any]
     ) -> None:
-        self._recorder = recorder
+        self._find = find
         self._kind = kind
         self._name = as_text(name)
         self._input = input
@@ -40,8 +43,9 @@ class Timed:
         self._spans: list[Span] = []
 
     def __enter__(self) -> Span:
-        assert self._recorder
-        self._spans.append(self._recorder.start(self._kind, self._name, self._input, **self._options))
+        recorder = self._find(self._name)
+        assert recorder
+        self._spans.append(recorder.start(self._kind, self._name, self._input, **self._options))
         return self._spans[-1].__enter__()
 
     def __exit__(
@@ -61,16 +65,13 @@ class Timed:
         if (effect := self._options.get("effect")) not in (None, *get_args(Effect)):
             raise ValueError(f"effect is one of {', '.join(get_args(Effect))}, not {effect!r}")
         named = _namer(function)
-        default_name = "" if self._kind == "llm" else getattr(function, "__name__", type(function).__name__)
+        own_name = getattr(function, "__name__", type(function).__name__)
 
         def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Span | None, Callable[..., Any]]:
-            recorder = self._recorder or next(reversed(active_recorders.get()), None)
-            if recorder is None and open_replays and (replay := replay_for_call(default_name)):
-                recorder = replay.recorder
-            if recorder is None:
+            if (recorder := self._find(own_name)) is None:
                 return None, function
             arguments = named(args, kwargs)
-            name = self._name or (as_text(arguments.get("model")) if self._kind == "llm" else default_name)
+            name = self._name or (as_text(arguments.get("model")) if self._kind == "llm" else own_name)
             return recorder.start_decorated(self._kind, name, arguments, function, self._options)
 
         if inspect.isasyncgenfunction(function):
@@ -84,29 +85,11 @@ class Timed:
         return cast(F, functools.wraps(function)(wrapper))
 
 
-def timed(recorder: "Recorder | None", kind: SpanKind, name: Any, input: Any, options: dict[str, Any]) -> Any:
+def timed(find: Find, kind: SpanKind, name: Any, input: Any, options: dict[str, Any]) -> Any:
     """Serves `@decorator` as well as `@decorator(...)`."""
     if callable(name):
-        return Timed(recorder, kind, None, input, options)(name)
-    return Timed(recorder, kind, name, input, options)
-
-
-@overload
-def tool(name: F) -> F: ...
-@overload
-def tool(name: str | None = None, **details: Unpack[Details]) -> Callable[[F], F]: ...
-def tool(name: Any = None, **details: Unpack[Details]) -> Any:
-    """Like `Forensics.tool`, for whichever `with Forensics(...)` block a call runs in."""
-    return timed(None, "tool", name, None, dict(details))
-
-
-@overload
-def llm(model: F) -> F: ...
-@overload
-def llm(model: str | None = None, **details: Unpack[Details]) -> Callable[[F], F]: ...
-def llm(model: Any = None, **details: Unpack[Details]) -> Any:
-    """Like `Forensics.llm`, for whichever `with Forensics(...)` block a call runs in."""
-    return timed(None, "llm", model, None, dict(details))
+        return Timed(find, kind, None, input, options)(name)
+    return Timed(find, kind, name, input, options)
 
 
 def _namer(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
@@ -128,10 +111,6 @@ def _namer(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str,
     return named
 
 
-def _keep(span: Span, result: Any) -> None:
-    span.output, span.result_type = result, type_of(result)
-
-
 def _plain(begin: Begin) -> Callable[..., Any]:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         span, function = begin(args, kwargs)
@@ -141,9 +120,7 @@ def _plain(begin: Begin) -> Callable[..., Any]:
         if inspect.iscoroutine(result):  # an async function behind another decorator
             span.awaited = True
             return _awaited(span, result)
-        _keep(span, result)
-        span.end()
-        return result
+        return returned(span, result)
 
     return wrapper
 
@@ -159,9 +136,15 @@ def _coroutine(begin: Begin) -> Callable[..., Any]:
 
 
 async def _awaited(span: Span, coroutine: Any) -> Any:
-    with span:
-        _keep(span, result := await coroutine)
-        return result
+    span.enter()
+    try:
+        result = await coroutine
+    except BaseException as error:
+        span.fail(error)
+        raise
+    finally:
+        span.leave()
+    return returned(span, result)
 
 
 def _step(span: Span, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -175,59 +158,32 @@ def _step(span: Span, function: Callable[..., Any], /, *args: Any, **kwargs: Any
         span.leave()
 
 
+def _stream(begin: Begin, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    span, function = begin(args, kwargs)
+    return watched(_step(span, function, *args, **kwargs), span) if span else function(*args, **kwargs)
+
+
 def _generator(begin: Begin) -> Callable[..., Any]:
     def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        span, function = begin(args, kwargs)
-        if span is None:
-            return (yield from function(*args, **kwargs))
-        inner = _step(span, function, *args, **kwargs)
-        resume, sent = inner.send, None
-        while True:
-            span.enter()  # only while the generator's own code runs, and not its consumer's
-            try:
-                item = resume(sent)
-            except StopIteration as stop:
-                span.end(status="cancelled" if isinstance(sent, GeneratorExit) else None)
-                return stop.value
-            except BaseException as error:
-                span.fail(error)
-                raise
-            finally:
-                span.leave()
-            span.add_chunk(item)
-            try:
-                resume, sent = inner.send, (yield item)
-            except BaseException as error:
-                resume, sent = inner.throw, error
+        return (yield from _stream(begin, args, kwargs))
 
     return wrapper
 
 
 def _async_generator(begin: Begin) -> Callable[..., Any]:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        span, function = begin(args, kwargs)
-        inner = _step(span, function, *args, **kwargs) if span else function(*args, **kwargs)
+        inner = _stream(begin, args, kwargs)
         resume, sent = inner.asend, None
         while True:
-            if span:
-                span.enter()
             try:
                 item = await resume(sent)
             except StopAsyncIteration:
-                if span:
-                    span.end(status="cancelled" if isinstance(sent, GeneratorExit) else None)
                 return
-            except BaseException as error:
-                if span:
-                    span.fail(error)
-                raise
-            finally:
-                if span:
-                    span.leave()
-            if span:
-                span.add_chunk(item)
             try:
                 resume, sent = inner.asend, (yield item)
+            except GeneratorExit:
+                await inner.aclose()
+                raise
             except BaseException as error:
                 resume, sent = inner.athrow, error
 

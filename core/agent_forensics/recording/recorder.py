@@ -197,7 +197,7 @@ class Recorder:
         self, name: Any = None, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]
     ) -> Any:
         """Times a tool, as a decorator or in a `with` statement."""
-        return timed(self, "tool", name, input, {"reasoning": reasoning, **details})
+        return timed(lambda _: self, "tool", name, input, {"reasoning": reasoning, **details})
 
     @overload
     def llm(self, model: F) -> F: ...
@@ -209,17 +209,17 @@ class Recorder:
         self, model: Any = None, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]
     ) -> Any:
         """Times a model call, as a decorator or in a `with` statement."""
-        return timed(self, "llm", model, input, {"reasoning": reasoning, **details})
+        return timed(lambda _: self, "llm", model, input, {"reasoning": reasoning, **details})
 
     def spawn(
         self, agent: str, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]
     ) -> Timed:
         """Times another agent's run. What is recorded inside it is that agent's."""
-        return Timed(self, "agent", agent, input, {"reasoning": reasoning, **details})
+        return Timed(lambda _: self, "agent", agent, input, {"reasoning": reasoning, **details})
 
     def span(self, name: str, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]) -> Timed:
         """Times any other unit of work."""
-        return Timed(self, "span", name, input, {"reasoning": reasoning, **details})
+        return Timed(lambda _: self, "span", name, input, {"reasoning": reasoning, **details})
 
     def start(
         self, kind: SpanKind, name: str, input: Any = None, *, reasoning: str = "", **details: Unpack[Details]

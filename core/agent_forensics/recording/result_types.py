@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 _JSON = (dict, list, str, int, float, bool)
 _PLAIN_ITEMS = {*_JSON, type(None)}
 _AWAITED, _RAISED = "await ", " raised "
-STREAM = "stream"
+STREAM, ASYNC_STREAM = "stream", "async stream"
 
 
 class ResultType(NamedTuple):

@@ -71,6 +71,10 @@ class Span:
         """Whether `set` has given it one."""
         return self._details.get("error") is not None
 
+    def elapsed_ms(self) -> float:
+        """How long it has been running."""
+        return round((self.recorder.clock.counter() - self._began) * 1000, 3)
+
     def set(self, **details: Unpack[Details]) -> None:
         """Adds tokens, cost, status or other details to the end of the call."""
         self._details.update(details)
@@ -79,14 +83,15 @@ class Span:
         """Adds a streamed piece to the output. Pieces of text are joined at the end."""
         if self._chunk_types is None:
             self.output, self._chunk_types = [], set()
+            if self.kind == "llm":
+                self._details.setdefault("first_token_ms", self.elapsed_ms())
         self._chunk_types.add(type(chunk))
         # Copied now, since a stream may reuse its object. Text waits: a secret can span two pieces.
         self.output.append(chunk if type(chunk) in (str, bytes) else snapshot(chunk))
 
     def end(self, output: Any = _UNSET, *, reasoning: str = "", **details: Unpack[Details]) -> str:
         """Stores the end and returns its event id. Only the first call does anything."""
-        clock = self.recorder.clock
-        elapsed = round((clock.counter() - self._began) * 1000, 3)
+        clock, elapsed = self.recorder.clock, self.elapsed_ms()
         try:
             self._unended.pop()
         except IndexError:
@@ -110,6 +115,13 @@ class Span:
         """Ends the call with an exception, which may mean that it was cancelled."""
         status = status_of(error)
         self.end(status=status, error=None if status in ("cancelled", "success") else error)
+
+    def stop(self, error: BaseException | None) -> None:
+        """Ends the call, with the exception if there was one."""
+        if error is None:
+            self.end()
+        else:
+            self.fail(error)
 
     def bind(self, function: Callable[P, T]) -> Callable[P, T]:
         """Wraps a function so that what it records is nested here, on whichever thread it runs."""
@@ -140,7 +152,9 @@ class Span:
         self.left_behind = True
 
     def _output_type(self, error: Any) -> str | None:
-        kind = ResultType(STREAM, item_types(self._chunk_types)) if self._chunk_types else self.result_type
+        kind = self.result_type
+        if self._chunk_types:
+            kind = ResultType(kind.outer if kind else STREAM, item_types(self._chunk_types))
         raised = isinstance(error, BaseException) and type(error).__module__ != "builtins"
         if raised or self.awaited:
             kind = (kind or ResultType())._replace(
@@ -156,10 +170,7 @@ class Span:
         self, _type: type[BaseException] | None, error: BaseException | None, _trace: TracebackType | None
     ) -> None:
         self.leave()
-        if error is None:
-            self.end()
-        else:
-            self.fail(error)
+        self.stop(error)
 
 
 def end_of(kind: SpanKind, start: Event, timestamp: str, output: Any, details: dict[str, Any]) -> Event:

@@ -12,7 +12,7 @@ from agent_forensics.model.events import Event, end_id, new_id
 from agent_forensics.model.operations import Operation
 from agent_forensics.recording.recorder import Recorder
 from agent_forensics.recording.replaying import ReplayError, entered_replay, open_replays
-from agent_forensics.recording.result_types import ResultType
+from agent_forensics.recording.result_types import ASYNC_STREAM, STREAM, ResultType
 from agent_forensics.recording.spans import Span
 from agent_forensics.replay.rebuild import Rebuilder
 from agent_forensics.replay.tape import Tape, calls_around
@@ -98,6 +98,8 @@ class Replay:
         span.set(**{name: call.detail(name) for name in ("input_tokens", "output_tokens", "finish_reason")})
 
         def plain(*_: Any, **__: Any) -> Any:
+            if recorded.outer in (STREAM, ASYNC_STREAM):
+                return generator() if recorded.outer == STREAM else async_generator()
             value = self._output(call, span)
             self._raise_recorded(call, recorded)
             return self._rebuilt(call, self._rebuilder.result, value, recorded)
