@@ -114,7 +114,7 @@ def test_named_speakers_become_agents_and_nothing_is_dropped():
     assert [(step.kind, step.agent) for step in session.operations[1:]] == [
         ("llm", "Coder"),
         ("tool", "Coder"),
-        ("other", "Coder"),
+        ("unread", "Coder"),
         ("llm", "Critic"),
     ]
 

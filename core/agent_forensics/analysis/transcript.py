@@ -206,7 +206,7 @@ class Transcript:
     def _read_turn(self, call: Operation, turn: Message, *, certainly_new: bool) -> None:
         if turn.role == "system" and turn.text in self._prompts.get(call.agent, ""):
             return
-        source = _SOURCES[turn.role]
+        source = _SOURCES.get(turn.role, "context")
         key = (source, turn.text)
         if self._echoes.get(key, 0) > 0:
             self._echoes[key] -= 1  # its own event has already shown it

@@ -29,6 +29,7 @@ class Details(TypedDict, total=False):
     output_tokens: int | None
     cached_tokens: int | None
     cache_write_tokens: int | None
+    cache_write_1h_tokens: int | None
     cost_usd: float | None
     user_id: str | None
     retry_attempt: int | None
@@ -81,6 +82,7 @@ CHECKED_FIELDS: dict[str, Callable[[Any], Any]] = {
     "output_tokens": _count,
     "cached_tokens": _count,
     "cache_write_tokens": _count,
+    "cache_write_1h_tokens": _count,
     "cost_usd": _amount,
     "retry_attempt": _count,
     "cached": bool,

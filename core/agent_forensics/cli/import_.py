@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from agent_forensics.ingest.formats.base import Outcome
 
 _STDIN = Path("-")
+_UNREAD = """
+    SELECT substr(action, length('unread:') + 1), count(*) FROM events NOT INDEXED
+    WHERE seq > ? AND event_type = 'unread' GROUP BY action"""
 
 
 @click.command(epilog="Example: forensics import traces.json transcripts/ --db forensics.db")
@@ -44,14 +47,17 @@ def command(files: tuple[Path, ...], db: str, as_json: bool) -> None:
         outcomes = _read(batch, inputs)
         sql = "SELECT count(DISTINCT session_id) FROM events NOT INDEXED WHERE seq > ? AND NOT ledger"
         ((sessions,),) = store.reader.query(sql, (before,))
+        unread = Counter[str](dict(store.reader.query(_UNREAD, (before,))))
 
     complaints = _complaints(outcomes, inputs)
     for complaint in complaints:
         say(complaint)
     if as_json:
-        print_json({"added": batch.added, "sessions": sessions, "files": outcomes})
+        print_json({"added": batch.added, "sessions": sessions, "unread": dict(unread), "files": outcomes})
     elif any(outcome.format for outcome in outcomes):
         others = sum(o.unknown and not found.named for o, found in zip(outcomes, inputs, strict=True))
+        if unread:
+            say(f"Kept as unread, for not being understood: {_kinds(unread)}.")
         _summarise(outcomes, others, batch.added, sessions, db)
     if complaints:
         sys.exit(2)
@@ -104,13 +110,16 @@ def _read(batch: "Batch", inputs: "list[Input]") -> "list[Outcome]":
     return outcomes
 
 
+def _kinds(counts: Counter[str]) -> str:
+    kinds = ", ".join(f"{kind} ({number:,})" for kind, number in counts.most_common(5))
+    return kinds + (f" and {plural(len(counts) - 5, 'other kind')}" if len(counts) > 5 else "")
+
+
 def _summarise(outcomes: "list[Outcome]", others: int, added: int, sessions: int, db: str) -> None:
     formats = Counter(outcome.format for outcome in outcomes if outcome.format)
     left_out = sum((outcome.passed_over for outcome in outcomes), Counter[str]())
     if left_out:
-        kinds = ", ".join(f"{kind} ({number:,})" for kind, number in left_out.most_common(5))
-        more = f" and {plural(len(left_out) - 5, 'other kind')}" if len(left_out) > 5 else ""
-        say(f"Passed over records that are not steps: {kinds}{more}.")
+        say(f"Passed over records that are not steps: {_kinds(left_out)}.")
     if times := sum(outcome.unread_times for outcome in outcomes):
         say(f"Left {plural(times, 'timestamp')} empty, for being neither ISO 8601 nor an epoch.")
     if others:

@@ -1,9 +1,12 @@
 """Ids, times and figures out of other tools' loosely typed records. What cannot be read is None."""
 
-import math
 from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 from typing import Any
+
+from agent_forensics.messages.values import amount, count, first, listing, word
+
+__all__ = ["amount", "count", "first", "listing", "mapping", "micros", "stable_id", "word"]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -15,43 +18,9 @@ def stable_id(*parts: object) -> str:
     return blake2b("\0".join(map(str, parts)).encode(errors="replace"), digest_size=8).hexdigest()
 
 
-def first(record: dict[str, Any], *keys: str) -> Any:
-    """The value of the first of these keys that has one."""
-    for key in keys:
-        if (value := record.get(key)) is not None and value != "":
-            return value
-    return None
-
-
 def mapping(value: Any) -> dict[str, Any]:
     """An object, or an empty one in place of anything else."""
     return value if isinstance(value, dict) else {}
-
-
-def listing(value: Any) -> list[Any]:
-    """An array, or an empty one in place of anything else."""
-    return value if isinstance(value, list) else []
-
-
-def word(value: Any) -> str | None:
-    """A name or id, which may have been written as a number."""
-    return str(value) if type(value) is int else (value or None) if isinstance(value, str) else None
-
-
-def amount(value: Any) -> float | None:
-    """A finite number that is not negative, which may have been written as text."""
-    if value is None or isinstance(value, bool):
-        return None
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if math.isfinite(number) and 0 <= number < 2**52 else None
-
-
-def count(value: Any) -> int | None:
-    """A whole `amount`."""
-    return None if (number := amount(value)) is None else int(number)
 
 
 def micros(value: Any) -> int | None:

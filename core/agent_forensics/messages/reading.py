@@ -1,188 +1,167 @@
 """Chat messages of every model API, read into one shape."""
 
-from typing import Any, Literal
+import re
+from typing import Any
 
-import msgspec
+from agent_forensics.messages.message import Message, Role, ToolRequest, Unread
+from agent_forensics.messages.parts import Draft, is_result, item_role, reader_of
+from agent_forensics.messages.tools import read_call, read_result
+from agent_forensics.messages.values import fields, first, keyword, listing, parsed, spelled, text_of, word
 
-from agent_forensics.messages.requests import text_of
-
-Role = Literal["system", "user", "assistant", "tool"]
-
-ROLES: dict[str, Role] = {
-    "system": "system", "developer": "system", "user": "user", "human": "user",
-    "assistant": "assistant", "ai": "assistant", "model": "assistant", "agent": "assistant",
-    "tool": "tool", "function": "tool", "ipython": "tool",
-}  # fmt: skip
-_TEXT_PARTS = ("text", "input_text", "output_text", "summary_text", "refusal", "")
-_THOUGHT_PARTS = ("thinking", "reasoning", "redacted_thinking")
-_WRAPPED_CALLS = ("function", "functionCall", "function_call", "toolUse", "custom")
-_WRAPPED_RESULTS = ("functionResponse", "function_response", "toolResult")
-_CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
-
-
-class ToolRequest(msgspec.Struct):
-    """A tool call that a model asked for."""
-
-    id: str | None
-    name: str
-    arguments: Any
+_SPEAKERS: dict[Role, str] = {
+    "system": "system developer",
+    "user": "user human customer prompter",
+    "assistant": "assistant ai model agent bot chatbot gpt chatgpt llm functioncall toolcall",
+    "tool": "tool function ipython observation toolresult toolresponse functionresponse functionresult",
+}
+_ROLES = {name: role for role, names in _SPEAKERS.items() for name in names.split()}
+_ROLE_KEYS = ("role", "from", "sender", "speaker", "author")
+_CONTENT_KEYS = ("parts", "content", "value", "text", "message")
+_CALL_KEYS = ("tool_calls", "toolCalls", "invalid_tool_calls")
+BODY_KEYS = (*_CONTENT_KEYS, *_CALL_KEYS, "function_call", "refusal")
+_TAGGED = re.compile(r"<(tool_call|tool_response)>((?:(?!</?tool_(?:call|response)>).)*)</\1>", re.S)
 
 
-class Message(msgspec.Struct):
-    """One speaker's contribution. A tool's turn has `result`, and `text` spells it out."""
-
-    role: Role
-    text: str = ""
-    name: str = ""
-    thinking: str = ""
-    calls: list[ToolRequest] = []
-    call_id: str | None = None
-    result: Any = None
-    is_error: bool = False
-    attachments: list[Any] = []  # images and other parts that are not text
-    step: int | None = None  # the event behind it, where that is known
+def bare_message(message: Any) -> dict[str, Any]:
+    """A message's fields, without the wrapping in which LangChain serialises it."""
+    found = fields(message)
+    if "role" in found:
+        return found
+    if "lc" in found and isinstance(inner := found.get("kwargs"), dict):
+        return {"type": next(reversed(listing(found.get("id"))), None)} | inner
+    if isinstance(inner := found.get("data"), dict) and "content" in inner:
+        return {"type": found.get("type")} | inner
+    return found
 
 
-def parsed(value: Any) -> Any:
-    """The object or array that JSON text spells; any other value as it is."""
-    if isinstance(value, str) and value[:20].lstrip()[:1] in ("{", "["):
-        try:
-            return msgspec.json.decode(value)
-        except (ValueError, RecursionError):
-            pass
-    return value
-
-
-def spelled(value: Any) -> str:
-    """Any recorded value as text."""
-    if isinstance(value, str):
-        return value
-    try:
-        return msgspec.json.encode(value, enc_hook=str).decode()
-    except (TypeError, ValueError, RecursionError):
-        return text_of(value)
+def speaker_of(message: dict[str, Any]) -> str | None:
+    """The role that a message states, in its own word."""
+    stated = first(message, *_ROLE_KEYS)
+    return word(stated.get("role") if isinstance(stated, dict) else stated)
 
 
 def role_of(message: Any) -> Role | None:
-    """Who speaks in a message, or None if it is not one."""
-    if not isinstance(message, dict):
-        return None
-    kind = _kind(message)
-    if role := ROLES.get(str(message.get("role")).lower()) or ROLES.get(kind):
+    """Who speaks in a message; None if it is not one, or its role is not one that we know."""
+    if type(message) is dict and type(stated := message.get("role")) is str and stated in _ROLES:
+        return _ROLES[stated]
+    found = bare_message(message)
+    if found.get("role") is None and (role := _role_of_type(found)):
         return role
-    if _is_result(kind):
-        return "tool"
-    return "assistant" if _is_call(kind) or kind == "reasoning" else None
+    return _ROLES.get(keyword(speaker_of(found)))
+
+
+def is_item(message: dict[str, Any]) -> bool:
+    """Whether a message is a Responses item, of which several make one reply."""
+    kind = word(message.get("type"))
+    if kind == "message":
+        return "stop_reason" not in message and "usage" not in message  # or it is Anthropic's whole reply
+    return _is_own_part(message)
 
 
 def read_message(message: Any) -> list[Message]:
-    """A message's turns: one, or more where it also carries tool results."""
+    """One message, or more where it also carries tool results; none for an item that is only bookkeeping."""
     if isinstance(message, str):
         return [Message("user", message)]
-    if isinstance(message, list | tuple) and len(message) == 2:
+    if type(message) in (list, tuple) and len(message) == 2 and isinstance(message[0], str):
         message = {"role": message[0], "content": message[1]}
-    role = role_of(message)
+    found = bare_message(message)
+    role = role_of(found)
     if role is None:
-        return []
-    content = message.get("content", message.get("parts"))
-    parts = content if isinstance(content, list) else [content]
-    if "role" not in message and _kind(message) not in ROLES:
-        parts = [message]  # a Responses item is its own only part
-    if role == "tool" and not any(map(_result_in, parts)):
-        return [_result(message)]
-
-    turn = Message(role, name=str(message.get("name") or "") if parts != [message] else "")
-    turn.thinking = text_of(message.get("reasoning_content") or message.get("reasoning"))
-    turns = [turn]
+        return [_unknown(message, found)]
+    if _is_own_part(found):
+        draft = Draft(role)
+        draft.add(found)
+        return [read for read in draft.messages() if read.role != "system" or not read.is_empty]
+    if isinstance(found.get("value"), str) and (tagged := _tagged(role, found)):
+        return tagged
+    parts = _parts(found)
+    if role == "tool" and not any(is_result(fields(part)) for part in parts):
+        return [read_result(found)]
+    draft = Draft("user" if role == "tool" else role, word(found.get("name")) or "")
     for part in parts:
-        if result := _result_in(part):
-            turns.insert(_place(turns, turn), _result(result))
-        elif part is not None:
-            _add(turn, part)
-    requests = message.get("tool_calls") or [message.get("function_call")]
-    if not turn.calls and isinstance(requests, list):
-        turn.calls = [read_call(request) for request in requests if isinstance(request, dict)]
-    turn.text = turn.text or text_of(message.get("refusal"))
-    if len(turns) > 1 and not (turn.text or turn.calls or turn.thinking or turn.attachments):
-        turns.remove(turn)
-    return turns
+        draft.add(part)
+    if role == "assistant":
+        _add_assistant_fields(draft, found)
+    for key in ("images", "experimental_attachments"):
+        draft.said.attachments += listing(found.get(key))
+    return draft.messages()
 
 
-def read_call(part: dict[str, Any]) -> ToolRequest:
-    """The call that one entry of `tool_calls`, or one content part, asks for."""
-    inner = next((part[key] for key in _WRAPPED_CALLS if isinstance(part.get(key), dict)), part)
-    arguments = parsed(_first(inner, ("arguments", "input", "args", "action")))
-    name = inner.get("name") or inner.get("toolName") or _kind(part).removesuffix("_call")
-    return ToolRequest(_call_id(part) or _call_id(inner), str(name), arguments or {})
-
-
-def _place(turns: list[Message], speaker: Message) -> int:
-    """Results come before the user's words, and after the assistant's own calls."""
-    return len(turns) if speaker.role == "assistant" else len(turns) - 1
-
-
-def _add(turn: Message, part: Any) -> None:
-    if not isinstance(part, dict):
-        turn.text = _joined(turn.text, spelled(part))
-        return
-    kind = _kind(part)
-    if _is_call(kind) or any(isinstance(part.get(key), dict) for key in _WRAPPED_CALLS):
-        turn.calls.append(read_call(part))
-    elif kind in _THOUGHT_PARTS:
-        thought = text_of(part.get("thinking") or part.get("summary")) or text_of(part)
-        turn.thinking = _joined(turn.thinking, thought)
-    elif kind in _TEXT_PARTS and ((text := text_of(part) or text_of(part.get("refusal"))) or kind):
-        turn.text = _joined(turn.text, text)
-    else:
-        turn.attachments.append(part)
-
-
-def _result_in(part: Any) -> dict[str, Any] | None:
-    if not isinstance(part, dict):
+def _role_of_type(message: dict[str, Any]) -> Role | None:
+    if not (kind := word(message.get("type"))):
         return None
-    if _is_result(_kind(part)):
-        return part
-    return next((part[key] for key in _WRAPPED_RESULTS if isinstance(part.get(key), dict)), None)
+    if _is_own_part(message):
+        return item_role(kind)
+    return _ROLES.get(keyword(kind).removesuffix("chunk").removesuffix("message"))
 
 
-def _result(part: dict[str, Any]) -> Message:
-    value = _first(part, ("content", "output", "response", "result", "parts"))
-    if value and isinstance(value, list) and all(_is_text(item) for item in value):
-        value = text_of(value)
-    return Message(
-        "tool",
-        "" if value is None else spelled(value),
-        name=str(part.get("name") or part.get("toolName") or ""),
-        call_id=_call_id(part),
-        result=parsed(value),
-        is_error=part.get("is_error") is True or part.get("status") == "error",
-    )
+def _is_own_part(message: dict[str, Any]) -> bool:
+    kind = message.get("type")
+    if type(kind) is not str or kind == "message":
+        return False
+    if kind == "function":  # LangChain's old result, or an entry of `tool_calls`
+        return "function" in message
+    return item_role(kind) is not None and (message.get("role") is None or not message.get("content"))
 
 
-def _is_text(part: Any) -> bool:
-    return isinstance(part, dict) and (list(part) == ["text"] or _kind(part).endswith("text"))
+def _unknown(message: Any, found: dict[str, Any]) -> Message:
+    speaker = speaker_of(found)
+    kind = f"role {speaker}" if speaker else word(found.get("type")) or "message"
+    return Message("unknown", text_of(found), speaker or "", unread=[Unread(kind, message)])
 
 
-def _kind(part: dict[str, Any]) -> str:
-    return str(part.get("type") or "").lower().replace("-", "_")
+def _parts(message: dict[str, Any]) -> list[Any]:
+    content = next((message[key] for key in _CONTENT_KEYS if message.get(key) not in (None, "", [])), None)
+    if isinstance(content, list | tuple):
+        return list(content)
+    inner = fields(content)
+    if not reader_of(inner) and isinstance(parts := first(inner, "parts", "content"), list):
+        return parts
+    is_data = inner and "type" not in inner and not (len(inner) == 1 and reader_of(inner))
+    return [spelled(content) if is_data else content]
 
 
-def _is_call(kind: str) -> bool:
-    return kind.endswith(("_call", "tool_use"))
+def _add_assistant_fields(draft: Draft, message: dict[str, Any]) -> None:
+    """What chat APIs put beside the content. LangChain may repeat a call there, with better arguments."""
+    said, extra = draft.said, fields(message.get("additional_kwargs"))
+    if extra:
+        message = extra | {key: value for key, value in message.items() if value}
+    said.thinking = said.thinking or text_of(first(message, "reasoning_content", "reasoning", "thinking"))
+    asked = [entry for key in _CALL_KEYS if (given := message.get(key)) for entry in _entries(given)]
+    if not asked and message.get("function_call"):
+        asked = [parsed(message["function_call"])]
+    if asked:
+        calls = [read_call(entry) for entry in asked if fields(entry)]
+        said.unread += [Unread("tool_calls", entry) for entry in asked if not fields(entry)]
+        ids, names = {call.id for call in calls}, {call.name for call in calls}
+        said.calls = [c for c in said.calls if not (c.id in ids if c.id else c.name in names)] + calls
+    if not message.get("parts"):  # or they repeat these
+        for invocation in listing(message.get("toolInvocations")):
+            draft.add({"type": "tool-invocation", "toolInvocation": invocation})
+    if refusal := text_of(message.get("refusal")):
+        said.text, said.refusal = said.text or refusal, True
+    said.text = said.text or text_of(fields(message.get("audio")).get("transcript"))
 
 
-def _is_result(kind: str) -> bool:
-    return kind.endswith(("_call_output", "tool_result", "tool_call_response"))
+def _entries(calls: Any) -> list[Any]:
+    """Tables and data sets keep the calls, or each call, as JSON text."""
+    calls = parsed(calls)
+    return list(map(parsed, calls)) if isinstance(calls, list | tuple) else [calls]
 
 
-def _call_id(part: dict[str, Any]) -> str | None:
-    found = _first(part, _CALL_IDS)
-    return None if found is None else str(found)
+def _tagged(role: Role, message: dict[str, Any]) -> list[Message]:
+    """ShareGPT has only text, so calls and results are JSON: under a role of their own, or between tags."""
+    text = message["value"]
+    if keyword(speaker_of(message)).endswith("call"):
+        return [Message("assistant", calls=calls)] if (calls := _calls_in(_entries(text))) else []
+    bodies = [parsed(body.strip()) for _, body in _TAGGED.findall(text)]
+    if role == "tool":
+        return [read_result(body if "content" in fields(body) else {"content": body}) for body in bodies]
+    if role == "assistant" and (calls := _calls_in(bodies)):
+        return [Message("assistant", _TAGGED.sub("", text).strip(), calls=calls)]
+    return []
 
 
-def _first(part: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((part[key] for key in keys if part.get(key) is not None), None)
-
-
-def _joined(text: str, more: str) -> str:
-    return f"{text}\n{more}" if text and more else text or more
+def _calls_in(entries: list[Any]) -> list[ToolRequest]:
+    calls = list(map(read_call, entries))
+    return calls if all(call.name for call in calls) else []

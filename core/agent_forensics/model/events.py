@@ -52,6 +52,7 @@ class Event:
     output_tokens: int | None = None
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
+    cache_write_1h_tokens: int | None = None  # those of the writes that are kept for an hour
     cost_usd: float | None = None
     user_id: str | None = None
     retry_attempt: int | None = None  # 1 is the first retry

@@ -8,7 +8,7 @@ from agent_forensics.model.events import Event, Level, Omission, Status, to_epoc
 Kind = Literal[
     "llm", "tool", "agent", "span",  # these have a start and an end
     "user", "decision", "guardrail", "approval", "context", "prompt", "handoff", "error", "final",
-    "gap", "other",
+    "gap", "unread", "other",
 ]  # fmt: skip
 
 FAILED: frozenset[Status] = frozenset({"error", "timeout"})
@@ -77,7 +77,7 @@ class Operation:
             return given
         if self.failed:
             return "ERROR"
-        troubled = self.status in ("blocked", "cancelled") or self.kind == "gap"
+        troubled = self.status in ("blocked", "cancelled") or self.kind in ("gap", "unread")
         return "WARNING" if troubled or self.detail("retry_attempt") else "INFO"
 
     def detail(self, name: str) -> Any:

@@ -29,6 +29,7 @@ CAUSE: Span = ("◆", "bad")
 _KINDS = {
     "llm": "model", "tool": "tool", "agent": "accent", "handoff": "accent", "user": "bold", "final": "bold",
     "guardrail": "warn", "approval": "warn", "drift": "warn bold", "error": "bad", "gap": "warn bold",
+    "unread": "warn bold",
 }  # fmt: skip
 
 

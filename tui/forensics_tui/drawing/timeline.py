@@ -90,7 +90,7 @@ def _what(view: SessionView, operation: Operation, status: str, room: int) -> Li
     if status == "running":
         return (*head, ("…" if kind == "llm" else brief(operation.input, room), "muted"))
     if not style:
-        style = "warn" if kind == "gap" else "muted" if kind in ("span", "agent") else ""
+        style = "warn" if kind in ("gap", "unread") else "muted" if kind in ("span", "agent") else ""
     return (*head, (said(operation, room), style))
 
 

@@ -41,7 +41,7 @@ def _earlier(session_id: str, turns: list[Message]) -> list[Block]:
 
 def _turn(session_id: str, turn: Message, *, last: bool = False) -> list[Block]:
     facts = [
-        (turn.role, f"{_ROLES[turn.role]} bold"),
+        (turn.role, f"{_ROLES.get(turn.role, 'warn')} bold"),
         (turn.name, "muted"),
         ("✗ failed" if turn.is_error else "", "bad"),
         (f"step {turn.step}" if turn.step else "", "faint"),
@@ -67,5 +67,9 @@ def _turn(session_id: str, turn: Message, *, last: bool = False) -> list[Block]:
         blocks.append(text(*said, first=(("  → ", "tool"),), value=call.arguments))
     blocks += [
         row((f"  attachment: {brief(part, 80)}", "muted"), value=part) for part in turn.attachments[:50]
+    ]
+    blocks += [
+        row((f"  unread: {one_line(kind, 60)} {brief(part, 80)}", "warn"), value=part)
+        for kind, part in turn.unread[:50]
     ]
     return blocks

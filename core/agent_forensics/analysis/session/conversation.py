@@ -83,7 +83,7 @@ def turn_of(operation: Operation) -> Message | None:
         text = spelled(result) if result != {} else operation.failure or ""
         call_id = operation.detail("call_id")
         return Message(
-            "tool", text, operation.name, call_id=call_id, result=result, is_error=operation.failed, step=step
+            "tool", text, operation.name, call_id=call_id, result=result, status=operation.status, step=step
         )
     if kind == "context":
         content = operation.input

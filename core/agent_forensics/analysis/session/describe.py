@@ -117,6 +117,8 @@ def _gist(operation: Operation, width: int) -> str:
             if operation.failure and operation.failure != operation.name
             else brief(operation.output)
         )
+    if kind == "unread":
+        return f"not understood: {brief(data, width)}".removesuffix(": ")
     if kind == "gap":
         return (
             f"{field_of(data, 'lost') or 'some'} events lost: {field_of(data, 'reason') or 'cause unknown'}"

@@ -16,7 +16,7 @@ _SINGLES: dict[str, Kind] = {
     "user_message": "user", "decision": "decision", "guardrail_pass": "guardrail",
     "guardrail_block": "guardrail", "approval_request": "approval", "context_injection": "context",
     "prompt_state": "prompt", "prompt_drift": "prompt", "handoff": "handoff", "error": "error",
-    "final_decision": "final", "gap": "gap",
+    "final_decision": "final", "gap": "gap", "unread": "unread",
 }  # fmt: skip
 
 _Caller = tuple[Kind, str, str | None]  # kind, agent and call id

@@ -6,9 +6,8 @@ from typing import Any
 from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.formats.base import Format, Origin
 from agent_forensics.ingest.formats.replies import Replies, Reply, result_of
-from agent_forensics.ingest.traces.span_events import reply_data
 from agent_forensics.ingest.values import count, mapping, stable_id, word
-from agent_forensics.messages import Message, read_message, spelled, text_of
+from agent_forensics.messages import Message, read_message, reply_data, spelled, text_of
 from agent_forensics.model.events import Event, Status
 
 _MAIN = "claude"

@@ -6,9 +6,8 @@ from typing import Any
 from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.formats.base import Format, Origin
 from agent_forensics.ingest.formats.replies import Replies, Reply, Usage, result_of
-from agent_forensics.ingest.traces.span_events import reply_data
 from agent_forensics.ingest.values import count, first, mapping, stable_id, word
-from agent_forensics.messages import Message, parsed, read_message, spelled, text_of
+from agent_forensics.messages import Message, parsed, read_message, reply_data, spelled, text_of
 from agent_forensics.model.events import Event
 
 _TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
@@ -89,7 +88,7 @@ class Codex(Format):
             self._result(item)
         elif kind == "agent_message":
             self._step("context_injection", f"context:{item.get('author')}", {"content": text_of(item)})
-        elif not (turns := read_message(item)):
+        elif not (turns := read_message(item)) or turns[0].role == "unknown":
             self.pass_over(kind)
         elif turns[0].role == "assistant":
             self._say(turns[0], item)

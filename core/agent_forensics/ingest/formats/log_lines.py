@@ -6,9 +6,8 @@ from typing import Any
 from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.formats.base import Format, Origin
 from agent_forensics.ingest.traces.content import reply_of
-from agent_forensics.ingest.traces.span_events import reply_data
 from agent_forensics.ingest.values import amount, count, first, mapping, stable_id, word
-from agent_forensics.messages import parsed, spelled
+from agent_forensics.messages import parsed, reply_data, spelled
 from agent_forensics.model.events import DEFAULT_AGENT, Event, end_id
 
 _TYPES = {

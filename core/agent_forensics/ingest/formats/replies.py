@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agent_forensics.ingest.batch import Batch
-from agent_forensics.ingest.traces.span_events import reply_data
 from agent_forensics.ingest.values import mapping, stable_id
-from agent_forensics.messages import Message, ToolRequest
+from agent_forensics.messages import Message, ToolRequest, reply_data
 from agent_forensics.model.events import Event, end_id, usual_span
 
 COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")

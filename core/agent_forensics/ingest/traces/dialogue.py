@@ -7,9 +7,9 @@ from typing import Any
 
 from agent_forensics.ingest.traces.memory import REBUILT, SessionMemory
 from agent_forensics.ingest.traces.model import Exchange
-from agent_forensics.ingest.traces.span_events import reply_data, spelled_time
+from agent_forensics.ingest.traces.span_events import spelled_time
 from agent_forensics.ingest.values import mapping, stable_id
-from agent_forensics.messages import Message, ToolRequest, read_message, spelled
+from agent_forensics.messages import Message, ToolRequest, read_message, reply_data, spelled
 from agent_forensics.model.events import Event, end_id
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from agent_forensics.ingest.traces.model import Span
 from agent_forensics.ingest.values import mapping, stable_id
-from agent_forensics.messages import Message
+from agent_forensics.messages import reply_data
 from agent_forensics.model.events import DEFAULT_AGENT, Event, end_id, from_micros
 
 _PAIRS = {
@@ -22,17 +22,6 @@ def id_of(span: Span) -> str:
 
 def spelled_time(time: int) -> str:
     return from_micros(time) if time else ""
-
-
-def reply_data(reply: Message | None) -> dict[str, Any]:
-    """A reply as `output_data`."""
-    if reply is None:
-        return {}
-    text = [{"type": "text", "text": reply.text}] if reply.text else []
-    data: dict[str, Any] = {"response": text + reply.attachments if reply.attachments else reply.text}
-    if reply.calls:
-        data["tool_calls"] = [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in reply.calls]
-    return data
 
 
 def pair(span: Span, session_id: str) -> list[Event]:

@@ -10,7 +10,7 @@ from agent_forensics.ingest.traces.memory import Memory, SessionMemory
 from agent_forensics.ingest.traces.model import Exchange, Log, Span
 from agent_forensics.ingest.traces.tidy import MAX_DEPTH, Family
 from agent_forensics.ingest.values import first, listing, mapping, stable_id
-from agent_forensics.messages import Message, read_call, spelled, text_of
+from agent_forensics.messages import Message, read_call, reply_data, spelled, text_of
 from agent_forensics.model.events import DEFAULT_AGENT, Event, end_id
 from agent_forensics.store.event_store import EventStore
 
@@ -160,7 +160,7 @@ class _Weaving:
             calls = [read_call(call) for call in listing(logged.get("tool_calls"))]
             exchange.reply = Message("assistant", text_of(logged.get("response")), calls=calls)
         if answered_inside:
-            session.note_requests(span_events.reply_data(exchange.reply).get("tool_calls"), span.start)
+            session.note_requests(reply_data(exchange.reply).get("tool_calls"), span.start)
             self._add(session, dialogue.before_call(exchange, first=False), after)
 
     def _counted_already(self, span: Span, session: SessionMemory) -> str | None:

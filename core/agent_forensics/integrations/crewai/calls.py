@@ -12,8 +12,7 @@ from crewai.utilities.agent_utils import extract_tool_call_info
 
 from agent_forensics.integrations.common import Asked, answer
 from agent_forensics.integrations.crewai.frames import Frame
-from agent_forensics.messages import text_of
-from agent_forensics.recording.responses import parse_arguments
+from agent_forensics.messages import parsed, text_of
 
 _SETTINGS = (
     "temperature",
@@ -56,7 +55,7 @@ def end_model(frame: Frame, event: Any) -> None:
         return
     model.close()
     found = map(extract_tool_call_info, event.response if isinstance(event.response, list) else ())
-    calls = [Asked(id, name, parse_arguments(arguments)) for id, name, arguments in filter(None, found)]
+    calls = [Asked(id, name, parsed(arguments)) for id, name, arguments in filter(None, found)]
     if agent := model.around("agent"):
         agent.asked = list(calls)
     usage = UsageMetrics.from_provider_dict(event.usage)
@@ -75,7 +74,7 @@ def fail_model(frame: Frame, event: Any) -> None:
 
 
 def start_tool(frame: Frame, event: Any) -> None:
-    arguments = parse_arguments(event.tool_args)
+    arguments = parsed(event.tool_args)
     call = _claim(frame, event.tool_name, arguments)
     span = frame.recorder.start("tool", event.tool_name, arguments, call_id=call and call.id, **frame.here)
     span.by_framework = True
@@ -87,7 +86,7 @@ def end_tool(frame: Frame, event: Any) -> None:
         tool.close()
         output, failure = event.output, event.failure
         if isinstance(output, str) and output.startswith(("{", "[")):
-            output = _literal(output) if (parsed := parse_arguments(output)) is output else parsed
+            output = _literal(output) if (data := parsed(output)) is output else data
         tool.span.end(output, cached=event.from_cache or None, error=failure and failure.message)
 
 
@@ -102,9 +101,7 @@ def fail_tool(frame: Frame, event: Any) -> None:
 
 def refuse_tool(frame: Frame, event: Any) -> None:
     """The model named a tool that does not exist, or wrote arguments that cannot be read."""
-    frame.recorder.tool_call(
-        event.tool_name, parse_arguments(event.tool_args), error=event.error, **frame.here
-    )
+    frame.recorder.tool_call(event.tool_name, parsed(event.tool_args), error=event.error, **frame.here)
 
 
 def refuse_arguments(frame: Frame, event: Any) -> None:

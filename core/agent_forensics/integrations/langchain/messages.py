@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 
 from agent_forensics.capture.details import Details
 from agent_forensics.integrations.common import Asked, newly_said
-from agent_forensics.recording.responses import parse_arguments
+from agent_forensics.messages import parsed
 
 _ROLES = {"human": "user", "ai": "assistant"}
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")  # these repeat the message's tool calls
@@ -75,7 +75,7 @@ def result_of(output: Any) -> Any:
         return without_history(output)
     content = output.content
     if isinstance(content, str) and content.startswith(("{", "[")):
-        content = parse_arguments(content)
+        content = parsed(content)
     return content if output.artifact is None else {"content": content, "artifact": output.artifact}
 
 

@@ -6,7 +6,7 @@ from agents.models import get_default_model
 
 from agent_forensics.capture.details import Details
 from agent_forensics.integrations.common import Asked
-from agent_forensics.recording.responses import parse_arguments
+from agent_forensics.messages import parsed
 
 _LOCAL_CALLS = (
     "function_call", "custom_tool_call", "computer_call", "local_shell_call", "shell_call",
@@ -42,7 +42,7 @@ def call_in(item: dict[str, Any]) -> Asked:
     """The tool call that an item is."""
     arguments = next((item[key] for key in _INPUT_KEYS if key in item), None)
     name = item.get("name") or item["type"].removesuffix("_call")
-    return Asked(item.get("call_id") or item.get("id"), name, parse_arguments(arguments))
+    return Asked(item.get("call_id") or item.get("id"), name, parsed(arguments))
 
 
 def is_local_call(item: dict[str, Any]) -> bool:

@@ -73,7 +73,7 @@ def plain_gist(operation: Operation, width: int) -> str:
 def tone_of(operation: Operation) -> Tone:
     if operation.failed:
         return "bad"
-    return "warn" if operation.status != "success" or operation.kind == "gap" else ""
+    return "warn" if operation.status != "success" or operation.kind in ("gap", "unread") else ""
 
 
 def step_entries(operations: Iterable[Operation]) -> list[Entry]:
@@ -113,6 +113,7 @@ def sentence(operation: Operation) -> str:
         "context": f"{agent} was given context from {name}",
         "error": f"{agent} hit the error {name}",
         "gap": "The record has a gap",
+        "unread": f"The record has content of the kind {name}",
     }[kind]
     if not said:
         return f"{opening}."
