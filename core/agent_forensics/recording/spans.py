@@ -105,7 +105,7 @@ class Span:
         given = {name: value for name, value in (self._details | details).items() if value is not None}
         end = end_of(self.kind, self.start, clock.now(), output, {"duration_ms": elapsed, **given})
         end.output_type = self._output_type(end.error)
-        end.reasoning = reasoning
+        end.reasoning = reasoning if type(reasoning) is not str or reasoning else end.reasoning
         if self.kind == "llm" and self.recorder.sampler:
             self.recorder.sampler.thin_end(end, self._whole_input, self._keeps_output)
         self._store.write(end)
