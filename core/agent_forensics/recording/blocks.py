@@ -10,15 +10,13 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar, Token
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from weakref import WeakSet
 
-from agent_forensics.recording.context import current_span
+from agent_forensics.recording.recorder import Recorder
 from agent_forensics.recording.replaying import open_replays, replay_for_call
+from agent_forensics.recording.spans import current_span
 from agent_forensics.recording.watching import watched
-
-if TYPE_CHECKING:
-    from agent_forensics.recording.recorder import Recorder
 
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 _INHERITED = "_agent_forensics_block"  # an attribute of a thread
@@ -29,7 +27,7 @@ _log = logging.getLogger("agent_forensics")
 class Block:
     """One entry into a recorder's `with` statement."""
 
-    def __init__(self, recorder: "Recorder") -> None:
+    def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
         self.within = _generator_block()
 
@@ -45,10 +43,10 @@ _open: WeakSet[Block] = WeakSet()
 _in_generators: dict[FrameType, list[Block]] = {}
 _epoch = object()  # replaced whenever a block opens
 _missed: Counter[str] = Counter()
-_default: Callable[[], "Recorder | None"] | None = None
+_default: Callable[[], Recorder | None] | None = None
 
 
-def open_block(recorder: "Recorder", frame: FrameType) -> None:
+def open_block(recorder: Recorder, frame: FrameType) -> None:
     """`frame` is the one that holds the `with` statement."""
     global _epoch
     block, _epoch = Block(recorder), object()
@@ -58,7 +56,7 @@ def open_block(recorder: "Recorder", frame: FrameType) -> None:
         _in_generators.setdefault(frame, []).append(block)
 
 
-def close_block(recorder: "Recorder", frame: FrameType) -> None:
+def close_block(recorder: Recorder, frame: FrameType) -> None:
     """Work that took the block with it goes on recording there."""
     own, blocks = _in_generators.get(frame, []), _blocks.get()
     block = next((block for block in reversed((*blocks, *own)) if block.recorder is recorder), None)
@@ -72,21 +70,21 @@ def close_block(recorder: "Recorder", frame: FrameType) -> None:
             del _in_generators[frame]
 
 
-def set_default(find: Callable[[], "Recorder | None"]) -> None:
+def set_default(find: Callable[[], Recorder | None]) -> None:
     """Gives the whole process a recorder for what runs outside any block."""
     global _default
     _default = find
 
 
-def active_recorder(call: str) -> "Recorder | None":
+def active_recorder(call: str) -> Recorder | None:
     """Where to record a call that names no recorder. If there is nowhere, the log says so."""
     if block := current_block():
         return block.recorder
     if open_replays and (replay := replay_for_call(call)):
-        return replay.recorder
+        return cast(Recorder, replay.recorder)
     span = current_span.get()
     if span and not span.left_behind and span.session_id == span.recorder.session:
-        return span.recorder
+        return cast(Recorder, span.recorder)
     if _default:
         return _default()
     _missed[call] += 1

@@ -1,20 +1,14 @@
-"""Which recorder and which span the running code is inside."""
+"""Which span the running code is inside."""
 
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
-if TYPE_CHECKING:
-    from agent_forensics.recording.recorder import Recorder
-    from agent_forensics.recording.spans import Span
-
-current_span: ContextVar["Span | None"] = ContextVar("agent_forensics.span", default=None)
+from agent_forensics.recording.spans import Span, SpanOwner, current_span, in_pool
 
 
-def enclosing_span(recorder: "Recorder", session_id: str) -> "Span | None":
+def enclosing_span(recorder: SpanOwner, session_id: str) -> Span | None:
     """The innermost span of this session around the running code."""
     span = current_span.get()
     if span is None:
@@ -25,9 +19,9 @@ def enclosing_span(recorder: "Recorder", session_id: str) -> "Span | None":
 
 
 @contextmanager
-def nested_under(find: Callable[[], "Span | None"]) -> Iterator[None]:
+def nested_under(find: Callable[[], Span | None]) -> Iterator[None]:
     """For a framework that calls back from tasks of its own, where entering a span would reach nobody."""
-    token = current_span.set(cast("Span", _Signpost(find, current_span.get())))
+    token = current_span.set(cast(Span, _Signpost(find, current_span.get())))
     try:
         yield
     finally:
@@ -39,27 +33,21 @@ class _Signpost:
 
     left_behind = True
 
-    def __init__(self, find: Callable[[], "Span | None"], otherwise: "Span | None") -> None:
+    def __init__(self, find: Callable[[], Span | None], otherwise: Span | None) -> None:
         self._find = find
         self._otherwise = otherwise
 
     @property
-    def outer(self) -> "Span | None":
+    def outer(self) -> Span | None:
         return self._find() or self._otherwise
 
 
-def _span_behind_pool(recorder: "Recorder", session_id: str) -> "Span | None":
+def _span_behind_pool(recorder: SpanOwner, session_id: str) -> Span | None:
     """Thread pools do not carry context over. If only one span can have sent the work, it is the parent."""
     spans = [span for span in list(recorder.entered) if span.session_id == session_id]
     outer = {span.outer for span in spans}
     innermost = [span for span in spans if span not in outer]
     return innermost[0] if len(innermost) == 1 else None
-
-
-def in_pool() -> bool:
-    """Whether this thread is a worker of one of the standard library's pools."""
-    target = getattr(threading.current_thread(), "_target", None)
-    return getattr(target, "__module__", "") in ("concurrent.futures.thread", "multiprocessing.pool")
 
 
 def otel_ids() -> tuple[str, str] | None:

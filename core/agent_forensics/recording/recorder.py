@@ -15,7 +15,7 @@ from agent_forensics.recording.clock import Clock
 from agent_forensics.recording.context import enclosing_span, otel_ids
 from agent_forensics.recording.decorators import F, Timed, timed
 from agent_forensics.recording.replaying import current_replay, open_replays, replay_for_call
-from agent_forensics.recording.spans import SHAPES, Span, SpanKind, end_of
+from agent_forensics.recording.spans import SHAPES, Span, SpanKind, SpanOwner, end_of
 from agent_forensics.store.event_store import EventStore
 from agent_forensics.store.labels import score_entry, score_value
 
@@ -43,7 +43,7 @@ class Recorder:
         self.entered: dict[Span, None] = {}  # spans whose block is running, outside thread pools
 
     @property
-    def destination(self) -> "Recorder":
+    def destination(self) -> SpanOwner:
         """Whose session and file this records into: its own, unless a replay is running."""
         return replay.recorder if open_replays and (replay := current_replay()) else self
 

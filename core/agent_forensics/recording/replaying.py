@@ -1,23 +1,36 @@
 """Which replay, if any, the running code belongs to."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from agent_forensics.errors import ForensicsError
-
-if TYPE_CHECKING:
-    from agent_forensics.replay.player import Replay
+from agent_forensics.model.operations import Operation
+from agent_forensics.recording.spans import Span, SpanOwner
 
 
 class ReplayError(ForensicsError):
     """A replay met a call that it can neither answer nor safely run."""
 
 
-open_replays: list["Replay"] = []
-entered_replay: ContextVar["Replay | None"] = ContextVar("agent_forensics.replay", default=None)
+class Replay(Protocol):
+    """What recording asks of a replay."""
+
+    @property
+    def recorder(self) -> SpanOwner: ...
+
+    def find(self, kind: str, name: str, input: Any) -> Operation | None: ...
+
+    def permit(self, kind: str, name: str, *, has_run: bool = False) -> None: ...
+
+    def stand_in(self, call: Operation, span: Span, function: Callable[..., Any]) -> Callable[..., Any]: ...
 
 
-def current_replay() -> "Replay | None":
+open_replays: list[Replay] = []
+entered_replay: ContextVar[Replay | None] = ContextVar("agent_forensics.replay", default=None)
+
+
+def current_replay() -> Replay | None:
     """A replay covers the process: threads lose their context, and their calls must not run for real."""
     replays = open_replays[:]
     if (entered := entered_replay.get()) in replays:
@@ -25,7 +38,7 @@ def current_replay() -> "Replay | None":
     return replays[0] if len(replays) == 1 else None
 
 
-def replay_for_call(name: str) -> "Replay | None":
+def replay_for_call(name: str) -> Replay | None:
     """Like `current_replay`, for a call that is about to run."""
     replay = current_replay()
     if replay is None and len(open_replays) > 1:

@@ -2,20 +2,20 @@
 
 import contextvars
 import functools
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, Literal, ParamSpec, Protocol, Self, TypeVar, Unpack
 
 from agent_forensics.capture.details import Details, apply
+from agent_forensics.capture.sampling import Sampler
 from agent_forensics.capture.values import snapshot
 from agent_forensics.model.events import Event, Status, end_id
-from agent_forensics.recording.context import current_span, in_pool
+from agent_forensics.recording.clock import Clock
 from agent_forensics.recording.responses import read_response
 from agent_forensics.recording.result_types import STREAM, ResultType, class_name, item_types
-
-if TYPE_CHECKING:
-    from agent_forensics.recording.recorder import Recorder
+from agent_forensics.store.event_store import EventStore
 
 SpanKind = Literal["llm", "tool", "agent", "span"]
 P = ParamSpec("P")
@@ -30,11 +30,29 @@ SHAPES: dict[SpanKind, tuple[str, str, str]] = {
 }
 _UNSET: Any = object()
 
+current_span: contextvars.ContextVar["Span | None"] = contextvars.ContextVar(
+    "agent_forensics.span", default=None
+)
+
+
+class SpanOwner(Protocol):
+    """What a span needs of its recorder."""
+
+    session: str
+    agent: str
+    clock: Clock
+    entered: dict["Span", None]
+    sampler: Sampler | None
+    store: EventStore
+
+    @property
+    def destination(self) -> "SpanOwner": ...
+
 
 class Span:
     """Set `output` inside a `with` block, or call `end` on one that `Forensics.start` returned."""
 
-    def __init__(self, recorder: "Recorder", kind: SpanKind, start: Event) -> None:
+    def __init__(self, recorder: SpanOwner, kind: SpanKind, start: Event) -> None:
         self.output: Any = None
         self.result_type: ResultType | None = None
         self.awaited = False  # a decorated plain function gave a coroutine
@@ -171,6 +189,12 @@ class Span:
     ) -> None:
         self.leave()
         self.stop(error)
+
+
+def in_pool() -> bool:
+    """Whether this thread is a worker of one of the standard library's pools."""
+    target = getattr(threading.current_thread(), "_target", None)
+    return getattr(target, "__module__", "") in ("concurrent.futures.thread", "multiprocessing.pool")
 
 
 def end_of(kind: SpanKind, start: Event, timestamp: str, output: Any, details: dict[str, Any]) -> Event:
