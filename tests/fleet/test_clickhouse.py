@@ -261,6 +261,17 @@ def test_a_viewer_follows_and_a_hung_call_is_shipped_as_a_finding(db, fleet, tmp
         assert [i.type for i in incidents(viewer)] == ["NEVER_FINISHED"]
 
 
+def test_sql_has_the_time_to_first_token(db, fleet, ship):
+    with Forensics(db_path=db) as f:
+        f.llm_call(output="Hello", first_token_ms=120.5)
+        f.llm_call(output="Hello")
+    ship(db, fleet)
+    for source in (db, fleet):
+        with open_casefile(source) as casefile:
+            table = run_sql(casefile, "SELECT first_token_ms FROM agent_logs ORDER BY step")
+        assert [row[0] for row in table.rows] == [120.5, None]
+
+
 def test_sql_only_reads_and_can_be_cancelled(demo, fleet, ship, cli, tmp_path):
     ship(demo, fleet)
     (mine := tmp_path / "mine.txt").write_text("private")

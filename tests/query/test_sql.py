@@ -19,7 +19,7 @@ def test_an_operation_is_one_row_with_the_status_that_analysis_gave_it(f, casefi
     f.tool_call("pay", {"amount": 40}, {"error": "card declined"}, "it is due", duration_ms=12, user_id="u1")
     table = run_sql(casefile, "SELECT * FROM agent_logs")
     (row,) = [dict(zip(table.columns, row, strict=True)) for row in table.rows]
-    assert list(row) == list(COLUMNS) == [*LogRow._fields, "input", "output", "reasoning"]
+    assert list(row) == list(COLUMNS) and set(row) == {*LogRow._fields, "input", "output", "reasoning"}
     assert (row["operation"], row["tool_name"], row["model"], row["user_id"]) == (
         "tool_call",
         "pay",

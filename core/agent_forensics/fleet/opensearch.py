@@ -32,7 +32,7 @@ _TYPES: list[tuple[dict[str, Any], str]] = [
                verdict event_type action rejected"""),
     ({"type": "long"}, """step events input_tokens output_tokens cached_tokens retry_attempt llm_calls
                           tool_calls failed_tool_calls high medium low"""),
-    ({"type": "double"}, "duration_ms cost_usd"),
+    ({"type": "double"}, "duration_ms first_token_ms cost_usd"),
     ({"type": "boolean"}, "cached"),
     ({"type": "date", "ignore_malformed": True}, "@timestamp timestamp"),
     ({"type": "text"}, "text error_message headline"),

@@ -17,7 +17,8 @@ from agent_forensics.query import logs, text
 from agent_forensics.query.fields import FIELDS
 from agent_forensics.query.logs import LogRow, log_row, touched
 
-_TYPES = {"duration_ms": "REAL", "cost_usd": "REAL", "at": "REAL", "step": "INTEGER", "cached": "INTEGER"}
+_TYPES = dict.fromkeys(("duration_ms", "first_token_ms", "cost_usd", "at"), "REAL")
+_TYPES |= dict.fromkeys(("step", "cached"), "INTEGER")
 _TYPES |= dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "retry_attempt"), "INTEGER")
 _TABLES = f"""
     CREATE TABLE operations (

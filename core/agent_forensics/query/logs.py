@@ -44,6 +44,7 @@ COLUMNS = {
     "input": "what went in, as JSON",
     "output": "what came out, as JSON",
     "reasoning": "the reasoning that was recorded with it",
+    "first_token_ms": "how long a streamed answer took to begin",
 }
 
 
@@ -79,6 +80,7 @@ class LogRow(NamedTuple):
     event_id: str
     omitted: str | None
     at: float | None
+    first_token_ms: float | None
 
     @property
     def tokens(self) -> int | None:
@@ -105,6 +107,7 @@ def log_row(session: "Session", operation: Operation) -> LogRow:
         end.user_id or start.user_id, end.retry_attempt or start.retry_attempt,
         start.cached if end.cached is None else end.cached,
         start.trace_id, start.span_id, start.parent_span_id, start.event_id, start.omitted or end.omitted, at,
+        end.first_token_ms,
     )  # fmt: skip
 
 

@@ -94,6 +94,7 @@ def _figures(operation: Operation) -> list[Span]:
     facts = [(f"{detail(name):,} {words}", "muted") for name, words in counts if detail(name) is not None]
     facts += [
         (money(operation.cost_usd), ""),
+        (f"first token after {wait}" if (wait := duration(detail("first_token_ms"))) else "", "muted"),
         (f"finish: {detail('finish_reason')}" if detail("finish_reason") else "", "muted"),
         (f"retry {detail('retry_attempt')}" if detail("retry_attempt") else "", "warn"),
         ("answered from a cache" if detail("cached") else "", "muted"),

@@ -56,7 +56,7 @@ def operation_row(session: Session, operation: Operation, origin: Origin) -> byt
     folded = "" if text.isascii() or text.casefold().encode() == text.encode().lower() else text.casefold()
     timestamp = row.timestamp[:26] if row.timestamp and int(row.timestamp[:4]) in _YEARS else None
     return _encode((
-        timestamp, *row[1:], origin.source, origin.host, _stored(start), start.seq, max(events),
+        timestamp, *row[1:-1], origin.source, origin.host, _stored(start), start.seq, max(events),
         _json(metadata), origin.llm_expires if operation.kind == "llm" else origin.expires,
         int(origin.kept), 1, _json(given), _json(result), reasoning_of(operation), _json(rest), text, folded,
     ))  # fmt: skip

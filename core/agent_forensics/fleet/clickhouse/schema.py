@@ -104,6 +104,10 @@ CONTENT = {
     for table, columns in (("operations", OPERATIONS), ("sessions", SESSIONS))
 }
 OMITTED = "if(intact OR omitted = 'erased', omitted, 'pruned')"
+_COMPUTED = {
+    "omitted": OMITTED,
+    "first_token_ms": "JSONExtract(events, -1, 2, 'first_token_ms', 'Nullable(Float64)')",
+}
 
 _TABLES = {
     "operations": (
@@ -139,7 +143,7 @@ def statements(connection: Connection) -> list[str]:
                 f"CREATE TABLE IF NOT EXISTS {table(name)}{cluster} AS {table(local)} "
                 f"ENGINE = Distributed({spread}, cityHash64(session_id))"
             )
-    shown = ", ".join(f"{OMITTED} AS omitted" if name == "omitted" else name for name in COLUMNS)
+    shown = ", ".join(f"{_COMPUTED[name]} AS {name}" if name in _COMPUTED else name for name in COLUMNS)
     view = f"SELECT {shown}, host, source FROM {table('operations')} FINAL"
     return [*made, f"CREATE VIEW IF NOT EXISTS {table('agent_logs')}{cluster} AS {view}"]
 

@@ -179,6 +179,7 @@ def _finish(event: Event, line: dict[str, Any]) -> None:
     event.status = _STATUSES.get(str(line.get("status")).strip().lower())
     event.level = _LEVELS.get(str(first(line, "level", "levelname")).upper())
     event.duration_ms, event.cost_usd = amount(line.get("duration_ms")), amount(line.get("cost_usd"))
+    event.first_token_ms = amount(line.get("first_token_ms"))
     for name in _COUNTS:
         setattr(event, name, count(line.get(name)))
     event.cached = {"true": True, "false": False}.get(str(line.get("cached")).lower())
