@@ -105,7 +105,7 @@ class Casefile:
         # A name that holds an address is stored as its placeholder.
         session = self._cache.get(stored_id) or self._cache.get(_encoder().name(session_id))
         if session is None:
-            raise UnknownSessionError(session_id)
+            raise UnknownSessionError(session_id, self.reader.moved_to(stored_id))
         return session
 
     def load(self, session_id: str) -> Iterator[Progress]:

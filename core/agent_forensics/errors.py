@@ -23,8 +23,10 @@ class LegacyFileError(StoreError):
 class UnknownSessionError(ForensicsError, LookupError):
     """No event belongs to the session asked for."""
 
-    def __init__(self, session_id: str) -> None:
-        super().__init__(f"no session named {session_id!r}")
+    def __init__(self, session_id: str, moved_to: str | None = None) -> None:
+        hint = f": its steps are now in {moved_to!r}" if moved_to else ""
+        super().__init__(f"no session named {session_id!r}{hint}")
+        self.moved_to = moved_to
 
 
 class MissingExtraError(ForensicsError, ImportError):

@@ -12,6 +12,7 @@ import pytest
 
 from agent_forensics.casefile import Casefile
 from agent_forensics.store.reader import Reader
+from tests.ingest.support import export, key_values, receive, refund_spans
 
 _WRITER = """
 import itertools, os, sys, time
@@ -126,3 +127,12 @@ def scripted_server(answer):
             yield server.server_address[1]
         finally:
             server.shutdown()
+
+
+def ship_around_a_late_name(db, url, ship):
+    """Ships a trace under its own id, and again once its root has named the session `chat-7`."""
+    *children, root = refund_spans()
+    root["attributes"] += key_values({"session.id": "chat-7"})
+    for spans in (children, [root]):
+        receive(db, export(*spans))
+        ship(db, url)

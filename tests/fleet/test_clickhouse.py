@@ -32,7 +32,15 @@ from agent_forensics.retention.policy import Policy
 from agent_forensics.triage.incidents import incidents, set_state
 from agent_forensics.triage.notes import add_note, marks
 from tests.fleet.services import free_ports, wait_for
-from tests.fleet.support import alike, follower, position, scripted_server, three_writers, totals
+from tests.fleet.support import (
+    alike,
+    follower,
+    position,
+    scripted_server,
+    ship_around_a_late_name,
+    three_writers,
+    totals,
+)
 from tests.retention.support import as_json, conversation, false_claim, record
 
 ODD = "it's \\ \x00 %s {x:String} -- /* Straße 退款"
@@ -369,3 +377,10 @@ def test_the_http_client_gets_its_credentials_and_outlasts_an_outage(
         assert as_json(cli("stats", "--db", url, "--json")) == alike(
             as_json(cli("stats", "--db", demo, "--json"))
         )
+
+
+def test_a_trace_that_moves_after_it_was_shipped_is_there_once(db, fleet, ship):
+    ship_around_a_late_name(db, fleet, ship)
+    with open_casefile(fleet) as casefile:
+        assert [(row.session_id, row.llm_calls) for row in casefile.sessions()] == [("chat-7", 2)]
+        assert run_sql(casefile, "SELECT count(DISTINCT session_id) FROM agent_logs").rows[0][0] == 1

@@ -7,7 +7,14 @@ from agent_forensics.casefile import Casefile
 from agent_forensics.cli import ship as ship_verb
 from agent_forensics.triage.notes import add_note
 from tests.fleet.services import wait_for
-from tests.fleet.support import follower, position, scripted_server, three_writers, totals
+from tests.fleet.support import (
+    follower,
+    position,
+    scripted_server,
+    ship_around_a_late_name,
+    three_writers,
+    totals,
+)
 from tests.retention.support import false_claim, record
 
 
@@ -127,3 +134,9 @@ def test_credentials_are_sent_but_never_printed_or_stored(db, cli, monkeypatch):
     assert set(seen) == {f"Basic {encoded}"}
     assert [(r.exit_code, "hunter2" in r.output or encoded in r.output) for r in results] == [(2, False)] * 2
     assert b"hunter2" not in db.read_bytes()
+
+
+def test_a_trace_that_moves_after_it_was_shipped_is_there_once(db, opensearch, ship):
+    ship_around_a_late_name(db, opensearch.url("moves"), ship)
+    for index, count in (("moves-sessions", 1), ("moves-operations-*", 5)):
+        assert [found["session_id"] for found in opensearch.documents(index)] == ["chat-7"] * count

@@ -6,6 +6,10 @@ from contextlib import closing
 from itertools import count
 
 from agent_forensics.casefile import Casefile
+from agent_forensics.ingest.batch import Batch
+from agent_forensics.ingest.formats.otlp import add_export
+from agent_forensics.ingest.otlp import from_json
+from agent_forensics.store.event_store import EventStore
 
 CLAIM = "Your refund of $40 has been issued."
 FALSE_CLAIM = "HALLUCINATED_TOOL_OUTPUT"
@@ -81,6 +85,15 @@ def export(*spans):
         for s in spans
     ]
     return {"resourceSpans": [{"scopeSpans": scoped}]}
+
+
+def receive(db, *requests):
+    """Each request goes to a receiver that has only just started."""
+    with EventStore(db) as store:
+        for body in requests:
+            batch = Batch(store)
+            add_export(batch, from_json.decode(body))
+            batch.commit()
 
 
 def log_request(*records):

@@ -3,10 +3,6 @@ from itertools import permutations
 
 import pytest
 
-from agent_forensics.ingest.batch import Batch
-from agent_forensics.ingest.formats.otlp import add_export
-from agent_forensics.ingest.otlp import from_json
-from agent_forensics.store.event_store import EventStore
 from tests.ingest.support import (
     ASKS,
     CALLS,
@@ -21,21 +17,13 @@ from tests.ingest.support import (
     log_request,
     only_session,
     operations,
+    receive,
     refund_spans,
     serious_findings,
     sessions,
     span,
     totals,
 )  # fmt: skip
-
-
-def receive(db, *requests):
-    """Each request goes to a receiver that has only just started."""
-    with EventStore(db) as store:
-        for body in requests:
-            batch = Batch(store)
-            add_export(batch, from_json.decode(body))
-            batch.commit()
 
 
 @pytest.fixture(params=["together", "one by one"])
@@ -98,6 +86,35 @@ def test_a_call_that_two_instrumentors_report_counts_once(placing, db, send):
     assert CLAIM in [
         passage.text for passage in only_session(db).transcript.dialogue(len(only_session(db).events), 9)
     ]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({"session.id": "a"}, {"session.id": "b"}),
+        ({"gen_ai.conversation.id": "a"}, {"session.id": "b"}),
+        ({"user.id": "ann@example.com"}, {"user.id": "bob@example.com"}),
+        ({"gen_ai.response.id": "r1"}, {"gen_ai.response.id": "r2"}),
+        ({}, {"gen_ai.request.model": "claude-haiku-4-5"}),
+        (chat_attributes(100, [ASKS], CLAIMS), chat_attributes(100, [ASKS], ASKS | {"role": "assistant"})),
+    ],
+    ids=["session", "conversation", "user", "response", "model", "reply"],
+)
+def test_two_calls_with_equal_token_counts_are_two_if_anything_tells_them_apart(one, other, db, send):
+    inner = span(2, "chat", 2, 3, chat_attributes(100) | one, scope="sdk", trace=2)
+    send(inner, span(1, "chat", 1, 4, chat_attributes(100) | other, scope="framework"))
+    assert [session.summary().llm_calls for session in sessions(db).values()] == [1, 1]
+
+
+def test_equal_calls_of_two_runs_whose_names_come_late_are_two(db, send):
+    send(
+        *(
+            span(n, "chat", 4 - n, 4 + n, chat_attributes(100), scope=str(n), trace=n, parent=n + 2)
+            for n in (1, 2)
+        ),
+        *(span(n + 2, "run", 0, 9, {"session.id": f"s{n}"}, trace=n) for n in (1, 2)),
+    )
+    assert {name: session.summary().llm_calls for name, session in sessions(db).items()} == {"s1": 1, "s2": 1}
 
 
 def test_like_calls_side_by_side_all_count(db, send):

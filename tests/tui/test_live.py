@@ -11,6 +11,7 @@ from forensics_tui.drawing.lines import plain
 from forensics_tui.reading import backlog
 from forensics_tui.source import Source
 from forensics_tui.widgets.bars import TopBar
+from tests.ingest.support import export, key_values, receive, refund_spans
 from tests.tui.support import bad_refund, investigating
 
 
@@ -132,3 +133,15 @@ async def test_an_imported_file_is_followed_and_its_notes_are_said_to_be_tempora
             assert "It lasts until you quit" in user.screen
             await user.press("V")
             assert "no hash chain" in user.screen and "chain ✓" not in user.screen
+
+
+async def test_a_trace_that_is_being_watched_is_followed_into_the_session_that_its_root_names(db):
+    *children, root = refund_spans()
+    root["attributes"] += key_values({"session.id": "chat-7"})
+    receive(db, export(*children))
+    async with investigating(db) as user:
+        await user.press("<enter>k")
+        assert "0000" in user.pane("sessions")
+        receive(db, export(root))
+        await user.until(lambda: "chat-7" in user.pane("timeline") and "0000" not in user.pane("sessions"))
+        assert "issue_refund" in user.pane("timeline")

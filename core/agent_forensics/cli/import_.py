@@ -37,6 +37,7 @@ def command(files: tuple[Path, ...], db: str, as_json: bool) -> None:
     from agent_forensics.ingest.batch import Batch
     from agent_forensics.ingest.folders import check_exist, inputs_in
     from agent_forensics.store.event_store import EventStore
+    from agent_forensics.store.ledger import NOT_MOVED
 
     if not files and sys.stdin.isatty():
         raise click.UsageError("name a file or a folder, or pipe one in")
@@ -45,7 +46,8 @@ def command(files: tuple[Path, ...], db: str, as_json: bool) -> None:
     with EventStore(db) as store:
         batch, before = Batch(store), store.reader.head().seq
         outcomes = _read(batch, inputs)
-        sql = "SELECT count(DISTINCT session_id) FROM events NOT INDEXED WHERE seq > ? AND NOT ledger"
+        sql = f"""SELECT count(DISTINCT session_id) FROM events NOT INDEXED
+                  WHERE seq > ? AND NOT ledger AND {NOT_MOVED}"""
         ((sessions,),) = store.reader.query(sql, (before,))
         unread = Counter[str](dict(store.reader.query(_UNREAD, (before,))))
 

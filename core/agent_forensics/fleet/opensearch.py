@@ -94,6 +94,8 @@ class SearchTarget:
 
     def send(self, batch: Batch) -> list[str]:
         self._refused.clear()
+        if batch.moved:
+            self._delete(batch.source, batch.moved)
         waiting: list[tuple[_Document, bytes]] = []
         size = 0
         for document in self._documents(batch):
@@ -124,6 +126,16 @@ class SearchTarget:
             fields = {"@timestamp": entry.timestamp, "event_type": entry.event_type, "action": entry.action}
             fields["text"] = _to_json(entry.input_data).decode()
             yield document("ledger", entry.session_id, entry.event_id, fields)
+
+    def _delete(self, source: str, session_ids: set[str]) -> None:
+        indexes = ",".join(f"{self._prefix}-{kind}*" for kind in ("sessions", "operations-", "ledger"))
+        query = {"bool": {"filter": [{"term": {"source": source}}, {"terms": {"session_id": session_ids}}]}}
+        # A query sees only the documents from before the last refresh.
+        for action, body in (("_refresh", b""), ("_delete_by_query", _to_json({"query": query}))):
+            path = f"/{indexes}/{action}"
+            response = self._server.request("POST", path, body, content_type="application/json")
+            if not response.is_success:
+                raise self._server.refusal(response)
 
     def _make(self, index: str) -> None:
         if index not in self._made:

@@ -76,16 +76,18 @@ class Shipper:
                GROUP BY 1 ORDER BY min(seq)""",
             span,
         )
-        entries = list(filter(_is_shipped, reader.select("ledger = 1 AND seq > ? AND seq <= ?", span)))
+        logged = reader.select("ledger = 1 AND seq > ? AND seq <= ?", span)
+        entries = list(filter(_is_shipped, logged))
         erased = {e.session_id for e in entries if e.event_type == ledger.ERASURE}
-        for session_id in erased:  # their notes were shipped with text
+        moved = {e.session_id for e in logged if e.event_id.startswith(ledger.MOVED)}
+        for session_id in erased | moved:  # their notes were shipped with text
             entries += (
                 e for e in reader.ledger(session_id) if _is_shipped(e) and (e.seq or 0) <= self.position
             )
         unsettled = dict(self._unsettled)
 
         def changes() -> Iterator[Change]:
-            for session_id in dict.fromkeys([*dict(counts), *erased, *due]):
+            for session_id in dict.fromkeys([*dict(counts), *erased, *moved, *due]):
                 unsettled.pop(session_id, None)
                 try:
                     session = self._casefile.session(session_id)
@@ -96,11 +98,12 @@ class Shipper:
                 when = session.recheck_at
                 if when and last and when < time.time() + _FURTHEST:
                     unsettled[session_id] = when, session.events[last - 1].seq or 0
-                operations = touched(session, 0 if session_id in erased else known, last)
+                again = session_id in erased or session_id in moved
+                operations = touched(session, 0 if again else known, last)
                 yield Change(session, range(known + 1, last + 1), operations)
 
         self.notices += self._target.send(
-            Batch(self._file_id, socket.gethostname(), erased, entries, changes())
+            Batch(self._file_id, socket.gethostname(), erased, moved, entries, changes())
         )
         self._save(through, unsettled)
         self.events += sum(count for _, count in counts)

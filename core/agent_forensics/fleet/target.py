@@ -35,6 +35,7 @@ class Batch:
     source: str  # the file's id
     host: str
     erased: set[str]  # sessions that lost their content; they are sent again as they now are
+    moved: set[str]  # sessions that lost a trace to another: delete them first; what is left is sent again
     entries: list[Event]  # notes, triage, holds and erasures
     changes: Iterable[Change]  # read as it is iterated, once
 

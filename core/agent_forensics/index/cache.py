@@ -94,7 +94,8 @@ class SessionCache:
             kept = (
                 self._take(session_id) or asked or _Open(Session(session_id, self.config, priced=self.priced))
             )
-            events = self._next_page(kept, head)
+            while not (events := self._next_page(kept, head)) and kept.unread:
+                pass  # all those rows were moved to another session
             kept.pruned = kept.pruned or any(event.omitted in ("pruned", "erased") for event in events)
             if kept.pruned and kept.ledger_read < head.seq:
                 entries, kept.ledger_read = self.reader.ledger(session_id, kept.ledger_read), head.seq
@@ -136,6 +137,9 @@ class SessionCache:
                 self._clear()
                 last, self._triage, self._dismissed = None, [], frozenset()
             after = last.seq if last else 0
+            for session_id in self.reader.moved_from(after) if last else ():
+                self._take(session_id)
+                self._asked.pop(session_id, None)
             if new := self.reader.select("ledger = 1 AND seq > ? AND event_type = ?", (after, ledger.TRIAGE)):
                 self._triage += new
                 self._dismissed = ledger.false_alarms(self._triage)

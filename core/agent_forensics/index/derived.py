@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import filterfalse
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -24,6 +25,7 @@ _TABLES = """
         through INTEGER -- it is all in up to this seq
     ) WITHOUT ROWID;
 """
+LISTED = "session_id IN (SELECT value FROM json_each(?))"
 _STEP_SECONDS = 0.08
 _STEP_EVENTS = 4000
 _STEP_SESSIONS = 200
@@ -99,6 +101,16 @@ class DerivedIndex:
         """Stores sessions, given how many events of each are in already, and returns how many now are."""
         raise NotImplementedError
 
+    def _delete(self, connection: sqlite3.Connection, session_ids: str) -> None:
+        """Removes all that was stored of the sessions in a JSON list."""
+        raise NotImplementedError
+
+    def _drop(self, connection: sqlite3.Connection, session_ids: set[str]) -> None:
+        if session_ids:
+            listed = msgspec.json.encode(session_ids).decode()
+            if connection.execute(f"DELETE FROM taken WHERE {LISTED}", (listed,)).rowcount:
+                self._delete(connection, listed)
+
     def _prepare(self, session: Session) -> None:
         """Does the slow part of the work on a session's newest events, while no lock is held."""
 
@@ -121,6 +133,7 @@ class DerivedIndex:
                 mark_built(connection, Head(*built[:2], *head[2:]) if built else head)
                 connection.execute("REPLACE INTO todo VALUES (?, ?)", (built.seq if built else 0, head.seq))
                 if built:
+                    self._drop(connection, self.reader.moved_from(built.seq))
                     self._planned(connection, built.seq)
 
         if built != head:
@@ -146,7 +159,7 @@ class DerivedIndex:
 
     def _take(self, step: Step, opening: int) -> Iterator[int]:
         """Yields, with a count of events, only where a session is too long for one step."""
-        began, sessions = time.monotonic(), []
+        began, sessions, read_at = time.monotonic(), [], self.reader.head().seq
         for session_id in step.session_ids:
             for session, left in self._sessions.pages(session_id):
                 self._prepare(session)
@@ -154,7 +167,7 @@ class DerivedIndex:
                     yield len(session.events) // 2
                 else:
                     sessions.append(session)
-        while unfinished := self.sidecar.run(partial(self._store, step, sessions, opening)):
+        while unfinished := self.sidecar.run(partial(self._store, step, sessions, read_at, opening)):
             sessions = [session for session, _ in unfinished]
             yield sum((len(session.events) + stored) // 2 for session, stored in unfinished)
         if step.session_ids:
@@ -162,11 +175,15 @@ class DerivedIndex:
             self._pace = max(1, min(int(fitting), 2 * self._pace, _STEP_SESSIONS))
 
     def _store(
-        self, step: Step, sessions: list[Session], opening: int, connection: sqlite3.Connection
+        self, step: Step, sessions: list[Session], read_at: int, opening: int, connection: sqlite3.Connection
     ) -> list[tuple[Session, int]]:
         if self.sidecar.openings != opening:
             return []  # what was read for an earlier sidecar may since have been erased
         with transaction(connection):
+            if not step.settles:  # one that was due may have been moved away since, and would stay due
+                self._drop(connection, set(filterfalse(self.reader.has_session, step.session_ids)))
+            moved = self.reader.moved_from(read_at)  # the plan that takes in the move reads these again
+            sessions = [session for session in sessions if session.id not in moved]
             sql = "SELECT coalesce(max(events), 0) FROM taken WHERE session_id = ?"
             known = [(session, connection.execute(sql, (session.id,)).fetchone()[0]) for session in sessions]
             # Another viewer may have stored a later state.

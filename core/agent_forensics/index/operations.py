@@ -10,7 +10,7 @@ from typing import Any
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.index import words
 from agent_forensics.index.cache import PAGE, SessionCache
-from agent_forensics.index.derived import DerivedIndex
+from agent_forensics.index.derived import LISTED, DerivedIndex
 from agent_forensics.index.sidecar import insert
 from agent_forensics.model.progress import Progress
 from agent_forensics.query import logs, text
@@ -50,6 +50,12 @@ class OperationIndex(DerivedIndex):
     def catch_up(self) -> Iterator[Progress]:
         self._sessions.enable_prices()
         return super().catch_up()
+
+    def _delete(self, connection: sqlite3.Connection, session_ids: str) -> None:
+        """Their words stay, since a search checks each candidate against its text."""
+        ids = f"SELECT id FROM operations WHERE {LISTED}"
+        for table in ("texts", "operations"):
+            connection.execute(f"DELETE FROM {table} WHERE id IN ({ids})", (session_ids,))
 
     def _write(self, connection: sqlite3.Connection, sessions: list[tuple[Session, int]]) -> list[int]:
         rows: list[tuple[Any, ...]] = []

@@ -12,7 +12,7 @@ from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.detectors.approval import Approval
 from agent_forensics.analysis.guardrails import guardrail_checks
 from agent_forensics.index.cache import PAGE, SessionCache
-from agent_forensics.index.derived import DerivedIndex
+from agent_forensics.index.derived import LISTED, DerivedIndex
 from agent_forensics.index.sidecar import insert, transaction
 from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.query.rows import Occurrence, occurrences_in, prompts_in, time_of
@@ -90,6 +90,10 @@ class SessionIndex(DerivedIndex):
         sql = "INSERT INTO stale SELECT session_id FROM findings WHERE fingerprint = ? AND dismissed != ?"
         for fingerprint, (state, _) in ledger.triage_entries(self.reader.ledger(after=after)).items():
             connection.execute(sql, (fingerprint, state == "false_alarm"))
+
+    def _delete(self, connection: sqlite3.Connection, session_ids: str) -> None:
+        for table in ("sessions", "findings", "prompts", "checks", "unchecked", "stale"):
+            connection.execute(f"DELETE FROM {table} WHERE {LISTED}", (session_ids,))
 
     def _due(self, now: float, limit: int) -> list[str]:
         sql = """SELECT session_id FROM stale UNION ALL

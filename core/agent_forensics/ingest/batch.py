@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from agent_forensics.ingest.traces.assembler import Assembler
 from agent_forensics.ingest.traces.model import Log, Span
-from agent_forensics.ingest.traces.weaver import Weaver
 from agent_forensics.ingest.values import stable_id
 from agent_forensics.model.events import Event
 from agent_forensics.store import labels
@@ -69,9 +69,9 @@ class Batch:
         spans, logs, self._spans, self._logs, self._bytes = self._spans, self._logs, [], [], 0
         if spans or logs:
             try:
-                self.added += self.store.append(self._weaver.weave(spans, logs))
+                self.added += self.store.append(self._assembler.assemble(spans, logs))
             except BaseException:
-                self.__dict__.pop("_weaver", None)  # it remembers what was not stored
+                self.__dict__.pop("_assembler", None)  # it remembers what was not stored
                 raise
         entries, self._labels = self._labels, []
         self.added += self.store.append(entries, ledger=True)
@@ -87,8 +87,8 @@ class Batch:
         return self.store.reader.select(where, (self._settled(session_id), *event_types))
 
     @cached_property
-    def _weaver(self) -> Weaver:
-        return Weaver(self.store)
+    def _assembler(self) -> Assembler:
+        return Assembler(self.store)
 
     def _add_label(self, entry: Event) -> None:
         """Its id comes from what it says, so an old file that is read again undoes no later change."""

@@ -72,7 +72,8 @@ def forget(casefile: Casefile, session_ids: list[str], progress: Progress) -> No
 
 def _sessions_of(casefile: Casefile, user_id: str, progress: Progress) -> list[str]:
     stored = encoder_for(Redaction()).name(user_id)  # an address or a phone number is kept as a placeholder
-    sql = f"SELECT DISTINCT session_id FROM events WHERE seq > ? AND seq <= ? AND {_USER} IN (?, ?)"
+    sql = f"""SELECT DISTINCT session_id FROM events
+              WHERE seq > ? AND seq <= ? AND {_USER} IN (?, ?) AND {ledger.NOT_MOVED}"""
     found = [
         row[0]
         for page in sweep.pages(casefile.head().seq, "Finding sessions", progress)

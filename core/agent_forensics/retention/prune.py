@@ -29,7 +29,7 @@ _OLD_STEPS = f"""
     SELECT seq, session_id, {sweep.HAPPENED} < ?, event_type LIKE 'llm_call%', body IS NOT NULL,
            {sweep.COMPRESSIBLE}
     FROM events WHERE seq > ? AND seq <= ? AND NOT ledger AND {sweep.HAPPENED} < ?
-        AND (body IS NOT NULL OR ?)"""
+        AND (body IS NOT NULL OR ?) AND {ledger.NOT_MOVED}"""
 _ARCHIVED = """
     SELECT session_id, max(json_extract(body, '$.input.archived')) FROM events
     WHERE ledger = 1 AND event_type = ? AND action LIKE 'pruned:steps:%' GROUP BY 1"""

@@ -17,6 +17,13 @@ FINDINGS = "findings"  # input_data["findings"] keeps a session's findings past 
 SCORE = "score"  # this and TAGS are read by `labels`, and nothing that is derived from steps depends on them
 TAGS = "tags"
 
+# An erasure whose `event_id` is this and a trace id says that the trace is now in another session.
+MOVED = "moved:"
+# SQL for the rows of `events` that were not left behind by such a move.
+NOT_MOVED = f"""(events.body IS NOT NULL OR NOT EXISTS (SELECT 1 FROM events move
+    WHERE move.session_id = events.session_id AND move.ledger = 1 AND move.seq > events.seq
+    AND move.event_id = '{MOVED}' || coalesce(json_extract(events.meta, '$.trace_id'), '')))"""
+
 State = Literal["open", "acknowledged", "resolved", "false_alarm"]
 Scope = Literal["llm", "steps", "all"]  # model calls; every step; steps and ledger entries too
 
@@ -24,6 +31,13 @@ Scope = Literal["llm", "steps", "all"]  # model calls; every step; steps and led
 def entry(event_type: str, action: str, session_id: str = WHOLE_FILE, data: Any = None) -> Event:
     """A ledger entry made now. `action` is permanent, while `data` is content and can be erased."""
     return Event(now_iso(), event_type, "", action, data, None, "", session_id)
+
+
+def move_entry(source: str, trace_id: str, target: str, last_row: int) -> Event:
+    """The erasure that accounts for a moved trace. The empty id stands for the rows that have no trace."""
+    moved = entry(ERASURE, f"{MOVED}all:{last_row}", source, {"to": target})
+    moved.event_id = MOVED + trace_id
+    return moved
 
 
 def covers(erasure_action: str, seq: int, event_type: str, ledger: bool) -> bool:

@@ -16,6 +16,9 @@ from agent_forensics.store.chain import first_link
 from agent_forensics.store.database import MALFORMED, Database, Identity, connect, explain_error, identity
 
 _COLUMNS = "timestamp, event_type, agent_id, action, session_id, event_id, meta, body, parts, seq, stored_at"
+_STEPS = f"SELECT 1 FROM events WHERE ledger = 0 AND {ledger.NOT_MOVED}"
+_MOVES = f"""SELECT session_id, json_extract(body, '$.input.to') FROM events
+             WHERE ledger = 1 AND event_type = '{ledger.ERASURE}'"""
 
 ContentCache = dict[int, Any]
 
@@ -86,13 +89,24 @@ class Reader:
 
     def session_ids(self) -> list[str]:
         """Every session, oldest first."""
-        sql = "SELECT session_id FROM events WHERE NOT ledger GROUP BY session_id ORDER BY min(seq)"
+        sql = f"""SELECT session_id FROM events AS listed WHERE NOT ledger GROUP BY session_id
+                  HAVING EXISTS ({_STEPS} AND session_id = listed.session_id) ORDER BY min(seq)"""
         return [row[0] for row in self.query(sql)]
 
     def has_session(self, session_id: str) -> bool:
-        return bool(
-            self.query("SELECT 1 FROM events WHERE session_id = ? AND ledger = 0 LIMIT 1", (session_id,))
-        )
+        return bool(self.query(f"{_STEPS} AND session_id = ? LIMIT 1", (session_id,)))
+
+    def moved_to(self, session_id: str, trace_id: str | None = None) -> str | None:
+        """The session that a trace went to from this one; by default, the trace that went last."""
+        sql = f"{_MOVES} AND session_id = ? AND event_id BETWEEN ? AND ? ORDER BY +seq DESC LIMIT 1"
+        key = ledger.MOVED + (trace_id or "")
+        rows = self.query(sql, (session_id, key, key + "\U0010ffff" * (trace_id is None)))
+        return rows[0][1] if rows else None
+
+    def moved_from(self, after: int) -> set[str]:
+        """The sessions that lost a trace past a seq. What was read of them before is out of date."""
+        sql = f"{_MOVES} AND seq > ? AND action LIKE '{ledger.MOVED}%'"
+        return {row[0] for row in self.query(sql, (after,))}
 
     def sessions_between(self, after: int, through: int) -> list[tuple[str, int]]:
         """The sessions with more than labels in a range of `seq`, each with its last row, newest first."""
@@ -155,6 +169,7 @@ class Reader:
         events, unfilled = [], []
         wanted: set[int] = set()
         with self.snapshot() as connection:
+            where = f"({where}) AND {ledger.NOT_MOVED}"
             sql = f"SELECT {_COLUMNS} FROM events WHERE {where} ORDER BY seq LIMIT {limit}"
             removed = []
             rows = connection.execute(sql, parameters)

@@ -20,7 +20,7 @@ class Lister:
         self._rows: dict[str, SessionSummary] = {}
         self._order: Order | None = None
         self._era: object = None
-        self._last_seq = 0
+        self._last_seq = self._total = 0
         self.progress = Progress(0, 0, False)
         self.steps = 0
         self.has_tokens = False  # so that there is something to put a price on
@@ -51,7 +51,9 @@ class Lister:
             self._places = {}
         enough = len(self._rows) >= (total if wish.rows < 0 or wish.only is not None else wish.rows)
         only_news = newest and newest[-1].last_seq <= self._last_seq < last_seq and era == self._era
-        if only_news and enough and wish.order == self._order == "newest":
+        added = sum(row.last_seq > self._last_seq and row.session_id not in self._rows for row in newest)
+        vanished = total < self._total + added  # as one does whose trace has moved to another
+        if only_news and not vanished and enough and wish.order == self._order == "newest":
             self._rows.update((row.session_id, row) for row in newest)
             for row in newest:
                 self._places.setdefault(row.session_id, row.last_seq)
@@ -60,7 +62,7 @@ class Lister:
             self._rows = {row.session_id: row for row in read}
             self._places = {key: self._places.get(key, row.last_seq) for key, row in self._rows.items()}
             self.has_tokens |= any(row.input_tokens or row.output_tokens for row in read)
-        self._order, self._era, self._last_seq = wish.order, era, last_seq
+        self._order, self._era, self._last_seq, self._total = wish.order, era, last_seq, total
         rows = [self._rows[key] for key in sorted(self._places, key=self._places.__getitem__, reverse=True)]
         if wish.order == "worst":
             rows.sort(key=lambda row: (not row.high, not row.medium))

@@ -266,6 +266,10 @@ class SessionDesk(Desk):
         if self.in_motion:
             self.investigator.animate_for_now()
 
+    def show_move(self, asked: str, moved_to: str) -> None:
+        if asked == self.wanted:
+            self.open(moved_to, by_user=False)
+
     def show_loading(self, asked: str, share: float) -> None:
         self._share = f" {share:.0%}" if asked == self.wanted else ""
 

@@ -154,6 +154,12 @@ def update(connection: Connection, table: str, changes: str, where: str) -> None
     connection.command(f"ALTER TABLE {stored} UPDATE {changes} WHERE {where} SETTINGS mutations_sync = 2")
 
 
+def delete(connection: Connection, table: str, where: str) -> None:
+    """Removes rows from the disk, as `update` rewrites them."""
+    stored = connection.table(_stored_in(connection, table)) + _on_cluster(connection)
+    connection.command(f"ALTER TABLE {stored} DELETE WHERE {where} SETTINGS mutations_sync = 2")
+
+
 def _stored_in(connection: Connection, table: str) -> str:
     return f"{table}_local" if connection.cluster else table
 

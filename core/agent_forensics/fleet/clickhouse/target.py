@@ -40,6 +40,10 @@ class ClickHouseTarget:
 
     def send(self, batch: Batch) -> list[str]:
         connection, policy = self._connection, self._policy
+        if batch.moved:
+            where = f"source = {literal(batch.source)} AND {among('session_id', batch.moved)}"
+            for table in ("sessions", "operations", "ledger"):
+                schema.delete(connection, table, where)
         if batch.erased:
             _erase(connection, batch.source, batch.erased)
         annotate(connection, batch.entries, batch.source, batch.host)

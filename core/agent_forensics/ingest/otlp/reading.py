@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from agent_forensics.ingest.otlp import genai, openinference, openllmetry
 from agent_forensics.ingest.otlp.wire import Attributes, Export, WireLog, WireSpan
 from agent_forensics.ingest.traces.content import fail, unwrap_result
-from agent_forensics.ingest.traces.model import Exchange, Log, Span
+from agent_forensics.ingest.traces.model import OWN_SESSION, Exchange, Log, Span
 from agent_forensics.ingest.values import first, word
 from agent_forensics.model.events import Level
 
 _VOCABULARIES = (openinference, openllmetry, genai)  # an earlier one has the say
 _ACCOUNTED_FOR = (*openinference.PREFIXES, *openllmetry.PREFIXES, *genai.PREFIXES)
+_USER_KEYS = ("user.id", "enduser.id")
 _LEVELS: tuple[Level, ...] = ("DEBUG", "DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 _MISSHAPEN = (TypeError, ValueError, AttributeError, LookupError, RecursionError)
 
@@ -56,6 +57,8 @@ def _span(wire: WireSpan) -> Span:
         if others:
             span.attributes["events"] = others
     span.attributes = _with_headers_nested(span.attributes)
+    if span.session:
+        span.attributes[OWN_SESSION] = span.session
     if span.kind == "tool":
         unwrap_result(span)
     cache = (span.cached_tokens or 0) + (span.cache_write_tokens or 0)
@@ -75,7 +78,7 @@ def _plain_span(wire: WireSpan) -> Span:
         wire.trace_id, wire.span_id, _id(wire.parent_id), wire.name,
         start, _micros(wire.end), reporter=wire.scope, service=_service(wire.resource),
         session=word(wire.attributes.get("session.id") or wire.resource.get("session.id")),
-        user_id=word(first(wire.attributes, "user.id", "enduser.id")),
+        user_id=_user(wire.attributes, wire.resource),
     )  # fmt: skip
 
 
@@ -89,7 +92,8 @@ def _log(wire: WireLog) -> Log:
     session = first(attributes, "session.id", "gen_ai.conversation.id") or wire.resource.get("session.id")
     return Log(
         _id(wire.trace_id), _id(wire.span_id),
-        wire.time if _micros(wire.time) else 0, name, _service(wire.resource), word(session), exchange,
+        wire.time if _micros(wire.time) else 0, name, _service(wire.resource), word(session),
+        _user(attributes, wire.resource), exchange,
         {} if exchange else {"message": wire.body} | _with_headers_nested(attributes),
         _LEVELS[(wire.severity - 1) // 4] if 1 <= wire.severity <= 24 else None,
     )  # fmt: skip
@@ -105,6 +109,10 @@ def _with_headers_nested(attributes: Attributes) -> Attributes:
         else:
             nested[key] = value
     return nested
+
+
+def _user(attributes: Attributes, resource: Attributes) -> str | None:
+    return word(first(attributes, *_USER_KEYS) or first(resource, *_USER_KEYS))
 
 
 def _id(text: str) -> str | None:

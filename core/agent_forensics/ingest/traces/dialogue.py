@@ -47,6 +47,7 @@ class Dialogue:
     parent_id: str | None
     agent: str
     time: int
+    user_id: str | None
 
     def before_call(self, exchange: Exchange, *, first: bool) -> Iterator[Event]:
         """What happened since the model last spoke. Only a trace's `first` call opens with a user's words."""
@@ -130,5 +131,5 @@ class Dialogue:
         event_id = stable_id(self.trace_id, event_type, *identity)
         return Event(
             spelled_time(self.time), event_type, self.agent, action, data, output, "",
-            self.session.id, event_id, self.trace_id, event_id, self.parent_id,
+            self.session.id, event_id, self.trace_id, event_id, self.parent_id, user_id=self.user_id,
         )  # fmt: skip

@@ -1,13 +1,16 @@
 """What earlier spans became. It is learnt from events alone, so a restart can read it back from the store."""
 
 from collections import OrderedDict, defaultdict
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from agent_forensics.ingest.traces.model import Span
+from agent_forensics.ingest.traces.model import OWN_SESSION, Span
+from agent_forensics.ingest.traces.repeats import Report, at_once, report_of, same_call
 from agent_forensics.ingest.values import listing, mapping, micros
+from agent_forensics.messages import text_of
 from agent_forensics.model.events import Event, to_micros
+from agent_forensics.store import moves
 from agent_forensics.store.event_store import EventStore
+from agent_forensics.store.ledger import NOT_MOVED
 
 REBUILT = "Rebuilt from the model's messages: this call has no span of its own."
 _NODE_KINDS = {"llm_call_end": "llm", "span_end": "span"}
@@ -35,14 +38,10 @@ class Request(NamedTuple):
     at: int
 
 
-@dataclass(slots=True)
-class ModelCall:
+class ModelCall(NamedTuple):
     session_id: str
     span_id: str
-    start: int
-    end: int
-    reporter: str
-    response_id: str | None
+    report: Report
 
 
 class SessionMemory:
@@ -52,6 +51,7 @@ class SessionMemory:
         self.id = session_id
         self.event_ids: set[str] = set()
         self.trace_ids: set[str] = set()
+        self.users: set[str] = set()
         self.spoken: set[str | None] = set()  # the traces in which the user has said something
         self.with_messages: set[str | None] = set()  # the model calls that were stored with theirs
         self.nodes: dict[str, Node] = {}
@@ -64,6 +64,11 @@ class SessionMemory:
         self.unmatched_tools: set[str] = set()  # the names of tool spans whose calls have no id
         self.handed_to: dict[str | None, str] = {}  # by trace
         self.logged: defaultdict[str, dict[int, int]] = defaultdict(dict)
+
+    @property
+    def unnamed(self) -> bool:
+        """Whether it only goes by the id of one of its traces."""
+        return self.id in self.trace_ids
 
     def note_requests(self, calls: Any, at: int) -> None:
         """Takes the `tool_calls` of a reply."""
@@ -113,54 +118,94 @@ class Memory:
         self._by_trace: dict[str, str] = {}
         self._by_request: dict[str, str] = {}
         self._by_usage: dict[tuple[int | None, int | None], list[ModelCall]] = {}
-        sql = """SELECT json_extract(meta, '$.trace_id'), session_id FROM events
-                 WHERE seq > (SELECT max(seq) FROM events) - ? AND meta IS NOT NULL ORDER BY seq"""
-        rows = [row for row in store.reader.query(sql, (_RECENT_ROWS,)) if row[0]]
+        self._moved_from: dict[str, None] = {}  # the indexes may still lead to these
+        self._seen = store.reader.head().seq
+        sql = f"""SELECT json_extract(meta, '$.trace_id'), session_id FROM events
+                  WHERE seq > ? AND meta IS NOT NULL AND {NOT_MOVED} ORDER BY seq"""
+        rows = [row for row in store.reader.query(sql, (self._seen - _RECENT_ROWS,)) if row[0]]
         self._by_trace.update(reversed(rows))
         for session_id in list(dict.fromkeys(session for _, session in reversed(rows)))[_RECENT_SESSIONS::-1]:
             self.session(session_id)
 
+    def stored_name(self, name: str) -> str:
+        return self._store.encoder.name(name)
+
     def session(self, name: str) -> SessionMemory:
         """A session by its name, with what the store has of it."""
-        session_id = self._store.encoder.name(name)
+        session_id = self.stored_name(name)
         if session := self._sessions.get(session_id):
             self._sessions.move_to_end(session_id)
             return session
         session = self._sessions[session_id] = SessionMemory(session_id)
         if self._store.reader.has_session(session_id):
             latest = "SELECT seq FROM events WHERE session_id = ? AND ledger = 0 ORDER BY seq DESC LIMIT ?"
-            where = f"seq IN ({latest}) AND event_type NOT IN (?, ?)"
-            for event in self._store.reader.select(where, (session_id, _KEPT // 5, *_MERE_STARTS)):
+            for event in self._store.reader.select(f"seq IN ({latest})", (session_id, _KEPT // 5)):
                 self.note(session, event)
         return session
 
     def session_of(self, trace_id: str) -> SessionMemory | None:
         """Where earlier spans of a trace went."""
-        return self.session(name) if (name := self._by_trace.get(trace_id)) else None
+        reader, name = self._store.reader, self._by_trace.get(trace_id)
+        if name is None:  # it may be older than what is remembered, or have nothing but a score so far
+            name = self.stored_name(trace_id)
+            if not reader.query("SELECT 1 FROM events WHERE session_id = ? LIMIT 1", (name,)):
+                return None
+            name = reader.moved_to(name) or name
+        elif name in self._moved_from:
+            name = reader.moved_to(name, trace_id) or name
+        self.bind(trace_id, session := self.session(name))
+        return session
 
     def session_awaiting(self, call_id: str) -> SessionMemory | None:
         """The session in which a model last asked for this tool call."""
         return self.session(name) if (name := self._by_request.get(call_id)) else None
 
     def bind(self, trace_id: str, session: SessionMemory) -> None:
-        self._by_trace.setdefault(trace_id, session.id)
+        self._by_trace[trace_id] = session.id
         session.trace_ids.add(trace_id)
 
-    def has_session(self, name: str) -> bool:
-        session_id = self._store.encoder.name(name)
-        return session_id in self._sessions or self._store.reader.has_session(session_id)
+    def has_own_name(self, session: SessionMemory, trace_id: str) -> bool:
+        """Whether a stored span of a trace gave the session's id itself."""
+        sql = """SELECT 1 FROM events WHERE session_id = ? AND ledger = 0
+                 AND json_extract(meta, '$.trace_id') = ? AND instr(body, ?) LIMIT 1"""
+        return bool(self._store.reader.query(sql, (session.id, trace_id, f'"{OWN_SESSION}":')))
+
+    def move(self, source: SessionMemory, name: str, trace_id: str | None) -> None:
+        """Commits the move of one trace, or with None of all, to another session."""
+        target = self.session(name)
+        self._sessions.pop(source.id, None)
+        for event in moves.move(self._store, source.id, target.id, [trace_id] if trace_id else None):
+            self.note(target, event)
+        for moved in [trace_id] if trace_id else source.trace_ids:
+            self.bind(moved, target)
 
     def twin_of(self, span: Span) -> ModelCall | None:
         """The same model call, as another instrumentor reported it."""
-        for call in reversed(self._by_usage.get((span.input_tokens, span.output_tokens), ())):
-            if same_call(span, call.reporter, call.start, call.end, call.response_id):
-                return call
+        report = report_of(span)
+        alike = self._by_usage.get((span.input_tokens, span.output_tokens), ())
+        for call in [call for call in reversed(alike) if at_once(report, call.report)]:
+            session = self.session_of(call.report.trace_id or "") or self.session(call.session_id)
+            earlier = call.report._replace(session=None if session.unnamed else session.id)
+            if same_call(self._as_stored(report), self._as_stored(earlier)):
+                return call._replace(session_id=session.id)
         return None
+
+    def _as_stored(self, report: Report) -> Report:
+        """A report that was read back is redacted, so the others have to be too."""
+        copy = self._store.encoder.copy
+        return report._replace(
+            session=copy(report.session), user_id=copy(report.user_id), reply=copy(report.reply)
+        )
 
     def note(self, session: SessionMemory, event: Event) -> None:
         """Takes an event that is stored, or about to be."""
         kind = event.event_type
         session.event_ids.add(event.event_id)
+        if event.user_id:
+            session.users.add(self.stored_name(event.user_id))
+        if event.trace_id:
+            session.trace_ids.add(event.trace_id)
+            self._by_trace.setdefault(event.trace_id, session.id)
         if kind == "llm_call_start" and event.omitted != "sampled":
             session.with_messages.add(event.span_id)
         if kind == "llm_call_start" or kind in _MERE_STARTS:
@@ -168,25 +213,35 @@ class Memory:
         end = to_micros(event.timestamp) or micros(event.timestamp) or 0
         start = end - round((event.duration_ms or 0) * 1000)
         session.note(event, start)
-        if event.trace_id:
-            self.bind(event.trace_id, session)
         if not kind.startswith("llm_call"):
             return
         output = mapping(event.output_data)
         for request in listing(output.get("tool_calls")):
             self._by_request[str(mapping(request).get("id"))] = session.id
         if kind == "llm_call_end" and event.span_id and (event.input_tokens or event.output_tokens):
-            reporter, response_id = str(output.get("reported_by", "")), output.get("response_id")
+            report = Report(
+                str(output.get("reported_by", "")), start, end, event.trace_id, bool(event.parent_span_id),
+                output.get("response_id"), event.model, None, event.user_id, text_of(output.get("response")),
+            )  # fmt: skip
             alike = self._by_usage.setdefault((event.input_tokens, event.output_tokens), [])
-            alike.append(ModelCall(session.id, event.span_id, start, end, reporter, response_id))
+            alike.append(ModelCall(session.id, event.span_id, report))
             del alike[:-_ALIKE_KEPT]
 
-    def trim(self) -> None:
-        """Forgets the oldest. Call it only when all that was noted has been committed."""
+    def refresh(self) -> None:
+        """Forgets the oldest, and what was moved. Call it only when all that was noted has been committed."""
+        seen, self._seen = self._seen, self._store.reader.head().seq
+        for session_id in self._store.reader.moved_from(seen):  # perhaps by another process
+            self._sessions.pop(session_id, None)
+            self._moved_from[session_id] = None
         held = sum(len(session.event_ids) + 20 for session in self._sessions.values())
         while held > _KEPT:
             held -= len(self._sessions.popitem(last=False)[1].event_ids) + 20
-        indexes: tuple[dict[Any, Any], ...] = (self._by_trace, self._by_request, self._by_usage)
+        indexes: tuple[dict[Any, Any], ...] = (
+            self._by_trace,
+            self._by_request,
+            self._by_usage,
+            self._moved_from,
+        )
         for index in indexes:
             if len(index) > _KEPT:
                 for key in list(index)[: _KEPT // 2]:
@@ -197,12 +252,3 @@ def _keep(calls: dict[str, Request], call_id: str, request: Request) -> None:
     calls[call_id] = request
     if len(calls) > _OPEN_KEPT:
         del calls[next(iter(calls))]
-
-
-def same_call(span: Span, reporter: str, start: int, end: int, response_id: str | None) -> bool:
-    """Whether a call with the same usage is this one, as seen by another instrumentor at the same time."""
-    if reporter == span.reporter or not (start and span.start):
-        return False
-    if response_id and span.response_id:
-        return response_id == span.response_id and start <= span.end and span.start <= end
-    return start <= span.start <= span.end <= end or span.start <= start <= end <= span.end

@@ -6,6 +6,8 @@ from typing import Any, Literal
 from agent_forensics.messages import Message
 from agent_forensics.model.events import Level, Status
 
+OWN_SESSION = "session.id"  # the stored attribute which shows that a span named its session itself
+
 SpanKind = Literal["llm", "tool", "agent", "span", "retrieval", "guardrail", "handoff"]
 
 
@@ -79,6 +81,7 @@ class Log:
     name: str
     service: str | None
     session: str | None
+    user_id: str | None
     exchange: Exchange
     data: dict[str, Any]
     level: Level | None

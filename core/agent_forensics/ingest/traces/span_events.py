@@ -32,7 +32,6 @@ def pair(span: Span, session_id: str) -> list[Event]:
     start = _event(span, session_id, id_of(span), span.start, start_type, action)
     end = _event(span, session_id, end_id(start.event_id), span.end or span.start, end_type, end_action)
     start.call_id = end.call_id = span.call_id
-    start.user_id = span.user_id
     if kind == "llm":
         _model_call(span, start, end)
     elif kind == "tool":
@@ -61,6 +60,14 @@ def single(span: Span, session_id: str, event_type: str, action: str, data: dict
     return event
 
 
+def user_named(span: Span, session_id: str) -> Event:
+    """The step that says whose run it was, when a span is stored already without that."""
+    event = single(span, session_id, "log", "user_identified", {"user_id": span.user_id})
+    event.event_id = event.span_id = stable_id(span.trace_id, span.user_id)
+    event.parent_span_id = span.id
+    return event
+
+
 def guardrail(span: Span, session_id: str, name: str, *, allowed: bool) -> Event:
     data = {"intent": "", "action": name, "allowed": allowed} | _under("checked", span.input)
     event = single(
@@ -74,7 +81,7 @@ def guardrail(span: Span, session_id: str, name: str, *, allowed: bool) -> Event
 def _event(span: Span, session_id: str, event_id: str, time: int, event_type: str, action: str) -> Event:
     return Event(
         spelled_time(time), event_type, span.agent or DEFAULT_AGENT, action, None, None, "",
-        session_id, event_id, span.trace_id, span.id, span.parent_id,
+        session_id, event_id, span.trace_id, span.id, span.parent_id, user_id=span.user_id,
     )  # fmt: skip
 
 

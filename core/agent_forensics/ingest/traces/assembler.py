@@ -1,6 +1,5 @@
-"""Weaves spans and log records into sessions, counting each call once in whatever order they come."""
+"""Turns spans and log records into events, counting each call once in whatever order they come."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
@@ -8,7 +7,8 @@ from agent_forensics.ingest.traces import span_events
 from agent_forensics.ingest.traces.dialogue import Dialogue, latest_turns
 from agent_forensics.ingest.traces.memory import Memory, SessionMemory
 from agent_forensics.ingest.traces.model import Exchange, Log, Span
-from agent_forensics.ingest.traces.tidy import MAX_DEPTH, Family
+from agent_forensics.ingest.traces.placement import Placement
+from agent_forensics.ingest.traces.span_tree import MAX_DEPTH, SpanTree
 from agent_forensics.ingest.values import first, listing, mapping, stable_id
 from agent_forensics.messages import Message, read_call, reply_data, spelled, text_of
 from agent_forensics.model.events import DEFAULT_AGENT, Event, end_id
@@ -18,37 +18,34 @@ _Order = tuple[int, int, int]  # time; then ends, starts and the ends of what to
 _ENDS, _LEADS, _STARTS, _INSTANT_ENDS = range(4)
 
 
-class Weaver:
-    """Commit what `weave` returns before calling it again; if that fails, make a new weaver."""
+class Assembler:
+    """Commit what `assemble` returns before calling it again; if that fails, make a new one."""
 
     def __init__(self, store: EventStore) -> None:
         self._memory = Memory(store)
 
-    def weave(self, spans: list[Span], logs: list[Log]) -> list[Event]:
-        """The events that these add, in order of time. Any that were woven before add none."""
-        self._memory.trim()
-        return _Weaving(self._memory, Family(spans)).run(logs)
+    def assemble(self, spans: list[Span], logs: list[Log]) -> list[Event]:
+        """The events that these add, in order of time. Any that came before add none."""
+        self._memory.refresh()
+        return _Assembly(self._memory, SpanTree(spans), logs).run()
 
 
-class _Weaving:
-    def __init__(self, memory: Memory, family: Family) -> None:
+class _Assembly:
+    def __init__(self, memory: Memory, tree: SpanTree, logs: list[Log]) -> None:
         self._memory = memory
-        self._family = family
+        self._tree = tree
         self._events: list[tuple[_Order, Event]] = []
-        self._traces: defaultdict[str, list[Span]] = defaultdict(list)
-        for span in family.spans:
-            self._traces[span.trace_id].append(span)
-        self._checked = {(s.trace_id, s.parent_id, s.name) for s in family.spans if s.kind == "guardrail"}
+        self._logs = tree.take_content(logs)
+        tree.reconcile()
+        self._placement = Placement(memory, tree, logs)
+        self._checked = {(s.trace_id, s.parent_id, s.name) for s in tree.spans if s.kind == "guardrail"}
 
-    def run(self, logs: list[Log]) -> list[Event]:
-        family = self._family
-        logs = family.take_content(logs)
-        family.tidy()
+    def run(self) -> list[Event]:
+        tree = self._tree
+        self._placement.move_renamed()
         # A model call is taken as it starts, since the tools that it asks for may run inside its span.
-        work: list[tuple[int, int, Span | Log]] = [(log.time // 1000, 0, log) for log in logs]
-        work += [
-            (s.start if s.kind == "llm" else s.end or s.start, -family.depth[s], s) for s in family.spans
-        ]
+        work: list[tuple[int, int, Span | Log]] = [(log.time // 1000, 0, log) for log in self._logs]
+        work += [(s.start if s.kind == "llm" else s.end or s.start, -tree.depth[s], s) for s in tree.spans]
         for _, _, item in sorted(work, key=itemgetter(0, 1)):
             if isinstance(item, Log):
                 self._log(item)
@@ -56,49 +53,21 @@ class _Weaving:
                 self._span(item)
         return [event for _, event in sorted(self._events, key=itemgetter(0))]
 
-    def _session(self, span: Span) -> SessionMemory:
-        """A trace stays in the session where it began, unless its spans name several."""
-        memory = self._memory
-        session = memory.session_of(span.trace_id)
-        if session is None:
-            session = self._first_session(self._family.twins.get(span, span).trace_id)
-            memory.bind(span.trace_id, session)
-        named = span.session and session.id not in session.trace_ids
-        return memory.session(span.session) if span.session and named else session
-
-    def _first_session(self, trace_id: str) -> SessionMemory:
-        memory, spans = self._memory, self._traces[trace_id]
-        if session := memory.session_of(trace_id):
-            return session
-        for span in spans:
-            if span.kind == "llm" and span not in self._family.twins and (twin := memory.twin_of(span)):
-                return memory.session(twin.session_id)
-        if memory.has_session(trace_id):
-            return memory.session(trace_id)
-        outermost = sorted(spans, key=self._family.depth.__getitem__)
-        if name := next(filter(None, (span.session or span.conversation for span in outermost)), None):
-            return memory.session(name)
-        # With no span around a loop, each model call is a trace. Its tool results tell which run it is of.
-        for span in spans:
-            if span.kind == "llm" and (span.parent_id is None or outermost[0].model):
-                for turn in latest_turns(span.exchange.messages)[0]:
-                    if turn.call_id and (session := memory.session_awaiting(turn.call_id)):
-                        return session
-        return memory.session(trace_id)
-
     def _span(self, span: Span) -> None:
-        session = self._session(span)
+        session = self._placement.session_of_span(span)
         if end_id(span_events.id_of(span)) in session.event_ids:
-            for log in self._family.logs.get(span, ()):  # the span may have been stored without them
+            for log in self._tree.logs.get(span, ()):  # the span may have been stored without them
                 self._log(log)
+            if span.user_id and self._memory.stored_name(span.user_id) not in session.users:
+                self._add(session, [span_events.user_named(span, session.id)], (span.end, _ENDS, 0))
             return
         span.agent = span.agent or session.handed_to.get(span.trace_id) or span.service
         if span.kind == "llm":
             self._model_call(span, session)
         elif span.kind in ("tool", "span"):
             self._match_tool(span, session)
-        depth, end = self._family.depth[span], max(span.start, span.end)
-        parent = self._family.parent(span)  # rounded times can put a child just before it
+        depth, end = self._tree.depth[span], max(span.start, span.end)
+        parent = self._tree.parent(span)  # rounded times can put a child just before it
         begins = parent.start if parent and span.start < parent.start < end else span.start
         last = (end, _ENDS if end > span.start else _INSTANT_ENDS, -depth)
         if span.tripped and (span.trace_id, span.id, span.tripped) not in self._checked:
@@ -127,7 +96,7 @@ class _Weaving:
 
     def _allowed(self, check: Span) -> bool | None:
         """A tripped guardrail may mark only its parent, so without that its outcome is unknown."""
-        parent, said = self._family.parent(check), mapping(check.output)
+        parent, said = self._tree.parent(check), mapping(check.output)
         if check.status or (parent and parent.tripped == check.name):
             return False
         if isinstance(tripped := first(said, "tripwire_triggered", "triggered", "blocked"), bool):
@@ -138,11 +107,17 @@ class _Weaving:
 
     def _model_call(self, span: Span, session: SessionMemory) -> None:
         dialogue = Dialogue(
-            session, span.trace_id, span.id, span.parent_id, span.agent or DEFAULT_AGENT, span.start
+            session,
+            span.trace_id,
+            span.id,
+            span.parent_id,
+            span.agent or DEFAULT_AGENT,
+            span.start,
+            span.user_id,
         )
         exchange, before = span.exchange, (span.start, _LEADS, 0)
         after = (max(span.start, span.end), _INSTANT_ENDS, 1)
-        if span in self._family.twins:
+        if span in self._tree.twins:
             _stand_aside(span)
             return
         counted_as = self._counted_already(span, session)
@@ -203,28 +178,22 @@ class _Weaving:
                 span.input = request.arguments or span.input
 
     def _log(self, log: Log) -> None:
-        memory, service = self._memory, log.service or DEFAULT_AGENT
-        session = memory.session_of(log.trace_id) if log.trace_id else None
-        if session is None and log.trace_id and log.trace_id in self._traces:
-            session = self._first_session(log.trace_id)
-        session = session or memory.session(log.session or log.trace_id or f"{log.service or 'otlp'}-logs")
+        session, service = self._placement.session_of_log(log), log.service or DEFAULT_AGENT
         time = log.time // 1000
         if log.exchange:
             trace_id = log.trace_id or stable_id(session.id)
             call = session.nodes.get(log.span_id or "")
             dialogue = Dialogue(
-                session, trace_id, log.span_id, call.parent_id if call else None, service, time
+                session, trace_id, log.span_id, call.parent_id if call else None, service, time, log.user_id
             )
             self._add(session, dialogue.apart_from_call(log.exchange, log.time), (time, _LEADS, 0))
         else:
             key = stable_id(log.trace_id, log.span_id, log.time, log.name, spelled(log.data))
             event = Event(
                 span_events.spelled_time(time), "log", service, log.name or "log", log.data, None, "",
-                session.id, key, log.trace_id, key, log.span_id, level=log.level,
+                session.id, key, log.trace_id, key, log.span_id, level=log.level, user_id=log.user_id,
             )  # fmt: skip
             self._add(session, [event], (time, _LEADS, 0))
-        if log.trace_id:
-            memory.bind(log.trace_id, session)
 
     def _add(self, session: SessionMemory, events: Iterable[Event], order: _Order) -> None:
         for event in events:

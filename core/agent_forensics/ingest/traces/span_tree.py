@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from agent_forensics.ingest.traces.memory import same_call
 from agent_forensics.ingest.traces.model import Exchange, Log, Span
+from agent_forensics.ingest.traces.repeats import Report, report_of, same_call
 from agent_forensics.messages import spelled
 
 MAX_DEPTH = 200  # ancestors beyond this are not looked at, which also ends any ring
 _NEAR = 50  # calls of equal usage that are compared with each one
 
 
-class Family:
+class SpanTree:
     """Some spans, once each, with their parents where those are among them."""
 
     def __init__(self, spans: list[Span]) -> None:
@@ -50,7 +50,7 @@ class Family:
             span.exchange.fill_from(exchange)
         return others
 
-    def tidy(self) -> None:
+    def reconcile(self) -> None:
         """Hands names down from parents, and leaves one span for each model call."""
         wrapped: defaultdict[Span, list[Span]] = defaultdict(list)
         for span in self.spans:
@@ -62,6 +62,7 @@ class Family:
                 self.depth[span] += 1
                 span.session, span.user_id = span.session or above.session, span.user_id or above.user_id
                 span.agent = span.agent or above.agent
+                span.conversation = above.conversation or span.conversation
                 direct = direct and above.kind not in ("tool", "agent")
                 if direct and above.kind == "llm":
                     wrapped[above].append(span)
@@ -74,19 +75,19 @@ class Family:
         self._find_twins()
 
     def _find_twins(self) -> None:
-        by_usage: defaultdict[tuple[int | None, int | None], list[Span]] = defaultdict(list)
+        by_usage: defaultdict[tuple[int | None, int | None], list[tuple[Span, Report]]] = defaultdict(list)
         for span in sorted(self.spans, key=lambda span: span.start):
             if span.kind != "llm" or not (span.input_tokens or span.output_tokens):
                 continue
-            alike = by_usage[span.input_tokens, span.output_tokens]
-            for kept in reversed(alike[-_NEAR:]):
-                if same_call(span, kept.reporter, kept.start, kept.end, kept.response_id):
+            alike, report = by_usage[span.input_tokens, span.output_tokens], report_of(span)
+            for kept, earlier in reversed(alike[-_NEAR:]):
+                if same_call(report, earlier):
                     _merge(kept, span)
                     self.twins[span] = kept
-                    alike.remove(kept)  # or it would also swallow a like call that ran beside it
+                    alike.remove((kept, earlier))  # or it would also swallow a like call that ran beside it
                     break
             else:
-                alike.append(span)
+                alike.append((span, report))
 
 
 def _merge(kept: Span, other: Span) -> None:
