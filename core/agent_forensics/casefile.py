@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -108,6 +108,11 @@ class Casefile:
             raise UnknownSessionError(session_id, self.reader.moved_to(stored_id))
         return session
 
+    def stored_names(self, session_ids: Collection[str]) -> dict[str, str]:
+        """What each of these sessions is stored as. Unknown ones are left out, and none is read."""
+        spellings = ((key, name) for key in session_ids for name in _spellings(key))
+        return {key: name for key, name in spellings if self.reader.has_session(name)}
+
     def load(self, session_id: str) -> Iterator[Progress]:
         """Reads a long session in short steps, after which `session` returns at once."""
         for session, left in self._cache.pages(session_id):
@@ -117,9 +122,13 @@ class Casefile:
         """Notes, triage states and erasures in order: one session's, or all."""
         return self.reader.ledger(session_id)
 
-    def labels(self, session_id: str | None = None) -> defaultdict[str, Labels]:
-        """Tags and scores by session: one session's, or all."""
-        return labels_in(self.ledger(session_id))
+    def labels(self) -> defaultdict[str, Labels]:
+        """Every session's tags and scores."""
+        return labels_in(self.ledger())
+
+    def labels_of(self, session_id: str) -> Labels:
+        """One session's tags and scores."""
+        return labels_in(self.ledger(session_id))[session_id]
 
     def annotate(self, *entries: Event) -> None:
         """Adds ledger entries to the evidence file, or raises StoreError saying why it cannot."""
@@ -145,6 +154,11 @@ class Casefile:
         from agent_forensics.store.verify import verify
 
         return verify(self.reader, head, progress=progress, after=after)
+
+
+def _spellings(session_id: str) -> tuple[str, str]:
+    """A name that holds an address is stored as its placeholder, unless redaction was off."""
+    return _encoder().name(session_id), session_id.encode(errors="replace").decode()
 
 
 def _encoder() -> "Encoder":

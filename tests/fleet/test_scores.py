@@ -1,6 +1,7 @@
 import json
 
 from agent_forensics import Forensics
+from tests.scores.support import QUERIES, STATEMENTS, three_sessions
 
 
 def test_labels_are_shipped_and_so_is_their_erasure(cli, db, fleet):
@@ -17,3 +18,23 @@ def test_labels_are_shipped_and_so_is_their_erasure(cli, db, fleet):
     assert shipped() == ({"release": "2.4"}, {"helpful": False}, "bad")
     cli("forget", "--db", db, "--session", "s", "--yes")
     assert shipped() == ({}, {}, None)
+
+
+def test_a_fleet_answers_as_a_file_does(cli, db, fleet):
+    def ask(*arguments):
+        return json.loads(cli(*arguments, "--db", fleet, "--json").stdout)
+
+    three_sessions(db)
+    cli("ship", "--to", fleet, "--db", db)
+    for query, wanted in QUERIES.items():
+        assert sorted(row["session_id"] for row in ask("sessions", query)) == wanted, query
+        assert sorted({hit["session_id"] for hit in ask("search", query)}) == wanted, query
+    for statement, rows in STATEMENTS.items():
+        assert [list(row.values()) for row in ask("sql", statement)] == rows
+    assert ask("score", "c", "helpful", "no")["added"] == 1
+    assert len(ask("sessions", "outcome:bad")) == 2
+
+
+def test_a_table_may_be_empty(cli, demo, fleet):
+    cli("ship", "--to", fleet, "--db", demo)
+    assert json.loads(cli("sql", "SELECT * FROM tags WHERE 0", "--db", fleet, "--json").stdout) == []

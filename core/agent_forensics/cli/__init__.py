@@ -32,6 +32,7 @@ VERBS = {
     },
     "Bring in": {
         "import": "Read other tools' logs and transcripts.",
+        "score": "Say how sessions turned out, one by one or from a CSV.",
         "serve": "Receive OpenTelemetry traces and logs.",
         "demo": "Write a database of example sessions.",
     },

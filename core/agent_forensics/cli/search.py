@@ -1,11 +1,11 @@
 """`forensics search`."""
 
-import re
 from typing import TYPE_CHECKING
 
 import click
 
 from agent_forensics.cli.common import json_option, pass_casefile, print_json, print_table, progress, say
+from agent_forensics.cli.selecting import QueryCommand
 from agent_forensics.model.text import one_line, plural
 
 if TYPE_CHECKING:
@@ -14,26 +14,9 @@ if TYPE_CHECKING:
 _SHOWN = 100
 
 
-class _Search(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """A word with one dash is a term to leave out, where click would read `-finding:any` as `-n`."""
-        short = {name for parameter in self.get_params(ctx) for name in parameter.opts}
-        options = [before for before in short if before not in ("--json", "-h", "--help")]
-        for at, word in enumerate(args):
-            is_value = at and args[at - 1] in options
-            if re.match(r"-(?!-|n[0-9]+$)", word) and word not in short and not is_value:
-                args[at] = " " + word
-        return super().parse_args(ctx, args)
-
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from agent_forensics.query.fields import FIELDS
-
-        with formatter.section("Fields"):
-            formatter.write_dl([(field.example, field.help) for field in FIELDS.values()])
-        super().format_epilog(ctx, formatter)
-
-
-@click.command(cls=_Search, epilog="Example: forensics search 'tool:refund -status:success' --db demo.db")
+@click.command(
+    cls=QueryCommand, epilog="Example: forensics search 'tool:refund -status:success' --db demo.db"
+)
 @click.argument("words", metavar="QUERY", nargs=-1, required=True)
 @click.option(
     "-n",

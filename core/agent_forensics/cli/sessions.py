@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agent_forensics.cli.common import json_option, pass_casefile, print_json, print_table, refresh, say
+from agent_forensics.cli.selecting import QueryCommand
 from agent_forensics.model.text import money
 
 if TYPE_CHECKING:
@@ -18,17 +19,27 @@ _JSON_FIELDS = (
 )  # fmt: skip
 
 
-@click.command(epilog="Example: forensics sessions --db demo.db --sort worst --limit 5")
+@click.command(
+    cls=QueryCommand, epilog="Example: forensics sessions outcome:bad tag.release=2.4 --sort worst"
+)
+@click.argument("words", nargs=-1, metavar="[QUERY]")
 @click.option("--sort", type=click.Choice(["newest", "oldest", "worst"]), default="newest", show_default=True)
 @click.option("-n", "--limit", type=click.IntRange(1), help="List only this many.")
 @json_option
 @pass_casefile
-def command(casefile: "Casefile", sort: "Order", limit: int | None, as_json: bool) -> None:
-    """List sessions with their verdicts and totals."""
+def command(
+    casefile: "Casefile", words: tuple[str, ...], sort: "Order", limit: int | None, as_json: bool
+) -> None:
+    """List sessions with their verdicts and totals: all, or those in which a step matches a QUERY."""
     refresh(casefile)
-    sessions = casefile.sessions(sort, limit=limit or -1)
+    if words:
+        from agent_forensics.query.search import find_sessions
+
+        sessions = find_sessions(casefile, " ".join(words), sort)[:limit]
+    else:
+        sessions = casefile.sessions(sort, limit=limit or -1)
+    labels = casefile.labels()
     if as_json:
-        labels = casefile.labels()
         print_json(
             [
                 {name: getattr(session, name) for name in _JSON_FIELDS}
@@ -36,13 +47,17 @@ def command(casefile: "Casefile", sort: "Order", limit: int | None, as_json: boo
                 for session in sessions
             ]
         )
+    elif words and not sessions:
+        say("No session matches.")
     elif not sessions:
         say("No sessions yet. Record one with Forensics(...), or run `forensics import`.")
     else:
+        scored = any(labels[s.session_id].outcome for s in sessions)
         rows = [
             (
                 s.session_id,
                 s.verdict,
+                *([labels[s.session_id].outcome] if scored else []),
                 s.events,
                 s.tool_calls,
                 s.failed_tool_calls,
@@ -52,7 +67,16 @@ def command(casefile: "Casefile", sort: "Order", limit: int | None, as_json: boo
             for s in sessions
         ]
         print_table(
-            ("SESSION", "VERDICT", "EVENTS", "TOOLS", "FAILED", "COST", "WORST FINDING"),
+            (
+                "SESSION",
+                "VERDICT",
+                *(["OUTCOME"] if scored else []),
+                "EVENTS",
+                "TOOLS",
+                "FAILED",
+                "COST",
+                "WORST FINDING",
+            ),
             rows,
-            right=(2, 3, 4, 5),
+            right=range(2 + scored, 6 + scored),
         )

@@ -28,7 +28,7 @@ def command(casefile: "Casefile", session_id: str, step: int | None, query: str,
 
     session = load_session(casefile, session_id)
     if step is None:
-        operations = list(matching(session, parse(query)))
+        operations = list(matching(session, parse(query), casefile.labels_of(session.id)))
         if as_json:
             print_json([log_record(session, operation) for operation in operations])
         else:

@@ -20,9 +20,12 @@ _SHOWN = 1000
 class _Sql(click.Command):
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         from agent_forensics.query.logs import COLUMNS
+        from agent_forensics.query.session_tables import TABLES
 
         with formatter.section("Columns"):
             formatter.write_dl(list(COLUMNS.items()))
+        with formatter.section("Other tables"):
+            formatter.write_dl([(name, ", ".join(columns)) for name, columns in TABLES.items()])
         super().format_epilog(ctx, formatter)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -115,7 +115,7 @@ def _of_session(casefile: "Casefile", name: str, after: int, through: int, query
         bisect_right(session.events, seq, key=lambda event: event.seq or 0) for seq in (after, through)
     )
     operations = ((step, session.operation_at(step)) for step in range(first + 1, last + 1))
-    matches = matcher(session, query)
+    matches = matcher(session, query, casefile.labels_of(name))
     return [
         (session, op) for step, op in operations if step == max(op.step, op.end_step or 0) and matches(op)
     ]

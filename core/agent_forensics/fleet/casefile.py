@@ -4,7 +4,7 @@ import socket
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -110,6 +110,12 @@ class FleetCasefile(Casefile):
                 self._pulled.popitem(last=False)
             return pulled.session
 
+    def stored_names(self, session_ids: Collection[str]) -> dict[str, str]:
+        redacted = encoder_for(Redaction()).name
+        spellings = [(key, name) for key in session_ids for name in (redacted(key), key)]
+        known = resolve(self._connection, [name for _, name in spellings])
+        return {key: name for key, name in spellings if name in known}
+
     def load(self, session_id: str) -> Iterator[Progress]:
         with suppress(UnknownSessionError):  # which `session` reports
             events = len(self.session(session_id).events)
@@ -130,12 +136,16 @@ class FleetCasefile(Casefile):
 
     def annotate(self, *entries: Event) -> None:
         """Saves in ClickHouse, for every viewer of the fleet. The hosts' own files do not learn of it."""
+        keys = resolve(self._connection, {entry.session_id for entry in entries})
+        keys[ledger.WHOLE_FILE] = ledger.WHOLE_FILE, ""
+        by_source: dict[str, list[Event]] = {}
         for entry in entries:
-            whole = entry.session_id == ledger.WHOLE_FILE
-            session_id, source = (entry.session_id, "") if whole else self._find(entry.session_id)[1]
+            session_id, source = keys.get(entry.session_id) or self._find(entry.session_id)[1]
             redacted = to_event(encoder_for(Redaction()).encode(entry))
             redacted.session_id = session_id
-            target.annotate(self._connection, [redacted], source, socket.gethostname())
+            by_source.setdefault(source, []).append(redacted)
+        for source, safe in by_source.items():
+            target.annotate(self._connection, safe, source, socket.gethostname())
         self._polled = 0
 
     def verify(

@@ -12,12 +12,13 @@ from typing import Any
 
 import msgspec
 
-from agent_forensics.index.sidecar import is_damage
+from agent_forensics.index.sidecar import insert, is_damage
 from agent_forensics.model.events import to_epoch, to_iso
 from agent_forensics.model.operations import Operation
 from agent_forensics.query.dialect import standard_sql
-from agent_forensics.query.engine import Table
+from agent_forensics.query.engine import Table, Tables
 from agent_forensics.query.logs import COLUMNS, reasoning_of
+from agent_forensics.query.session_tables import TABLES
 from agent_forensics.query.sql import MAX_ANSWER_BYTES, Cancelled, SqlError
 from agent_forensics.store.database import connect
 from agent_forensics.store.reader import Reader
@@ -61,10 +62,12 @@ class _Discrete(_Continuous):
         return sorted(self.values)[rank - 1] if self.values else None
 
 
-def run(index: Path, reader: Reader, statement: str, max_rows: int, cancelled: Callable[[], bool]) -> Table:
+def run(
+    index: Path, reader: Reader, tables: Tables, statement: str, max_rows: int, cancelled: Callable[[], bool]
+) -> Table:
     """The rows of one statement, up to the limits."""
     statement = standard_sql(statement, _percentile_call, lambda moment, by: f"shifted({moment}, {by})")
-    with closing(_connect(index, reader)) as connection:
+    with closing(_connect(index, reader, tables)) as connection:
         connection.set_progress_handler(cancelled, 20_000)
         try:
             cursor = connection.execute(statement)
@@ -86,7 +89,7 @@ def run(index: Path, reader: Reader, statement: str, max_rows: int, cancelled: C
     return table
 
 
-def _connect(index: Path, reader: Reader) -> sqlite3.Connection:
+def _connect(index: Path, reader: Reader, tables: Tables) -> sqlite3.Connection:
     @lru_cache(maxsize=2)
     def operation(start: int, end: int | None) -> Operation | None:
         events = reader.select("seq IN (?, ?)", (start, end))
@@ -107,7 +110,11 @@ def _connect(index: Path, reader: Reader) -> sqlite3.Connection:
     aggregates: list[Any] = [("percentile_cont", 2, _Continuous), ("percentile_disc", 2, _Discrete)]
     for aggregate in (*aggregates, ("median", 1, _Continuous)):
         connection.create_aggregate(*aggregate)
+    connection.execute("PRAGMA temp_store = MEMORY")
     connection.execute(_VIEW)
+    for name, rows in tables.items():
+        connection.execute(f"CREATE TEMP TABLE {name} ({', '.join(TABLES[name])})")
+        insert(connection, f"INSERT INTO temp.{name}", rows)
     # These set themselves up on first use, with statements that the authorizer would refuse.
     connection.execute("SELECT 1 FROM json_each('[]'), json_tree('[]')").fetchall()
     connection.execute("PRAGMA query_only = 1")
@@ -158,9 +165,9 @@ def _explained(error: Exception) -> Exception:
     elif "one statement" in message:
         message = "run one statement at a time"
     elif message.startswith("no such column"):
-        message += f"; the columns are {', '.join(COLUMNS)}"
+        message += f"; the columns of agent_logs are {', '.join(COLUMNS)}"
     elif message.startswith("no such table"):
-        message += "; the table is agent_logs"
+        message += f"; the tables are agent_logs, {', '.join(TABLES)}"
     elif "user-defined aggregate" in message:
         message = "a percentile takes numbers, and a fraction from 0 to 1"
     elif "too big" in message:

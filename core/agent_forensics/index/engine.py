@@ -21,6 +21,7 @@ from agent_forensics.query.engine import (
     Results,
     SessionCheck,
     Table,
+    Tables,
     ToolStats,
 )
 
@@ -66,11 +67,11 @@ class SQLiteEngine:
         sql = "SELECT value FROM names WHERE field = ? AND instr(folded, ?) LIMIT ?"
         return [row[0] for row in sidecar.query(sql, (column, part.encode(errors="replace"), _NAMES))]
 
-    def sql(self, statement: str, max_rows: int, cancelled: Callable[[], bool]) -> Table:
+    def sql(self, statement: str, tables: Tables, max_rows: int, cancelled: Callable[[], bool]) -> Table:
         from agent_forensics.index.agent_logs import run
 
         index, reader = self._operations, self._cache.reader
-        return index.read(lambda _: run(index.sidecar.path, reader, statement, max_rows, cancelled))
+        return index.read(lambda _: run(index.sidecar.path, reader, tables, statement, max_rows, cancelled))
 
     def tool_stats(self, since: float | None) -> list[ToolStats]:
         from agent_forensics.index.agent_logs import percentile

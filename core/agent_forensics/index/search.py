@@ -19,6 +19,7 @@ from agent_forensics.query.tree import (
     And,
     Compare,
     HasFinding,
+    InSessions,
     Name,
     Node,
     Not,
@@ -150,8 +151,12 @@ class Search:
         if isinstance(node, HasFinding):
             parameters.append(self._found[node])
             return "o.id IN (SELECT value FROM json_each(?))"
+        if isinstance(node, InSessions):
+            parameters.append(msgspec.json.encode(node.session_ids).decode())
+            return "session_id IN (SELECT value FROM json_each(?))"
         if isinstance(node, Not):
             return f"{self._condition(node.node, parameters)} IS NOT 1"  # which an unknown value meets
+        assert isinstance(node, And | Or)
         parts = [self._condition(child, parameters) for child in node.nodes]
         return f"({(' AND ' if isinstance(node, And) else ' OR ').join(parts) or 1})"
 

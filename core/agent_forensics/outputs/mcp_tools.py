@@ -72,7 +72,7 @@ class Tools:
     def read_session(self, session_id: str, query: str = "", offset: int = 0, limit: int = 50) -> Answer:
         """Read a session's timeline, one line for each operation. `query` filters it, as in search."""
         session = self._casefile.session(session_id)
-        operations = list(matching(session, parse(query)))
+        operations = list(matching(session, parse(query), self._casefile.labels_of(session.id)))
         rows = [
             {
                 "step": op.step, "agent": op.agent, "kind": op.kind, "name": op.name, "status": op.status,

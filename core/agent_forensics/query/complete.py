@@ -32,7 +32,9 @@ def complete(text: str, cursor: int | None = None, names: Names | None = None) -
     begun = FIELD_START.match(term)
     if not begun:
         return [
-            Completion(field.example[: len(name) + 1], start, end, f"{field.help}, as in {field.example}")
+            Completion(
+                field.example[: len(name.rstrip(".")) + 1], start, end, f"{field.help}, as in {field.example}"
+            )
             for name, field in FIELDS.items()
             if name.startswith(term.lower())
         ]

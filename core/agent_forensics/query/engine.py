@@ -1,18 +1,23 @@
 """What a database has to answer across sessions. All else in `query` and `triage` works on any engine."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from agent_forensics.model.events import Event
 from agent_forensics.model.findings import Severity
 from agent_forensics.model.progress import Progress
 from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.query.rows import Occurrence as Occurrence
+from agent_forensics.store.labels import Labels
 
 if TYPE_CHECKING:
     from agent_forensics.analysis.assessment import Session
     from agent_forensics.analysis.guardrails import Check
     from agent_forensics.query.tree import Query
+
+
+Tables = dict[str, list[tuple[Any, ...]]]  # the rows of some of `session_tables.TABLES`
 
 
 @dataclass(slots=True)
@@ -134,8 +139,8 @@ class Engine(Protocol):
     def names(self, column: str, part: str) -> list[str]:
         """Some of a column's values that hold casefolded text, for completion. It never waits to catch up."""
 
-    def sql(self, statement: str, max_rows: int, cancelled: Callable[[], bool]) -> Table:
-        """Runs one read-only statement on `agent_logs`; raises SqlError or Cancelled."""
+    def sql(self, statement: str, tables: Tables, max_rows: int, cancelled: Callable[[], bool]) -> Table:
+        """Runs one read-only statement on `agent_logs` and these tables; raises SqlError or Cancelled."""
 
     def tool_stats(self, since: float | None) -> list[ToolStats]:
         """Every tool, in any order."""
@@ -169,6 +174,9 @@ class Evidence(Protocol):
 
     @property
     def engine(self) -> Engine: ...
+    def catch_up(self) -> Iterator[Progress]: ...
     def refresh(self) -> None: ...
+    def ledger(self, session_id: str | None = ...) -> list[Event]: ...
+    def labels(self) -> Mapping[str, Labels]: ...
     def session(self, session_id: str) -> "Session": ...
     def sessions(self, order: Order = ..., offset: int = ..., limit: int = ...) -> list[SessionSummary]: ...

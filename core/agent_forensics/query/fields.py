@@ -9,9 +9,22 @@ from agent_forensics.analysis.patterns import PATTERNS
 from agent_forensics.capture.encoder import encoder_for
 from agent_forensics.capture.redaction import PLACEHOLDER, Redaction
 from agent_forensics.model.events import Level, Status, to_epoch
+from agent_forensics.model.findings import Verdict
 from agent_forensics.model.operations import FAILED
 from agent_forensics.query.logs import OPERATIONS
-from agent_forensics.query.tree import Compare, HasFinding, Name, OneOf, Operator, Term
+from agent_forensics.query.tree import (
+    Compare,
+    HasFinding,
+    HasOutcome,
+    HasScore,
+    HasTag,
+    HasVerdict,
+    Name,
+    OneOf,
+    Operator,
+    Term,
+)
+from agent_forensics.store.labels import score_value
 
 _SECONDS = {
     "ms": 0.001, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600,
@@ -150,6 +163,25 @@ def _time(bound: Operator) -> Callable[[str, str, float], Term]:
     return read
 
 
+def _tag(operator: str, value: str, _now: float) -> Term:
+    _only_colon(operator)
+    return HasTag("", needles(value), exact=operator == "=")
+
+
+def _score(operator: str, value: str, _now: float) -> Term:
+    if (bound := score_value(value)) is None:
+        raise ValueError("true, false or a number")
+    return HasScore("", cast(Operator, operator.replace(":", "=")), bound)
+
+
+def _choice(term: Callable[[str], Term], choices: tuple[str, ...], help: str, example: str) -> Field:
+    def read(operator: str, value: str, _now: float) -> Term:
+        _only_colon(operator)
+        return term(_chosen(value, choices))
+
+    return Field(help, example, read, choices)
+
+
 _AGES = ("15m", "1h", "24h", "7d")
 _FINDINGS = ("any", "high", "medium", "low", *map(str.lower, PATTERNS))
 
@@ -169,4 +201,9 @@ FIELDS: dict[str, Field] = {
     "tokens": Field("its input and output tokens together", "tokens>10k", _figure("tokens", _number)),
     "since": Field("started at or after an age or a time", "since:1h", _time(">="), _AGES),
     "until": Field("started before an age or a time", "until:2026-05-01", _time("<"), _AGES),
+    "verdict": _choice(HasVerdict, get_args(Verdict), "the session's verdict", "verdict:failed"),
+    "outcome": _choice(HasOutcome, ("bad", "good", "none"), "what the session's scores say", "outcome:bad"),
+    # A key follows these two, and the parser puts it in the term.
+    "tag.": Field("a tag of the session", "tag.release=2.4", _tag),
+    "score.": Field("a score of the session", "score.quality<0.5", _score),
 }  # fmt: skip

@@ -3,10 +3,12 @@
 import difflib
 import re
 import time
+from dataclasses import replace
+from typing import cast
 
 from agent_forensics.errors import ForensicsError
 from agent_forensics.query.fields import FIELDS, needles
-from agent_forensics.query.tree import And, Node, Not, Or, Query, Text
+from agent_forensics.query.tree import And, HasScore, HasTag, Node, Not, Or, Query, Text
 
 __all__ = ["FIELDS", "Query", "QueryError", "parse", "quote"]
 
@@ -15,6 +17,7 @@ MAX_TERMS = 64
 MAX_DEPTH = 6  # SQLite's parsers run out of stack a little beyond this
 
 FIELD_START = re.compile(r"([A-Za-z]+)(:?[<>]=?|:|=)")
+_KEYED_START = re.compile(r'(tag\.|score\.)(?:"([^"]+)"|([^\s"():=<>]+))(:?[<>]=?|:|=)', re.I)
 _SPACE = re.compile(r"\s*")
 _WORD = re.compile(r"\S*")
 _STRAIGHT = re.compile(r'"((?:\\.|[^"\\])*)"', re.S)
@@ -109,11 +112,15 @@ class _Parser:
             return Text(needles(number))
         if self._next() == "(":
             return self._group(depth + 1)
+        if keyed := _KEYED_START.match(self.text, start):
+            self.at = keyed.end()
+            term = self._field(keyed[1].lower(), keyed[4], start, depth)
+            return replace(cast(HasTag | HasScore, term), key=(keyed[2] or keyed[3]).casefold())
         if field := FIELD_START.match(self.text, start):
             name, operator = field[1].lower(), field[2]
             if name in FIELDS:
                 self.at = field.end()
-                return self._field(name, operator.removeprefix(":") or ":", start, depth)
+                return self._field(name, operator, start, depth)
             self._reject_misspelling(field)
         value = self._value(depth)
         if not value:
@@ -137,14 +144,16 @@ class _Parser:
         try:
             if not value:
                 raise ValueError("a value")
-            return field.read(operator, value, self.now)
+            return field.read(operator.removeprefix(":") or ":", value, self.now)
         except ValueError as error:
-            raise QueryError(f"{name} needs {error}, as in {field.example}", start, self.at) from None
+            raise QueryError(
+                f"{name.rstrip('.')} needs {error}, as in {field.example}", start, self.at
+            ) from None
 
     def _reject_misspelling(self, field: re.Match[str]) -> None:
         """Any other `word:` is text, such as `Error:` or `https://`."""
         has_value = self.text[field.end() : field.end() + 1].strip()
-        close = difflib.get_close_matches(field[1].lower(), FIELDS, 1, 0.8)
+        close = difflib.get_close_matches(field[1].lower(), filter(str.isalpha, FIELDS), 1, 0.8)
         if has_value and close and field[2] != "=":
             message = (
                 f"there is no field {field[1]}: did you mean {close[0]}? To search for it as text, quote it"

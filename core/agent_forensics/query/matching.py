@@ -1,6 +1,5 @@
 """A query applied to one session, and to text that is to be highlighted."""
 
-import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -11,21 +10,36 @@ from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line
 from agent_forensics.query.complete import Names
 from agent_forensics.query.logs import log_row
+from agent_forensics.query.session_terms import holds
 from agent_forensics.query.text import search_text
-from agent_forensics.query.tree import And, Compare, HasFinding, Name, Node, Not, OneOf, Query, Text, terms
+from agent_forensics.query.tree import (
+    OPERATORS,
+    And,
+    Compare,
+    HasFinding,
+    InSessions,
+    Name,
+    Node,
+    Not,
+    OneOf,
+    Query,
+    SessionTerm,
+    Text,
+    terms,
+)
+from agent_forensics.store.labels import Labels
 
 if TYPE_CHECKING:
     from agent_forensics.analysis.assessment import Session
 
 Test = Callable[[Operation], bool]
 
-_OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
 _SNIPPET = 160
 _LEAD = 30
 _BLOCK = 4096
 
 
-def matcher(session: "Session", query: Query) -> Test:
+def matcher(session: "Session", query: Query, labels: Labels | None = None) -> Test:
     """Tests operations against a query. Make a new one when the session has grown."""
     row = lru_cache(maxsize=1)(lambda operation: log_row(session, operation))
     text = lru_cache(maxsize=1)(lambda operation: search_text(session, operation).casefold())
@@ -42,6 +56,11 @@ def matcher(session: "Session", query: Query) -> Test:
         if isinstance(node, HasFinding):
             found = (f for f in session.findings() if node.covers(f.type, f.severity))
             return {session.operation_at(min(f.step, len(session.events))) for f in found}.__contains__
+        if isinstance(node, SessionTerm):
+            met = holds(node, labels or Labels(), session.summary().verdict)
+            return lambda op: met
+        if isinstance(node, InSessions):
+            return lambda op: session.id in node.session_ids
         if isinstance(node, Not):
             inner = build(node.node)
             return lambda op: not inner(op)
@@ -52,9 +71,9 @@ def matcher(session: "Session", query: Query) -> Test:
     return build(query.root)
 
 
-def matching(session: "Session", query: Query, start: int = 0) -> Iterator[Operation]:
-    """The operations that match, in order, from `session.operations[start]` on."""
-    return filter(matcher(session, query), session.operations[start:])
+def matching(session: "Session", query: Query, labels: Labels | None = None) -> Iterator[Operation]:
+    """The operations that match, in order."""
+    return filter(matcher(session, query, labels), session.operations[:])
 
 
 def names_in(session: "Session") -> Names:
@@ -114,4 +133,4 @@ def _wanted(query: Query, kinds: tuple[type[Text] | type[Name], ...]) -> list[st
 
 
 def _holds(node: Compare, value: Any) -> bool:
-    return value is not None and bool(_OPERATORS[node.operator](value, node.value))
+    return value is not None and bool(OPERATORS[node.operator](value, node.value))

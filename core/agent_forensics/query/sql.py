@@ -1,9 +1,11 @@
 """Read-only SQL over `agent_logs`."""
 
 from collections.abc import Callable
+from itertools import chain
 
 from agent_forensics.errors import ForensicsError
 from agent_forensics.query.engine import Evidence, Table
+from agent_forensics.query.session_tables import named_in, rows_of
 
 __all__ = ["EXAMPLES", "MAX_ANSWER_BYTES", "Cancelled", "SqlError", "Table", "example", "run_sql"]
 
@@ -61,7 +63,9 @@ def run_sql(
         raise SqlError(f"a statement can be {MAX_STATEMENT_CHARS:,} characters long at most")
     if not statement.strip("; \t\r\n"):
         raise SqlError("there is no statement; try SELECT * FROM agent_logs LIMIT 10")
-    for _ in casefile.engine.catch_up():
+    named = named_in(statement)
+    for _ in chain(casefile.catch_up() if named else (), casefile.engine.catch_up()):
         if cancelled():
             raise Cancelled
-    return casefile.engine.sql(statement, max_rows, cancelled)
+    tables = {name: list(rows_of(name, casefile)) for name in named}
+    return casefile.engine.sql(statement, tables, max_rows, cancelled)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import eq, ge, gt, le, lt
 from typing import Literal
 
 from agent_forensics.analysis.patterns import pattern_title
 
 Operator = Literal["<", "<=", ">", ">=", "="]
+OPERATORS = {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +64,41 @@ class HasFinding:
 
 
 @dataclass(frozen=True, slots=True)
+class HasTag:
+    """The session's tag, casefolded, holds one of the needles, or is one if `exact`."""
+
+    key: str
+    needles: tuple[str, ...]
+    exact: bool
+
+
+@dataclass(frozen=True, slots=True)
+class HasScore:
+    """The session's score against a bound. True counts as 1, and false as 0."""
+
+    key: str
+    operator: Operator
+    value: float
+
+
+@dataclass(frozen=True, slots=True)
+class HasOutcome:
+    outcome: str
+
+
+@dataclass(frozen=True, slots=True)
+class HasVerdict:
+    verdict: str
+
+
+@dataclass(frozen=True, slots=True)
+class InSessions:
+    """What an engine is given in place of any of the four terms above."""
+
+    session_ids: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Not:
     node: "Node"
 
@@ -78,7 +115,8 @@ class Or:
     nodes: tuple["Node", ...]
 
 
-Term = Text | Name | OneOf | Compare | HasFinding
+SessionTerm = HasTag | HasScore | HasOutcome | HasVerdict
+Term = Text | Name | OneOf | Compare | HasFinding | SessionTerm | InSessions
 Node = Term | Not | And | Or
 
 

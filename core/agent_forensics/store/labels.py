@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import msgspec
+
 from agent_forensics.model.events import Event
 from agent_forensics.store import ledger
 
@@ -46,6 +48,11 @@ def score_value(value: Any) -> Score | None:
         if math.isfinite(number := float(value)):
             return int(number) if number.is_integer() and abs(number) < 2**53 else number
     return None
+
+
+def tag_text(value: Any) -> str:
+    """A tag's value as it is shown and searched: text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def score_entry(session_id: str, name: str, value: Score, comment: Any = None) -> Event:

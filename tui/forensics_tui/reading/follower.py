@@ -249,8 +249,9 @@ class Follower(threading.Thread):
             return False
         from forensics_tui.reading.matches import Scan
 
-        if not self._scan or (self._scan.session, self._scan.query) != (self._session, wish.query):
-            self._scan = Scan(self._session, wish.query)
+        asked = self._session, wish.query, casefile.labels_of(self._session.id)
+        if not self._scan or (self._scan.session, self._scan.query, self._scan.labels) != asked:
+            self._scan = Scan(*asked)
         matches = self._scan.advance()
         self._deliver(partial(self._audience.show_matches, matches))
         return not matches.complete

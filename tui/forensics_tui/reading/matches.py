@@ -10,6 +10,7 @@ from agent_forensics.model.operations import Operation
 from agent_forensics.query.logs import touched
 from agent_forensics.query.matching import matcher
 from agent_forensics.query.tree import Query
+from agent_forensics.store.labels import Labels
 
 _SLICE_SECONDS = 0.04
 
@@ -26,8 +27,8 @@ class Matches(msgspec.Struct, frozen=True):
 class Scan:
     """One query on one session, which may go on growing."""
 
-    def __init__(self, session: Session, query: Query) -> None:
-        self.session, self.query = session, query
+    def __init__(self, session: Session, query: Query, labels: Labels) -> None:
+        self.session, self.query, self.labels = session, query, labels
         self._queue = deque(session.operations)
         self._events = len(session.events)
         self._flagged: set[Operation] = set()
@@ -42,7 +43,7 @@ class Scan:
         flagged = {session.operation_at(min(f.step, self._events)) for f in session.findings()}
         queue.extend(flagged ^ self._flagged)
         self._flagged = flagged
-        matches, until = matcher(session, self.query), time.monotonic() + _SLICE_SECONDS
+        matches, until = matcher(session, self.query, self.labels), time.monotonic() + _SLICE_SECONDS
         while queue and time.monotonic() < until:
             operation = queue.popleft()
             (self._found.add if matches(operation) else self._found.discard)(operation.index)

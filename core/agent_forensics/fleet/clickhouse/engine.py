@@ -21,6 +21,7 @@ from agent_forensics.query.engine import (
     Results,
     SessionCheck,
     Table,
+    Tables,
     ToolStats,
 )  # fmt: skip
 from agent_forensics.query.tree import Query
@@ -86,8 +87,8 @@ class ClickHouseEngine:
             for row in self._rows(f"SELECT DISTINCT * FROM ({recent}) WHERE {holds} ORDER BY 1 LIMIT 200")
         ]
 
-    def sql(self, statement: str, max_rows: int, cancelled: Callable[[], bool]) -> Table:
-        return sql.run(self._connection, statement, max_rows, cancelled)
+    def sql(self, statement: str, tables: Tables, max_rows: int, cancelled: Callable[[], bool]) -> Table:
+        return sql.run(self._connection, statement, tables, max_rows, cancelled)
 
     def tool_stats(self, since: float | None) -> list[ToolStats]:
         rows = self._rows(

@@ -4,12 +4,25 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from agent_forensics.fleet.clickhouse.connection import Connection, among, literal
-from agent_forensics.fleet.clickhouse.names import labeller
+from agent_forensics.fleet.clickhouse.names import labeller, resolve
 from agent_forensics.fleet.clickhouse.schema import OMITTED
 from agent_forensics.query.engine import Hit, Results
 from agent_forensics.query.logs import KINDS
 from agent_forensics.query.matching import snippet
-from agent_forensics.query.tree import And, Compare, HasFinding, Name, Node, Not, OneOf, Query, Text, terms
+from agent_forensics.query.tree import (
+    And,
+    Compare,
+    HasFinding,
+    InSessions,
+    Name,
+    Node,
+    Not,
+    OneOf,
+    Or,
+    Query,
+    Text,
+    terms,
+)
 
 _FOLDED = "if(folded = '', lower(text), folded)"
 _COLUMNS = {
@@ -36,12 +49,14 @@ def search(connection: Connection, query: Query, limit: int | None, counted: str
     def kinds() -> list[tuple[str, str]]:
         return list(map(tuple, connection.rows(f"SELECT DISTINCT f.type, f.severity FROM {findings}")))
 
-    def with_finding(term: HasFinding) -> str:
+    def looked_up(term: HasFinding | InSessions) -> str:
+        if isinstance(term, InSessions):
+            return among("(session_id, source)", resolve(connection, term.session_ids).values())
         wanted = among("(f.type, f.severity)", (kind for kind in kinds() if term.covers(*kind)))
         found = f"SELECT session_id, source, f.operation FROM {findings} WHERE {wanted} AND {counted}"
         return f"(session_id, source, step) GLOBAL IN ({found})"
 
-    condition = _compile(query.root, with_finding)
+    condition = _compile(query.root, looked_up)
     needles = [
         n for term, wanted in terms(query.root) if wanted and isinstance(term, Text) for n in term.needles
     ]
@@ -87,17 +102,18 @@ def iso(timestamp: str | None) -> str | None:
     return timestamp and f"{timestamp.replace(' ', 'T')}+00:00"
 
 
-def _compile(node: Node, with_finding: Callable[[HasFinding], str]) -> str:
+def _compile(node: Node, looked_up: Callable[[HasFinding | InSessions], str]) -> str:
     """A condition that is never NULL, so that its negation matches unknown values."""
     if isinstance(node, Text):
         return _holds_any(_FOLDED, node.needles)
-    if isinstance(node, HasFinding):
-        return with_finding(node)
+    if isinstance(node, HasFinding | InSessions):
+        return looked_up(node)
     if isinstance(node, Not):
-        return f"NOT ({_compile(node.node, with_finding)})"
+        return f"NOT ({_compile(node.node, looked_up)})"
     if isinstance(node, Name | OneOf | Compare):
         return f"ifNull({_test(node, _COLUMNS.get(node.column, node.column))}, 0)"
-    parts = [f"({_compile(child, with_finding)})" for child in node.nodes]
+    assert isinstance(node, And | Or)
+    parts = [f"({_compile(child, looked_up)})" for child in node.nodes]
     return f"({' AND '.join(parts) or 1})" if isinstance(node, And) else f"({' OR '.join(parts) or 0})"
 
 
