@@ -13,6 +13,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from agent_forensics.errors import ForensicsError, StoreError
 from agent_forensics.ingest import endpoint
+from agent_forensics.ingest.otlp import transports
 from agent_forensics.ingest.receiver import Receiver, parse_address
 from agent_forensics.store.event_store import EventStore
 from tests.ingest.support import REFUND_TOTALS, event_count, export, refund_spans, span, totals
@@ -68,8 +69,13 @@ def test_an_empty_request_succeeds_and_a_bad_protobuf_gets_a_status(url):
     )
 
 
+def test_metrics_are_accepted_and_dropped(url, db):
+    assert post(url, b'{"resourceMetrics": []}', path="/v1/metrics").json() == {}
+    assert (post(url, b"\n\0", PROTOBUF, "/v1/metrics").status_code, event_count(db)) == (200, 0)
+
+
 def test_each_refusal_has_its_status_and_stores_nothing(url, db, monkeypatch):
-    monkeypatch.setattr(endpoint, "MAX_BODY_BYTES", 10_000)
+    monkeypatch.setattr(transports, "MAX_BODY_BYTES", 10_000)
     packed = JSON | {"Content-Encoding": "gzip"}
     refusals = [
         (400, {"content": b"{"}),
@@ -79,7 +85,7 @@ def test_each_refusal_has_its_status_and_stores_nothing(url, db, monkeypatch):
         (403, {"headers": JSON | {"Origin": "https://example.com"}}),
         (403, {"headers": {"Origin": "null", "Access-Control-Request-Method": "POST"}, "method": "OPTIONS"}),
         (403, {"headers": JSON | {"Host": "example.com:4318"}}),
-        (404, {"path": "/v1/metrics"}),
+        (404, {"path": "/v1/profiles"}),
         (405, {"method": "GET"}),
         (413, {"content": BODY + b" " * 10_000}),
         (413, {"content": iter([BODY, b" " * 10_000])}),
