@@ -13,8 +13,14 @@ check() {
   "$python" -m pytest -q "${@:4}"
 }
 
+# Runs the last environment's main scenario again, with the SDKs' clients instrumented as well.
+instrumented() { "$python" -m pytest -q -p tests.frameworks.instrumented -k was_claimed "$@"; }
+
 folder=tests/frameworks
 check frameworks . $folder/requirements.txt $folder/test_langchain.py $folder/test_openai_agents.py
+instrumented $folder/test_langchain.py $folder/test_openai_agents.py
 check crewai . $folder/requirements-crewai.txt $folder/test_crewai.py
+instrumented $folder/test_crewai.py
 check otel '.[otlp]' $folder/otel/requirements.txt $folder/otel
-check servers . $folder/requirements-servers.txt $folder/test_servers.py
+check clients . $folder/clients/requirements.txt $folder/clients $folder/test_servers.py
+check previous-clients . $folder/clients/requirements-previous.txt $folder/clients/test_{calls,steps}.py

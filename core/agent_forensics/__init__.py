@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from agent_forensics.errors import ForensicsError as ForensicsError
     from agent_forensics.errors import StoreError as StoreError
     from agent_forensics.forensics import Forensics as Forensics
+    from agent_forensics.integrations.clients import instrument as instrument
     from agent_forensics.model.events import Event as Event
     from agent_forensics.recording.ambient import llm as llm
     from agent_forensics.recording.ambient import tool as tool
@@ -29,6 +30,7 @@ _MODULES = {
     "ReplayError": "recording.replaying",
     "Span": "recording.spans",
     "StoreError": "errors",
+    "instrument": "integrations.clients",
     "llm": "recording.ambient",
     "tool": "recording.ambient",
 }

@@ -71,7 +71,9 @@ class Forensics(Recorder):
         open_block(self, sys._getframe(1))
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, raised: object = None, *_: object) -> None:
+        if raised:
+            self.turns.held_answer = None
         close_block(self, sys._getframe(1))
         self.close()
 
@@ -81,6 +83,8 @@ class Forensics(Recorder):
 
     def close(self) -> None:
         """Sends any alerts that are due and releases the file. Recording afterwards opens it again."""
+        if self.turns.held_answer:
+            self.finish(self.turns.held_answer)
         if self._alerts:
             self._alerts.close()
         if self._casefile:

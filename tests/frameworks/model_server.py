@@ -5,9 +5,14 @@ with ModelServer() as server:
     OpenAI(base_url=script.openai_url, api_key="unused")  # or Anthropic(base_url=script.url, ...)
 """
 
+import base64
+import gzip
 import itertools
 import json
+import struct
 import threading
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -22,10 +27,14 @@ class Reply:
     hosted: list = field(default_factory=list)  # items that open a Responses reply
     status: int = 200
     gate: threading.Barrier | None = None  # waited for before answering
+    model: str | None = None  # if another answers than was asked for
+    stop_after: str | None = None  # a stream stops after the event that holds these words, and then:
+    then: "str | threading.Event" = "drop"  # "drop" the connection, "end", send an "error", or wait and go on
+    gzip: bool = False
 
 
-def says(text, gate=None):
-    return Reply(text, gate=gate)
+def says(text, gate=None, **manner):
+    return Reply(text, gate=gate, **manner)
 
 
 def calls(*asked, gate=None):
@@ -51,6 +60,8 @@ class Script:
 
 
 class ModelServer(ThreadingHTTPServer):
+    request_queue_size = 64
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.scripts = {}
@@ -73,6 +84,10 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def handle(self):
+        with suppress(ConnectionError):  # the client may have given up
+            super().handle()
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         _, name, *_, api = self.path.partition("?")[0].split("/")
@@ -84,23 +99,55 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.status != 200:
             error = {"type": "error", "error": {"type": "api_error", "message": reply.text}}
             return self._send(reply.status, "application/json", json.dumps(error))
-        whole, events = {"completions": _chat, "responses": _responses, "messages": _messages}[api](
-            reply, request
-        )
+        # Bedrock and Vertex name the model in the address.
+        request = request | {"model": reply.model or request.get("model", "a-cloud-model")}
+        whole, events = {"completions": _chat, "responses": _responses}.get(api, _messages)(reply, request)
+        if api == "invoke-with-response-stream":
+            return self._stream(reply, "application/vnd.amazon.eventstream", list(map(_aws_frame, events)))
         if not request.get("stream"):
-            return self._send(200, "application/json", json.dumps(whole))
+            return self._send(200, "application/json", json.dumps(whole), reply.gzip)
         if api == "completions":
-            body = "".join(f"data: {json.dumps(event)}\n\n" for event in events) + "data: [DONE]\n\n"
+            frames = [f"data: {json.dumps(event)}\n\n" for event in events] + ["data: [DONE]\n\n"]
         else:
-            body = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-        return self._send(200, "text/event-stream", body)
+            frames = [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
+        return self._stream(reply, "text/event-stream", [frame.encode() for frame in frames])
 
-    def _send(self, status, content_type, body):
+    def _stream(self, reply, content_type, frames):
+        stops = (at + 1 for at, frame in enumerate(frames) if reply.stop_after.encode() in frame)
+        stop = next(stops) if reply.stop_after else len(frames)
+        first, rest = b"".join(frames[:stop]), b"".join(frames[stop:])
+        if rest and reply.then in ("end", "error"):
+            error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+            rest = f"event: error\ndata: {json.dumps(error)}\n\n".encode() if reply.then == "error" else b""
+        self._head(200, content_type, len(first + rest))
+        self.wfile.write(first)
+        if reply.then != "drop":
+            if isinstance(reply.then, threading.Event):
+                reply.then.wait(60)
+            self.wfile.write(rest)
+
+    def _send(self, status, content_type, body, compress=False):
+        data = gzip.compress(body.encode()) if compress else body.encode()
+        self._head(status, content_type, len(data), compress)
+        self.wfile.write(data)
+
+    def _head(self, status, content_type, length, compressed=False):
         self.send_response(status)
         self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body.encode())))
+        self.send_header("Content-Length", str(length))
+        self.send_header("Retry-After-Ms", "1")
+        if compressed:
+            self.send_header("Content-Encoding", "gzip")
         self.end_headers()
-        self.wfile.write(body.encode())
+
+
+def _aws_frame(event):
+    payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
+    named = {b":event-type": b"chunk", b":message-type": b"event"}
+    headers = b"".join(bytes([len(k)]) + k + struct.pack(">BH", 7, len(v)) + v for k, v in named.items())
+    frame = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 def _pieces(text):

@@ -31,6 +31,7 @@ VERBS = {
         "mcp": "Serve the file to an assistant, read-only.",
     },
     "Bring in": {
+        "run": "Run a Python program, and record its OpenAI and Anthropic calls.",
         "import": "Read other tools' logs and transcripts.",
         "score": "Say how sessions turned out, one by one or from a CSV.",
         "serve": "Receive OpenTelemetry traces and logs.",

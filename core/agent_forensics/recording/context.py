@@ -3,9 +3,38 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import cast
 
 from agent_forensics.recording.spans import Span, SpanOwner, current_span, in_pool
+
+_MOST_ANNOUNCED = 64
+_announced: ContextVar[tuple[Span, ...]] = ContextVar("agent_forensics.announced", default=())
+
+
+def announced(span: Span) -> Span:
+    """Lets the running code find a span that a callback begins for it, and may never enter."""
+    earlier = (
+        other for other in _announced.get()[-_MOST_ANNOUNCED:] if other.running and not other.was_entered
+    )
+    _announced.set((*earlier, span))
+    return span
+
+
+def entered_spans() -> list[Span]:
+    """The running spans of any session around the running code, innermost first."""
+    spans: list[Span] = []
+    span = current_span.get()
+    while span and span not in spans:
+        if not span.left_behind and span.running:
+            spans.append(span)
+        span = span.outer
+    return spans
+
+
+def announced_spans() -> list[Span]:
+    """The running spans that were begun for the running code and not entered, newest first."""
+    return [span for span in reversed(_announced.get()) if span.running and not span.was_entered]
 
 
 def enclosing_span(recorder: SpanOwner, session_id: str) -> Span | None:

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from agent_forensics.recording.blocks import bequeath, carried, current_block
-from agent_forensics.recording.patching import Method, when_imported, wrap
+from agent_forensics.recording.patching import Method, once, when_imported, wrap
 
 # For each module: a class, and the attribute in which its constructor leaves work for later.
 _HOLDERS = {
@@ -17,15 +17,11 @@ _HOLDERS = {
     "django.http.response": ("StreamingHttpResponse", "_iterator"),
 }
 _POOLS = ("concurrent.", "anyio.", "trio.")  # their threads serve everyone, and each job brings its own block
-_unfollowed = [True]  # popped by the one caller that gets to patch
 
 
+@once
 def follow_handovers() -> None:
     """Outside a block, what this patches behaves as before."""
-    try:
-        _unfollowed.pop()
-    except IndexError:
-        return
     wrap(threading.Thread, "start", _starting)
     when_imported(
         "concurrent.futures.thread", lambda pools: wrap(pools.ThreadPoolExecutor, "submit", _submitting)

@@ -4,6 +4,7 @@ import functools
 import importlib
 import logging
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -19,6 +20,21 @@ def wrap(owner: type, name: str, wrapper_for: Callable[[Method], Method]) -> Non
     """Replaces a method with a wrapper around it."""
     method = getattr(owner, name)
     setattr(owner, name, functools.wraps(method)(wrapper_for(method)))
+
+
+def once(function: Callable[[], None]) -> Callable[[], None]:
+    """Runs a function at its first call only. A thread that comes second waits for it."""
+    lock, done = threading.RLock(), False
+
+    @functools.wraps(function)
+    def first_call() -> None:
+        nonlocal done
+        with lock:
+            if not done:
+                done = True
+                function()
+
+    return first_call
 
 
 def when_imported(name: str, patch: Callable[[ModuleType], object]) -> None:

@@ -12,8 +12,9 @@ from agent_forensics.messages import text_of
 from agent_forensics.model.events import Event, new_id, to_epoch, to_iso
 from agent_forensics.model.prompts import changed_lines
 from agent_forensics.recording.clock import Clock
-from agent_forensics.recording.context import enclosing_span, otel_ids
+from agent_forensics.recording.context import announced, enclosing_span, otel_ids
 from agent_forensics.recording.decorators import F, Timed, timed
+from agent_forensics.recording.recorded import Tools, Turns, tools_of
 from agent_forensics.recording.replaying import current_replay, open_replays, replay_for_call
 from agent_forensics.recording.spans import SHAPES, Span, SpanKind, SpanOwner, end_of
 from agent_forensics.store.event_store import EventStore
@@ -41,6 +42,7 @@ class Recorder:
         self.sampler = sampler
         self.clock = Clock()
         self.entered: dict[Span, None] = {}  # spans whose block is running, outside thread pools
+        self.turns = Turns()
 
     @property
     def destination(self) -> SpanOwner:
@@ -61,6 +63,7 @@ class Recorder:
 
     def user_message(self, content: Any, **details: Unpack[Details]) -> str:
         """Records what the user said, which is how a request or consent comes to count as approval."""
+        self.turns.by_hand, self.turns.speaker = True, details.get("agent_id") or self.current_agent
         return self.record("user_message", "user_message", {"content": content}, **details)
 
     def tool_call(
@@ -72,7 +75,9 @@ class Recorder:
         **details: Unpack[Details],
     ) -> str:
         """Records a finished tool call as a start and an end, and returns the end's id."""
-        return self._call("tool", f"tool:{as_text(action)}", input, output, reasoning, dict(details))
+        name = as_text(action)
+        self._note_tool(name, input, details)
+        return self.record_call("tool", f"tool:{name}", input, output, reasoning, dict(details))
 
     def llm_call(
         self,
@@ -87,7 +92,7 @@ class Recorder:
         """Records a finished model call. If `output` is an SDK's response, its usage is read too."""
         model = as_text(model) or None
         input = _with_settings(input, {"model": model, "temperature": temperature, "seed": seed})
-        return self._call("llm", "llm_call", input, output, reasoning, dict(details), model)
+        return self.record_call("llm", "llm_call", input, output, reasoning, dict(details), model)
 
     def error(self, action: str, output: Any = None, reasoning: str = "", **details: Unpack[Details]) -> str:
         """Records that something failed; `error=` takes the exception."""
@@ -96,6 +101,10 @@ class Recorder:
 
     def finish(self, output: Any = "", reasoning: str = "", **details: Unpack[Details]) -> str:
         """Records the agent's final answer."""
+        rebuilt, self.turns.rebuilt_answer, self.turns.held_answer = self.turns.rebuilt_answer, None, None
+        is_bare = type(output) is type(reasoning) is str and not (reasoning or details)
+        if rebuilt and is_bare and output.strip() == rebuilt[0].strip():
+            return rebuilt[1]  # the model's reply is on record as the answer already
         return self.record("final_decision", "agent_finish", None, {"response": output}, reasoning, **details)
 
     def guardrail(
@@ -228,7 +237,9 @@ class Recorder:
         name = as_text(name)
         if open_replays and kind in ("llm", "tool") and (replay := replay_for_call(name)):
             replay.permit(kind, name)
-        return Span(self, kind, self._start_event(kind, name, input, reasoning, details))
+        if kind == "tool":
+            self._note_tool(name, input, details)
+        return announced(Span(self, kind, self._start_event(kind, name, input, reasoning, details)))
 
     def start_decorated(
         self, kind: SpanKind, name: str, input: Any, function: Callable[..., Any], options: dict[str, Any]
@@ -236,14 +247,22 @@ class Recorder:
         """Begins a decorated function's call, and gives what to run: the function, or a replay's stand-in."""
         details = dict(options)
         start = self._start_event(kind, name, input, details.pop("reasoning", ""), details)
+        around = enclosing_span(self, start.session_id) if start.parent_span_id else None
+        # The framework's callback may already be recording this very call.
+        is_recorded = around and around.by_framework and around.start.action == start.action
+        if kind == "tool" and not is_recorded:
+            self._note_tool(name, input, details)
         replay = replay_for_call(name) if open_replays and kind in ("llm", "tool") else None
         if replay and (recorded := replay.find(kind, name, start.input_data)):
             span = Span(self, kind, start)
             return span, replay.stand_in(recorded, span, function)
-        around = enclosing_span(self, start.session_id) if start.parent_span_id else None
-        if around and around.by_framework and around.start.action == start.action:
-            return None, function  # the framework's callback is already recording this very call
-        return Span(self, kind, start), function
+        return None if is_recorded else Span(self, kind, start), function
+
+    def _note_tool(self, name: str, input: Any, details: Mapping[str, Any]) -> None:
+        if Tools.followed:
+            self.turns.rebuilt_answer = None
+            session = as_text(details.get("session_id")) or self.destination.session
+            tools_of(self.destination.store.path, session).note(name, as_text(details.get("call_id")), input)
 
     def _start_event(
         self, kind: SpanKind, name: str, input: Any, reasoning: str, details: Mapping[str, Any]
@@ -260,10 +279,11 @@ class Recorder:
             start.model = name or None
         return start
 
-    def _call(
+    def record_call(
         self, kind: SpanKind, action: str, input: Any, output: Any, reasoning: str,
         details: dict[str, Any], model: str | None = None,
     ) -> str:  # fmt: skip
+        """Records a finished call of any kind."""
         first = (
             {name: details.pop(name) for name in _START_DETAILS if name in details} if details else details
         )

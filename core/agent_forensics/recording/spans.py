@@ -71,6 +71,7 @@ class Span:
         self._details: dict[str, Any] = {}
         self._token: contextvars.Token[Span | None] | None = None
         self._unended = [True]  # popped by the one caller that gets to end it
+        self._unclaimed = [True]
         self._whole_input: Any = None  # what sampling left out, in case the call fails
         self._keeps_output = True
         if kind == "llm" and recorder.sampler:
@@ -88,6 +89,30 @@ class Span:
     def has_error(self) -> bool:
         """Whether `set` has given it one."""
         return self._details.get("error") is not None
+
+    @property
+    def running(self) -> bool:
+        """Whether it has yet to end."""
+        return bool(self._unended)
+
+    @property
+    def was_entered(self) -> bool:
+        """Whether code has run inside it. A callback's span may be only begun and ended."""
+        return self._token is not None
+
+    def claim(self) -> bool:
+        """True for the one request that this model call stands for, which then needs no span of its own."""
+        with suppress(IndexError):
+            return self._unclaimed.pop()
+        return False
+
+    def release(self) -> None:
+        """Undoes `claim`."""
+        self._unclaimed.append(True)
+
+    def offer(self, details: dict[str, Any]) -> None:
+        """Like `set`, for the details that it does not have."""
+        self._details = {name: value for name, value in details.items() if value is not None} | self._details
 
     def elapsed_ms(self) -> float:
         """How long it has been running."""

@@ -120,6 +120,11 @@ class Reader:
         rows = "SELECT seq FROM events INDEXED BY events_by_session WHERE session_id = ? AND ledger = 0"
         return self.select(f"seq IN ({rows})", (session_id,))
 
+    def event_types(self, session_id: str, after: int) -> list[str]:
+        """The types of a session's events after a seq, in recorded order."""
+        sql = "SELECT event_type FROM events WHERE session_id = ? AND seq > ? AND ledger = 0 ORDER BY seq"
+        return [row[0] for row in self.query(sql, (session_id, after))]
+
     def events_after(self, after: int, limit: int) -> list[Event]:
         """The next events of all sessions, for following the file."""
         return self.select("seq > ? AND NOT ledger", (after,), limit=limit)

@@ -38,7 +38,10 @@ class Run:
 
     def innermost(self) -> Span | None:
         """The tool or agent that the running code belongs to."""
-        return None if self.ended else self._tool_around.get(get_current_span(), self._agent)
+        theirs = get_current_span()
+        if self._model and theirs and theirs.span_data.type in ("response", "generation"):
+            return None if self.ended else self._model  # so an instrumented client leaves the call to us
+        return None if self.ended else self._tool_around.get(theirs, self._agent)
 
     @guarded
     def begin(self, recorder: Recorder, agent: Any) -> None:

@@ -1,0 +1,157 @@
+"""Stands in the base client that both SDKs share, which every method, helper and cloud's client goes through.
+
+There the request is already JSON and the response still is, so none of the caller's objects is touched.
+"""
+
+import importlib
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from types import ModuleType
+from typing import Any
+
+from agent_forensics.integrations.clients.answer import Answer, answer_of
+from agent_forensics.integrations.clients.call import ModelCall
+from agent_forensics.integrations.common import guarded
+from agent_forensics.recording.patching import Method, wrap
+from agent_forensics.recording.replaying import ReplayError
+from agent_forensics.recording.watching import watched
+
+SDKS = ("openai", "anthropic")
+_MODEL_PATHS = ("/chat/completions", "/completions", "/responses", "/v1/messages")
+
+
+class _Request:
+    """One call of an SDK's method, over all its attempts."""
+
+    def __init__(self, client: Any, options: Any) -> None:
+        self._client = client
+        # Bedrock and Vertex move the model from the body to the address.
+        self._model = options.json_data.get("model") if isinstance(options.json_data, dict) else None
+        self._call: ModelCall | None = None
+        self._answer: Answer | None = None
+
+    @guarded
+    def sending(self, request: Any) -> None:
+        if self._answer:  # middleware has had one answer, and asks again
+            self._answer.settle(None)
+            self._call = self._answer = None
+        self._call = self._call or ModelCall(self._client, self._model, request)
+
+    @guarded
+    def retrying(self, response: Any) -> None:
+        error = sys.exception()
+        status = getattr(response or getattr(error, "response", None), "status_code", None)
+        if self._call:
+            self._call.retries.append(f"HTTP {status}" if status else type(error).__name__)
+
+    @guarded
+    def answered(self, response: Any, is_stream: bool) -> None:
+        if self._call and self._call.is_recorded and response.is_success and not self._answer:
+            self._answer = Answer(self._call, self._client, response, is_stream)
+
+    @guarded
+    def end(self, error: BaseException | None) -> None:
+        if self._answer:
+            self._answer.settle(error)
+        elif self._call:
+            self._call.end(None, None, error)
+        elif error and not isinstance(error, ReplayError):  # as when no credentials could be had
+            ModelCall(self._client, self._model, None).end(None, None, error)
+
+
+_current: ContextVar[_Request | None] = ContextVar("agent_forensics.sdk_request", default=None)
+
+
+def patch_sdk(base: ModuleType) -> None:
+    """Takes an SDK's `_base_client` module."""
+    streaming = importlib.import_module(f"{base.__package__}._streaming")
+    wrap(base.BaseClient, "_build_request", _building)
+    wrap(base.BaseClient, "_process_response_data", _parsing)
+    for stream in (streaming.Stream, streaming.AsyncStream):
+        wrap(stream, "__stream__", _streaming)
+    for client, requesting in ((base.SyncAPIClient, _requesting), (base.AsyncAPIClient, _awaiting)):
+        wrap(client, "_process_response", _processing)
+        wrap(client, "request", requesting)
+        if hasattr(client, "_sleep_for_retry"):
+            wrap(client, "_sleep_for_retry", _sleeping)
+
+
+@contextmanager
+def _following(client: Any, options: Any) -> Iterator[None]:
+    is_model_call = options.method.lower() == "post" and options.url.partition("?")[0] in _MODEL_PATHS
+    request = _Request(client, options) if is_model_call else None
+    token, error = _current.set(request), None
+    try:
+        yield
+    except BaseException as raised:
+        error = raised
+        raise
+    finally:
+        if request:
+            request.end(error)
+        del error
+        with suppress(ValueError):  # a pending task is collected in another's context
+            _current.reset(token)
+
+
+def _requesting(request: Method) -> Method:
+    def wrapper(client: Any, cast_to: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
+        with _following(client, options):
+            return request(client, cast_to, options, *args, **kwargs)
+
+    return wrapper
+
+
+def _awaiting(request: Method) -> Method:
+    async def wrapper(client: Any, cast_to: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
+        with _following(client, options):
+            return await request(client, cast_to, options, *args, **kwargs)
+
+    return wrapper
+
+
+def _building(build: Method) -> Method:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        built = build(*args, **kwargs)
+        if request := _current.get():
+            request.sending(built)
+        return built
+
+    return wrapper
+
+
+def _sleeping(sleep: Method) -> Method:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if request := _current.get():
+            request.retrying(kwargs.get("response"))
+        return sleep(*args, **kwargs)
+
+    return wrapper
+
+
+def _processing(process: Method) -> Method:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if request := _current.get():
+            request.answered(kwargs.get("response"), bool(kwargs.get("stream")))
+        return process(*args, **kwargs)
+
+    return wrapper
+
+
+def _streaming(stream_of: Method) -> Method:
+    def wrapper(stream: Any) -> Any:
+        chunks, answer = stream_of(stream), answer_of(stream.response)
+        return watched(chunks, answer.parsed_by_sdk()) if answer else chunks
+
+    return wrapper
+
+
+def _parsing(parse: Method) -> Method:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if answer := answer_of(kwargs.get("response")):
+            answer.add_data(kwargs.get("data"))
+        return parse(*args, **kwargs)
+
+    return wrapper
