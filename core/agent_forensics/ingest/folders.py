@@ -6,8 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agent_forensics.errors import ForensicsError
+from agent_forensics.ingest.bundles import is_event_file
 
-_SUFFIXES = {".json", ".jsonl", ".ndjson", ".log", ".pb", ".binpb", ".gz", ".db", ".sqlite", ".sqlite3"}
+_SUFFIXES = {
+    ".json", ".jsonl", ".ndjson", ".log", ".pb", ".binpb", ".gz", ".db", ".sqlite", ".sqlite3", ".traj",
+    ".eval",
+}  # fmt: skip
 
 
 class Input(NamedTuple):
@@ -32,6 +36,9 @@ def inputs_in(paths: Iterable[Path]) -> Iterator[Input]:
             subfolders[:] = sorted(
                 name for name in subfolders if name not in (".git", ".venv", "node_modules")
             )
+            if any(is_event_file(Path(folder, name)) for name in sorted(names)[:5]):
+                yield Input(Path(folder), named=False)  # its files are one conversation
+                continue
             for name in sorted(names):
                 file = Path(folder, name)
                 if file.suffix.lower() in _SUFFIXES and file.is_file():

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from agent_forensics.errors import ForensicsError, StoreError
-from agent_forensics.ingest import databases
+from agent_forensics.ingest import bundles, databases
 from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.formats import FORMATS
 from agent_forensics.ingest.formats.base import Format, Origin, Outcome
@@ -46,6 +46,13 @@ class Importer:
     def read_file(self, path: Path, *, growing: bool = False) -> None:
         """Reads what a file has gained; all of it, if it was rewritten."""
         try:
+            if path.is_dir():
+                self._start_afresh()
+                self._attempt(None, lambda: self._recognise(None, bundles.conversation_in(path)))
+                return
+            if bundles.is_event_file(path):
+                self._problem(None, "it is one event of an OpenHands conversation: give its folder")
+                return
             if not self._database:
                 with path.open("rb") as stream:
                     if not (path.is_file() and stream.peek(16).startswith(databases.MAGIC)):
@@ -71,6 +78,8 @@ class Importer:
             opening = b"" if self._records.offset else stream.peek(512)
             if opening.startswith(databases.MAGIC):
                 self._read_copy(stream)
+            elif opening.startswith(bundles.ZIP_MAGIC):
+                self._read_zip(stream)
             elif _PROTOBUF.match(opening):
                 self._read_protobuf(stream)
             else:
@@ -132,6 +141,16 @@ class Importer:
             with (path := Path(folder, "piped.db")).open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
             self._read_database(databases.DatabaseSource(path, self._batch), self._position())
+
+    def _read_zip(self, stream: io.BufferedReader) -> None:
+        in_place = stream.seekable() and not self._rereads  # not from a pipe, nor inside gzip
+        self._rereads = True
+        for weight, value in bundles.records_in_zip(stream if in_place else io.BytesIO(read_whole(stream))):
+            (self._record if self._format else self._recognise)(None, value)
+            self._batch.weigh(weight)
+            self._progress(self._position())
+        if not (self._format or self._early):
+            raise _UnknownFormatError
 
     def _read_protobuf(self, stream: io.BufferedReader) -> None:
         self._rereads = True

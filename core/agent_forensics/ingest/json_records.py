@@ -4,6 +4,7 @@ import codecs
 import json
 from collections.abc import Iterator
 from itertools import chain, islice
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import msgspec
@@ -34,6 +35,17 @@ def parse(data: bytes) -> Any:
             return json.loads(data.decode())
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def parse_document(data: bytes) -> Any:
+    """A whole file's JSON value, or an `Unreadable`."""
+    return next(JsonRecords().document(data))[1]
+
+
+def read_document(path: Path) -> Any:
+    """The same, of a file within the limit."""
+    with path.open("rb") as stream:
+        return parse_document(read_whole(stream))
 
 
 def read_whole(stream: IO[bytes], opening: bytes = b"") -> bytes:
@@ -68,7 +80,7 @@ class JsonRecords:
         if not self.offset:
             opening = self._opening(lines)
             if self._is_document:
-                yield from self._document(read_whole(stream, b"".join(opening)))
+                yield from self.document(read_whole(stream, b"".join(opening)))
                 return
             lines = chain(opening, lines)
         for line in lines:
@@ -111,7 +123,8 @@ class JsonRecords:
                 break
         return opening
 
-    def _document(self, data: bytes) -> Iterator[tuple[int | None, Any]]:
+    def document(self, data: bytes) -> Iterator[tuple[int | None, Any]]:
+        """The one value of a whole text."""
         self.offset = len(data)
         try:
             value = parse(data.removeprefix(codecs.BOM_UTF8))
