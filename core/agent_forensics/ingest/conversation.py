@@ -44,6 +44,7 @@ class Conversation:
         self._waiting: dict[str | None, deque[Event]] = {}  # calls without a result; ids can repeat
         self._latest: dict[str, Event] = {}  # those of them that the last reply made, by event id
         self._questions: dict[str | None, ToolRequest] = {}
+        self._refused: set[str | None] = set()  # the ids of calls that were not approved
         self._reply: tuple[Message, Event] | None = None  # the one that is still open, with its end
 
     def at(self, time: str = "", key: object = None, **fields: Any) -> Self:
@@ -133,10 +134,12 @@ class Conversation:
         end = self._event("tool_call_end", "tool_result", event_id, None, result.result)
         end.agent_id, end.parent_span_id = start.agent_id, start.parent_span_id
         _fill(end, {"span_id": start.event_id, "call_id": start.call_id, "status": result.status} | fields)
+        if end.status == "error" and start.call_id in self._refused:  # as the Vercel AI SDK reports a refusal
+            end.status = "blocked"
+        self._refused.discard(start.call_id)
         if self._reply and start.parent_span_id == self._reply[1].span_id:
             # The model went on after its provider ran this tool, so its words come after the result.
-            at = next(at for at in reversed(range(len(self.events))) if self.events[at] is self._reply[1])
-            self.events.append(self.events.pop(at))
+            self._move_to_end(self._reply[1])
         else:
             self._reply = None
         return end
@@ -177,9 +180,23 @@ class Conversation:
         if approval.allowed is None:
             self.step("approval_request", f"approval:{name}", asked)
         else:
-            answer = asked | {"intent": name, "allowed": approval.allowed, "by": "human"}
+            answer = asked | {"intent": name, "allowed": approval.allowed, "by": approval.by}
             kind = "guardrail_pass" if approval.allowed else "guardrail_block"
             self.step(kind, f"guardrail:{name}", answer, reasoning=approval.reason)
+        if approval.allowed is False and call.id:
+            self._refused.add(call.id)
+        for start in list(self._waiting.get(call.id, ()))[-1:] if call.id else ():
+            # It began with the reply that asked for it, but it does not run before this.
+            if self._move_to_end(start):
+                start.timestamp = self._time
+
+    def _move_to_end(self, event: Event) -> bool:
+        """Says whether the event was still here to be moved."""
+        for at in reversed(range(len(self.events))):
+            if self.events[at] is event:
+                self.events.append(self.events.pop(at))
+                return True
+        return False
 
     def _caller(self, result: Message) -> Event | None:
         if result.call_id is not None and (waiting := self._waiting.get(result.call_id)):

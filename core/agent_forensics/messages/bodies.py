@@ -8,7 +8,15 @@ from agent_forensics.messages.reading import bare_message, read_message, role_of
 from agent_forensics.messages.usage import read_usage
 from agent_forensics.messages.values import fields, first, listing, spelled, text_of, word
 
-_USAGE_KEYS = ("usage_metadata", "usageMetadata", "usage", "token_usage", "tokenUsage", "metrics")
+_USAGE_KEYS = (
+    "usage_metadata",
+    "usageMetadata",
+    "usage",
+    "token_usage",
+    "tokenUsage",
+    "totalUsage",
+    "metrics",
+)
 _MODEL_KEYS = ("model", "model_version", "modelVersion", "model_name", "modelId", "model_id")
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "finishReason", "done_reason")
 _NOTE_KEYS = ("response_metadata", "metadata", "generation_info", "llm_output")

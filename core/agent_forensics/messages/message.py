@@ -26,6 +26,7 @@ class Approval(msgspec.Struct):
     call: ToolRequest | None = None
     allowed: bool | None = None  # None is the question
     reason: str = ""
+    by: str = "human"
 
 
 class Unread(NamedTuple):

@@ -42,12 +42,14 @@ class Draft:
             self.said = Message(self.said.role, name=self.said.name)
 
     def messages(self) -> list[Message]:
-        """Results come before the user's words, and after the assistant's own calls."""
+        """Results come before the user's words, and after the assistant's own calls or a bare approval."""
         said, results = self.said, self._results
         if (results or self._earlier) and said.is_empty and not (said.unread or said.approvals):
             self._earlier += results
         else:
-            self._earlier += [said, *results] if said.role == "assistant" else [*results, said]
+            self._earlier += (
+                [said, *results] if said.role == "assistant" or said.is_empty else [*results, said]
+            )
         return self._earlier
 
 

@@ -80,6 +80,8 @@ def atif():
         agent(
             [call("d", "task")], {"source_call_id": "d", "subagent_trajectory_ref": [{"trajectory_id": "t"}]}
         ),
+        {"source": "system", "message": "Summarised.", "extra": {"context_management": {}}},
+        {"source": "user", "message": "So far you have built half."},
         agent([call("e", "finish")]),
     ]
     return {
@@ -204,7 +206,13 @@ def adk():
         event("billing", "user", answer("c", "refund", {"error": "This tool call is rejected."})),
         {"invocationId": "i", "author": "billing", "errorCode": "SAFETY"},
     ]
-    return {"id": "s", "appName": "shop", "userId": "u", "events": events}
+    return {
+        "id": "s",
+        "appName": "shop",
+        "userId": "u",
+        "state": {"plan": "free", "a": 1, "_time": 0},
+        "events": events,
+    }
 
 
 INSPECT_HEADER = {

@@ -19,8 +19,9 @@ def test_pydantic_ai_turns_of_one_conversation_join(imported):
 
 def test_an_adk_session(imported):
     run = imported(inputs.adk())
-    assert run.kinds == "user llm handoff llm approval guardrail tool llm"
+    assert run.kinds == "context context user llm handoff llm approval guardrail tool llm"
     assert (run.tools, run.tokens, run.of("llm")[-1].status) == ([("refund", "blocked")], (100, 15), "error")
+    assert [op.input["content"] for op in run.of("context")] == [{"plan": "free"}, {"a": 1}]
     assert run.operations[0].start.user_id == "u"
 
 
@@ -42,3 +43,35 @@ def test_adk_evaluations(imported):
     assert (run.kinds, run.row["scores"]) == ("user llm tool llm", {"passed": False, "match": 0.4})
     run = imported({"eval_set_id": "set", "eval_cases": [{"eval_id": "dice", "conversation": [turn]}]})
     assert [row["session_id"] for row in run.rows] == ["set-dice", "set-dice-expected"]
+
+
+def test_vercel_ui_messages(imported):
+    def tool(key, state, **more):
+        return {"type": "tool-look", "toolCallId": key, "state": state, "input": {}} | more
+
+    parts = [
+        {"type": "step-start"}, tool("a", "output-error", errorText="no"),
+        tool("b", "output-denied", approval={"id": "q", "approved": False}),
+        {"type": "step-start"}, {"type": "text", "text": "Neither worked."},
+    ]  # fmt: skip
+    usage = {"totalUsage": {"inputTokens": 200, "outputTokens": 20}}
+    run = imported([{"id": "m", "role": "assistant", "metadata": usage, "parts": parts}])
+    assert (run.tools, run.row["llm_calls"], run.tokens) == (
+        [("look", "error"), ("look", "blocked")],
+        2,
+        (200, 20),
+    )
+
+
+def test_a_refusal_in_vercel_model_messages_is_a_block(imported):
+    call = {"toolCallId": "a", "toolName": "wipe"}
+    asks = [
+        {"type": "tool-call", "input": {}} | call,
+        {"type": "tool-approval-request", "approvalId": "q", "toolCallId": "a"},
+    ]
+    answers = [
+        {"type": "tool-approval-response", "approvalId": "q", "approved": False},
+        {"type": "tool-result", "output": {"type": "error-text", "value": "no"}} | call,
+    ]
+    run = imported([{"role": "assistant", "content": asks}, {"role": "tool", "content": answers}])
+    assert (run.kinds, run.tools) == ("llm approval guardrail tool", [("wipe", "blocked")])

@@ -15,6 +15,7 @@ from agent_forensics.messages import (
     content_of,
     parsed,
     read_message,
+    text_of,
     tool_result,
 )
 
@@ -67,6 +68,7 @@ class Atif(Trajectories):
             mapping(sub).get("trajectory_id") or at: sub
             for at, sub in enumerate(listing(run.get("subagent_trajectories")))
         }
+        compacted = False  # and the summary is still to come
         for index, step in enumerate(run["steps"]):
             time = self.timestamp(step.get("timestamp"))
             talk.at(time, source_index=None if delegated else index)
@@ -81,7 +83,15 @@ class Atif(Trajectories):
                     },
                 )
                 continue
-            calls = _read_message(talk, step, delegated=delegated)
+            if compacted and step.get("source") == "user":  # the program hands the summary on
+                talk.context("summary", text_of(step.get("message")))
+                compacted = False
+                continue
+            if step.get("source") == "system" and "context_management" in mapping(step.get("extra")):
+                talk.context("summary", text_of([step.get("message"), *results]))
+                compacted = not text_of(results)
+                continue
+            calls, compacted = _read_message(talk, step, delegated=delegated), False
             for reference in (
                 found for result in results for found in listing(result.get("subagent_trajectory_ref"))
             ):

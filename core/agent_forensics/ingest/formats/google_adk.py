@@ -45,7 +45,7 @@ class GoogleAdk(Trajectories):
         run = _fields(parsed(record))
         if "eval_set_id" not in run:
             talk = Conversation(self.name(run.get("id")), user_id=word(run.get("user_id")))
-            self._read_events(talk, run.get("events", record))
+            self._read_events(talk, run.get("events", record), mapping(run.get("state")))
             self.store(talk, {"app": run.get("app_name")})
         for case in map(_fields, listing(run.get("eval_case_results"))):
             self._read_result(case, run["eval_set_id"])
@@ -72,10 +72,13 @@ class GoogleAdk(Trajectories):
             for metric in map(_fields, listing(case.get("overall_eval_metric_results"))):
                 self.batch.score(session_id, metric["metric_name"], metric.get("score"))
 
-    def _read_events(self, talk: Conversation, events: list[Any]) -> None:
+    def _read_events(self, talk: Conversation, events: list[Any], state: Any = None) -> None:
         questions: dict[str | None, ToolRequest] = {}
         authors = (word(mapping(event).get("author")) for event in events if mapping(event).get("content"))
         talk.agent = next((author for author in authors if author and author != "user"), talk.agent)
+        changed = {key for event in events for key in _state_set_by(_fields(event))}
+        if opening := _shown({key: value for key, value in mapping(state).items() if key not in changed}):
+            talk.context("state", opening)  # instructions and tools draw on it
         for index, given in enumerate(events):
             event, before = _fields(given), len(talk.events)
             actions, author = _fields(event.get("actions")), word(event.get("author"))
@@ -87,8 +90,10 @@ class GoogleAdk(Trajectories):
             else:
                 _read_content(talk, event, actions, questions)
                 _read_actions(talk, event, actions)
-                if len(talk.events) == before:
-                    self.pass_over("change of state")
+                if len(talk.events) == before and (given_state := _shown(_state_set_by(event))):
+                    talk.context("state", given_state)
+                elif len(talk.events) == before:
+                    self.pass_over("event without content")
 
 
 def _read_content(
@@ -157,6 +162,15 @@ def _read_actions(talk: Conversation, event: dict[str, Any], actions: dict[str, 
         talk.step("decision", "rewind", {"before": turn})
     if event.get("output") is not None and not event.get("content"):  # of a workflow's node
         talk.step("decision", "output", event["output"], agent_id=event["author"])
+
+
+def _state_set_by(event: dict[str, Any]) -> dict[str, Any]:
+    return mapping(_fields(event.get("actions")).get("state_delta"))
+
+
+def _shown(state: dict[str, Any]) -> dict[str, Any]:
+    """Without the kit's own keys."""
+    return {key: value for key, value in state.items() if not key.startswith("_")}
 
 
 def _events_of(invocation: Any) -> Iterator[dict[str, Any]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from agent_forensics.ingest.conversation import Conversation
 from agent_forensics.ingest.formats.base import Format
-from agent_forensics.ingest.formats.trajectories import add_stop, add_totals, start_now
+from agent_forensics.ingest.formats.trajectories import add_approval, add_stop, add_totals
 from agent_forensics.ingest.values import amount, count, first, listing, mapping, word
 from agent_forensics.messages import (
     Message,
@@ -177,16 +177,8 @@ class Transcript:
         if (decision := event.get("decision")) == "escalate":  # the next approver decides
             return
         call, allowed = read_call(self._whole(event["call"])), decision in ("approve", "modify")
-        check = {
-            "intent": call.name,
-            "action": call.name,
-            "allowed": allowed,
-            "arguments": call.arguments,
-            "by": event.get("approver"),
-        }
-        kind = "guardrail_pass" if allowed else "guardrail_block"
-        self._talk.step(kind, f"guardrail:{call.name}", check, reasoning=event.get("explanation"))
-        start_now(self._talk, call.id)
+        why, approver = text_of(event.get("explanation")), text_of(event.get("approver"))
+        add_approval(self._talk, call, allowed, why, approver)
 
     def _read_messages(self, messages: list[Any]) -> None:
         """For a log that has no events."""

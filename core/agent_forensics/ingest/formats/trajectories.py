@@ -108,17 +108,6 @@ def add_stop(talk: Conversation, kind: str | None, message: Any = None, **error:
     talk.step("error", kind, None, {"error": known["message"]}, error=known)
 
 
-def add_approval(talk: Conversation, call: ToolRequest, allowed: bool | None, reason: str = "") -> None:
-    """A question about a call that has been asked for, or a person's answer."""
-    talk.add(Message("user", approvals=[Approval(call.id, call, allowed, reason)]))
-    start_now(talk, call.id)
-
-
-def start_now(talk: Conversation, call_id: str | None) -> None:
-    """Moves a call's start, which came with the reply that asked for it, to after the latest step."""
-    events = talk.events
-    for at in reversed(range(len(events))):
-        if events[at].event_type == "tool_call_start" and events[at].call_id == call_id:
-            events[at].timestamp = events[-1].timestamp
-            events.append(events.pop(at))
-            return
+def add_approval(talk: Conversation, call: ToolRequest, allowed: bool | None, *why: str) -> None:
+    """A question about a call that has been asked for, or the answer with any reason and its giver."""
+    talk.add(Message("user", approvals=[Approval(call.id, call, allowed, *why)]))
