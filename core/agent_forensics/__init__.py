@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from agent_forensics import forks as forks  # before anything is loaded on first use
+
 if TYPE_CHECKING:
     from agent_forensics.asgi import ForensicsMiddleware as ForensicsMiddleware
     from agent_forensics.capture.redaction import Redaction as Redaction

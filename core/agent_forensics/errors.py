@@ -12,6 +12,10 @@ class StoreError(ForensicsError):
     """The evidence file cannot be opened, read or written."""
 
 
+class BusyError(StoreError):
+    """Another program is at work on the evidence file, so trying again may help."""
+
+
 class MissingFileError(StoreError):
     """The evidence file does not exist, or holds nothing yet."""
 

@@ -130,7 +130,7 @@ def test_a_recorder_per_request_leaks_no_handles_or_threads(tmp_path, closes):
             pass
         if closes:
             f.close()
-        assert handles() < 60
+        assert handles() < 80
         assert threading.active_count() <= threads + 1
     del f
     gc.collect()

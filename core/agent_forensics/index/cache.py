@@ -7,7 +7,9 @@ from collections.abc import Iterator
 
 import msgspec
 
+from agent_forensics import forks
 from agent_forensics.analysis.assessment import Session
+from agent_forensics import forks
 from agent_forensics.analysis.config import Config
 from agent_forensics.model.events import Event
 from agent_forensics.store import ledger
@@ -47,6 +49,12 @@ class SessionCache:
         self._asked: OrderedDict[str, _Open] = OrderedDict()
         self._triage: list[Event] = []
         self._dismissed: frozenset[str] = frozenset()
+        forks.renew_in_children(self)
+
+    def start_afresh(self) -> None:
+        """In a forked child, a session that another thread was analysing would stay half done."""
+        self._lock = threading.RLock()
+        self._clear()
 
     def enable_prices(self) -> None:
         """Sessions analysed without prices will be read again."""

@@ -1,24 +1,21 @@
 """Makes removed content really go: from the file's free space, its log, the spool and the sidecars."""
 
-import os
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 
 from agent_forensics.errors import ForensicsError, StoreError
 from agent_forensics.index.sidecar import remove_sidecars
 from agent_forensics.retention.removal import Progress
 from agent_forensics.store import ledger, spool
-from agent_forensics.store.database import connect, execute_by
+from agent_forensics.store.database import beside, execute_by, sync
 from agent_forensics.store.event_store import EventStore
+from agent_forensics.store.log_owner import FRAME_HEADER, LOG, LOG_HEADER, round_of
 from agent_forensics.store.reader import Reader
 
 SCRUB = "scrub"  # a ledger entry; its action is the generation up to which removed bytes are gone
 PATIENCE_SECONDS = 15.0
-
-_LOG_HEADER, _FRAME_HEADER = 32, 24
 
 
 class UnfinishedError(ForensicsError):
@@ -35,19 +32,20 @@ def is_due(reader: Reader) -> bool:
 
 def size_on_disk(path: Path) -> int:
     """The bytes of an evidence file and its log."""
-    return sum(file.stat().st_size for file in (path, _log_of(path)) if file.exists())
+    return sum(file.stat().st_size for file in (path, beside(path, LOG)) if file.exists())
 
 
 def store_waiting_events(store: EventStore) -> None:
     """Moves what recorders left in the spool into the file, where it can be erased."""
-    folder = spool.spool_folder(store.path)
-    began = {file.name[:20] for file in spool.files_in(folder)}  # claiming a file keeps this much of its name
+    files = spool.files_for(store.path)
+    began = {file.name[:20] for file in files}  # claiming a file keeps this much of its name
 
     def stored() -> bool:
         store.writer.adopt()
-        return began.isdisjoint(file.name[:20] for file in spool.files_in(folder))
+        return began.isdisjoint(file.name[:20] for file in spool.files_for(store.path))
 
-    _wait_for(stored, f"the events waiting in {folder} could not be stored")
+    if files:
+        _wait_for(stored, f"the events waiting in {files[0].parent} could not be stored")
 
 
 def scrub(store: EventStore, progress: Progress) -> None:
@@ -95,36 +93,26 @@ def _empty_log(store: EventStore) -> None:
     A TRUNCATE checkpoint would do both, but when it cannot get the write lock it runs beside the commit
     that has it, which before SQLite 3.51.3 can lose that commit.
     """
-    log = _log_of(store.path)
+    log = beside(store.path, LOG)
     with store.edit():
-        old_round = _round_of(log)
+        old_round = round_of(log)
 
     def emptied() -> bool:
         with store.edit() as connection:
             # The first write after a complete checkpoint starts the log over, if nobody is reading it.
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             connection.execute(f"PRAGMA user_version = {version}")
-        with store.edit(), closing(connect(store.path, "rw", timeout=1)) as second:
-            busy, frames, _ = second.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
-            if busy or _round_of(log) == old_round:
+        with store.edit() as connection:
+            done = store.writer.file.copy_log(connection, timeout=1)
+            if done.busy or round_of(log) == old_round:
                 return False
-            (page_size,) = second.execute("PRAGMA page_size").fetchone()
+            (page_size,) = connection.execute("PRAGMA page_size").fetchone()
             with log.open("r+b") as file:  # SQLite holds no lock on the log itself, so closing drops none
-                file.truncate(_LOG_HEADER + frames * (_FRAME_HEADER + page_size))
-                os.fsync(file.fileno())
+                file.truncate(LOG_HEADER + done.frames * (FRAME_HEADER + page_size))
+                sync(file.fileno())
             return True
 
     _wait_for(emptied, "another program is in the middle of reading the file; let it finish or close it")
-
-
-def _round_of(log: Path) -> bytes:
-    """The salts in the log's header, which change whenever it starts over."""
-    with log.open("rb") as file:
-        return file.read(_LOG_HEADER)[16:24]
-
-
-def _log_of(path: Path) -> Path:
-    return path.with_name(path.name + "-wal")
 
 
 def _wait_for(done: Callable[[], bool], otherwise: str) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import sys
 import threading
 import time
 import weakref
@@ -13,9 +14,13 @@ from urllib.parse import quote
 
 import msgspec
 
-from agent_forensics.errors import StoreError
+from agent_forensics import forks
+from agent_forensics.errors import BusyError, StoreError
 
 Identity = tuple[int, int]
+Stamp = tuple[int, int, int, int]  # an identity, a size and a time
+
+_FIRST_PAUSE = 0.0002
 
 # What decoding a damaged or edited row can raise.
 MALFORMED = (ValueError, TypeError, AttributeError, zlib.error, msgspec.MsgspecError)
@@ -24,10 +29,14 @@ MALFORMED = (ValueError, TypeError, AttributeError, zlib.error, msgspec.MsgspecE
 class Database:
     """`with database as connection` gives one thread at a time the connection."""
 
-    def __init__(self, connect: Callable[[], sqlite3.Connection]) -> None:
+    def __init__(
+        self,
+        connect: Callable[[], sqlite3.Connection],
+        disconnect: Callable[[sqlite3.Connection], None] = sqlite3.Connection.close,
+    ) -> None:
         self.lock = threading.RLock()
         self.connection: sqlite3.Connection | None = None
-        self._connect = connect
+        self._connect, self._disconnect = connect, disconnect
         _databases[id(self)] = self
 
     def __enter__(self) -> sqlite3.Connection:
@@ -56,7 +65,7 @@ class Database:
         with self.lock:
             connection, self.connection = self.connection, None
             if connection:
-                connection.close()
+                self._disconnect(connection)
 
 
 def connect(path: Path, mode: str, timeout: float = 5) -> sqlite3.Connection:
@@ -76,23 +85,46 @@ def create_private(path: Path) -> bool:
     return False
 
 
-def identity(path: str | Path) -> Identity | None:
-    """What tells this file from another that takes its name; None if there is none."""
+def beside(path: Path, suffix: str) -> Path:
+    """A file that is named after another."""
+    return path.with_name(path.name + suffix)
+
+
+def stamp(path: str | Path) -> Stamp | None:
+    """Changes when a file is written or replaced; None if there is none."""
     try:
         status = os.stat(path)  # noqa: PTH116 (runs on every commit, and Path.stat is slower)
     except OSError:
         return None
-    return status.st_dev, status.st_ino
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def identity(path: str | Path) -> Identity | None:
+    """What tells this file from another that takes its name; None if there is none."""
+    found = stamp(path)
+    return found and found[:2]
+
+
+def sync(descriptor: int) -> None:
+    """Returns once a file's bytes would survive a power cut."""
+    if sys.platform == "darwin":  # its fsync leaves them in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # not every file system has this
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
 
 
 def is_busy(error: Exception) -> bool:
     """Whether another connection was in the way."""
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL) or isinstance(error, BusyError)
 
 
-def execute_by(deadline: float, connection: sqlite3.Connection, statement: str) -> None:
-    """Retries a locking statement until a `time.monotonic` deadline, more evenly than SQLite's back-off."""
-    pause = 0.0002
+def execute_by(deadline: float, connection: sqlite3.Connection, statement: str) -> bool:
+    """Retries a locking statement until a `time.monotonic` deadline, and says whether it had to wait."""
+    pause = _FIRST_PAUSE  # more even than SQLite's own back-off
     while True:
         try:
             connection.execute(statement)
@@ -102,7 +134,7 @@ def execute_by(deadline: float, connection: sqlite3.Connection, statement: str) 
             time.sleep(pause)
             pause = min(pause * 2, 0.004)
         else:
-            return
+            return pause > _FIRST_PAUSE
 
 
 def explain_error(error: Exception, path: Path) -> StoreError:
@@ -133,14 +165,21 @@ _forking = threading.local()
 
 def _before_fork() -> None:
     _forking.held = []
-    for reference in _databases.valuerefs():
-        if (database := reference()) and database.lock.acquire(timeout=5):
-            _forking.held.append(database)
-            database.close()
+    tried: set[int] = set()
+    while True:  # while we wait for one, another thread may make more
+        forks.wait_for_imports()
+        new = [found for ref in _databases.valuerefs() if (found := ref()) and id(found) not in tried]
+        if not new:
+            return
+        for database in new:
+            tried.add(id(database))
+            if database.lock.acquire(timeout=5):
+                _forking.held.append(database)
+                database.close()
 
 
 def _after_fork_in_parent() -> None:
-    while _forking.held:
+    while getattr(_forking, "held", None):  # this module may have been loaded since the fork began
         _forking.held.pop().lock.release()
 
 

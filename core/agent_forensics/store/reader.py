@@ -11,9 +11,17 @@ from typing import Any, NamedTuple
 from agent_forensics.errors import LegacyFileError, MissingFileError
 from agent_forensics.model.events import Event
 from agent_forensics.model.records import Body, Record, build_event, decode_body, decode_json, restore_part
-from agent_forensics.store import contents, ledger, schema, spool
+from agent_forensics.store import contents, ledger, log_owner, schema, spool, stray_logs
 from agent_forensics.store.chain import first_link
-from agent_forensics.store.database import MALFORMED, Database, Identity, connect, explain_error, identity
+from agent_forensics.store.database import (
+    MALFORMED,
+    Database,
+    beside,
+    connect,
+    explain_error,
+    identity,
+    stamp,
+)
 
 _COLUMNS = "timestamp, event_type, agent_id, action, session_id, event_id, meta, body, parts, seq, stored_at"
 _STEPS = f"SELECT 1 FROM events WHERE ledger = 0 AND {ledger.NOT_MOVED}"
@@ -38,7 +46,8 @@ class Reader:
     def __init__(self, path: str | os.PathLike[str], timeout: float = 5) -> None:
         self.path = Path(path).expanduser().resolve()
         self.database = Database(self._connect)
-        self._identity: tuple[Identity | None, int] | None = None
+        self._name = str(self.path)
+        self._seen: object = None
         self._timeout = timeout
         self._remove_copy: Callable[[], object] = lambda: None
         self._frozen = False  # opened in a way that cannot see later writes
@@ -56,7 +65,7 @@ class Reader:
                 if connection and connection.in_transaction:
                     yield connection
                     return
-                if self._identity != self._stamp():
+                if self._seen != self._stamp():
                     self.close()
                 connection = self.database.open()
                 connection.execute("BEGIN")
@@ -159,7 +168,7 @@ class Reader:
     def waiting(self) -> int:
         """How many events a recorder could not store yet, and left beside the file."""
         sql = "SELECT 1 FROM events WHERE session_id = ? AND ledger = ? AND event_id = ?"
-        files = spool.files_in(spool.spool_folder(self.path))
+        files = spool.files_for(self.path)
         keys = {(r.session_id, r.ledger, r.event_id) for path in files for r in spool.read(path)}
         return sum(not self.query(sql, key) for key in keys)
 
@@ -202,21 +211,20 @@ class Reader:
                 _apply_erasures(connection, removed)
         return events
 
-    def _stamp(self) -> tuple[Identity | None, int]:
-        """Changes when the connection no longer shows the file that has this name."""
-        if not self._frozen:
-            return identity(self.path), 0
-        files = [path for path in (self.path, self._beside("-wal")) if path.exists()]
-        return identity(self.path), sum(path.stat().st_mtime_ns for path in files)
-
-    def _beside(self, suffix: str) -> Path:
-        return self.path.with_name(self.path.name + suffix)
+    def _stamp(self) -> object:
+        """Changes when the connection may no longer show the file that has this name."""
+        return stamp(self._name), (stamp if self._frozen else identity)(self._name + log_owner.LOG)
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():
             raise MissingFileError(f"{self.path} does not exist")
+        stray_logs.fetch_log(self.path)
         self._frozen = False
-        self._identity = self._stamp()
+        self._seen = self._stamp()
+        if (owner := log_owner.owner_of(self.path)) and log_owner.is_foreign(self.path, owner):
+            self._frozen = True  # until a recorder sets that log aside
+            self._seen = self._stamp()
+            return self._checked(connect(self.path, "ro&immutable=1"))
         try:
             return self._checked(connect(self.path, "ro", self._timeout))
         except sqlite3.OperationalError as error:
@@ -224,8 +232,8 @@ class Reader:
                 raise
         # A WAL file in a read-only folder, where SQLite cannot make its shared-memory file.
         self._frozen = True
-        self._identity = self._stamp()
-        if not self._beside("-wal").exists():
+        self._seen = self._stamp()
+        if not beside(self.path, log_owner.LOG).exists():
             return self._checked(connect(self.path, "ro&immutable=1"))
         import shutil
         import tempfile
@@ -235,7 +243,7 @@ class Reader:
         )  # for a copy, since `immutable` would skip the log
         self._remove_copy()
         self._remove_copy = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        for source in (self.path, self._beside("-wal")):
+        for source in (self.path, beside(self.path, log_owner.LOG)):
             shutil.copyfile(source, folder / source.name)
         return self._checked(connect(folder / self.path.name, "ro"))
 

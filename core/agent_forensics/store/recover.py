@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 from agent_forensics.errors import StoreError
 from agent_forensics.model.records import decode_body, decode_json
 from agent_forensics.store import contents, schema
-from agent_forensics.store.database import MALFORMED, connect, create_private
+from agent_forensics.store.database import MALFORMED, beside, connect, create_private
+from agent_forensics.store.log_owner import LOG, file_id_of, owner_of
+from agent_forensics.store.stray_logs import fetch_log
 
 _MAX_ID = 2**62
 
@@ -23,15 +25,20 @@ class Recovered(NamedTuple):
     missing: int
 
 
-def recover(source: Path, target: Path, progress: Callable[[int, int], None] | None = None) -> Recovered:
-    """Rows keep their links, so `verify` on the copy still says what is genuine."""
+def recover(
+    source: Path, target: Path, progress: Callable[[int, int], None] | None = None, log: Path | None = None
+) -> Recovered:
+    """Rows keep their links, so `verify` on the copy still says what is genuine.
+
+    `log` is the file's write-ahead log, if that is not beside it.
+    """
     if target.exists():
         raise StoreError(f"{target} already exists")
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         damaged, draft = Path(folder, "damaged.db").resolve(), Path(folder, "draft.db").resolve()
         shutil.copyfile(source, damaged)
-        if (log := source.with_name(source.name + "-wal")).exists():
-            shutil.copyfile(log, damaged.with_name(damaged.name + "-wal"))
+        if log := log or _own_log(source):
+            shutil.copyfile(log, beside(damaged, LOG))
         create_private(draft)
         with closing(connect(damaged, "rw")) as old, closing(connect(draft, "rw")) as new:
             old.execute(
@@ -56,6 +63,13 @@ def recover(source: Path, target: Path, progress: Callable[[int, int], None] | N
             events, last = new.execute("SELECT count(*), coalesce(max(seq), 0) FROM events").fetchone()
         draft.replace(target)
     return Recovered(events, last - events)
+
+
+def _own_log(source: Path) -> Path | None:
+    fetch_log(source)
+    owner, log = owner_of(source), beside(source, LOG)
+    replaced = owner and file_id_of(source) not in (owner.contents.file_id, None)
+    return log if log.exists() and not replaced else None
 
 
 def _rows(

@@ -1,4 +1,4 @@
-"""Records that wait for a locked database, kept beside it so that they outlive their process."""
+"""Records that wait for a locked or full database, kept in files so that they outlive their process."""
 
 import os
 import threading
@@ -8,9 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+import platformdirs
 
-from agent_forensics.model.records import Content, Record
-from agent_forensics.store.database import identity
+from agent_forensics.model.records import Content, Record, digest_of
+from agent_forensics.store.database import beside, identity, sync
+
+WAITING = ".waiting"
+_IN_MEMORY = Path("/dev/shm")
 
 # One line is one call: its records with their parts' text left out, and the text that is new to the file.
 _Line = tuple[list[Record], list[Content]]
@@ -20,47 +24,63 @@ class Spool:
     """One writer's file of waiting records. Any writer may take any file, as storing twice adds nothing."""
 
     def __init__(self, database: Path) -> None:
-        self.folder = spool_folder(database)
+        self._database = database
+        self.folder = beside(database, WAITING)  # where this writer last left any
         self.lock = threading.RLock()
         self._path: Path | None = None
+        self._started: list[Path] = []  # that one, and those before it
         self._written: set[bytes] = set()
 
-    def add(self, records: list[Record]) -> None:
-        """Appends one call's records; raises OSError if the disk will not have them."""
+    def add(self, records: list[Record], *, durable: bool = False) -> None:
+        """Appends one call's records; raises OSError if no disk will have them."""
         with self.lock:
-            for _ in range(5):
-                with suppress(FileNotFoundError):  # another writer removed the emptied folder
-                    if self._append(records):
-                        return
-            raise OSError(f"{self.folder} keeps vanishing")
+            with suppress(OSError):
+                if self._path and self._append(records, durable):
+                    return
+            failure = OSError(f"{self.folder} keeps vanishing")
+            for folder in _folders_for(self._database):
+                self.folder = folder
+                for _ in range(5):
+                    try:
+                        if self._append(records, durable):
+                            return
+                    except FileNotFoundError:  # another writer removed the emptied folder
+                        continue
+                    except OSError as error:
+                        failure = error
+                        break
+            raise failure
 
     def clear(self) -> None:
-        """Drops this writer's file, once all of it is in the database."""
+        """Drops this writer's files, once all of them are in the database."""
         with self.lock:
-            if self._path:
-                self.remove([self._path])
-                self._path = None
+            self.remove(self._started)
+            self._path, self._started = None, []
 
     def take_others(self) -> list[Path]:
         """Claims other writers' files, oldest first. A live owner finds its file gone and starts another."""
         taken = []
-        for path in files_in(self.folder):
+        for path in files_for(self._database):
             if path != self._path:
                 with suppress(OSError):  # Windows refuses while the owner has it open
                     taken.append(path.rename(path.with_stem(f"{path.stem[:20]}-{os.urandom(4).hex()}")))
         return taken
 
     def remove(self, paths: list[Path]) -> None:
-        """Deletes files whose records are stored, and the folder if that empties it."""
-        with suppress(OSError):
-            for path in paths:
+        """Deletes files whose records are stored, and their folders if that empties them."""
+        for path in paths:
+            with suppress(OSError):
                 path.unlink(missing_ok=True)
-            self.folder.rmdir()
+                path.parent.rmdir()
 
-    def _append(self, records: list[Record]) -> bool:
+    def _append(self, records: list[Record], durable: bool) -> bool:
         if self._path is None or not self._path.exists():
-            self.folder.mkdir(0o700, exist_ok=True)
+            elsewhere = self.folder.parent != self._database.parent
+            self.folder.mkdir(0o700, parents=elsewhere, exist_ok=True)
+            if elsewhere and not _is_own(self.folder):
+                raise PermissionError(f"{self.folder} is someone else's")
             self._path, self._written = self.folder / f"{time.time_ns():020}-{os.getpid()}.jsonl", set()
+            self._started.append(self._path)
         path, self._path = self._path, None  # a write that fails may leave half a line, so start anew
         new: dict[bytes, Content] = {}
 
@@ -75,6 +95,8 @@ class Spool:
                 return False
             file.write(line + b"\n")
             file.flush()
+            if durable:
+                sync(file.fileno())
             status = os.fstat(file.fileno())
         if identity(path) != (status.st_dev, status.st_ino):
             return False  # taken meanwhile, perhaps before this line was in it
@@ -83,17 +105,38 @@ class Spool:
         return True
 
 
-def spool_folder(database: Path) -> Path:
-    """Where a database's waiting records are."""
-    return database.with_name(database.name + ".waiting")
+def files_for(database: Path) -> list[Path]:
+    """The files of records that wait for a database, oldest first."""
+    near, *elsewhere = _folders_for(database)
+    files = [path for folder in (near, *filter(_is_own, elsewhere)) for path in files_in(folder)]
+    return sorted(files, key=lambda path: path.name)
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The spool files, oldest first."""
+    """The spool files of one folder."""
     try:
         return sorted(folder.glob("*.jsonl"))
     except OSError:
         return []
+
+
+def _folders_for(database: Path) -> list[Path]:
+    """Beside it; then, for a disk that is full or gone, in the user's state folder and in memory."""
+    name = digest_of(os.fsencode(database)).hex()[:24]
+    folders = [beside(database, WAITING)]
+    with suppress(RuntimeError):  # there is no home folder
+        folders.append(platformdirs.user_state_path("forensics-tui") / "waiting" / name)
+    if _IN_MEMORY.is_dir():
+        folders.append(_IN_MEMORY / f"forensics-{os.getuid()}-{name}")
+    return folders
+
+
+def _is_own(folder: Path) -> bool:
+    """Anyone can make a folder in a shared place, to read what we leave there or to slip events in."""
+    try:
+        return not hasattr(os, "getuid") or folder.lstat().st_uid == os.getuid()
+    except OSError:
+        return False
 
 
 def read(path: Path) -> Iterator[Record]:

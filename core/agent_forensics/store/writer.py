@@ -44,6 +44,7 @@ class Writer:
         """Also for a forked child: what was waiting is its parent's to write."""
         self.uncheckpointed = 0  # roughly, in commits
         self.unsynced = False
+        self.unfolded = False  # there have been commits since a checkpoint was last tried
         self._queue: deque[list[Record]] = deque()
         self._spool = spool.Spool(self.path)
         self._stalled = False
@@ -81,11 +82,11 @@ class Writer:
         # Once the file is known to be stuck, calls do not each wait for it, nor work off a backlog.
         if len(self._queue) <= _CALLS_PER_COMMIT and self.flush(0 if self._stalled else MAX_WAIT_SECONDS, 2):
             return
-        with self._spool.lock, suppress(OSError):  # on a full or vanished disk, only memory has them
+        with self._spool.lock, suppress(OSError):  # if no disk will have them, only memory does
             if self._queue:
                 self._stalled = True
                 self._waiting_bytes += sum(record.size for record in records)
-                self._spool.add(records)
+                self._spool.add(records, durable=self.file.sync_every_commit)
 
     def flush(self, timeout: float, commits: int = -1) -> bool:
         """Commits what is waiting, in at most `commits` transactions, and says whether all of it is in."""
@@ -158,7 +159,7 @@ class Writer:
 
     def adopt(self) -> None:
         """Stores what other processes left waiting when they died."""
-        if self._stalled or not self._spool.folder.exists():
+        if self._stalled or not spool.files_for(self.path):
             return
         with self._attempt(MAX_WAIT_SECONDS) as deadline:
             if deadline:
@@ -172,42 +173,48 @@ class Writer:
                 self.committed(self.file.commit(records(), deadline))
                 self._spool.remove(taken)
 
-    def tidy(self, *, closing: bool = False) -> None:
-        """Syncs the log, and folds it into the main file when it has grown or we are leaving."""
-        if self.unsynced and not closing:
-            self.unsynced = False
-            self.file.sync()
-        if self.overgrown or (closing and self.uncheckpointed):
-            with self._attempt(MAX_WAIT_SECONDS) as deadline:
-                if deadline and self.file.checkpoint(deadline):
-                    self.uncheckpointed, self.unsynced = 0, False
-                    if closing:
-                        self.file.empty_log()  # with a viewer open, SQLite would not delete it
+    def sync(self) -> None:
+        """Makes the commits so far survive a power cut, or else the file's being moved."""
+        self.unsynced = False
+        self.file.sync()
+        with self._attempt(0) as deadline:
+            if deadline:
+                self.file.leave_if_replaced()
+
+    def checkpoint(self, *, closing: bool = False) -> None:
+        """Folds the log into the main file, if that can be done now."""
+        self.unfolded = False
+        with self._attempt(MAX_WAIT_SECONDS) as deadline:
+            if deadline and self.file.checkpoint(deadline):
+                self.uncheckpointed, self.unsynced = 0, False
+                if closing:
+                    self.file.empty_log()  # with a viewer open, SQLite would not delete it
 
     def close(self) -> None:
         """Leaves the main file whole and releases it. What still waits stays queued."""
         self.reader.close()
         self.lookup.close()
-        if self.flush(0 if self._stalled else MAX_WAIT_SECONDS):
-            self.tidy(closing=True)
+        if self.flush(0 if self._stalled else MAX_WAIT_SECONDS) and self.uncheckpointed:
+            self.checkpoint(closing=True)
         if self.unsynced:
-            self.unsynced = False
-            self.file.sync()
-        self.file.close()
+            self.sync()
+        self.file.database.close()
 
     def abandon(self) -> None:
         """The process is ending with events unwritten: leave a record of any that are lost."""
         try:
             if self._lost:
                 self._spool.add(self._gaps())
-            spooled = {r.event_id for path in spool.files_in(self._spool.folder) for r in spool.read(path)}
+            spooled = {r.event_id for path in spool.files_for(self.path) for r in spool.read(path)}
             for call in list(self._queue):
                 if call[0].event_id not in spooled:
                     self._spool.add(call)
         except OSError as error:
             _log.error("%d events could not be written and are lost: %s", sum(map(len, self._queue)), error)
         else:
-            _log.warning("events are waiting in %s; the next recorder will store them", self._spool.folder)
+            _log.warning(
+                "events are waiting in %s; the next recorder on %s stores them", self._spool.folder, self.path
+            )
 
     @contextmanager
     def _attempt(self, timeout: float) -> Iterator[float | None]:
@@ -224,7 +231,7 @@ class Writer:
 
     def committed(self, commits: int) -> None:
         self.uncheckpointed += commits
-        self.unsynced = True
+        self.unsynced = self.unfolded = True
 
     def _drop_if_full(self, records: list[Record]) -> bool:
         with self._loss_lock:

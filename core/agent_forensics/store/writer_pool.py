@@ -82,21 +82,27 @@ class WriterPool:
                 with self._lock:
                     # Cleared before looking, so that a write either is seen here or sees that and wakes us.
                     self.awake = False
-                    if not any(w.waiting or w.unsynced or not users for w, users in self._users.items()):
+                    if not any(
+                        w.waiting or w.unsynced or w.unfolded or not users for w, users in self._users.items()
+                    ):
                         return
                     self.awake = True
 
     def _tend(self, writer: Writer, due: bool) -> None:
         if writer.waiting:
             writer.flush(_TICK_SECONDS)
-        if due and not writer.unsynced:
+        if due and writer.unsynced:
+            writer.adopt()
+            writer.sync()
+        elif due:
             with self._lock:
                 if writer in self._users:
                     self._retire(writer)
-        elif due:
-            writer.adopt()
-        if due or writer.overgrown:
-            writer.tidy()
+            if writer.unfolded:  # the agent is resting, so the file alone can be made whole at no cost to it
+                writer.checkpoint()
+        if writer.overgrown:
+            writer.sync()  # first, as it needs no lock
+            writer.checkpoint()
 
     def close_all(self) -> None:
         """At exit: one last try for what is waiting."""

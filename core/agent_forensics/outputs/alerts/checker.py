@@ -152,7 +152,7 @@ class Checker:
         _forking.held = self._lock.acquire(timeout=PATIENCE_SECONDS)
 
     def _after_fork(self) -> None:
-        if _forking.held:
+        if vars(_forking).pop("held", False):  # this module may have been loaded since the fork began
             self._lock.release()
 
 
