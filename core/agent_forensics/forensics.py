@@ -3,12 +3,12 @@
 import dataclasses
 import os
 import sys
-import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar, cast
 
+from agent_forensics import forks
 from agent_forensics.capture.redaction import Redaction
 from agent_forensics.capture.sampling import LLMCallLogConfig, Sampler
 from agent_forensics.model.events import DEFAULT_AGENT, DEFAULT_PATH, DEFAULT_SESSION, Event
@@ -59,7 +59,7 @@ class Forensics(Recorder):
         self._config_path = Path(config).resolve() if config else None
         self._casefile: Casefile | None = None
         self._alerts: Alerts | None = None
-        self._asking = threading.RLock()  # a session under analysis is for one thread at a time
+        self._asking = forks.Lock()  # a session under analysis is for one thread at a time
         if tags:
             store.listeners.append(Tagger(store, tags))
         if log_to is not None:

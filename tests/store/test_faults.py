@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from agent_forensics import Forensics
-from agent_forensics.store import writer
+from agent_forensics.store import spool, writer
 from agent_forensics.store.reader import Reader
 from benchmarks.faults import kill_run
 from tests.store.support import assert_sound, run, stored_ids
@@ -21,6 +21,7 @@ from tests.support import wait_for
 posix = pytest.mark.skipif(
     sys.platform == "win32", reason="Windows neither limits file size nor moves open files"
 )
+linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a folder in memory")
 
 
 @contextmanager
@@ -85,6 +86,30 @@ print(f.decision("after"))
     ids = run(script, db)
     assert stored_ids(db) == ids
     assert_sound(db)
+
+
+@pytest.mark.parametrize("ending", ["os._exit(0)", "sys.exit(0)"])
+@pytest.mark.parametrize("home_too", [False, pytest.param(True, marks=linux)])
+def test_events_outlive_a_process_that_ends_while_the_disk_is_full(db, cli, ending, home_too):
+    script = f"""
+import errno, os, sqlite3, sys, agent_forensics
+from agent_forensics.store.appender import Appender
+f = agent_forensics.Forensics(db_path=sys.argv[1])
+print(f.decision("before"))
+full, mkdir = (os.path.dirname(sys.argv[1]), *[os.environ["XDG_STATE_HOME"]] * {home_too}), os.mkdir
+def no_room(*_): raise sqlite3.OperationalError("database or disk is full")
+def no_folder(path, *more):
+    if str(path).startswith(full): raise OSError(errno.ENOSPC, "No space left on device")
+    mkdir(path, *more)
+Appender.append, os.mkdir = no_room, no_folder
+for _ in range(5): print(f.decision("during"))
+{ending}
+"""
+    ids = run(script, db)
+    assert "5 events waiting" in cli("verify", "--db", db).stderr
+    Forensics(db_path=db).close()
+    assert stored_ids(db) == ids
+    assert not spool.files_for(db)
 
 
 @posix

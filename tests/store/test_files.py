@@ -11,6 +11,7 @@ import pytest
 from agent_forensics import EventStore, Forensics, StoreError
 from agent_forensics.store import reader
 from tests.store.support import assert_sound, checked, record_chat, shell, stored_ids
+from tests.support import wait_for
 
 
 def test_a_closed_file_is_whole_private_and_plain_json(db):
@@ -63,6 +64,28 @@ def test_full_durability_syncs_every_commit(db):
         assert connection.execute("PRAGMA synchronous").fetchone() == (1,)
     with EventStore(db, durability="full") as store, store.edit() as connection:
         assert connection.execute("PRAGMA synchronous").fetchone() == (2,)
+
+
+def test_every_sync_is_one_that_macos_passes_on_to_the_drive(db, monkeypatch):
+    fcntl, flushed, statements, connect = pytest.importorskip("fcntl"), [], [], sqlite3.connect
+
+    def traced(*arguments, **options):
+        statements.append(own := [])
+        (connection := connect(*arguments, **options)).set_trace_callback(own.append)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    with EventStore(db, durability="full") as store, store.edit() as connection:
+        assert connection.execute("PRAGMA fullfsync").fetchone() == (1,)
+    checkpointing = [own for own in statements if any("wal_checkpoint" in sql for sql in own)]
+    assert checkpointing and all("PRAGMA fullfsync = ON" in own for own in checkpointing)
+
+    with Forensics(db_path=db) as f, monkeypatch.context() as macos:
+        macos.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+        macos.setattr(fcntl, "fcntl", lambda _, command: flushed.append(command))
+        macos.setattr(sys, "platform", "darwin")
+        f.decision("step")
+        assert wait_for(lambda: flushed)[0] == 51
 
 
 @pytest.mark.parametrize("name", ["a b#c?d%20.db" if sys.platform != "win32" else "a b#c%20.db", "證據.db"])

@@ -250,3 +250,21 @@ def test_a_log_deleted_under_a_writer_loses_nothing(db, start):
     ids += agent.record()
     agent.kill()
     assert stored_ids(db) == ids
+
+
+@pytest.mark.parametrize("put", [shutil.copyfile, os.replace], ids=["cp", "mv"])
+def test_a_file_put_in_place_with_its_own_log_keeps_it(db, tmp_path, start, put):
+    def crash():
+        agent = start()
+        ids = agent.record()
+        agent.kill()
+        return ids
+
+    ids = crash()
+    for suffix in ("", "-wal"):
+        shutil.move(f"{db}{suffix}", tmp_path / f"saved{suffix}")
+    crash()
+    for suffix in ("", "-wal"):
+        put(tmp_path / f"saved{suffix}", f"{db}{suffix}")
+    assert stored_ids(db) == ids
+    assert [*ids, *record_one(db)] == stored_ids(db)

@@ -9,7 +9,6 @@ import msgspec
 
 from agent_forensics import forks
 from agent_forensics.analysis.assessment import Session
-from agent_forensics import forks
 from agent_forensics.analysis.config import Config
 from agent_forensics.model.events import Event
 from agent_forensics.store import ledger

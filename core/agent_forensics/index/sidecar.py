@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from agent_forensics import forks
 from agent_forensics.model.records import digest_of
 from agent_forensics.store.database import (
     Database,
@@ -53,7 +53,7 @@ class _Scratch:
 
 
 _stand_ins: weakref.WeakValueDictionary[Path, _Scratch] = weakref.WeakValueDictionary()
-_stand_ins_lock = threading.Lock()
+_stand_ins_lock = forks.Lock()
 
 
 def _stand_in(evidence: Path) -> _Scratch:

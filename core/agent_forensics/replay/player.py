@@ -2,11 +2,11 @@
 
 import dataclasses
 import inspect
-import threading
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from types import TracebackType
 from typing import Any, NoReturn, Self
 
+from agent_forensics import forks
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.model.events import Event, end_id, new_id
 from agent_forensics.model.operations import Operation
@@ -44,7 +44,7 @@ class Replay:
         if live_from and live_from <= len(session.events):
             self._check_reachable(session.operation_at(live_from))
         self._rebuilder = Rebuilder()
-        self._lock = threading.Lock()
+        self._lock = forks.Lock()
         self._model_is_live = False
         self._stopped: ReplayError | None = None
 

@@ -161,24 +161,47 @@ def explain_error(error: Exception, path: Path) -> StoreError:
 # With any connection open at a fork, even the child's new ones would believe in locks they lack.
 _databases: weakref.WeakValueDictionary[int, Database] = weakref.WeakValueDictionary()
 _forking = threading.local()
+_inherited: list[sqlite3.Connection] = []
 
 
 def _before_fork() -> None:
-    _forking.held = []
-    tried: set[int] = set()
-    while True:  # while we wait for one, another thread may make more
+    held = _forking.held = list[Database]()
+    deadline, blocked = time.monotonic() + 5, None
+    while time.monotonic() < deadline:
         forks.wait_for_imports()
-        new = [found for ref in _databases.valuerefs() if (found := ref()) and id(found) not in tried]
-        if not new:
+        # Whoever has the one that we wait for may need another, so we wait with none held.
+        if blocked and blocked.lock.acquire(timeout=0.1):
+            held.append(blocked)
+        blocked = _take_all(held)
+        if blocked:
+            _release_all()
+        elif not _close_all(held):  # closing takes time, in which another thread may have opened more
             return
-        for database in new:
-            tried.add(id(database))
-            if database.lock.acquire(timeout=5):
-                _forking.held.append(database)
-                database.close()
+    _take_all(held)
+    _close_all(held)
 
 
-def _after_fork_in_parent() -> None:
+def _close_all(databases: list[Database]) -> bool:
+    """Says whether any was open."""
+    connected = [database for database in databases if database.connection]
+    for database in connected:
+        database.close()
+    return bool(connected)
+
+
+def _take_all(held: list[Database]) -> Database | None:
+    """Takes every lock that is free, and returns one that is not."""
+    blocked = None
+    for reference in _databases.valuerefs():
+        if database := reference():
+            if database.lock.acquire(blocking=False):
+                held.append(database)
+            else:
+                blocked = database
+    return blocked
+
+
+def _release_all() -> None:
     while getattr(_forking, "held", None):  # this module may have been loaded since the fork began
         _forking.held.pop().lock.release()
 
@@ -187,9 +210,12 @@ def _after_fork_in_child() -> None:
     _forking.held = []
     for database in list(_databases.values()):
         database.lock = threading.RLock()
+        if database.connection:  # its thread would not let go. It may be neither used nor closed
+            _inherited.append(database.connection)
+            database.connection = None
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child
+        before=_before_fork, after_in_parent=_release_all, after_in_child=_after_fork_in_child
     )

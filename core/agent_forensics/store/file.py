@@ -137,7 +137,7 @@ class WritableFile:
         with closing(connect(self.path, "rw", timeout)) as second:
             second.execute(_FULL_SYNCS)
             done = Checkpoint(*second.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone())
-        if self._overwritten() and not self._parted(stamp(self._name)):
+        if self._overwritten():
             _log.error(
                 "%s was overwritten while its log was being copied in: copy that file again", self.path
             )
@@ -208,13 +208,14 @@ class WritableFile:
 
     def _overwritten(self) -> bool:
         owner = log_owner.owner_of(self.path)
-        return owner is not None and log_owner.is_foreign(self.path, owner)
+        in_place = self._stamp and self._stamp[:2] == identity(self._name)
+        return bool(in_place and owner and log_owner.is_foreign(self.path, owner))
 
     def _disconnect(self, connection: sqlite3.Connection) -> None:
         """However it comes to close, the log goes into its own file and no other."""
         now = stamp(self._name)
         try:
-            if self._parted(now):
+            if self._parted(now) and not self._overwritten():
                 with suppress(sqlite3.Error):
                     connection.rollback()
                     _empty_log(connection)

@@ -12,14 +12,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from agent_forensics.store import schema
-from agent_forensics.store.database import beside, connect, identity
+from agent_forensics.store import chain, schema
+from agent_forensics.store.database import MALFORMED, beside, connect, identity
 
 LOG, INDEX, OWNER = "-wal", "-shm", "-owner"
 LOG_HEADER, FRAME_HEADER = 32, 24
 
-_OWNER_BYTES = 300  # always the same, so that one write replaces all of it
+_OWNER_BYTES = 400  # always the same, so that one write replaces all of it
 _ALONE = "ro&immutable=1"  # which leaves the log out
+_NO_FILE = "none"
 _FIRST_PAGES = 8192  # these hold the file's id
 
 
@@ -36,6 +37,7 @@ class Owner(msgspec.Struct, frozen=True):
     contents: Contents
     inode: int
     log_inode: int
+    index_inode: int
     copying: bool = False  # a checkpoint began, and has not got to the end
     copied: tuple[str, int] = ("", 0)  # the round of the log, and how many of its frames the file has
 
@@ -46,15 +48,17 @@ def owner_of(path: Path) -> Owner | None:
         owner = msgspec.json.decode(beside(path, OWNER).read_bytes(), type=Owner)
     except (OSError, msgspec.DecodeError):
         return None
-    return owner if inode(beside(path, LOG)) == owner.log_inode else None
+    # SQLite deletes the log, but not its index, of a file that is empty, as at the start of a copy.
+    same = inode(beside(path, LOG)) == owner.log_inode or inode(beside(path, INDEX)) == owner.index_inode
+    return owner if same else None
 
 
 def claim(path: Path, file_id: str, frames: int = 0) -> None:
     """Notes that the log is this file's, and has been copied up to a frame. Hold the write lock."""
     with suppress(OSError, sqlite3.Error):
         if (contents := contents_of(path)) and contents.file_id == file_id:
-            log = beside(path, LOG)
-            _write(path, Owner(contents, inode(path), inode(log), copied=(round_of(log), frames)))
+            log, index = beside(path, LOG), inode(beside(path, INDEX))
+            _write(path, Owner(contents, inode(path), inode(log), index, copied=(round_of(log), frames)))
 
 
 def begin_copying(path: Path) -> None:
@@ -66,7 +70,7 @@ def begin_copying(path: Path) -> None:
 
 def disown(path: Path, owner: Owner) -> None:
     """From now on the log is no file's, even if a copy that is under way ends as the file that it was."""
-    _write(path, msgspec.structs.replace(owner, contents=owner.contents._replace(file_id="none")))
+    _write(path, msgspec.structs.replace(owner, contents=owner.contents._replace(file_id=_NO_FILE)))
 
 
 def is_foreign(path: Path, owner: Owner) -> bool:
@@ -75,9 +79,11 @@ def is_foreign(path: Path, owner: Owner) -> bool:
         size, base = path.stat().st_size, owner.contents
     except OSError:
         return True
-    if size < _FIRST_PAGES or file_id_of(path) not in (base.file_id, None):
+    if size < _FIRST_PAGES or base.file_id == _NO_FILE:
         return True
     found = contents_of(path)
+    if file_id_of(path) not in (base.file_id, None):
+        return not (found and _log_follows(path, found))  # it may have been put here with a log of its own
     if found is None:  # a checkpoint is under way, or else a copy
         strange = size < base.layout[0]
     elif found == base or (found.seq == base.seq and found.link == base.link and owner.copying):
@@ -132,6 +138,18 @@ def file_id_of(path: Path) -> str | None:
             return str(connection.execute("SELECT id FROM file").fetchone()[0])
     except (sqlite3.Error, TypeError) as error:
         return "" if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_NOTADB else None
+
+
+def _log_follows(path: Path, contents: Contents) -> bool:
+    """Whether the log has an event that is chained to the file's last."""
+    previous = bytes.fromhex(contents.link) or chain.first_link(contents.file_id)
+    sql = f"SELECT {chain.LINKED}, digest, link FROM events WHERE seq = ?"
+    with suppress(sqlite3.Error, *MALFORMED), closing(connect(path, "ro", timeout=0.05)) as connection:
+        *columns, digest, link = connection.execute(sql, (contents.seq + 1,)).fetchone()
+        return link in (
+            chain.next_link(previous, tuple(columns), digest, key) for key in (None, chain.chain_key())
+        )
+    return False
 
 
 def _log_agrees(path: Path, *seqs: int) -> bool:

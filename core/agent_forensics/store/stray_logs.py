@@ -45,7 +45,8 @@ def clear_the_way(path: Path, deadline: float) -> None:
             _set_aside(path, owner)
         elif not is_foreign(path, owner):  # an exact copy has taken the file's place
             beside(path, INDEX).unlink(missing_ok=True)
-            _renew(beside(path, LOG))
+            with suppress(FileNotFoundError):
+                _renew(beside(path, LOG))
             beside(path, OWNER).unlink(missing_ok=True)
         elif inode(path) != owner.inode:
             _set_aside(path, owner)
@@ -64,7 +65,7 @@ def fetch_log(path: Path) -> None:
 
 def drop_unused_owner(path: Path) -> None:
     """Without a log it says nothing, and the next log might be taken for the one that it describes."""
-    if not beside(path, LOG).exists():
+    if not (beside(path, LOG).exists() or beside(path, INDEX).exists()):
         with suppress(OSError):
             beside(path, OWNER).unlink()
 
@@ -103,7 +104,8 @@ def _part_in_place(path: Path, owner: Owner) -> None:
         with suppress(OSError):  # on a full disk, the file that the user put here comes first
             create_private(copy := beside(_new_orphan(path), LOG))
             shutil.copyfile(beside(path, LOG), copy)
-    os.truncate(beside(path, LOG), 0)  # or the last of those connections would apply it as it closes
+    with suppress(FileNotFoundError):
+        os.truncate(beside(path, LOG), 0)  # or the last of those connections would apply it as it closes
     _renew(path)
     _remove_log(path)
 

@@ -5,19 +5,19 @@ the times true, and stores a call's start before the call runs.
 """
 
 import functools
-import threading
 from collections.abc import Callable
 from typing import Any
 
 from crewai.events import crewai_event_bus
 from crewai.hooks import ToolCallHookContext
 
+from agent_forensics import forks
 from agent_forensics.integrations.common import guarded, newly_said
 from agent_forensics.integrations.crewai import calls
 from agent_forensics.integrations.crewai.frames import Frame, current_frame, recorder_of
 from agent_forensics.recording.recorder import Recorder
 
-_installing = threading.Lock()
+_installing = forks.Lock()
 
 
 def watch_events() -> None:

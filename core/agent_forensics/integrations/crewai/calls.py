@@ -2,7 +2,6 @@
 
 import ast
 import sys
-import threading
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +9,7 @@ from crewai.hooks import get_before_tool_call_hooks
 from crewai.types.usage_metrics import UsageMetrics
 from crewai.utilities.agent_utils import extract_tool_call_info
 
+from agent_forensics import forks
 from agent_forensics.integrations.common import Asked, answer
 from agent_forensics.integrations.crewai.frames import Frame
 from agent_forensics.messages import parsed, text_of
@@ -25,7 +25,7 @@ _SETTINGS = (
 )
 _FEEDBACK = "User feedback: "  # how a task with `human_input` passes on what the person said
 _REPR_DEPTH = 5  # an event's messages and tools hold `repr` text in place of values nested this deep
-_claiming = threading.Lock()
+_claiming = forks.Lock()
 
 
 def exception_or(message: str) -> BaseException | str:

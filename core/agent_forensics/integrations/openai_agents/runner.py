@@ -7,7 +7,6 @@ nothing once tracing is off. The runner sees them all.
 import asyncio
 import inspect
 import logging
-import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,12 +16,13 @@ from agents import AgentHooks, MaxTurnsExceeded, RunHooks
 from agents.lifecycle import RunHooksBase
 from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 
+from agent_forensics import forks
 from agent_forensics.integrations.openai_agents.run import Run
 from agent_forensics.recording.context import nested_under
 from agent_forensics.recording.recorder import Recorder
 
 _current_run: ContextVar[Run | None] = ContextVar("agent_forensics.openai_agents", default=None)
-_installing = threading.Lock()
+_installing = forks.Lock()
 _log = logging.getLogger("agent_forensics")
 
 
