@@ -15,7 +15,7 @@ from agent_forensics.model.events import DEFAULT_PATH, Event
 from agent_forensics.model.progress import Progress
 from agent_forensics.model.records import to_event
 from agent_forensics.model.summary import Order, SessionSummary
-from agent_forensics.store.labels import Labels, labels_in
+from agent_forensics.store.labels import Labels, labels_in, stored_labels
 from agent_forensics.store.reader import Head, Reader
 
 if TYPE_CHECKING:  # browsing needs none of these, and the app's first screen would wait for them
@@ -122,13 +122,13 @@ class Casefile:
         """Notes, triage states and erasures in order: one session's, or all."""
         return self.reader.ledger(session_id)
 
-    def labels(self) -> defaultdict[str, Labels]:
-        """Every session's tags and scores."""
-        return labels_in(self.ledger())
+    def labels(self, session_ids: Collection[str] | None = None) -> defaultdict[str, Labels]:
+        """The tags and scores of some sessions, or of all."""
+        return labels_in(stored_labels(self.reader, session_ids))
 
     def labels_of(self, session_id: str) -> Labels:
         """One session's tags and scores."""
-        return labels_in(self.ledger(session_id))[session_id]
+        return self.labels([session_id])[session_id]
 
     def annotate(self, *entries: Event) -> None:
         """Adds ledger entries to the evidence file, or raises StoreError saying why it cannot."""

@@ -54,6 +54,8 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
         Key("note", "a", "Add a note to the step, or change it"),
         Key("bookmark", "m", "Bookmark the step, or remove its bookmark"),
         Key("next_mark", "'", "Next step with a note or bookmark"),
+        Key("rate_good", "u", "Thumbs up: score the session as good"),
+        Key("rate_bad", "b", "Score the session as bad"),
         Key("next_session", "J", "Next session"),
         Key("previous_session", "K", "Previous session"),
         Key("panel_detail", "1", "Detail panel"),

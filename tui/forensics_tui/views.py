@@ -12,6 +12,7 @@ from agent_forensics.model.operations import Operation
 from agent_forensics.model.progress import Progress
 from agent_forensics.model.prompts import PromptVersion
 from agent_forensics.model.summary import Order, SessionSummary
+from agent_forensics.store.labels import Labels, Outcome, labels_in
 
 if TYPE_CHECKING:
     from agent_forensics.query.tree import Query
@@ -43,6 +44,7 @@ class Listing(msgspec.Struct, frozen=True):
     progress: Progress
     last_seq: int  # of the newest step of any session
     waiting: int = 0  # events that a recorder could not store yet, and left beside the file
+    outcomes: Mapping[str, Outcome | None] = {}  # of the rows that have scores
 
 
 class Insight(msgspec.Struct, frozen=True):
@@ -51,6 +53,7 @@ class Insight(msgspec.Struct, frozen=True):
     cause: Suspect | None = None
     checks: int = 0
     marks: "Mapping[Operation, Mark]" = {}
+    labels: Labels = msgspec.field(default_factory=Labels)
 
 
 class SessionView(msgspec.Struct, frozen=True):
@@ -101,8 +104,9 @@ def insight_of(casefile: Casefile, session: Session) -> Insight:
 
         explanation = explain(session)
         cause = None if explanation.guessing else next(iter(explanation.suspects), None)
-    if casefile.ledger(session.id):
+    if entries := casefile.ledger(session.id):
         from agent_forensics.triage.notes import marks
 
         found = marks(casefile, session)
-    return Insight(cause, len(guardrail_checks(session)), {session.operation_at(m.step): m for m in found})
+    marked = {session.operation_at(mark.step): mark for mark in found}
+    return Insight(cause, len(guardrail_checks(session)), marked, labels_in(entries)[session.id])

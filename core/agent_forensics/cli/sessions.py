@@ -38,7 +38,7 @@ def command(
         sessions = find_sessions(casefile, " ".join(words), sort)[:limit]
     else:
         sessions = casefile.sessions(sort, limit=limit or -1)
-    labels = casefile.labels()
+    labels = casefile.labels([session.session_id for session in sessions] if limit else None)
     if as_json:
         print_json(
             [

@@ -28,11 +28,12 @@ def command(casefile: "Casefile", session_id: str, step: int | None, query: str,
 
     session = load_session(casefile, session_id)
     if step is None:
-        operations = list(matching(session, parse(query), casefile.labels_of(session.id)))
+        labels = casefile.labels_of(session.id)
+        operations = list(matching(session, parse(query), labels))
         if as_json:
             print_json([log_record(session, operation) for operation in operations])
         else:
-            _print_timeline(session, operations)
+            _print_timeline(session, operations, labels.summary())
     elif step > len(session.events):
         raise ForensicsError(f"{session.id!r} has no step {step}; its last is {len(session.events)}")
     elif as_json:
@@ -41,7 +42,7 @@ def command(casefile: "Casefile", session_id: str, step: int | None, query: str,
         _print_step(session, session.operation_at(step))
 
 
-def _print_timeline(session: "Session", operations: "list[Operation]") -> None:
+def _print_timeline(session: "Session", operations: "list[Operation]", labels: str) -> None:
     from agent_forensics.analysis.session.describe import gist, label
     from agent_forensics.outputs.report.timeline import Scale, depth_of, severities_by_step
 
@@ -49,6 +50,8 @@ def _print_timeline(session: "Session", operations: "list[Operation]") -> None:
     click.secho(
         f"{summary.verdict.upper()}  {one_line(session.id)}  {plural(summary.events, 'step')}", bold=True
     )
+    if labels:
+        click.echo(one_line(labels, 600))
     click.echo(f"{one_line(summary.headline, 600)}\n" if summary.headline else "")
     if not operations:
         say("No step matches.")

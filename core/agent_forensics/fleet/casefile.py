@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError, UnknownSessionError
 from agent_forensics.fleet.address import parse_address
 from agent_forensics.fleet.clickhouse import rows, target
-from agent_forensics.fleet.clickhouse.connection import Connection, literal
+from agent_forensics.fleet.clickhouse.connection import Connection, among, literal
 from agent_forensics.fleet.clickhouse.engine import ClickHouseEngine, described
 from agent_forensics.fleet.clickhouse.names import Key, labeller, resolve
 from agent_forensics.model.events import Event
@@ -28,6 +28,7 @@ from agent_forensics.model.records import digest_of, to_event
 from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.retention.removal import findings_to_keep
 from agent_forensics.store import ledger
+from agent_forensics.store.labels import Labels, labels_in
 from agent_forensics.store.reader import Head
 from agent_forensics.store.verify import Verification
 
@@ -127,6 +128,15 @@ class FleetCasefile(Casefile):
         if session_id not in (None, ledger.WHOLE_FILE):
             key = resolve(self._connection, [str(session_id)]).get(str(session_id))
             where = _is(key) if key else "0"
+        return self._entries(where)
+
+    def labels(self, session_ids: Collection[str] | None = None) -> defaultdict[str, Labels]:
+        where = among("event_type", (ledger.SCORE, ledger.TAGS))
+        if session_ids is not None:
+            where += f" AND {among('(session_id, source)', resolve(self._connection, session_ids).values())}"
+        return labels_in(self._entries(where))
+
+    def _entries(self, where: str) -> list[Event]:
         found = self._connection.rows(
             f"""SELECT {rows.LEDGER_COLUMNS}, source FROM {self._connection.table("ledger")} FINAL
                 WHERE {where} ORDER BY timestamp, event_id"""

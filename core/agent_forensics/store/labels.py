@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -11,6 +11,7 @@ import msgspec
 
 from agent_forensics.model.events import Event
 from agent_forensics.store import ledger
+from agent_forensics.store.reader import Reader
 
 Score = bool | int | float
 Outcome = Literal["good", "bad"]
@@ -34,6 +35,11 @@ class Labels:
         """Only true-or-false scores count, since nothing says which numbers are good."""
         answers = [value for value in self.scores.values() if isinstance(value, bool)]
         return ("good" if all(answers) else "bad") if answers else None
+
+    def summary(self) -> str:
+        """All of them in one line, scores first."""
+        named = (*self.scores.items(), *self.tags.items())
+        return " · ".join(f"{name}={tag_text(value)[:80]}" for name, value in named[:40])
 
 
 def score_value(value: Any) -> Score | None:
@@ -64,6 +70,16 @@ def score_entry(session_id: str, name: str, value: Score, comment: Any = None) -
 def tags_entry(session_id: str, tags: Mapping[str, Any]) -> Event:
     """The entry that sets some tags, and leaves the session's others as they are."""
     return ledger.entry(ledger.TAGS, ledger.TAGS, session_id, {"tags": dict(tags)})
+
+
+def stored_labels(reader: Reader, session_ids: Collection[str] | None) -> list[Event]:
+    """The entries of some sessions, or of all."""
+    where, kinds = "ledger = 1 AND event_type IN (?, ?)", (ledger.SCORE, ledger.TAGS)
+    if session_ids is None:
+        return reader.select(where, kinds)
+    rows = f"""SELECT seq FROM json_each(?) AS wanted CROSS JOIN events INDEXED BY events_by_session
+               WHERE session_id = wanted.value AND {where}"""
+    return reader.select(f"seq IN ({rows})", (msgspec.json.encode(list(session_ids)).decode(), *kinds))
 
 
 def labels_in(entries: Iterable[Event]) -> defaultdict[str, Labels]:

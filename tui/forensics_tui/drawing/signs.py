@@ -7,6 +7,7 @@ VERDICTS: dict[str, Span] = {
     "failed": ("✖", "bad"), "warning": ("▲", "warn"), "running": ("●", "accent"), "paused": ("‖", "warn"),
     "ok": ("✓", "good"),
 }  # fmt: skip
+OUTCOMES: dict[str, Span] = {"good": ("✓", "good"), "bad": ("✗", "bad")}
 SEVERITIES: dict[str, Span] = {"HIGH": ("✖", "bad"), "MEDIUM": ("▲", "warn"), "LOW": ("•", "muted")}
 STATUSES: dict[str, Span] = {
     "success": (" ", ""),
@@ -31,6 +32,11 @@ _KINDS = {
     "guardrail": "warn", "approval": "warn", "drift": "warn bold", "error": "bad", "gap": "warn bold",
     "unread": "warn bold",
 }  # fmt: skip
+
+
+def standing(verdict: str, outcome: str | None) -> Span:
+    """A session's sign. Where no rule fired, its scores may say how it went."""
+    return OUTCOMES[outcome] if outcome and verdict == "ok" else VERDICTS[verdict]
 
 
 def severity(name: str) -> Span:

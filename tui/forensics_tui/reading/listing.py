@@ -68,4 +68,7 @@ class Lister:
             rows.sort(key=lambda row: (not row.high, not row.medium))
         if wish.only is not None:
             rows = [row for row in rows if row.session_id in wish.only]
-        return Listing(rows, total, len(self._rows) >= total, progress, last_seq)
+        outcomes = {
+            key: own.outcome for key, own in casefile.labels([row.session_id for row in rows]).items()
+        }
+        return Listing(rows, total, len(self._rows) >= total, progress, last_seq, outcomes=outcomes)

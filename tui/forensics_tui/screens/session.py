@@ -143,6 +143,8 @@ class SessionScreen(SessionDesk):
 
     action_note = partialmethod(_on_step, "note")
     action_bookmark = partialmethod(_on_step, "bookmark")
+    action_rate_good = partialmethod(_on_step, "rate_good")
+    action_rate_bad = partialmethod(_on_step, "rate_bad")
     action_triage = partialmethod(_on_step, "triage")
     action_go_to_step = partialmethod(_on_step, "go_to_step")
 

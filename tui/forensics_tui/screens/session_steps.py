@@ -1,11 +1,13 @@
-"""What can be done to the selected step: notes, bookmarks, triage, and going to another by number."""
+"""What can be done to the selected step: notes, bookmarks, scores, triage, and going to another by number."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from agent_forensics.analysis.assessment import worst_of
 from agent_forensics.analysis.patterns import pattern_title
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
+from agent_forensics.store.labels import score_entry
 from agent_forensics.triage import notes
 from forensics_tui.screens import actions
 from forensics_tui.views import SessionView
@@ -13,6 +15,8 @@ from forensics_tui.widgets.prompt import Question
 
 if TYPE_CHECKING:
     from forensics_tui.screens.session_desk import SessionDesk
+
+_RATING = "good"  # the name of the score that the two keys set
 
 
 def note(screen: "SessionDesk", view: SessionView, operation: Operation) -> None:
@@ -38,6 +42,19 @@ def bookmark(screen: "SessionDesk", view: SessionView, operation: Operation) -> 
         lambda casefile: notes.set_bookmark(casefile, casefile.session(view.id), step, on),
         f"Bookmarked step {step}." if on else f"Removed the bookmark from step {step}.",
     )
+
+
+def _rate(good: bool, screen: "SessionDesk", view: SessionView, _operation: Operation) -> None:
+    said = f"Scored {view.id} as {'good' if good else 'bad'}."
+    against = [
+        name for name, value in view.insight.labels.scores.items() if value is False and name != _RATING
+    ]
+    if good and against:
+        said += f" Its outcome stays bad, since {against[0]} is false."
+    screen.investigator.save(lambda casefile: notes.save(casefile, score_entry(view.id, _RATING, good)), said)
+
+
+rate_good, rate_bad = partial(_rate, True), partial(_rate, False)
 
 
 def triage(screen: "SessionDesk", view: SessionView, operation: Operation) -> None:

@@ -101,12 +101,14 @@ class SessionList(Pane):
             row.low,
             row.activity,
             row.cost_usd,
+            self._outcome(row),
             clock.age(row.ended_at),
         )
 
     def item(self, index: int, width: int) -> list[Line]:
         row = self.rows[index]
-        (sign, style), standing = signs.VERDICTS[row.verdict], _standing(row)
+        outcome = self._outcome(row)
+        (sign, style), standing = signs.standing(row.verdict, outcome), _standing(row, outcome)
         columns: list[tuple[Span, int]] = (
             [(standing, len(standing[0]))] if width >= 28 and standing[0] else []
         )
@@ -115,6 +117,9 @@ class SessionList(Pane):
         figures = [span for cell, size in columns for span in ((" ", ""), *fit([cell], size, right=True))]
         room = width - 2 - sum(size + 1 for _, size in columns)
         return [((f"{sign} ", style), *fit([(_shortened(row.session_id, room), "")], room), *figures)]
+
+    def _outcome(self, row: SessionSummary) -> str | None:
+        return self.listing.outcomes.get(row.session_id) if self.listing else None
 
     def title(self) -> Line:
         worst = self.investigator.follower.wish.order == "worst"
@@ -173,13 +178,15 @@ class SessionList(Pane):
         self.unseen = 0
 
 
-def _standing(row: SessionSummary) -> Span:
+def _standing(row: SessionSummary, outcome: str | None) -> Span:
     if row.high:
         return f"{min(row.high, 99)} HIGH", "bad"
     if row.medium:
         return f"{min(row.medium, 999)} MED", "warn"
     if row.activity != "idle":
         return row.activity, signs.VERDICTS[row.activity][1]
+    if outcome:
+        return outcome, signs.OUTCOMES[outcome][1]
     return f"{min(row.low, 999)} LOW" if row.low else "", "faint"
 
 

@@ -157,7 +157,7 @@ class Timeline(Pane):
     def title(self) -> Line:
         if not self.view:
             return (("Timeline", "bold"),)
-        summary = self.view.summary
+        summary, outcome = self.view.summary, self.view.insight.labels.outcome
         sign, style = signs.VERDICTS[summary.verdict]
         began, ended = summary.started_at, summary.ended_at
         if ended is not None and self.view.running and not self.view.over:
@@ -165,6 +165,9 @@ class Timeline(Pane):
         used = summary.input_tokens, summary.output_tokens
         facts: list[Span] = [
             (f"{sign} {summary.verdict.upper()}", f"{style} bold"),
+            (f"{signs.OUTCOMES[outcome][0]} {outcome} outcome", signs.OUTCOMES[outcome][1])
+            if outcome
+            else ("", ""),
             (summary.activity if summary.activity not in ("idle", summary.verdict) else "", "accent"),
             ("" if began is None or ended is None else duration((ended - began) * 1000), "muted"),
             (f"{signs.tokens(sum(filter(None, used)))} tokens" if used != (None, None) else "", "muted"),
@@ -179,7 +182,14 @@ class Timeline(Pane):
     def heading(self, width: int) -> list[Line]:
         if not self.view or self.height < 7:
             return []
-        summary, cause = self.view.summary, self.view.insight.cause
+        labels = self.view.insight.labels.summary() if self.height >= 12 else ""
+        return [
+            *([cut([(labels, "muted")], width)] if labels else []),
+            *self._diagnosis(self.view, width),
+        ]
+
+    def _diagnosis(self, view: SessionView, width: int) -> list[Line]:
+        summary, cause = view.summary, view.insight.cause
         if not (summary.high or summary.medium):
             return []
         sign, style = signs.VERDICTS[summary.verdict]
