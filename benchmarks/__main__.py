@@ -4,6 +4,6 @@ import importlib
 
 from benchmarks.support import print_rows
 
-WITH_PEERS = ("recording", "viewer", "receiver")
+WITH_PEERS = ("recording", "clients", "viewer", "receiver")
 
 print_rows(row for name in WITH_PEERS for row in importlib.import_module(f"benchmarks.{name}").rows())
