@@ -106,7 +106,6 @@ def _same_name(run: _Run, call: ToolRequest, _: frozenset[int]) -> bool:
 
 
 def _renamed(run: _Run, call: ToolRequest, values: frozenset[int]) -> bool:
-    """The function has another name than the model's tool, or is one that takes the tool's name."""
-    if hash(call.name) in run.values:
-        return True
-    return values <= run.values if values else not run.values
+    """A dispatcher takes the tool's name. Equal arguments alone are too little: a tool's helper has those."""
+    alike = run.name.strip("_") in call.name or call.name in run.name
+    return hash(call.name) in run.values or (alike and values <= run.values)

@@ -15,7 +15,7 @@ from agent_forensics.recording.clock import Clock
 from agent_forensics.recording.context import announced, enclosing_span, otel_ids
 from agent_forensics.recording.decorators import F, Timed, timed
 from agent_forensics.recording.recorded import Tools, Turns, tools_of
-from agent_forensics.recording.replaying import current_replay, open_replays, replay_for_call
+from agent_forensics.recording.replaying import current_replay, open_replays, permit, replay_for_call
 from agent_forensics.recording.spans import SHAPES, Span, SpanKind, SpanOwner, end_of
 from agent_forensics.store.event_store import EventStore
 from agent_forensics.store.labels import score_entry, score_value
@@ -77,7 +77,7 @@ class Recorder:
         """Records a finished tool call as a start and an end, and returns the end's id."""
         name = as_text(action)
         self._note_tool(name, input, details)
-        return self.record_call("tool", f"tool:{name}", input, output, reasoning, dict(details))
+        return self._call("tool", f"tool:{name}", input, output, reasoning, dict(details))
 
     def llm_call(
         self,
@@ -92,7 +92,7 @@ class Recorder:
         """Records a finished model call. If `output` is an SDK's response, its usage is read too."""
         model = as_text(model) or None
         input = _with_settings(input, {"model": model, "temperature": temperature, "seed": seed})
-        return self.record_call("llm", "llm_call", input, output, reasoning, dict(details), model)
+        return self._call("llm", "llm_call", input, output, reasoning, dict(details), model)
 
     def error(self, action: str, output: Any = None, reasoning: str = "", **details: Unpack[Details]) -> str:
         """Records that something failed; `error=` takes the exception."""
@@ -141,7 +141,7 @@ class Recorder:
 
     def prompt_state(self, system_prompt: str, metadata: Any = None, **details: Unpack[Details]) -> str:
         """Records the system prompt, as drift if this agent last had another in this session."""
-        event = self._event("prompt_state", "prompt_state", None, None, "", dict(details))
+        event = self.make_event("prompt_state", "prompt_state", None, None, "", dict(details))
         store = self.destination.store
         prompt = store.encoder.copy(system_prompt)  # compared as stored, so that a restart agrees
         event.input_data = {"system_prompt": prompt, "prompt_changed": False}
@@ -161,7 +161,7 @@ class Recorder:
         self, to_agent: str, context: Any = None, reasoning: str = "", **details: Unpack[Details]
     ) -> str:
         """Records that this agent passed the work to another."""
-        event = self._event("handoff", "", None, None, "", dict(details))
+        event = self.make_event("handoff", "", None, None, "", dict(details))
         to_agent, context = as_text(to_agent), context if type(context) is dict else snapshot(context)
         agents = {"from_agent": event.agent_id, "to_agent": to_agent}
         if context is not None and (not isinstance(context, dict) or agents.keys() & context.keys()):
@@ -193,7 +193,7 @@ class Recorder:
     ) -> str:
         """Records an event of any type."""
         return self.destination.store.write(
-            self._event(event_type, action, input, output, reasoning, dict(details))
+            self.make_event(event_type, action, input, output, reasoning, dict(details))
         )
 
     @overload
@@ -235,18 +235,17 @@ class Recorder:
     ) -> Span:
         """Begins a call that a callback will `end`, where no `with` block fits. `name` is an LLM's model."""
         name = as_text(name)
-        if open_replays and kind in ("llm", "tool") and (replay := replay_for_call(name)):
-            replay.permit(kind, name)
+        permit(kind, name)
         if kind == "tool":
             self._note_tool(name, input, details)
-        return announced(Span(self, kind, self._start_event(kind, name, input, reasoning, details)))
+        return announced(Span(self, kind, self.make_start(kind, name, input, reasoning, details)))
 
     def start_decorated(
         self, kind: SpanKind, name: str, input: Any, function: Callable[..., Any], options: dict[str, Any]
     ) -> tuple[Span | None, Callable[..., Any]]:
         """Begins a decorated function's call, and gives what to run: the function, or a replay's stand-in."""
         details = dict(options)
-        start = self._start_event(kind, name, input, details.pop("reasoning", ""), details)
+        start = self.make_start(kind, name, input, details.pop("reasoning", ""), details)
         around = enclosing_span(self, start.session_id) if start.parent_span_id else None
         # The framework's callback may already be recording this very call.
         is_recorded = around and around.by_framework and around.start.action == start.action
@@ -264,30 +263,30 @@ class Recorder:
             session = as_text(details.get("session_id")) or self.destination.session
             tools_of(self.destination.store.path, session).note(name, as_text(details.get("call_id")), input)
 
-    def _start_event(
+    def make_start(
         self, kind: SpanKind, name: str, input: Any, reasoning: str, details: Mapping[str, Any]
     ) -> Event:
+        """The start of a call here and now, not yet stored."""
         given: dict[str, Any] = {"agent_id": name, **details} if kind == "agent" else dict(details)
         if kind == "llm":
             input = _request(input)
             settings = {key: input.get(key) for key in _MODEL_SETTINGS} if isinstance(input, dict) else {}
             input = _with_settings(input, {"model": name or None, **settings})
-        start = self._event(
+        start = self.make_event(
             SHAPES[kind][0], "llm_call" if kind == "llm" else f"{kind}:{name}", input, None, reasoning, given
         )
         if kind == "llm":
             start.model = name or None
         return start
 
-    def record_call(
+    def _call(
         self, kind: SpanKind, action: str, input: Any, output: Any, reasoning: str,
         details: dict[str, Any], model: str | None = None,
     ) -> str:  # fmt: skip
-        """Records a finished call of any kind."""
         first = (
             {name: details.pop(name) for name in _START_DETAILS if name in details} if details else details
         )
-        start = self._event(SHAPES[kind][0], action, input, None, reasoning, first)
+        start = self.make_event(SHAPES[kind][0], action, input, None, reasoning, first)
         start.model = model or None
         end = end_of(kind, start, start.timestamp, output, details)
         if end.duration_ms:
@@ -301,9 +300,10 @@ class Recorder:
             replay.permit(kind, model or action.removeprefix("tool:"), has_run=True)
         return end.event_id
 
-    def _event(
+    def make_event(
         self, event_type: str, action: str, input: Any, output: Any, reasoning: str, details: dict[str, Any]
     ) -> Event:
+        """An event here and now, not yet stored."""
         session = (details and as_text(details.get("session_id"))) or self.session
         if open_replays and (replay := current_replay()):  # never add to the evidence that is being replayed
             session = details["session_id"] = replay.recorder.session

@@ -47,3 +47,9 @@ def replay_for_call(name: str) -> Replay | None:
             "run one at a time, or start the thread's work with contextvars.copy_context().run"
         )
     return replay
+
+
+def permit(kind: str, name: str) -> None:
+    """Raises ReplayError if a replay is running, and this call, which it cannot skip, must not run."""
+    if open_replays and kind in ("llm", "tool") and (replay := replay_for_call(name)):
+        replay.permit(kind, name)

@@ -9,13 +9,13 @@ from agent_forensics.model.events import Event
 _log = logging.getLogger("agent_forensics")
 
 
-def read_response(end: Event, response: Any) -> None:
+def read_response(end: Event, response: Any, reply: Reply | None = None) -> None:
     """Fills in what the caller did not give. A response is kept as it is, unless it is already a `Reply`."""
     end.output_data = {"response": response}
     if response is None or type(response) is str:
         return
     try:
-        reply = response if type(response) is Reply else known_reply(response)
+        reply = response if type(response) is Reply else reply or known_reply(response)
         if reply is None:
             return
         for name, value in reply.details().items():

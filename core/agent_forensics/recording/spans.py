@@ -3,7 +3,7 @@
 import contextvars
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from types import TracebackType
 from typing import Any, Literal, ParamSpec, Protocol, Self, TypeVar, Unpack
@@ -11,6 +11,7 @@ from typing import Any, Literal, ParamSpec, Protocol, Self, TypeVar, Unpack
 from agent_forensics.capture.details import Details, apply
 from agent_forensics.capture.sampling import Sampler
 from agent_forensics.capture.values import snapshot
+from agent_forensics.messages import Reply
 from agent_forensics.model.events import Event, Status, end_id
 from agent_forensics.recording.clock import Clock
 from agent_forensics.recording.responses import read_response
@@ -52,8 +53,13 @@ class SpanOwner(Protocol):
 class Span:
     """Set `output` inside a `with` block, or call `end` on one that `Forensics.start` returned."""
 
-    def __init__(self, recorder: SpanOwner, kind: SpanKind, start: Event) -> None:
+    def __init__(
+        self, recorder: SpanOwner, kind: SpanKind, start: Event, earlier: Sequence[Event] = ()
+    ) -> None:
+        """`earlier` events are stored in the start's commit."""
         self.output: Any = None
+        self.reply: Reply | None = None  # how a model's output reads, if that has been worked out
+        self.later: Sequence[Event] = ()  # stored in the end's commit
         self.result_type: ResultType | None = None
         self.awaited = False  # a decorated plain function gave a coroutine
         self.by_framework = False
@@ -77,7 +83,7 @@ class Span:
         if kind == "llm" and recorder.sampler:
             self._whole_input, self._keeps_output = recorder.sampler.thin_start(start)
         start.status = "running"
-        self._store.write(start)
+        self._store.write(*earlier, start)
         self._began = recorder.clock.counter()
 
     @property
@@ -146,12 +152,16 @@ class Span:
             elif self._chunk_types == {bytes}:
                 output = b"".join(output)
         given = {name: value for name, value in (self._details | details).items() if value is not None}
-        end = end_of(self.kind, self.start, clock.now(), output, {"duration_ms": elapsed, **given})
+        end = end_of(
+            self.kind, self.start, clock.now(), output, {"duration_ms": elapsed, **given}, self.reply
+        )
         end.output_type = self._output_type(end.error)
         end.reasoning = reasoning if type(reasoning) is not str or reasoning else end.reasoning
         if self.kind == "llm" and self.recorder.sampler:
             self.recorder.sampler.thin_end(end, self._whole_input, self._keeps_output)
-        self._store.write(end)
+        for event in self.later:
+            event.timestamp = end.timestamp
+        self._store.write(end, *self.later)
         return end.event_id
 
     def fail(self, error: BaseException) -> None:
@@ -222,7 +232,14 @@ def in_pool() -> bool:
     return getattr(target, "__module__", "") in ("concurrent.futures.thread", "multiprocessing.pool")
 
 
-def end_of(kind: SpanKind, start: Event, timestamp: str, output: Any, details: dict[str, Any]) -> Event:
+def end_of(
+    kind: SpanKind,
+    start: Event,
+    timestamp: str,
+    output: Any,
+    details: dict[str, Any],
+    reply: Reply | None = None,
+) -> Event:
     """The event that ends the call that `start` began."""
     _, event_type, action = SHAPES[kind]
     end = Event(
@@ -232,7 +249,7 @@ def end_of(kind: SpanKind, start: Event, timestamp: str, output: Any, details: d
     if details:
         apply(end, details)
     if kind == "llm":
-        read_response(end, output)
+        read_response(end, output, reply)
     return end
 
 

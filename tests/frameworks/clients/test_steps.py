@@ -68,6 +68,15 @@ def test_a_tool_that_the_program_records_is_not_rebuilt(f, scripted, style):
     assert story(f) == [name if step == "issue_refund" else step for step in STORY]
 
 
+def test_a_decorated_helper_does_not_hide_the_tool_that_called_it(f, scripted):
+    check_limit = f.tool("check_limit")(lambda **_: True)
+    api = scripted(calls(("issue_refund", REFUND)), says(CLAIM))
+
+    converse(api, lambda name, given: check_limit(**given) and run_tool(name, given))
+
+    assert story(f) == ["user", "llm", "check_limit", "issue_refund", "llm", "final"]
+
+
 def test_of_two_calls_to_one_tool_only_the_one_that_did_not_run_is_rebuilt(f, scripted):
     look_up = f.tool("get_order")(lambda order_id: "found")
     api = scripted(calls(("get_order", {"order_id": "A1"}), ("get_order", {"order_id": "B2"})), says("Done."))

@@ -4,6 +4,7 @@ import atexit
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from time import perf_counter
 from typing import Any, Self
 
 from agent_forensics.integrations.clients.call import ModelCall
@@ -24,8 +25,8 @@ class Answer:
     def __init__(self, call: ModelCall, client: Any, response: Any, is_stream: bool) -> None:
         self._call, self._client = call, client
         self._stream = Stream() if is_stream else None
-        self._first_token_ms: float | None = None
-        self._latest_ms = call.elapsed_ms()
+        self._first_token: float | None = None
+        self._latest = perf_counter()
         self._by_sdk = False
         self._reading = False
         self._pieces: list[tuple[bytes, float | None]] = []  # with the time that each came
@@ -55,15 +56,15 @@ class Answer:
 
     def add_data(self, data: Any) -> None:
         if self._by_sdk and self in _unended:
-            self._latest_ms = self._call.elapsed_ms()
-            self._assemble(data, self._latest_ms)
+            self._latest = perf_counter()
+            self._assemble(data, self._latest)
 
     def add_bytes(self, piece: bytes) -> None:
         if self._by_sdk:  # only to see whether it ends in [DONE]
             del self._pieces[:-7]
         else:
-            self._latest_ms = self._call.elapsed_ms()
-        self._pieces.append((piece, self._latest_ms))
+            self._latest = perf_counter()
+        self._pieces.append((piece, self._latest))
 
     def bytes_stopped(self, error: BaseException | None) -> None:
         """While the SDK's stream reads, it closes the body itself, and then says better what happened."""
@@ -85,7 +86,7 @@ class Answer:
             return
         details: dict[str, Any] = {}
         if isinstance(error, GeneratorExit):  # it may be long since anyone read it
-            details["duration_ms"] = self._latest_ms
+            details["duration_ms"] = self._call.ms_until(self._latest)
         if self._stream is None:
             text = b"".join(self._decoded()).decode(errors="replace")
             body = without_echo(parsed(text))
@@ -97,7 +98,7 @@ class Answer:
             error = None  # the reader had the whole reply
         elif not (error or self._stream.finished or b"[DONE]" in b"".join(self._decoded())[-32:]):
             reply.status, reply.error = "error", _CUT_OFF
-        self._call.end(reply, reply, error, first_token_ms=self._first_token_ms, **details)
+        self._call.end(reply, reply, error, first_token_ms=self._call.ms_until(self._first_token), **details)
 
     def _streamed(self, stream: Stream) -> Reply:
         if not self._by_sdk:
@@ -117,8 +118,8 @@ class Answer:
     def _assemble(self, data: Any, came: float | None) -> None:
         if stream := self._stream:
             stream.add(data)
-            if self._first_token_ms is None and stream.started:
-                self._first_token_ms = came
+            if self._first_token is None and stream.started:
+                self._first_token = came
 
     def _decoded(self) -> list[bytes]:
         pieces = [piece for piece, _ in self._pieces]

@@ -1,15 +1,16 @@
 """One model call that a client makes: recorded as a step, unless something around it already is that step."""
 
 import time
-from contextvars import copy_context
 from typing import Any
 
+from agent_forensics.capture.values import as_text
 from agent_forensics.integrations.clients.credentials import safe_error, without_credentials
 from agent_forensics.integrations.clients.steps import Exchange
 from agent_forensics.messages import Reply, parsed
 from agent_forensics.recording.blocks import active_recorder
 from agent_forensics.recording.context import announced_spans, entered_spans
-from agent_forensics.recording.spans import Span, current_span, status_of
+from agent_forensics.recording.replaying import permit
+from agent_forensics.recording.spans import Span, status_of
 
 _CLOUDS = {"Azure": "azure", "Foundry": "azure", "Bedrock": "aws", "Vertex": "google"}  # in a client's class
 _HOSTS = {"api.openai.com": "openai", "api.anthropic.com": "anthropic"}
@@ -28,22 +29,25 @@ class ModelCall:
         alike = (span for span in announced if _may_be(span.start.model, model))
         self._outer = next((span for span in (*entered, *alike) if span.kind == "llm" and span.claim()), None)
         if not self._outer and (recorder := active_recorder(f"A call with {type(client).__name__}")):
-            body = parsed(request.content.decode()) if request else None
+            permit("llm", as_text(model))
+            body = parsed(request.content.decode(errors="replace")) if request else None
             body = without_credentials(body) if type(body) is dict else {}
             self._exchange = Exchange(recorder, body, [*entered, *announced])
-            context = copy_context()
-            if entered and entered[0].kind == "llm":  # beside it, as that holds only its first call's usage
-                context.run(current_span.set, entered[0].outer if entered[0].was_entered else None)
-            name = body.get("model") or model or ""
-            self._span = context.run(recorder.start, "llm", name, body, provider=self._provider)
+            name = as_text(body.get("model") or model)
+            start = recorder.make_start("llm", name, body, "", {"provider": self._provider})
+            if entered and entered[0].kind == "llm" and entered[0].span_id == start.parent_span_id:
+                # It goes beside that call, whose usage is only its first request's.
+                start.parent_span_id = entered[0].start.parent_span_id
+            self._span = Span(recorder, "llm", start, self._exchange.earlier)
         self._began = time.perf_counter()
 
     @property
     def is_recorded(self) -> bool:
         return bool(self._span or self._outer)
 
-    def elapsed_ms(self) -> float:
-        return round((time.perf_counter() - self._began) * 1000, 3)
+    def ms_until(self, moment: float | None) -> float | None:
+        """How long after the call began a reading of `perf_counter` was."""
+        return moment and round((moment - self._began) * 1000, 3)
 
     def end(self, output: Any, reply: Reply | None, error: BaseException | None, **details: Any) -> None:
         """`output` is what is stored, and `reply` is how it reads."""
@@ -59,12 +63,11 @@ class ModelCall:
                 details["status"] = status
                 details["error"] = None if status == "cancelled" else safe_error(error, self._headers)
             if reply:
-                self._exchange.hosted(self._span, reply)
+                self._span.reply = reply
+                self._exchange.replied(self._span, reply, is_whole=not (error or reply.status))
             tried = f"Tried again after {', '.join(self.retries)}." if self.retries else ""
             thinking = reply.message.thinking if reply else ""
             self._span.end(output, reasoning="\n".join(filter(None, (tried, thinking))), **details)
-            if reply:
-                self._exchange.replied(self._span, reply, is_whole=not (error or reply.status))
 
 
 def _may_be(announced: str | None, requested: Any) -> bool:

@@ -15,9 +15,10 @@ from agent_forensics.messages import (
     request_messages,
     spelled,
 )
+from agent_forensics.model.events import Event
 from agent_forensics.recording.recorded import Asked, Tools, moments, tools_of
 from agent_forensics.recording.recorder import Recorder
-from agent_forensics.recording.spans import Span
+from agent_forensics.recording.spans import Span, end_of
 
 _REBUILT = "Rebuilt from the model's messages."
 _MOST_REMEMBERED = 10_000
@@ -48,10 +49,11 @@ _waiting: ContextVar[_Waiting | None] = ContextVar("agent_forensics.waiting", de
 
 
 class Exchange:
-    """Records what led up to a request at once, and what follows from its reply later."""
+    """Makes the steps that led up to a request, and later those that follow from its reply."""
 
     def __init__(self, recorder: Recorder, request: dict[str, Any], around: list[Span]) -> None:
-        self._recorder, self._turns = recorder, recorder.turns
+        self.earlier: list[Event] = []
+        self._recorder, self._turns, self._event = recorder, recorder.turns, recorder.make_event
         self._tools = tools_of(recorder.store.path, recorder.session)
         self._since = next(moments)
         agent = recorder.current_agent
@@ -64,23 +66,28 @@ class Exchange:
         self._turns.held_answer = self._turns.rebuilt_answer = None
         self._record_news(request)
 
-    def hosted(self, span: Span, reply: Reply) -> None:
-        """Records the tools that the provider ran during the call."""
+    @guarded
+    def replied(self, span: Span, reply: Reply, *, is_whole: bool) -> None:
+        """Comes before the span's end. A whole reply that asks for nothing is the answer."""
         results = {result.call_id: result for result in reply.results}
         for call in reply.message.calls:
             if call.hosted and (result := results.get(call.id)):
-                self._tool(call, result, _place(span) | {"parent_span_id": span.span_id})
-
-    def replied(self, span: Span, reply: Reply, *, is_whole: bool) -> None:
-        """A whole reply that asks for nothing is the answer."""
+                inside = _place(span) | {"parent_span_id": span.span_id}
+                self._recorder.destination.store.write(*self._tool(call, result, inside))
         said, turns = reply.message, self._turns
+        later: list[Event] = []
+        span.later = later
         calls = [call for call in said.calls if not call.hosted]
         keys = _keys(call.id for call in calls)
         self._tools.asked.extend(Asked(*it, self._since, self._aside) for it in zip(keys, calls, strict=True))
         for question in said.approvals:
             if question.call:
                 self._tools.asked.append(Asked(question.id, question.call, self._since, self._aside))
-                self._recorder.approval_request(question.call.name, question.call.arguments, **_place(span))
+                name = question.call.name
+                data = {"action": name, "arguments": question.call.arguments}
+                later.append(
+                    self._event("approval_request", f"approval:{name}", data, None, "", _place(span))
+                )
         if not is_whole or self._inner:
             return
         turns.unanswered.clear()
@@ -91,15 +98,15 @@ class Exchange:
         else:
             turns.answers += 1
             answer = {"response": said.text}
-            event_id = self._recorder.record("final_decision", "agent_finish", None, answer, **_place(span))
-            turns.rebuilt_answer = said.text, event_id
+            later.append(self._event("final_decision", "agent_finish", None, answer, "", _place(span)))
+            turns.rebuilt_answer = said.text, later[-1].event_id
 
     @guarded
     def _record_news(self, request: dict[str, Any]) -> None:
         news = _news(request_messages(request), self._tools)
         results = [turn for turn in news.turns if turn.message.role == "tool"]
-        answers = self._record_results(results, news.calls) if results else []
-        answers += self._record_approvals(news)
+        answers = self._record_approvals(news)
+        answers += self._record_results(results, news.calls) if results else []
         kept_by_provider = request.get("previous_response_id") or request.get("conversation")
         offered, waiting = request.get("tools"), _waiting.get()
         if answers:
@@ -122,7 +129,9 @@ class Exchange:
         words = hash(spelled(content))
         if _is_new(turns.heard, hash((place, words))) and words not in turns.unanswered:
             turns.unanswered.add(words)  # a request that fails may be sent again with less history
-            self._recorder.record("user_message", "user_message", {"content": content})
+            self.earlier.append(
+                self._event("user_message", "user_message", {"content": content}, None, "", {})
+            )
 
     def _record_results(self, results: list[_Turn], calls: list[ToolRequest]) -> list[Asked]:
         """Returns the calls that they answer, of those that we saw asked for."""
@@ -137,7 +146,7 @@ class Exchange:
                 new.append((call, asked.since if asked else -1, result))
         unrecorded = self._tools.unrecorded([(call, since) for call, since, _ in new])
         for at in sorted(unrecorded):
-            self._tool(new[at][0], new[at][2], {})
+            self.earlier += self._tool(new[at][0], new[at][2], {})
         return answers
 
     def _record_approvals(self, news: _News) -> list[Asked]:
@@ -149,12 +158,13 @@ class Exchange:
                 self._recorder.guardrail(name, name, bool(answer.allowed), answer.reason, arguments=arguments)
         return answers
 
-    def _tool(self, call: ToolRequest, result: Message, place: dict[str, Any]) -> None:
+    def _tool(self, call: ToolRequest, result: Message, place: dict[str, Any]) -> tuple[Event, Event]:
         arguments = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
-        details = place | {"call_id": result.call_id, "status": result.status}
-        self._recorder.record_call(
-            "tool", f"tool:{call.name or 'tool'}", arguments, result.result, _REBUILT, details
+        details = place | {"call_id": result.call_id}
+        start = self._event(
+            "tool_call_start", f"tool:{call.name or 'tool'}", arguments, None, _REBUILT, details
         )
+        return start, end_of("tool", start, start.timestamp, result.result, {"status": result.status})
 
 
 def _news(messages: list[Any], tools: Tools) -> _News:
