@@ -11,11 +11,11 @@ from typing import Any
 import msgspec
 
 from agent_forensics.capture.details import CHECKED_FIELDS, NAME_FIELDS
-from agent_forensics.capture.redaction import Redaction, Redactor, tag_of
-from agent_forensics.capture.streams import masked_chunks
+from agent_forensics.capture.redaction import Redaction, Redactor, key_id, tag_of
 from agent_forensics.capture.values import MAX_CHARS, Memo, Snapshot, as_text, valid
 from agent_forensics.messages import MESSAGE_KEYS, SYSTEM_KEYS
 from agent_forensics.model.events import DEFAULT_SESSION, Event, new_id, to_micros, usual_span
+from agent_forensics.model.placeholders import KEY_ID
 from agent_forensics.model.records import (
     Body,
     Content,
@@ -68,7 +68,7 @@ class Encoder:
         self.redactor = Redactor(redaction) if redaction else None
         self._memo = Memo(self.redactor)
         self._names = _Names(self.redactor)
-        self._contents: dict[bytes, Content] = {}
+        self._contents: dict[bytes, tuple[Content, bool]] = {}  # and whether anything in it was masked
         self._content_bytes = 0
 
     def encode(self, event: Event) -> Record:
@@ -90,9 +90,11 @@ class Encoder:
             body.reasoning = as_text(snapshot.copy(event.reasoning))
         if (value := event.input_data) is not None:
             rest = self._take_parts(value, parts, snapshot) if event_type in _RESENT else value
-            body.input = snapshot.copy(rest)
+            body.input = snapshot.take(rest)
         if (value := event.output_data) is not None:
-            body.output = snapshot.copy(self.answer(value) if event_type == "llm_call_end" else value)
+            body.output = snapshot.take(value, streamed=event_type == "llm_call_end" and _is_stream(value))
+        if snapshot.masked and event_type in _RESENT and not body.output:
+            body.output = {KEY_ID: key_id()}  # so that a prompt is not taken to change when only the key did
 
         encoded, time = _to_json(body), event.timestamp
         return Record(
@@ -104,13 +106,11 @@ class Encoder:
 
     def copy(self, value: Any) -> Any:
         """A value as it would be stored."""
-        return Snapshot(self._memo).copy(value)
+        return Snapshot(self._memo).take(value)
 
     def answer(self, output: Any) -> Any:
-        """A model call's output with anything masked that is split across a stream's chunks."""
-        if type(output) is dict and type(chunks := output.get("response")) is list and self.redactor:
-            return output | {"response": masked_chunks(chunks, self.redactor)}
-        return output
+        """A model call's output as it would be stored."""
+        return Snapshot(self._memo).take(output, streamed=_is_stream(output))
 
     def name(self, value: Any) -> str:
         """A session, agent, action or user name as it is stored."""
@@ -162,13 +162,17 @@ class Encoder:
                 key = _fingerprint(item)  # by value, since callers edit messages in place
             except Exception:  # an SDK object or an odd value, which has to be copied to be compared
                 key = b""
-            content = known.get(key)
-            if content is None:
-                data = _to_json(snapshot.copy(item))
-                content = Content(digest_of(data), data.decode())
+            entry = known.get(key)
+            if entry is None:
+                masked, snapshot.masked = snapshot.masked, False
+                data = _to_json(snapshot.take(item))
+                entry, snapshot.masked = (Content(digest_of(data), data.decode()), snapshot.masked), masked
                 if key and not snapshot.cut:
                     self._content_bytes += len(key) + len(data)
-                    known[key] = content
+                    known[key] = entry
+            content, masked = entry
+            if masked:
+                snapshot.masked = True
             contents.append(content)
         if self._content_bytes > _CACHE_BYTES:
             self._contents, self._content_bytes = {}, 0
@@ -186,6 +190,10 @@ def _digests(parts: Parts) -> list[tuple[str, bytes | list[bytes]]]:
         (key, [content.digest for content in part] if isinstance(part, list) else part.digest)
         for key, part in parts.items()
     ]
+
+
+def _is_stream(output: Any) -> bool:
+    return type(output) is dict and type(chunks := output.get("response")) is list and len(chunks) > 1
 
 
 def _is_list_of_objects(value: Any) -> bool:

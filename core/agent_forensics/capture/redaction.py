@@ -4,22 +4,21 @@ import hmac
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
-from typing import Any
 
 import re2
 
-from agent_forensics.capture.fields import Field
-from agent_forensics.capture.rules import RULES, Rule
+from agent_forensics.capture.finders.base import HIDDEN, linear
+from agent_forensics.capture.finders.looks import says_nothing
+from agent_forensics.capture.finders.names import Field
+from agent_forensics.capture.scanner import Found, hide_placeholders, scan, spans_of
 from agent_forensics.capture.secret import redaction_key
+from agent_forensics.model.placeholders import PLACEHOLDER as PLACEHOLDER
 
-PLACEHOLDER = re.compile(r"\[[A-Z][A-Z0-9_]*:[0-9a-f]{6,16}\]")
-_PLACEHOLDER_BYTES = re.compile(PLACEHOLDER.pattern.encode())
-_CONTEXT = 8  # bytes on each side that a rule may look at
 _TAG = 6
 _NAME_TAG = 16  # two sessions or users must never merge because their short tags collide
 
 Pattern = str | re.Pattern[str]
+Mask = tuple[int, int, str]  # where a value starts and ends, and its placeholder
 
 
 class Redaction:
@@ -35,7 +34,7 @@ class Redaction:
         named = (
             patterns.items() if isinstance(patterns, Mapping) else (("REDACTED", p) for p in _many(patterns))
         )
-        self.patterns = tuple(Rule(_kind(name), _checked(pattern)) for name, pattern in named)
+        self.patterns = tuple((_kind(name), _checked(pattern)) for name, pattern in named)
         self.allow = tuple(map(_checked, _many(allow)))
 
     def plus(self, patterns: Iterable[Pattern]) -> "Redaction":
@@ -56,63 +55,28 @@ class Redactor:
 
     def __init__(self, redaction: Redaction) -> None:
         self._custom = redaction.patterns
-        self._rules = [rule for rule in (*self._custom, *RULES) if rule.kind not in redaction.allow]
         self._allow = redaction.allow
-        # One pass says which rules match at all; for most text none does.
-        rules = re2.Set.SearchSet(_options())
-        for rule in self._rules:
-            rules.Add(rule.pattern)
-        rules.Compile()
-        self._any_rule = rules.Match
 
     def text(self, text: str, tag_length: int = _TAG) -> str:
         """The text with every hit masked. It must hold no lone surrogate."""
-        data = text.encode()
-        matched = self._any_rule(data)
-        if not matched:
-            return text
-        pieces, position = [], 0
-        for start, end, placeholder in self._masks(data, matched, tag_length):
-            pieces += [data[position:start], placeholder]
-            position = end
-        return b"".join([*pieces, data[position:]]).decode(errors="replace")
+        masks = self.masks(text, tag_length)
+        return applied(masks, [text])[0] if masks else text
 
-    def pieces(self, pieces: list[str]) -> list[str]:
-        """Pieces of one text, masked as a whole. A placeholder goes in the piece where its value began."""
-        data = "".join(pieces).encode()
-        masks = list(self._masks(data, self._any_rule(data) or [], _TAG))[::-1]
-        masked, position, limit = [], 0, 0
-        for piece in pieces:
-            kept, limit = bytearray(), limit + len(piece.encode())
-            while masks and masks[-1][0] < limit:
-                start, end, placeholder = masks.pop()
-                kept += data[position:start] + placeholder
-                position = end
-            masked.append((kept + data[position:limit]).decode(errors="replace"))
-            position = max(position, limit)
-        return masked
-
-    def _masks(self, data: bytes, matched: list[int], tag_length: int) -> Iterator[tuple[int, int, bytes]]:
-        """Where each hit starts and ends, and its placeholder."""
-        done = {found.start(): found.end() for found in _PLACEHOLDER_BYTES.finditer(data)}
-        # Blanked, so that no rule takes `[SECRET:3f9a1c]` for an assignment.
-        blanked = _PLACEHOLDER_BYTES.sub(lambda found: b"[" + b"\0" * (len(found[0]) - 1), data)
-        hits = sorted(
-            (start, order, end)
-            for order in matched
-            for start, end in self._hits(self._rules[order], blanked)
-            if done.get(start) != end
-        )
-        merged: list[list[int]] = []
-        for start, order, end in hits:
-            if not merged or start >= merged[-1][2]:
-                merged.append([start, order, end])
-            elif (self._rules[merged[-1][1]].kind, self._rules[order].kind) != ("PASSWORD", "EMAIL"):
-                # Overlaps are masked as one, except that a URL's `password@host` is no address.
-                merged[-1][1:] = min(order, merged[-1][1]), max(end, merged[-1][2])
-        for start, order, end in merged:
-            value = data[start:end].decode(errors="replace")
-            yield start, end, self.mask(self._rules[order].kind, value, tag_length).encode()
+    def masks(self, text: str, tag_length: int = _TAG) -> list[Mask]:
+        """What to replace in a text, in order."""
+        hits = scan(text)
+        if self._custom:
+            hits += self._custom_hits(text)
+        if not hits:
+            return []
+        merged: list[Found] = []
+        for hit in sorted(hit for hit in hits if hit[3] not in self._allow):
+            if not merged or hit[0] >= merged[-1][2]:
+                merged.append(hit)
+            elif (merged[-1][3], hit[3]) != ("PASSWORD", "EMAIL"):  # a URL's `password@host` is no address
+                merged[-1] = _joined(merged[-1], hit, text)
+        masks = ((start, end, value, self.mask(kind, value, tag_length)) for start, _, end, kind, value in merged)
+        return [(start, end, placeholder) for start, end, value, placeholder in masks if placeholder is not value]
 
     def name(self, name: str) -> str:
         """A session, agent or user name, masked so that different names stay different."""
@@ -123,47 +87,65 @@ class Redactor:
         masked = self.text(value)
         if not value or PLACEHOLDER.fullmatch(masked):
             return masked  # a known format keeps the placeholder that it has everywhere else
-        return self.mask(field.kind, value) if field.values.match(value[:80]) else masked
+        return self.mask(field.kind, value) if field.values.match(value[:80]) and not says_nothing(value) else masked
 
     def mask(self, kind: str, value: str, tag_length: int = _TAG) -> str:
         """The placeholder for a value, which is the same however the value was spelled."""
-        if any(allowed == kind or _compile(allowed).fullmatch(value) for allowed in self._allow):
+        if any(allowed == kind or linear(allowed).fullmatch(value.encode()) for allowed in self._allow):
             return value
         if kind == "EMAIL":
-            value = re.sub(r"%40|\\u0040|&#64;", "@", value.lower())
+            value = value.lower()
+        elif kind == "IBAN":
+            value = re.sub(r"\W", "", value).upper()
         elif kind in ("PHONE", "CARD", "SSN"):
             value = re.sub(r"\D", "", value)
             value = value[1:] if len(value) == 11 and value[0] == "1" else value
         return f"[{kind}:{tag_of(value)[:tag_length]}]"
 
-    def _hits(self, rule: Rule, data: bytes) -> Iterator[tuple[int, int]]:
-        # Each search is linear, but a pattern such as `a*b|a` rescans the rest for every match.
-        deadline = time.thread_time() + 0.1 + len(data) / 2e6 if rule in self._custom else None
-        for match in _compile(rule.pattern.encode()).finditer(data):
-            start, end = match.span(0 if deadline else match.lastindex or 0)
-            if deadline and time.thread_time() > deadline:
-                yield start, len(data)  # unread text is masked, never let through
-                return
-            before, after = data[max(0, start - _CONTEXT) : start], data[end : end + _CONTEXT]
-            if end > start and (rule.accepts is None or rule.accepts(before, data[start:end], after)):
-                yield start, end
+    def _custom_hits(self, text: str) -> Iterator[Found]:
+        hidden = hide_placeholders(text)
+        for rank, (kind, pattern) in enumerate(self._custom, -len(self._custom)):
+            # Each search is linear, but a pattern such as `a*b|a` rescans the rest for every match.
+            deadline = time.thread_time() + 0.1 + len(text) / 2e6
+            for start, end in spans_of(pattern, hidden, whole=True):
+                if time.thread_time() > deadline:
+                    yield start, rank, len(text), kind, text[start:]  # unread text is masked, never let through
+                    break
+                if hidden[start:end].strip(HIDDEN):
+                    yield start, rank, end, kind, text[start:end]
+
+
+def applied(masks: list[Mask], pieces: list[str], between: int = 0) -> list[str]:
+    """Masks the pieces of a text, with `between` characters between two. A placeholder goes where its value began."""
+    waiting, masked = masks[::-1], []
+    offset = position = 0
+    for piece in pieces:
+        kept, position = [], max(position, offset)
+        while waiting and waiting[-1][0] < offset + len(piece):
+            start, end, placeholder = waiting.pop()
+            kept += piece[position - offset : max(0, start - offset)], placeholder
+            position = max(end, offset)
+        masked.append("".join([*kept, piece[position - offset :]]))
+        offset += len(piece) + between
+    return masked
+
+
+def _joined(first: Found, second: Found, text: str) -> Found:
+    """Two hits that overlap are masked as one, under the name that the higher ranking finder gave."""
+    _, rank, _, kind, _ = min(first, second, key=lambda hit: hit[1])
+    if second[2] <= first[2]:
+        return first[0], rank, first[2], kind, first[4]
+    return first[0], rank, second[2], kind, second[4] if first[0] == second[0] else first[4] + text[first[2] : second[2]]
+
+
+def key_id() -> str:
+    """Tells one redaction key from another, and says nothing more about it."""
+    return tag_of("the id of this key")[:8]
 
 
 def tag_of(value: str) -> str:
     """A keyed digest: equal values match, and nobody without the key can test a guess."""
     return hmac.digest(redaction_key(), value.encode(), "sha256").hex()
-
-
-def _options() -> Any:
-    options = re2.Options()
-    options.log_errors = False
-    options.max_mem = 32 << 20
-    return options
-
-
-@lru_cache(maxsize=256)
-def _compile(pattern: str | bytes) -> Any:
-    return re2.compile(pattern, _options())
 
 
 def _many(patterns: Iterable[Pattern]) -> Iterable[Pattern]:
@@ -184,7 +166,7 @@ def _checked(pattern: Pattern) -> str:
         flags = "".join(c for c, flag in zip("ims", (re.I, re.M, re.S), strict=True) if pattern.flags & flag)
         pattern = f"(?{flags}){pattern.pattern}" if flags else pattern.pattern
     try:
-        _compile(pattern)
+        linear(pattern)
     except re2.error as error:
         reason = error.args[0].decode(errors="replace")
         raise ValueError(

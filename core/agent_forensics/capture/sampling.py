@@ -69,7 +69,7 @@ class Sampler:
         if failed and self._config.log_full_input_on_error:
             end.input_data = whole_input
         if not (failed and self._config.log_full_output_on_error):
-            whole = self._encoder.copy(self._encoder.answer(end.output_data))
+            whole = self._encoder.answer(end.output_data)
             end.output_data = self._thin(end, whole, keeps_output)
 
     def _thin(self, event: Event, whole: Any, sampled: bool) -> Any:

@@ -13,9 +13,11 @@ from typing import Any
 
 import msgspec
 
-from agent_forensics.capture.fields import CARD, DESCRIPTIVE_KEYS, LOGIN, Field, field_named, field_of_pair
+from agent_forensics.capture import shapes, streams
+from agent_forensics.capture.finders.names import CARD, Field, field_named
+from agent_forensics.capture.finders.personal import is_card
 from agent_forensics.capture.redaction import Redactor
-from agent_forensics.capture.rules import is_card
+from agent_forensics.capture.shapes import Columns
 
 MAX_CHARS = 64_000_000  # of one event's content
 MAX_DEPTH = 100
@@ -26,7 +28,7 @@ _SHORT = 2000
 _REMEMBERED = 4000
 _DEEP = 5  # from here down, values that refer to each other could multiply without end
 _MAX_REPEATS = 10_000
-_LABEL_KEYS = ("name", "key", "Name", "Key", "selector")
+_NOTHING_TOLD: Mapping[Any, None] = {}
 
 
 class Memo:
@@ -43,16 +45,26 @@ class Memo:
 class Snapshot:
     """Copies the values of one event, which share one size limit."""
 
-    __slots__ = ("_memo", "_objects", "_path", "_redactor", "_repeats", "_seen", "cut", "room")
+    __slots__ = ("_in_pieces", "_memo", "_objects", "_path", "_redactor", "_repeats", "_seen", "cut", "masked", "room")
 
     def __init__(self, memo: Memo) -> None:
         self.room = MAX_CHARS
-        self.cut = False
+        self.cut = self.masked = self._in_pieces = False
         self._memo = memo
         self._redactor = memo.redactor
         self._path: list[int] = []
         self._objects = self._repeats = 0
         self._seen: dict[int, Any] = {}
+
+    def take(self, value: Any, *, streamed: bool = False) -> Any:
+        """A value as it is stored. One that is `streamed`, or turns out to be, is read across its chunks."""
+        room, self._in_pieces = self.room, streamed
+        copied = None if streamed and self._redactor else self.copy(value)
+        if self._in_pieces and self._redactor:
+            self.room, plain = room, snapshot(value)
+            streams.mask_across(plain, self._redactor)
+            return self.copy(plain)
+        return copied
 
     def copy(self, value: Any, secret: Field | None = None) -> Any:
         """`secret` is how to mask the value, when the name of its field gives it away."""
@@ -104,8 +116,9 @@ class Snapshot:
                 if len(texts) > _REMEMBERED:
                     texts.clear()
                     self._memo.plain_keys.clear()
-                known = text if text.isascii() else valid(text)
-                known = texts[text] = self._redactor.text(known) if self._redactor else known
+                known = texts[text] = self._redact(text)
+            elif known != text:
+                self.masked = True
             return known
         if length <= max(room, _CUT_MARGIN):
             return self._redact(text)
@@ -116,7 +129,12 @@ class Snapshot:
 
     def _redact(self, text: str) -> str:
         text = text if text.isascii() else valid(text)
-        return self._redactor.text(text) if self._redactor else text
+        if not self._redactor:
+            return text
+        whole = streams.masked_in_json(text, self._redactor) if text.startswith(streams.JSON_STARTS) else text
+        masked = self._redactor.text(whole)
+        self.masked |= masked is not text
+        return masked
 
     def _field(self, field: Field, text: str) -> str:
         assert self._redactor
@@ -141,6 +159,11 @@ class Snapshot:
     def _mapping(self, mapping: dict[Any, Any], secret: Field | None) -> dict[str, Any]:
         copied: dict[str, Any] = {}
         plain_keys = () if secret else self._memo.plain_keys
+        told: Mapping[Any, Field | Columns | None] = _NOTHING_TOLD
+        if self._redactor and not shapes.TELLING_KEYS.isdisjoint(mapping):
+            self._in_pieces |= streams.is_piece(mapping)
+            if told := shapes.told_by_neighbours(mapping):
+                plain_keys = ()
         for key, value in mapping.copy().items():  # another thread may be changing it
             self.room -= _ITEM_CHARS
             if self.room < 0 and (len(copied) > 16 or len(self._path) > 2):  # a huge value's neighbours stay
@@ -150,41 +173,51 @@ class Snapshot:
             if type(key) is str and key in plain_keys and key not in copied:
                 copied[key] = self.text(value) if type(value) is str else self.copy(value)
                 continue
-            name, kind = self._key(key, mapping)
+            name, kind = self._key(key)
             while name in copied:  # 1 and "1" are different keys
                 name += "'"
-            copied[name] = self.copy(value, kind or (None if name in DESCRIPTIVE_KEYS else secret))
+            field = told.get(name, kind)
+            if isinstance(field, dict):
+                copied[name] = self._rows(value, field, secret)
+            else:
+                copied[name] = self.copy(value, field or (None if name in shapes.DESCRIPTIVE_KEYS else secret))
         return copied
 
-    def _key(self, key: Any, mapping: dict[Any, Any]) -> tuple[str, Field | None]:
+    def _key(self, key: Any) -> tuple[str, Field | None]:
         """A key as text, and the kind of secret that it says its value is."""
         plain = self.copy(key)
         name = plain if isinstance(plain, str) else msgspec.json.encode(plain).decode()
-        if name in ("value", "Value"):  # settings are often listed as {"name": "DB_PASSWORD", "value": ...}
-            label = next((mapping[label] for label in _LABEL_KEYS if label in mapping), None)
-            return name, field_named(label) if self._redactor and type(label) is str else None
         kind = field_named(name) if self._redactor else None
         if kind is None and type(key) is str and name == key and len(name) <= _SHORT:
             self._memo.plain_keys.add(name)
-        return name, None if name == "token" and "logprob" in mapping else kind  # there, a token is a word
+        return name, kind
 
     def _sequence(self, items: list[Any], secret: Field | None) -> list[Any]:
         copied: list[Any] = []
-        if len(items) == 2 and self._redactor and (field := field_of_pair(items[0])):
-            return [self.copy(items[0]), self.copy(items[1], field)]
-        option = None
-        for item in items[:]:
+        items = items[:]  # another thread may be changing it
+        if self._redactor and len(items) > 1 and type(items[0]) is not dict:
+            if len(items) == 2 and (field := shapes.field_of_pair(items[0])):
+                return [self.copy(items[0]), self.copy(items[1], field)]
+            if columns := shapes.columns_in(items[0], items[1]):
+                return [self.copy(items[0], secret), *self._rows(items[1:], columns, secret)]
+            if all(type(item) is str for item in items) and sum(map(len, items)) < self.room:
+                items = shapes.masked_together(list(map(valid, items)), self._redactor)
+        for item in items:
             self.room -= _ITEM_CHARS
             if self.room < 0:
                 self.cut = True
                 copied.append(f"[cut: {len(items) - len(copied):,} more items]")
                 break
-            copied.append(self.copy(item, secret or option))
-            is_option = type(item) is str and item[:2] == "--" and "=" not in item  # in a command's arguments
-            option = field_named(item) if is_option and self._redactor else None
-            if self._redactor and type(item) is str and item in ("-u", "--user"):
-                option = LOGIN
+            copied.append(self.copy(item, secret))
         return copied
+
+    def _rows(self, rows: list[Any], columns: Columns, secret: Field | None) -> Any:
+        def masked(row: Any) -> Any:
+            if not isinstance(row, list | tuple):
+                return row
+            return [self.copy(cell, columns[at]) if at in columns else cell for at, cell in enumerate(row)]
+
+        return [self.copy(masked(row), secret) for row in rows]
 
     def _object(self, value: Any, secret: Field | None) -> Any:
         plain = _plain(value)
