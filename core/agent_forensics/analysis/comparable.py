@@ -20,6 +20,7 @@ from agent_forensics.messages import (
 )
 from agent_forensics.model.events import to_epoch
 from agent_forensics.model.operations import Operation
+from agent_forensics.model.placeholders import key_id_of, without_tags
 
 if TYPE_CHECKING:
     from agent_forensics.analysis.assessment import Session
@@ -40,7 +41,8 @@ _prompt_key = lru_cache(maxsize=32)(prompt_key)
 class Run:
     """One side of a comparison."""
 
-    def __init__(self, session: "Session", progress: Callable[[int], None]) -> None:
+    def __init__(self, session: "Session", progress: Callable[[int], None], *, tags: bool = True) -> None:
+        self._tags = tags  # whether the placeholders of the two runs can be compared
         self.operations = list(session.operations)
         moments = [event.timestamp for event in session.events if event.timestamp]
         first, last = (to_epoch(pick(moments, default="")) or 0 for pick in (min, max))
@@ -54,14 +56,14 @@ class Run:
                 progress(operation.index)
             self.facts.append(facts := dict(self._facts(operation)))
             self.digests.append(
-                hash((_prompt_key(facts.get("prompt", "")), self.key("", facts | _NO_PROMPT)))
+                hash((self.key("prompt", facts.get("prompt")), self.key("", facts | _NO_PROMPT)))
             )
 
     def key(self, field: str, value: Any) -> bytes | str:
         """Equal for two values of a field that mean the same."""
         if field == "prompt":
-            return _prompt_key(value or "")
-        data = _encode(value)
+            return _prompt_key((value or "") if self._tags else without_tags(value or ""))
+        data = _encode(value) if self._tags else without_tags(_encode(value).decode()).encode()
         return _TIME.sub(self._unless_clock, data) if _has_time(data) else data
 
     def _unless_clock(self, time: re.Match[bytes]) -> bytes:
@@ -121,6 +123,12 @@ class Run:
             if turn.role != "system" and not (continued and recorded):
                 yield f"{turn.role}: {turn.text}"
                 yield from turn.attachments
+
+
+def share_a_key(one: "Session", other: "Session") -> bool:
+    """Whether equal values have equal placeholders in two sessions, unless their events say otherwise."""
+    ours, theirs = (set(map(key_id_of, session.events)) - {None} for session in (one, other))
+    return not ours or not theirs or not ours.isdisjoint(theirs)
 
 
 def _without_call_ids(value: Any, depth: int = 0) -> Any:

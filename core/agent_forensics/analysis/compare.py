@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from agent_forensics.analysis.comparable import Run
+from agent_forensics.analysis.comparable import Run, share_a_key
 from agent_forensics.model.alignment import align
 from agent_forensics.model.operations import Operation
 
@@ -66,8 +66,9 @@ def compare(
     """Pairs the operations of two sessions, with what changed in each. Raise from `progress` to cancel."""
     left, right = len(original.operations), len(replay.operations)
     total = 2 * left + right
-    a = Run(original, lambda done: progress(done, total))
-    b = Run(replay, lambda done: progress(left + done, total))
+    tags = share_a_key(original, replay)
+    a = Run(original, lambda done: progress(done, total), tags=tags)
+    b = Run(replay, lambda done: progress(left + done, total), tags=tags)
     pairs: list[Pair] = []
     for pair in _pairs(a, b, range(len(a.operations)), range(len(b.operations)), 0):
         pairs.append(pair)

@@ -21,7 +21,9 @@ WEB_ESCAPES = r"%(?:2[027BbCc]|3[ADad]|40|0[Aa])|&(?:quot|apos|lt|gt|nbsp|#\d\d|
 # A run of backslashes is entered only at its first, which keeps the search linear.
 _DISGUISE = regex(rf"((?=[^ -\[\]_-~])(?<!\\)(?:\\+(?:u(?!001[bB])[0-9a-fA-F]{{4}}|/)|{DISGUISES}))")
 _LINE_ESCAPE = regex(r"(\\\\{0,3}[nrt])")
-_BLANKS = {"\\" * n + letter: "\f" * n + blank for n in range(1, 5) for letter, blank in ("n\n", "r\f", "t\t")}
+_BLANKS = {
+    "\\" * n + letter: "\f" * n + blank for n in range(1, 5) for letter, blank in ("n\n", "r\f", "t\t")
+}
 _WEB_ESCAPE = regex(r"(%[0-7][0-9A-Fa-f]|&(?:[a-z]{2,4}|#\d\d|#x[0-9a-fA-F]{2});)")
 
 
@@ -71,7 +73,11 @@ def _undisguised(found: str) -> str:
         return code
     if len(code) == 5 and code[0] == "u":
         character = chr(int(code[1:], 16))
-        return "\ufffd" if "\ud800" <= character <= "\udfff" else _DISGUISE.sub(lambda c: _undisguised(c[0]), character)
+        return (
+            "\ufffd"
+            if "\ud800" <= character <= "\udfff"
+            else _DISGUISE.sub(lambda c: _undisguised(c[0]), character)
+        )
     return "" if code[-1] in "mKB" else " "  # the others move the cursor
 
 

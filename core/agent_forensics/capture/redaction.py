@@ -12,7 +12,7 @@ from agent_forensics.capture.finders.looks import says_nothing
 from agent_forensics.capture.finders.names import Field
 from agent_forensics.capture.scanner import Found, hide_placeholders, scan, spans_of
 from agent_forensics.capture.secret import redaction_key
-from agent_forensics.model.placeholders import PLACEHOLDER as PLACEHOLDER
+from agent_forensics.model.placeholders import PLACEHOLDER
 
 _TAG = 6
 _NAME_TAG = 16  # two sessions or users must never merge because their short tags collide
@@ -75,8 +75,12 @@ class Redactor:
                 merged.append(hit)
             elif (merged[-1][3], hit[3]) != ("PASSWORD", "EMAIL"):  # a URL's `password@host` is no address
                 merged[-1] = _joined(merged[-1], hit, text)
-        masks = ((start, end, value, self.mask(kind, value, tag_length)) for start, _, end, kind, value in merged)
-        return [(start, end, placeholder) for start, end, value, placeholder in masks if placeholder is not value]
+        masks = (
+            (start, end, value, self.mask(kind, value, tag_length)) for start, _, end, kind, value in merged
+        )
+        return [
+            (start, end, placeholder) for start, end, value, placeholder in masks if placeholder is not value
+        ]
 
     def name(self, name: str) -> str:
         """A session, agent or user name, masked so that different names stay different."""
@@ -87,7 +91,11 @@ class Redactor:
         masked = self.text(value)
         if not value or PLACEHOLDER.fullmatch(masked):
             return masked  # a known format keeps the placeholder that it has everywhere else
-        return self.mask(field.kind, value) if field.values.match(value[:80]) and not says_nothing(value) else masked
+        return (
+            self.mask(field.kind, value)
+            if field.values.match(value[:80]) and not says_nothing(value)
+            else masked
+        )
 
     def mask(self, kind: str, value: str, tag_length: int = _TAG) -> str:
         """The placeholder for a value, which is the same however the value was spelled."""
@@ -109,18 +117,24 @@ class Redactor:
             deadline = time.thread_time() + 0.1 + len(text) / 2e6
             for start, end in spans_of(pattern, hidden, whole=True):
                 if time.thread_time() > deadline:
-                    yield start, rank, len(text), kind, text[start:]  # unread text is masked, never let through
+                    yield (
+                        start,
+                        rank,
+                        len(text),
+                        kind,
+                        text[start:],
+                    )  # unread text is masked, never let through
                     break
                 if hidden[start:end].strip(HIDDEN):
                     yield start, rank, end, kind, text[start:end]
 
 
 def applied(masks: list[Mask], pieces: list[str], between: int = 0) -> list[str]:
-    """Masks the pieces of a text, with `between` characters between two. A placeholder goes where its value began."""
+    """Masks the pieces of a text, which stand `between` apart. A placeholder goes where its value began."""
     waiting, masked = masks[::-1], []
     offset = position = 0
     for piece in pieces:
-        kept, position = [], max(position, offset)
+        kept, position = list[str](), max(position, offset)
         while waiting and waiting[-1][0] < offset + len(piece):
             start, end, placeholder = waiting.pop()
             kept += piece[position - offset : max(0, start - offset)], placeholder
@@ -135,7 +149,13 @@ def _joined(first: Found, second: Found, text: str) -> Found:
     _, rank, _, kind, _ = min(first, second, key=lambda hit: hit[1])
     if second[2] <= first[2]:
         return first[0], rank, first[2], kind, first[4]
-    return first[0], rank, second[2], kind, second[4] if first[0] == second[0] else first[4] + text[first[2] : second[2]]
+    return (
+        first[0],
+        rank,
+        second[2],
+        kind,
+        second[4] if first[0] == second[0] else first[4] + text[first[2] : second[2]],
+    )
 
 
 def key_id() -> str:

@@ -51,9 +51,10 @@ class Sampler:
         keeps_output = draw < self._config.log_full_output_sample_rate
         if failed and self._config.log_full_input_on_error:
             return None, keeps_output
-        whole = self._encoder.copy(start.input_data)
+        whole = self._encoder.copy(given := start.input_data)
         start.input_data = self._thin(start, whole, draw < self._config.log_full_input_sample_rate)
         if not start.omitted:
+            start.input_data = given  # the encoder masks it again, and notes under which key
             return None, keeps_output
         if isinstance(start.input_data, dict) and (messages := messages_of(whole)):
             start.input_data["_input_meta"] = {

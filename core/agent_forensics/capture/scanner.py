@@ -18,7 +18,16 @@ from agent_forensics.model.regex import regex
 
 Found = tuple[int, int, int, str, str]  # start, the finder's rank, end, the placeholder's name, the value
 
-_WORDS_IN_BASE64 = ("assword", "ASSWORD", "SECRET", "secret", "PRIVATE KEY", "private_key", "API_KEY", "api_key")
+_WORDS_IN_BASE64 = (
+    "assword",
+    "ASSWORD",
+    "SECRET",
+    "secret",
+    "PRIVATE KEY",
+    "private_key",
+    "API_KEY",
+    "api_key",
+)
 _STARTS_IN_BASE64 = ("sk-", "sk_", "ghp", "xox", "AKI", "AIz", "eyJ")
 _DISGUISED, _WEB_ESCAPED, _ENCODED = range(len(FINDERS), len(FINDERS) + 3)
 _BASE64_RUN = regex(r"(?:[A-Za-z0-9+/]{76}[\r\f]*\n *)*[A-Za-z0-9+/]{12,}=*")
@@ -70,7 +79,7 @@ def _scan_plain(text: str, matched: list[int], layer: int) -> list[Found]:
         for rank in matched
         if rank < _DISGUISED
         for start, end, kind in FINDERS[rank].find(text, spans_of(FINDERS[rank].pattern, text))
-        if end > start
+        if end > start and text.find(HIDDEN, start, end) < 0  # what is masked stays as it is
     ]
     found += _repeats(text, found)
     if layer < _MAX_LAYERS and _WEB_ESCAPED in matched:
@@ -113,7 +122,12 @@ def _any_pattern() -> Any:
     encoded = [spelling for word in _WORDS_IN_BASE64 for spelling in _in_base64(word)]
     encoded += [rf"\b{next(_in_base64(start))}" for start in _STARTS_IN_BASE64]
     patterns = re2.Set.SearchSet(re2_options())
-    for pattern in (*(f.hint or f.pattern for f in FINDERS), plain_text.DISGUISES, plain_text.WEB_ESCAPES, "|".join(encoded)):
+    for pattern in (
+        *(f.hint or f.pattern for f in FINDERS),
+        plain_text.DISGUISES,
+        plain_text.WEB_ESCAPES,
+        "|".join(encoded),
+    ):
         patterns.Add(pattern)
     patterns.Compile()
     return patterns.Match

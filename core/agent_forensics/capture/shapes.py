@@ -20,7 +20,19 @@ DESCRIPTIVE_KEYS = frozenset(
 _VALUES = ("value", "Value", "ParameterValue", "values", "val", "defaultValue")
 _TYPED = ("text", "keys", "input", "content")  # what a browser tool puts in a form's field
 _FORM_FIELDS = ("selector", "element", "locator", "field", "label", "placeholder")
-_LABELS = ("name", "key", "Name", "Key", "ParameterKey", "id", "type", "Type", "setting", "header", "variable")
+_LABELS = (
+    "name",
+    "key",
+    "Name",
+    "Key",
+    "ParameterKey",
+    "id",
+    "type",
+    "Type",
+    "setting",
+    "header",
+    "variable",
+)
 _HEADS = ("columns", "headers", "header", "fields", "cols", "column_names", "columnNames", "Columns")
 # A mapping with none of these keys has nothing to tell.
 TELLING_KEYS = frozenset({*_VALUES, *_FORM_FIELDS, *_HEADS, *PIECE_KEYS, "kind"})
@@ -42,8 +54,10 @@ def told_by_neighbours(mapping: dict[Any, Any]) -> Mapping[Any, Field | Columns 
     if not mapping.keys().isdisjoint(_VALUES) and (field := _labelled(mapping, _LABELS)):
         return dict.fromkeys(_VALUES, field)
     for key in _HEADS:
-        if type(heads := mapping.get(key)) in (list, tuple) and (columns := columns_of(map(_head, heads))):
-            rows = (name for name, value in list(mapping.items()) if name != key and type(value) in (list, tuple))
+        if isinstance(heads := mapping.get(key), list | tuple) and (columns := columns_of(map(_head, heads))):
+            rows = (
+                name for name, value in list(mapping.items()) if name != key and type(value) in (list, tuple)
+            )
             return dict.fromkeys(rows, columns)
     return {}
 

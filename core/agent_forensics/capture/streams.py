@@ -19,11 +19,13 @@ JSON_STARTS = ('{"', '[{"', "{\n", "data:", "event:")
 
 # These tell apart the choices, blocks or tool calls that share a stream.
 _STRANDS = ("index", "output_index", "content_index", "contentBlockIndex", "toolCallId")
-_NO_TEXT = regex(r"(?i).*(?:id|type|role|model|object|name|reason|status|signature|obfuscation|fingerprint|_at|tier)")
+_NO_TEXT = regex(
+    r"(?i).*(?:id|type|role|model|object|name|reason|status|signature|obfuscation|fingerprint|_at|tier)"
+)
 _ALTERNATIVES = ("top_logprobs", "topCandidates", "top_candidates", "top_tokens")
 # Beside a token, these spell it again.
 _SPELLINGS = ("bytes", "id", "token_id", "tokenId", "token_ids", *_ALTERNATIVES)
-_JSON_LINE = regex(r'(?m)^(?:data: ?)?(\{.*\})\r?$')
+_JSON_LINE = regex(r"(?m)^(?:data: ?)?(\{.*\})\r?$")
 _MARKS = ('"delta"', '"logprob', '"logProb', '"candidates"', '"done"', 'Delta"')
 
 Slot = tuple[Any, Any, tuple[dict[str, Any], ...]]  # a container, a key in it, and the mappings around it
@@ -36,7 +38,9 @@ def is_piece(mapping: dict[Any, Any]) -> bool:
     if "done" in mapping:  # or it is an item of a list of things to do
         return "model" in mapping
     pieces = ((key, mapping[key]) for key in PIECE_KEYS.intersection(mapping))
-    return any(value is not None and (key != "delta" or type(value) not in (int, float)) for key, value in pieces)
+    return any(
+        value is not None and (key != "delta" or type(value) not in (int, float)) for key, value in pieces
+    )
 
 
 def mask_across(plain: Any, redactor: Redactor) -> bool:
@@ -64,7 +68,9 @@ def mask_across(plain: Any, redactor: Redactor) -> bool:
     changed = False
     for path, slots in places.items():
         pieces = [holder[key] for holder, key, _ in slots]
-        for (holder, key, around), piece, masked in zip(slots, pieces, _masked(pieces, redactor), strict=True):
+        for (holder, key, around), piece, masked in zip(
+            slots, pieces, _masked(pieces, redactor), strict=True
+        ):
             if masked != piece:
                 holder[key], changed = masked, True
                 _forget_spellings(around, is_token=not {"token", "tokens"}.isdisjoint(path))
@@ -83,7 +89,9 @@ def masked_in_json(text: str, redactor: Redactor) -> str:
     if not mask_across(chunks, redactor):
         return text
     rewritten = zip(spans, chunks, strict=True)
-    return applied([(*span, msgspec.json.encode(c).decode()) for span, c in rewritten if c is not None], [text])[0]
+    return applied(
+        [(*span, msgspec.json.encode(c).decode()) for span, c in rewritten if c is not None], [text]
+    )[0]
 
 
 def _parsed(text: str) -> Any:
@@ -100,7 +108,9 @@ def _masked(pieces: list[str], redactor: Redactor) -> list[str]:
         masks = redactor.masks(pieces[-1])  # each chunk has all the text so far
         return [applied(masks, [piece])[0] for piece in pieces]
     # Open models' tokenizers write a space or a line break as one of these.
-    return applied(redactor.masks("".join(pieces).replace("Ġ", " ").replace("▁", " ").replace("Ċ", "\n")), pieces)
+    return applied(
+        redactor.masks("".join(pieces).replace("Ġ", " ").replace("▁", " ").replace("Ċ", "\n")), pieces
+    )
 
 
 def _forget_spellings(around: tuple[dict[str, Any], ...], *, is_token: bool) -> None:

@@ -45,7 +45,18 @@ class Memo:
 class Snapshot:
     """Copies the values of one event, which share one size limit."""
 
-    __slots__ = ("_in_pieces", "_memo", "_objects", "_path", "_redactor", "_repeats", "_seen", "cut", "masked", "room")
+    __slots__ = (
+        "_in_pieces",
+        "_memo",
+        "_objects",
+        "_path",
+        "_redactor",
+        "_repeats",
+        "_seen",
+        "cut",
+        "masked",
+        "room",
+    )
 
     def __init__(self, memo: Memo) -> None:
         self.room = MAX_CHARS
@@ -180,7 +191,9 @@ class Snapshot:
             if isinstance(field, dict):
                 copied[name] = self._rows(value, field, secret)
             else:
-                copied[name] = self.copy(value, field or (None if name in shapes.DESCRIPTIVE_KEYS else secret))
+                copied[name] = self.copy(
+                    value, field or (None if name in shapes.DESCRIPTIVE_KEYS else secret)
+                )
         return copied
 
     def _key(self, key: Any) -> tuple[str, Field | None]:

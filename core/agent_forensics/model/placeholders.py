@@ -1,6 +1,7 @@
 """Placeholders, such as `[EMAIL:3f9a1c]`, as those who read the evidence meet them."""
 
 import re
+from collections import Counter
 
 from agent_forensics.model.events import Event
 
@@ -19,15 +20,25 @@ def without_tags(text: str) -> str:
     return PLACEHOLDER.sub(lambda found: found[0].partition(":")[0] + "]", text)
 
 
-def retagged(old: str, new: str) -> str:
-    """A text that was masked under another key, with the tags that it would have had beside `new`.
+class AcrossKeys:
+    """Rewrites one agent's prompts, taken in order, so that a change of key alone changes nothing.
 
-    Values cannot be compared across keys, so lines that differ only in their tags are taken to be the same.
+    Values cannot be compared across keys. So the first time that a key shows a line, the line is taken to
+    hold the values that it last held under another. From then on, a change of tag is a change of value.
     """
-    lines: dict[str, list[str]] = {}
-    for line in reversed(new.splitlines()):
-        lines.setdefault(without_tags(line), []).append(line)
-    return "".join(
-        same.pop() + line[len(text) :] if (same := lines.get(without_tags(text))) else line
-        for text, line in zip(old.splitlines(), old.splitlines(True), strict=True)
-    )
+
+    def __init__(self) -> None:
+        self._latest: dict[tuple[str, int], str] = {}
+        self._rewritten: dict[tuple[str | None, str, int], dict[str, str]] = {}
+
+    def read(self, prompt: str, key_id: str | None) -> str:
+        if not PLACEHOLDER.search(prompt):
+            return prompt
+        lines, seen = prompt.split("\n"), Counter[str]()
+        for at, line in enumerate(lines):
+            if (bare := without_tags(line)) != line:
+                seen[bare] += 1
+                place = bare, seen[bare]
+                known = self._rewritten.setdefault((key_id, *place), {line: self._latest.get(place, line)})
+                lines[at] = self._latest[place] = known.get(line, line)
+        return "\n".join(lines)

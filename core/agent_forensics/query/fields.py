@@ -7,10 +7,11 @@ from typing import cast, get_args
 
 from agent_forensics.analysis.patterns import PATTERNS
 from agent_forensics.capture.encoder import encoder_for
-from agent_forensics.capture.redaction import PLACEHOLDER, Redaction
+from agent_forensics.capture.redaction import Redaction
 from agent_forensics.model.events import Level, Status, to_epoch
 from agent_forensics.model.findings import Verdict
 from agent_forensics.model.operations import FAILED
+from agent_forensics.model.placeholders import PLACEHOLDER
 from agent_forensics.query.logs import OPERATIONS
 from agent_forensics.query.tree import (
     Compare,
@@ -49,12 +50,14 @@ class Field:
 def needles(text: str) -> tuple[str, ...]:
     """Typed text, casefolded, and what redaction would have stored in its place."""
     spellings = [text]
-    if len(text) > 6 and re.search(r"[@0-9=:_-]", text):
+    if len(text) > 5 and re.search(r"[^A-Za-z ]|[a-z][A-Z]", text):
         redactor = encoder_for(Redaction()).redactor
         assert redactor
         spellings += [redactor.text(text), redactor.name(text)]
         if re.fullmatch(r"\+?[0-9]{9,15}", text):  # masked only where a field's name said what it was
             spellings += [redactor.mask(kind, text) for kind in ("PHONE", "SSN")]
+        if not re.fullmatch(r"[\d.,:-]*", text):  # a password has no form, and was known by its name
+            spellings += [redactor.mask(kind, text) for kind in ("SECRET", "PASSWORD")]
         # A name's tag is a longer form of the same value's tag in content.
         spellings += [tag[:-1] for tag in spellings if PLACEHOLDER.fullmatch(tag)]
     return tuple(dict.fromkeys(spelling.casefold() for spelling in spellings))

@@ -6,11 +6,10 @@ from contextlib import suppress
 from typing import Any, Unpack, overload
 
 from agent_forensics.capture.details import Details, apply
+from agent_forensics.capture.prompts import prompt_change
 from agent_forensics.capture.sampling import Sampler, has_failed
 from agent_forensics.capture.values import as_text, snapshot
-from agent_forensics.messages import text_of
 from agent_forensics.model.events import Event, new_id, to_epoch, to_iso
-from agent_forensics.model.prompts import changed_lines
 from agent_forensics.recording.clock import Clock
 from agent_forensics.recording.context import announced, enclosing_span, otel_ids
 from agent_forensics.recording.decorators import F, Timed, timed
@@ -144,12 +143,10 @@ class Recorder:
         event = self.make_event("prompt_state", "prompt_state", None, None, "", dict(details))
         store = self.destination.store
         prompt = store.encoder.copy(system_prompt)  # compared as stored, so that a restart agrees
-        event.input_data = {"system_prompt": prompt, "prompt_changed": False}
+        event.input_data = {"system_prompt": system_prompt, "prompt_changed": False}
         if metadata is not None:
             event.input_data["metadata"] = metadata
-        previous = store.last_prompt(event.session_id, event.agent_id)
-        if previous is not None and previous != prompt:
-            diff = changed_lines(text_of(previous), text_of(prompt))
+        if diff := prompt_change(store.last_prompt(event.session_id, event.agent_id), prompt):
             event.event_type = event.action = "prompt_drift"
             event.input_data |= {"prompt_changed": True, "diff": diff}
             event.reasoning = (

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from agent_forensics.capture.encoder import encoder_for
 from agent_forensics.capture.redaction import Redaction
@@ -136,14 +136,14 @@ class EventStore:
         self.flush()
         return self.reader.session_ids()
 
-    def last_prompt(self, session_id: str, agent_id: str) -> Any:
-        """The system prompt that an agent last recorded in a session; None if there is none to read."""
+    def last_prompt(self, session_id: str, agent_id: str) -> Event | None:
+        """An agent's last prompt event in a session; None if there is none to read."""
         names = self.encoder.name(session_id), self.encoder.name(agent_id)
         try:
             event = self.writer.last_prompt(*names)
         except StoreError:
             return None
-        return event.input_data.get("system_prompt") if event and isinstance(event.input_data, dict) else None
+        return event if event and isinstance(event.input_data, dict) else None
 
     def close(self) -> None:
         """Releases the file. Using the store afterwards opens it again."""

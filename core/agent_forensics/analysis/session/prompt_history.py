@@ -1,10 +1,11 @@
 """Each agent's system prompts, from prompt events and from what its model calls were sent."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from agent_forensics.analysis.words import stems_in
 from agent_forensics.messages import system_prompt_of, text_of
 from agent_forensics.model.operations import Operation
+from agent_forensics.model.placeholders import AcrossKeys, key_id_of
 from agent_forensics.model.prompts import PromptVersion
 
 
@@ -18,13 +19,15 @@ class PromptHistory:
         self._by_place: dict[tuple[str, str], PromptVersion] = {}
         self._sent: dict[tuple[str, str], str] = {}
         self._declared: dict[str, str] = {}
+        self._keys: defaultdict[str, AcrossKeys] = defaultdict(AcrossKeys)
 
     def declare(self, event: Operation) -> None:
         """Takes a prompt event."""
         data = event.input
         if event.omitted or not isinstance(data, dict) or "system_prompt" not in data:
             return
-        agent, text = event.agent, text_of(data["system_prompt"])
+        agent = event.agent
+        text = self._keys[agent].read(text_of(data["system_prompt"]), key_id_of(event.start))
         latest = self._latest.get(agent)
         if text != self._declared.get(agent) and not (latest and latest.text == text):
             self._add(event, "", text, latest)
@@ -42,6 +45,7 @@ class PromptHistory:
         if parent is None and start.parent_span_id:  # it has not arrived yet, and may be another agent
             place = start.parent_span_id
         sent_before = self._sent.get((agent, place))
+        text = self._keys[agent].read(text, key_id_of(start))
         if text == sent_before:
             return
         self._sent[agent, place] = text

@@ -26,7 +26,9 @@ class Finder(NamedTuple):
     hint: str = ""
 
 
-def form(kind: str, pattern: str, accepts: Callable[[str, str, str], object] | None = None, *, hint: str = "") -> Finder:
+def form(
+    kind: str, pattern: str, accepts: Callable[[str, str, str], object] | None = None, *, hint: str = ""
+) -> Finder:
     """Masks what a pattern finds, if `accepts` agrees given the text before, the value and the text after."""
 
     def find(text: str, spans: Iterator[Span]) -> Iterator[Hit]:

@@ -11,41 +11,51 @@ from agent_forensics.model.regex import regex
 # What providers' keys start with. The rest is at least 16 characters, and must look random.
 _PREFIXES = (
     # Models, search and tracing
-    "sk- sk_ gsk_ xai- pplx- csk- r8_ hf_ api_org_ nvapi- tgp_v1_ fw_ fc- tvly- jina_ llx- pcsk_ lsv2_ wandb_v1_"
-    " rpa_ apify_api_ e2b_ bedrock-api-key- cog_ apk_user_"
+    "sk[-_]|gsk_|xai-|pplx-|csk-|r8_|hf_|api_org_|nvapi-|tgp_v1_|fw_|fc-|tvly-|jina_|llx-|pcsk_|lsv2_"
+    "|wandb_v1_|rpa_|apify_api_|e2b_|bedrock-api-key-|cog_|apk_user_"
     # Code and packages
-    " gh[pousr]_ github_pat_ gl(?:pat|dt|rt|ptt|cbt|ft|ffct|imt|oas|soat|agent)- GR1348941 BBDC- ATATT ATCTT npm_"
-    " pypi-Ag rubygems_ CLOJARS_ dckr_[po]at_ SWMTKN- SWMKEY- AKCp cmVmdGtu CCIPAT_ bk(?:ua|aa|ar|ct|pt|ps)_ sgp_"
-    " sq[uap]_ PMAK- pul- lin_api_ figd_ ntn_ secret_ rdme_ pnu_"
+    "|gh[pousr]_|github_pat_|gl(?:pat|dt|rt|ptt|cbt|ft|ffct|imt|oas|soat|agent)-|GR1348941|BBDC-|AT[AC]TT"
+    "|npm_|pypi-Ag|rubygems_|CLOJARS_|dckr_[po]at_|SWMTKN-|SWMKEY-|AKCp|cmVmdGtu|CCIPAT_|sgp_|sq[uap]_"
+    "|bk(?:ua|aa|ar|ct|pt|ps)_|PMAK-|pul-|lin_api_|figd_|ntn_|secret_|rdme_|pnu_"
     # Clouds and databases
-    " GOCSPX- do[opr]_v1_ HRKU- cf[ua]t_ vc[kapri]_ nfp_ rnd_ fo1_ fm[12][ar]?_ ddp_ sbp_ sb_secret_ napi_ pscale_"
-    " mdb_sa_sk_ CCDB1_ AstraCS: essu_ tskey- sha256~ ops_eyJ AGE-SECRET-KEY- glc_ glsa_ sntry[su]_ NRAK- phx_"
+    "|GOCSPX-|do[opr]_v1_|HRKU-|cf[ua]t_|vc[kapri]_|nfp_|rnd_|fo1_|fm[12][ar]?_|ddp_|sbp_|sb_secret_|napi_"
+    "|pscale_|mdb_sa_sk_|CCDB1_|AstraCS:|essu_|tskey-|sha256~|ops_eyJ|AGE-SECRET-KEY-|glc_|glsa_|sntry[su]_"
+    "|NRAK-|phx_"
     # Payments and messages
-    " rk_(?:live|test|prod)_ whsec_ shp(?:at|ca|pa|ss)_ sq0(?:atp|csp)- pdl_(?:live|sdbx)_ FLWSECK xnd_ duffel_"
-    " shippo_ EZ[AT]K xkeysib- xsmtpsib- pat-(?:na|eu)1- x(?:ox[a-z]|app)-"
-).split()
+    "|rk_(?:live|test|prod)_|whsec_|shp(?:at|ca|pa|ss)_|sq0(?:atp|csp)-|pdl_(?:live|sdbx)_|FLWSECK|xnd_"
+    "|duffel_|shippo_|EZ[AT]K|xkeysib-|xsmtpsib-|pat-(?:na|eu)1-|x(?:ox[a-z]|app)-"
+)
+# The same for keys that have dots in them, each with a hint.
 _DOTTED = r"ya29|AQ|SG|hv[sbr]|dp\.(?:pt|st|sa|ct)|dt0[cs]\d\d|mlsn|xoxe|pat[A-Za-z0-9]{14}|\w+\.atlasv1"
 _DOTTED_HINT = r"ya29\.|AQ\.|SG\.|hv[sbr]\.|dp\.[psc][ta]\.|dt0[cs]|mlsn\.|xoxe\.|\.[0-9a-f]{12}|\.atlasv1"
-_EXACT = (
-    r"(?:AKIA|ASIA|ABIA|ACCA|A3T[A-Z0-9])[A-Z0-9]{16}", r"ABSK[A-Za-z0-9+/=]{60,}", r"AIza[\w-]{35}",
-    r"1//0[\w-]{30,}", r"LTAI[A-Za-z0-9]{12,}", r"[\w~.]{3}\dQ~[\w~.-]{31,}",  # Google, Alibaba, Microsoft
-    r"(?:dapi|SK|key-)[0-9a-f]{32}\b", r"(?:bot)?\d{8,10}:AA[\w-]{33}",  # Databricks, Twilio, Mailgun, Telegram
-    r"re_[A-Za-z0-9]{8}_[A-Za-z0-9]{24}\b", r"eyJrIjoi[\w+/=]{30,}", r"A3-[A-Z0-9]{6}-[A-Z0-9-]{29,}",
-)  # fmt: skip
-
-_EXACT_HINT = (
-    r"AKIA|ASIA|ABIA|ACCA|A3[T-]|ABSK|AIza|1//0|LTAI|\dQ~|(?:dapi|SK|key-)[0-9a-f]{4}|\d:AA|\bre_\w{8}_|eyJrIjoi"
-)
+# Keys with a form of their own, by their hints.
+_EXACT = {
+    "AKIA|ASIA|ABIA|ACCA": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}",  # AWS
+    "ABSK": r"ABSK[A-Za-z0-9+/=]{60,}",  # Bedrock
+    "AIza|1//0": r"AIza[\w-]{35}|1//0[\w-]{30,}",  # Google
+    "LTAI": r"LTAI[A-Za-z0-9]{12,}",  # Alibaba
+    r"\dQ~": r"[\w~.]{3}\dQ~[\w~.-]{30,}[\w~-]",  # Microsoft Entra
+    "(?:dapi|SK|key-)[0-9a-f]{4}": r"(?:dapi|SK|key-)[0-9a-f]{32}\b",  # Databricks, Twilio, Mailgun
+    r"\d:AA": r"(?:bot)?\d{8,10}:AA[\w-]{33}",  # Telegram
+    r"\bre_\w{8}_": r"re_[A-Za-z0-9]{8}_[A-Za-z0-9]{24}\b",  # Resend
+    "eyJrIjoi": r"eyJrIjoi[\w+/=]{30,}",  # Grafana
+    "A3-": r"A3-[A-Z0-9]{6}-[A-Z0-9-]{29,}",  # 1Password
+}
+_HASH = r"(?:\$(?:2[abxy]|[156y]|apr1|argon2i?d?|scrypt)|pbkdf2_sha\d+)\$"
 
 _BASE64 = r"[A-Za-z0-9+/]"
 _LINE_OF_KEY = regex(rf"{_BASE64}+=*")
 # Between two lines of a key: a space, or the end of a line with whatever code or a viewer puts around it.
-_TO_NEXT_LINE = regex(rf"""[ \f\r\\"',+.]{{0,20}}(?:(?:<br ?/?>\s*|\n{GUTTER})[\f\r\\"' ]{{0,20}}){{1,3}}| """)
+_DRESSING = r"""(?:[ \f\r\\"',]|[+.](?=\s)){0,20}"""
+_TO_NEXT_LINE = regex(rf"{_DRESSING}(?:(?:<br ?/?>\s*|\n{GUTTER}){_DRESSING}){{1,3}}| ")
 _BEGIN = regex(r"-{4,5} ?BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}")
 _END = regex(r"-{0,5} ?END ([A-Z0-9 ]*)-{4,5}")
 _HEADER = regex(r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\f]*")
-_PUBLIC = regex(r"MII...CC|MII...ANBgkqhkiG9w0BAQEF|MIIBCgKC|MIGfMA0G|MFkwEwYH|AAAA[BCE]|iVBOR|/9j/|R0lGOD|JVBER|UEsDB|H4sI")
-_SCRAMBLED = r"[A-Z][a-z]{0,2}[0-9+/]+[A-Za-z]+[0-9+/A-Z]"  # two lines of a key all but always hold this
+_PUBLIC = regex(
+    r"MII...CC|MII...ANBgkqhkiG9w0BAQEF|MIIBCgKC|MIGfMA0G|MFkwEwYH|AAAA[BCE]|iVBOR|/9j/|R0lGOD|JVBER|UEsDB|H4sI"
+)
+# Two lines of a key all but always hold this.
+_SCRAMBLED = r"[A-Z][a-z]{0,2}[0-9+/]+[A-Za-z]+[0-9+/A-Z]"
 _KEY_START = r"MII[A-Za-z0-9+/]{3}IBA|MH[cQ]CAQEE|MIG.AgE[AB]|MIH.AgE[AB]|MC4CAQAw|b3BlbnNzaC1rZXk"
 
 
@@ -76,7 +86,10 @@ def _private_keys(text: str, spans: Iterator[Span]) -> Iterator[Hit]:
         elif re.match(_KEY_START, text[start : start + 20]):
             private = True
         else:  # only its width says that this is PEM, and other things are written so too
-            wrapped = len(widths) > 1 and widths[0] == widths[1] and widths[0] in (64, 70)
+            wrapped = (
+                len(widths) > 1 and max(widths) in (64, 70) and (widths[1] >= 60 or text[done - 1] == "=")
+            )
+            wrapped = wrapped or text.startswith("MII", start)
             other = _PUBLIC.match(text, start) or "BEGIN " in text[max(0, start - 120) : start]
             private = wrapped and not other and _is_mixed(text[start : start + 64])
         if private:
@@ -134,16 +147,25 @@ def _is_login(_before: str, value: str, _after: str) -> bool:
 
 
 FINDERS = (
-    Finder(rf"({_BEGIN.pattern})|({_KEY_START})|(?:^|[\s\"'→>:|])[+-]?({_BASE64}{{60}}|{_BASE64}{{4,}}=*[\s\"',+]+-----END)", _private_keys,
-           hint=rf"PRIVATE KEY|MII|MI[GH].AgE|MH[cQ]C|MC4C|b3Bl|{_SCRAMBLED}"),
+    Finder(
+        rf"({_BEGIN.pattern})|({_KEY_START})"
+        rf"""|(?:^|[\s"'→>:|])[+-]?({_BASE64}{{60}}|{_BASE64}{{4,}}=*[\s\\"',+]+-----END)""",
+        _private_keys,
+        hint=rf"PRIVATE KEY|MII|MI[GH].AgE|MH[cQ]C|MC4C|b3Bl|{_SCRAMBLED}",
+    ),
     Finder(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----", _between_lines),
     form("JWT", rf"{BOUNDARY}(eyJ[\w-]{{8,}}\.[\w-]{{3,}}(?:\.[\w.-]*[\w-])?)", hint="eyJ"),
-    form("API_KEY", rf"{BOUNDARY}((?:{'|'.join(_PREFIXES)})[\w+/-]{{16,}}(?:\.[\w-]{{2}}\.?\w{{7,9}}\b|=*))", _random,
-         hint=rf"{BOUNDARY}(?:{'|'.join(_PREFIXES)})[\w+/-]{{4}}"),
+    form(
+        "API_KEY",
+        rf"{BOUNDARY}((?:{_PREFIXES})[\w+/-]{{16,}}(?:\.[\w-]{{2}}\.?\w{{7,9}}\b|=*))",
+        _random,
+        hint=rf"{BOUNDARY}(?:{_PREFIXES})[\w+/-]{{4}}",
+    ),
     form("API_KEY", rf"{BOUNDARY}((?:{_DOTTED})\.[\w.-]{{19,}}[\w-])", _random, hint=_DOTTED_HINT),
-    form("API_KEY", rf"{BOUNDARY}({'|'.join(_EXACT)})", hint=_EXACT_HINT),
-    form("API_KEY", r"\b[MNO][\w-]{23,25}\.[\w-]{6}\.[\w-]{27,}", _random, hint=r"\.[\w-]{6}\.[a-z_-]*[A-Z0-9]"),  # Discord
-    form("SECRET", r"\$(?:2[abxy]|[156y]|apr1|argon2i?d?|scrypt)\$[\w./+$=,]{20,}|pbkdf2_sha\d+\$[\w./+$=]{20,}",
-         hint=r"\$(?:2[abxy]|[156y]|apr1|argon2i?d?|scrypt)\$|pbkdf2_sha"),
+    form("API_KEY", rf"{BOUNDARY}({'|'.join(_EXACT.values())})", hint="|".join(_EXACT)),
+    form(  # Discord
+        "API_KEY", r"\b[MNO][\w-]{23,25}\.[\w-]{6}\.[\w-]{27,}", _random, hint=r"\.[\w-]{6}\.[a-z_-]*[A-Z0-9]"
+    ),
+    form("SECRET", rf"{_HASH}[\w./+$=,]{{20,}}[\w/+=]", hint=_HASH),
     form("SECRET", rf"(?i:basic) +({_BASE64}{{6,}}=*)", _is_login, hint="(?i:basic) "),
 )

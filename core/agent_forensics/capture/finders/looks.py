@@ -6,35 +6,52 @@ from agent_forensics.model.regex import regex
 
 JUDGED_CHARS = 256  # the start of a value is enough to judge it by
 
-_TECHNICAL = regex(r"(?i)(?:base|b|sha|utf-?|md|oauth|ec|x|u?int|float|[uisv])(?:1|2|3|5|8|16|32|64|256|509|512)(?!\d)")
+_TECHNICAL = regex(
+    r"(?i)(?:base|b|sha|utf-?|md|oauth|ec|x|u?int|float|[uisv])(?:1|2|3|5|8|16|32|64|256|509|512)(?!\d)"
+)
 _LETTERS = regex(r"[A-Za-z_][A-Za-z_.'-]*")
 _SYLLABLES = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _OPAQUE = regex(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16}")
-_STAND_IN = regex(
-    r"\W{0,3}|[*•●xX.#_-]+|\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|\d|env:\w+)|\$\{.*\}|\$\(.*|\$\{\{.*"
-    r"|\{\{.*|[#$]?\{(?:[A-Za-z_.]*(?:[(\[].*)?|\d)(?:![rs])?\}|<%.*|%[sdrv]|%\(\w+\)s|%[A-Z_]+%"
-    r"|<[A-Za-z][A-Za-z_ -]*>|(?i:[\[(<]?(?:redacted|hidden|masked|filtered|omitted|removed|sensitive(?: value)?"
-    r"|not set|none|null|nil|empty|n/a|true|false|undefined)[\])>]?|your[ _-][a-z _-]+)|[\w-]{0,8}(?:\.\.\.|…|\*{3,})"
-    r"|(?:[A-Z]+_)+(?:PASSWORD|SECRET|KEY|KEY_ID|TOKEN)"
+_STAND_INS = (
+    r"\W{0,3}|[*•●xX.#_-]+|[a-z_-]{0,8}(?:\.\.\.|…|\*{3,})",  # blanked out
+    r"\$(?:[A-Z_][A-Z0-9_]*|[a-z]{1,3}|\d|env:\w+|(?i:[a-z_]*(?:pass|pw|secret|key|token|cred)[a-z_]*))",
+    r"\$\{.*\}|\$\([a-z]+(?:[ )].*)?|\$?\{\{(?:[ .].*|[A-Za-z_.]*(?:[}|(\[].*)?)|<%.*",  # templates
+    r"[#$]?\{(?:[A-Za-z_.]*(?:[(\[].*)?|\d)(?:![rs])?\}|%[sdrv]|%\(\w+\)s|%[A-Z_]+%",  # format strings
+    r"<[A-Za-z][A-Za-z_ -]*>|(?i:your[ _-][a-z _-]+)",
+    r"(?i:[\[(<]?(?:redacted|hidden|masked|filtered|omitted|removed|sensitive(?: value)?|not set|none"
+    r"|null|nil|empty|n/a|true|false|undefined)[\])>]?)",
+    r"(?:~|\.\.?|[A-Z]:)?(?:[/\\]+[a-z_.][a-z0-9_.-]*){2,}/?|https?://[a-z0-9.-]+[a-z/._-]*",  # its place
+    r"[\w./~-]+\.(?:pem|key|json|txt|ya?ml|py|[jt]sx?|go|p12)(?::.*)?",
 )
-_PLACE = regex(r"(?:~|\.\.?|[A-Z]:)?(?:[/\\]+[a-z_.][a-z0-9_.-]*){2,}/?|[\w./~-]+\.(?:pem|key|json|txt|ya?ml|py|[jt]sx?|go|p12)(?::.*)?|https?://[^@]*")
+_STAND_IN = regex("|".join(_STAND_INS))
 _MESSAGE = regex(
-    r"(?i)(?=.* )(?:.*\b(?:required|must|should|invalid|incorrect|too (?:short|long|weak|common)|at least|cannot"
-    r"|can't|missing|expired|not (?:match|valid|found|set|be|provided))\b|(?:please|enter|forgot|confirm|reset) "
-    r"|(?:the|an?|your) .*(?:password|secret|key|token))|.*(?:password|key|token): ?\Z"
+    r"(?i)(?=.* )(?:.*\b(?:required|(?:must|should|cannot|can't) (?:be|contain|have|not|match)|invalid"
+    r"|incorrect|too (?:short|long|weak|common)|at least|missing|expired"
+    r"|not (?:match|valid|found|set|be|provided))\b"
+    r"|(?:please|enter|forgot|confirm|reset|the|an?|your) .*(?:password|secret|key|token))"
+    r"|.*(?:password|key|token): ?\Z"
 )
-_FIGURE = regex(r"0x[0-9a-fA-F]{1,40}|[v^~<>=]*\d+(?:\.\d+)+\S*|\d{4}-\d\d-\d\d\S*|\d+(?:[-.]\d+)?-?[A-Za-z]+|[A-Z]+-[\d-]+")
+# An address, a version, a date, an amount with its unit, or a ticket's number.
+_FIGURE = regex(
+    r"0x[0-9a-fA-F]{1,40}|[v^~<>=]*\d+(?:\.\d+)+\S*|\d{4}-\d\d-\d\d\S*|\d{1,4}(?:[-.]\d+)?(?:-[a-z]+|[a-z]{1,3})"
+    r"|[A-Z]+-[\d-]+|#[0-9A-Fa-f]{6}"
+)
 _CLASS = regex(r"[\w.]*[a-z\d](?:Key|Types?|Str|String|Token|Field|Bytes|Error)")
-_EXPRESSION = regex(r"[@:]?([A-Za-z_][\w.]{2,})(?:[(\[](?:[\w.,:=\"' -]*(?:[)\]]+(?:[.(\[].*)?)?)\Z|=[A-Za-z\"'])|.*\[(?:a-z|A-Z|0-9|\^)|#[0-9A-Fa-f]{6}\Z|\d\*|\d\]\.")
+# A call, an index or a keyword argument, with its name as the group; or a regular expression.
+_EXPRESSION = regex(
+    r"""[@:]?([A-Za-z_][\w.]{2,})(?:[(\[][\w.,:="' -]*(?:[)\]]+(?:[.(\[].*)?)?\Z|=[A-Za-z"'])"""
+    r"|.*\[(?:a-z|A-Z|0-9|\^)|\d\*|\d\]\."
+)
 _PASSWORD_SIGN = regex(r"\d|[A-Za-z][!@#$%^&*+?~]+[A-Za-z]|[A-Za-z][@#$%^&]")
 _ORDINARY = regex(
-    r"(?i)(?:the|an?|is|are|was|be|to|of|for|if|in|on|or|and|not?|yes|off|ok|too|that|this|it|its|with|from|as|by"
-    r"|at|you|your|my|we|i|will|can|may|must|cannot|should|when|please|see|same|new|old|any|all|use|set|unset|only"
-    r"|str|string|text|bytes|int|integer|number|bool|boolean|object|dict|list|array|char|varchar|unknown|void|self"
-    r"|await|async|lambda|function|return|raise|pass|break|continue|else|end|fi|done|typeof|yield|auto|default"
-    r"|optional|invalid|incorrect|correct|valid|wrong|weak|strong|secure|blank|error|fail|failure|success|sorry"
-    r"|reset|change|forgotten|present|absent|mismatch|here|below|above|field|value|name|type|description|input"
-    r"|bearer|basic|digest|[a-z]+(?:ed|ing|ly|tion|ive|able))[.,:;!?]*"
+    r"(?i)(?:the|an?|is|are|was|be|to|of|for|if|in|on|or|and|not?|yes|off|ok|too|that|this|it|its|with|from"
+    r"|as|by|at|you|your|my|we|i|will|can|may|must|cannot|should|when|please|see|same|new|old|any|all|use|set"
+    r"|unset|only|str|string|text|bytes|int|integer|number|bool|boolean|object|dict|list|array|char|varchar"
+    r"|unknown|void|self|await|async|lambda|function|return|raise|pass|break|continue|else|end|fi|done|typeof"
+    r"|yield|auto|default|optional|invalid|incorrect|correct|valid|wrong|weak|strong|secure|blank|error|fail"
+    r"|failure|success|sorry|reset|change|forgotten|present|absent|mismatch|here|below|above|field|value|name"
+    r"|type|description|input|bearer|basic|digest|missing|pending|being|working|expiring|active|available"
+    r"|different|authentication|[a-z]{3,}ed)[.,:;!?]*"
 )
 
 
@@ -65,9 +82,7 @@ def is_opaque(value: str) -> bool:
 def says_nothing(value: str) -> bool:
     """Whether it only stands for a secret, says where one is kept, or is a message about one."""
     value = value[:JUDGED_CHARS]
-    return bool(
-        not value.strip(HIDDEN + " ") or _STAND_IN.fullmatch(value) or _PLACE.fullmatch(value) or _MESSAGE.match(value)
-    )
+    return bool(not value.strip(HIDDEN + " ") or _STAND_IN.fullmatch(value) or _MESSAGE.match(value))
 
 
 def looks_secret(value: str) -> bool:
@@ -79,7 +94,9 @@ def looks_secret(value: str) -> bool:
         return False
     if value.isalpha():
         return len(value) >= 12 and value.isascii()
-    return bool(_PASSWORD_SIGN.search(value)) and value.lower() != value.upper() and not _FIGURE.fullmatch(value)
+    return (
+        bool(_PASSWORD_SIGN.search(value)) and value.lower() != value.upper() and not _FIGURE.fullmatch(value)
+    )
 
 
 def fits(field: Field, value: str, *, plainly: bool = True) -> bool:

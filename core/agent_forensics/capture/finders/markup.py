@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from agent_forensics.capture.finders.base import Span
+from agent_forensics.capture.finders.extent import Label
 from agent_forensics.capture.finders.looks import fits, is_ordinary
-from agent_forensics.capture.finders.assignments import Label
 from agent_forensics.model.regex import regex
 
 _CONTENT = r"\s*(?:<!\[CDATA\[(.{1,4000}?)\]\]>|([^<>\s](?:[^<>]*[^<>\s])?))\s*(?:</|\Z)"
@@ -24,6 +24,8 @@ def beside(label: Label) -> Iterator[Span]:
         if fits(label.field, text[slice(*span)], plainly=label.lead[-1] in "<:" or "name=" in label.lead):
             yield span
     elif found := _NEIGHBOUR.match(text, label.end):
-        is_value = found[2].startswith(("<string", "<value", "<dd")) or (":" in found[1] and " " not in found[3])
+        is_value = found[2].startswith(("<string", "<value", "<dd")) or (
+            ":" in found[1] and " " not in found[3]
+        )
         if fits(label.field, found[3].strip(), plainly=is_value and not is_ordinary(found[3])):
             yield found.end(3) - len(found[3].strip()), found.end(3)

@@ -20,6 +20,7 @@ CARD = Field("CARD", regex(""))
 _MAYBE = Field(
     "SECRET", regex(r"(?![A-Z]{2,4}\Z|\d{1,3}\Z|(?i:yes|no|none|approved|declined|denied|pending)\Z)"), False
 )
+_MIXED = Field("SECRET", regex(r"(?=\S*\d)(?=\S*[A-Za-z])(?!\d{4}-)\S{8,}\Z"), False)
 _KEY = Field("SECRET", regex(r"(?=\S*\d)(?=\S*[A-Za-z])\S*[A-Za-z0-9]{16}"), False)
 _NUMBER = regex(r"(?:[ ().+x/\xa0\u2010-\u2013-]*\d){7,20}\Z")  # not "iPhone 15"
 
@@ -44,27 +45,31 @@ SECRET_WORD = (
     rf"(?i:secret(?:.?(?:access.?)?key)?|(?:{_KEYS})[ _-]?key|(?:{_TOKENS})[_-]?token|authorization|cookie"
     r"|pwd|(?:\b|_)(?:pw|psw|psk)|masterauth|requirepass|storepass|[_.-]pass)"
 )
-VAGUE_WORD = rf"(?:(?i:token|credential|{_TOKEN_ABROAD}|phone|cv[vc]|iban|pass|_key|(?:\b|_)(?:pin|otp|ssn|tel|fax|mobile|auth))|[a-z]Key)"
+VAGUE_WORD = (
+    rf"(?:(?i:token|credential|{_TOKEN_ABROAD}|phone|cv[vc]|iban|pass|_key"
+    r"|(?:\b|_)(?:pin|otp|ssn|tel|fax|mobile|auth))|[a-z]Key)"
+)
 
 # These are matched against a name's words, in lower case with a space before each.
-_ENDING = r"(?: ?(?:base|value|string|confirm|confirmation|again|hash|plain|text|b64|data|prod|dev|new|old|\d+))*"
+_SECRETS = (
+    rf"pass ?(?:word|wd|phrase|code)s?|secrets?|(?:{_KEYS}) ?keys?|(?:{_TOKENS}| id) ?token"
+    rf"|{_PASSWORD_ABROAD}|\w ?pwd|\w pw| psw| psk|masterauth|client key data"
+    r"|(?:db|user|smtp|sql|redis|mail|admin|root|ftp|ssh|proxy|require|store|key|login|wifi|auth| pg) ?pass"
+)
+_ENDING = r"base|value|string|confirm|confirmation|again|hash|plain|text|b|data|prod|dev|new|old|\d\d?"
 _NOT_ONE = (
     r" (?:has|is|use|show|hide|needs?|requires?|allow|forgot|num|min|max|no) .*|.* old ?pwd"
     r"|.*(?:page|paging|pagination|next|continuation|sync|cursor|delta|skip|resume|scroll|start|starting|end"
-    r"|forward|backward|prev|previous|idempotency|client|client request|change|cancel|cancellation|progress|eos|bos|pad|unk"
-    r"|sep|cls|mask|special|stop|first|last|per|put|total) ?token|.*(?:smart|head|micro|ear| i) ?phones?"
+    r"|forward|backward|prev|previous|idempotency|client request|change|cancel|cancellation|progress|eos|bos"
+    r"|pad|unk|sep|cls|mask|special|stop|first|last|per|put|total) ?token"
+    r"|.*(?:smart|head|micro|ear| i) ?phones?"
 )
 _NAMES = (
-    (
-        rf".*(?:pass ?(?:word|wd|phrase|code)s?|secrets?|(?:{_KEYS}) ?keys?|{_PASSWORD_ABROAD}"
-        rf"|(?:{_TOKENS}| id) ?token"
-        r"|\w ?pwd|\w pw| psw| psk|masterauth|client key data"
-        r"|(?:db|user|smtp|sql|redis|mail|admin|root|ftp|ssh|proxy|require|store|key|login|wifi|auth| pg) ?pass)"
-        + _ENDING,
-        SECRET,
-    ),
+    (rf".*(?:{_SECRETS})(?: (?:{_ENDING})){{0,3}}", SECRET),
     (r" (?:pwd|pw)|.*(?:cookies?|credentials?)", SECRET._replace(sure=False)),
-    (rf"(?:.*headers?)?(?: proxy| http)? ?authorization|(?: basic)? ?auth| pass|.*(?:token|{_TOKEN_ABROAD})", _MAYBE),
+    (r"(?:.*headers?)?(?: proxy| http)? ?authorization|(?: basic)? ?auth| pass", _MAYBE),
+    (rf".*(?:token|{_TOKEN_ABROAD})", _MAYBE),
+    (rf".*(?:{_SECRETS}|token)(?: \w+)? (?:admin|root|user|prod|staging|test|live|backup).*", _MIXED),
     (r".* cv[vc](?: 2)?", Field("SECRET", regex(r"\d{3,9}\Z"))),
     (r".* (?:pin|otp)", Field("SECRET", regex(r"\d{4,8}\Z"))),
     (rf".*(?:{_PHRASE})", Field("SECRET", regex(r"(?:[a-z]+ ){7}"))),
@@ -72,16 +77,21 @@ _NAMES = (
     (r".*(?: ssn|social ?security(?: ?number)?)", Field("SSN", _NUMBER)),
     (r".*(?:phone|mobile|fax)(?: ?(?:number|no))?s?| tel", Field("PHONE", _NUMBER)),
     (
-        r".* (?:app|application|auth|client|consumer|session|service|role|admin|server|hmac|jwt|aes|ssh|deploy"
-        r"|write|functions|storage|webhook|openai|ai|azure|stripe|maps) ?key",
+        r".* (?:app|application|auth|client|consumer|session|service|role|admin|server|hmac|jwt|aes|ssh"
+        r"|deploy|write|functions|storage|webhook|openai|ai|azure|stripe|maps) ?key",
         _KEY,
     ),
 )  # fmt: skip
+# In an environment variable the telling word may come anywhere, unless the last says that it is no secret.
+_VARIABLE = regex(
+    r"(?!.*_(?:ID|AT|NAME|FILE|PATH|DIR|URL|URI|ARN|TYPE|POLICY|REGEX|VERSION|ALGORITHM|TTL|EXPIRY)\Z)"
+    r"(?:[A-Z0-9_]*_)?(?:PASSWORD|PASS|SECRET|API_KEY|TOKEN|AUTH)(?:_[A-Z0-9_]*)?\Z"
+)
 _WORD = regex(r"[A-Z]+(?![^\W\d_A-Z])|[A-Z]?(?:[^\W\d_A-Z]|[\u0900-\u0e7f])+|\d+")
 # Most names hold none of these, which spares compiling the expressions above.
 _HINT = regex(
-    "pass|p.?w|psk|secret|key|token|auth|cookie|cred|phone|mobile|fax|tel|ssn|social|cv|pin|otp|iban|phrase|mnemo"
-    "|wo+r[dt]|sen[aho]|haslo|kode|sala|jelsz|heslo|lozin|parol|sandi|api|cl[ae]|chave|jeton|mdp"
+    "pass|p.?w|psk|secret|key|token|auth|cookie|cred|phone|mobile|fax|tel|ssn|social|cv|pin|otp|iban|phrase"
+    "|mnemo|wo+r[dt]|sen[aho]|haslo|kode|sala|jelsz|heslo|lozin|parol|sandi|api|cl[ae]|chave|jeton|mdp"
 )
 _NO_SECRET_KEY = regex(r"(?:CACHE|IDEMPOTENCY|PARTITION|SORT|PRIMARY|PUBLIC|OBJECT|GPG|PRODUCT)_KEY\Z")
 _REMARK = regex(r" ?[(（][^()]*[)）]\W*\Z")
@@ -99,4 +109,4 @@ def field_named(name: str) -> Field | None:
         return found
     if name.endswith("_KEY") and not _NO_SECRET_KEY.search(name):
         return _KEY
-    return _MAYBE if name.endswith(("_PASS", "_AUTH")) else None
+    return _MIXED if _VARIABLE.match(name) else None

@@ -11,21 +11,29 @@ _RUNS_IN = regex(r"(\d\.|\d\d-|\b[0-9a-fA-F]{4}-|\b(ORD|ORDER|INV|REF|SKU|PO)-)$
 _RUNS_ON = regex(r"(?!(x|ext\.?)\d)[A-Za-z0-9]{2}|\d|[-.]\d")
 # The countries whose IBANs have each length.
 _IBAN_COUNTRIES = {
-    15: "NO", 16: "BE", 18: "DK FI FK FO GL NL SD", 19: "MK SI", 20: "AT BA EE KZ LT LU MN XK", 21: "CH HR LI LV",
-    22: "BG BH CR DE GB GE IE ME RS VA", 23: "AE GI IL IQ OM SO TL", 24: "AD CZ ES MD PK RO SA SE SK TN VG",
-    25: "LY PT ST", 26: "IS TR", 27: "BI DJ FR GR IT MC MR SM", 28: "AL AZ BY CY DO GT HN HU LB NI PL SV",
-    29: "BR EG PS QA UA", 30: "JO KW MU YE", 31: "MT SC", 32: "LC", 33: "RU",
+    15: "NO", 16: "BE", 18: "DK FI FK FO GL NL SD", 19: "MK SI", 20: "AT BA EE KZ LT LU MN XK",
+    21: "CH HR LI LV", 22: "BG BH CR DE GB GE IE ME RS VA", 23: "AE GI IL IQ OM SO TL",
+    24: "AD CZ ES MD PK RO SA SE SK TN VG", 25: "LY PT ST", 26: "IS TR", 27: "BI DJ FR GR IT MC MR SM",
+    28: "AL AZ BY CY DO GT HN HU LB NI PL SV", 29: "BR EG PS QA UA", 30: "JO KW MU YE", 31: "MT SC",
+    32: "LC", 33: "RU",
 }  # fmt: skip
 _IBAN_LENGTHS = {country: length for length, some in _IBAN_COUNTRIES.items() for country in some.split()}
 
 _LETTER = r"A-Za-z0-9\x{c0}-\x{dff}\x{1e00}-\x{1fff}"
 # In these scripts no space parts an address from the words around it.
 _UNSPACED = r"\x{e00}-\x{e7f}\x{3041}-\x{30ff}\x{4e00}-\x{9fff}\x{ac00}-\x{d7af}"
-_UNSPACED_ENDINGS = "中国|中國|公司|网络|网址|在线|广告|世界|香港|台灣|台湾|测试|測試|テスト|みんな|コム|한국|테스트|ไทย"
+_UNSPACED_ENDINGS = (
+    "中国|中國|公司|网络|网址|在线|广告|世界|香港|台灣|台湾|测试|測試|テスト|みんな|コム|한국|테스트|ไทย"
+)
 _DOMAIN = (
     rf"@(?:[{_LETTER}-]+\.|[{_UNSPACED}]+[{_LETTER}-]*\.)+"
     rf"(?:xn--[a-z0-9-]+|[A-Za-z]{{2,}}|[\x{{370}}-\x{{dff}}]{{2,}}|{_UNSPACED_ENDINGS})"
 )
+_LEADS_TO_ADDRESS = regex(
+    r"[^@]*(?:[是给給至到系箱]|[はをにへ](?![\u3041-\u309f]))(?=[^@])"
+)  # "is", "to", "contact"
+# A git remote, an image, a package's version, a systemd unit or a product of matrices.
+_NO_ADDRESS = regex(r"^git@|@\dx\.[a-z]+$|@\d+\.\d+\.|@self\.|\.service$")
 _GAP = r"[ .\x{a0}\x{202f}\x{2010}-\x{2013}-]"  # models and word processors use the typographic ones
 _DASH = r"[\x{2010}-\x{2013}-]"
 
@@ -55,18 +63,20 @@ def _international(before: str, value: str, after: str) -> bool:
     return plausible and not signed and _stands_alone(before, value, after)
 
 
-def _address(before: str, value: str, after: str) -> bool:
-    if before.endswith("%") and re.match(r"[0-7][0-9A-F]", value):
-        return False  # it starts inside a URL's escape, and is found once that is spelled out
-    # A git remote, an image, a package's version, a systemd unit or a product of matrices.
-    code = re.search(r"^git@|@\dx\.[a-z]+$|@\d+\.\d+\.|@self\.|\.service$", value)
-    return not (code or after.startswith("()"))
+def _addresses(text: str, spans: Iterator[Span]) -> Iterator[Hit]:
+    for start, end in spans:
+        value = text[start:end]
+        if text[start - 1 : start] == "%" and re.match(r"[0-7][0-9A-F]", value):
+            continue  # it starts inside a URL's escape, and is found once that is spelled out
+        if not (_NO_ADDRESS.search(value) or text.startswith("()", end)):
+            words = _LEADS_TO_ADDRESS.match(value)
+            yield start + (words.end() if words else 0), end, "EMAIL"
 
 
 def _ibans(text: str, spans: Iterator[Span]) -> Iterator[Hit]:
     for start, _ in spans:
         if length := _IBAN_LENGTHS.get(text[start : start + 2].upper()):
-            pattern = rf"(?a)\w{{4}}(?:(?:[\xa0\u202f -]|\s{{1,2}})?[^\W_]){{{length - 4}}}(?![^\W_])"
+            pattern = rf"(?a)\w{{4}}(?:(?:[\xa0\u202f -]|\s{{1,2}})?[^\W_]){{{length - 4}}}(?!\d)"
             if found := re.compile(pattern).match(text, start):
                 account = re.sub(r"\W", "", found[0])
                 if int("".join(str(int(c, 36)) for c in account[4:] + account[:4])) % 97 == 1:
@@ -74,14 +84,17 @@ def _ibans(text: str, spans: Iterator[Span]) -> Iterator[Hit]:
 
 
 FINDERS = (
-    form(
-        "EMAIL",
+    Finder(
         rf"[{_LETTER}](?:[{_LETTER}._%+-]|'[A-Za-z])*{_DOMAIN}"
         rf"|[A-Za-z0-9._]*[{_UNSPACED}]+(?:[._+-][{_LETTER}{_UNSPACED}]+|\d{{1,4}})?{_DOMAIN}",
-        _address,
+        _addresses,
         hint=r"[^\s@]@[^\s@]*\.",
     ),
-    Finder(rf"{BOUNDARY}([A-Z]{{2}}\d\d|[a-z]{{2}}\d\d){_GAP}?(?:\d{{4}}{_GAP}?[\dA-Z]{{4}}|[A-Z][A-Z\d]{{3}}{_GAP}?[\dA-Z]|[a-z]{{4}}{_GAP}?\d{{4}})", _ibans),
+    Finder(
+        rf"{BOUNDARY}([A-Z]{{2}}\d\d|[a-z]{{2}}\d\d){_GAP}?"
+        rf"(?:\d{{4}}{_GAP}?[\dA-Z]{{4}}|[A-Z][A-Z\d]{{3}}{_GAP}?[\dA-Z]|[a-z]{{4}}{_GAP}?\d{{4}})",
+        _ibans,
+    ),
     form("CARD", rf"{BOUNDARY}([2-6]\d{{13,18}})", _card),
     form(
         "CARD",

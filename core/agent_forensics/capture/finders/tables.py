@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterable, Iterator
 
 from agent_forensics.capture.finders.base import HIDDEN, Hit, Span, line_before
+from agent_forensics.capture.finders.extent import Label
 from agent_forensics.capture.finders.looks import fits, is_ordinary, looks_secret
 from agent_forensics.capture.finders.names import Field, field_named
-from agent_forensics.capture.finders.assignments import Label
 from agent_forensics.model.regex import regex
 
 _WIDEST = 4000  # characters in a line of column heads
 _BARS = r"(?<!\\)[|│┃║｜┆]"
-_ENDS_CELL = regex(r"""(?: ?\([^()\n]{1,30}\))?(?:\\*["'`]|\*\*)?(?: *[|│┃║｜┆]|\f*[,;\t，\])<]|  | ?[\f\r\n])| \S""")
+_ENDS_CELL = regex(
+    r"""(?: ?\([^()\n]{1,30}\))?(?:\\*["'`]|\*\*)?(?: *[|│┃║｜┆]|\f*[,;\t，\])<]|  | ?[\f\r\n])| \S"""
+)
 _RULE = regex(r"[-=+:|\s\u2500-\u257f]*[-=\u2500-\u257f]{2}[-=+:|\s\u2500-\u257f]*\Z")
 _GUTTER = regex(r" *\d+→| {2,}\d+\f*\t|[+>] ?(?![-=\d])")  # a viewer's line number, a diff or a quotation
 _OPENS_STRING = regex(r""".*(?:: ?|[=(\[] ?b?)\\*["']""")
@@ -27,10 +29,14 @@ _SEPARATORS = {
     "columns": regex(r"(?<=\S)( {2,})(?=\S)"),
     "words": regex(r"(?<=\S)( +)(?=\S)"),
 }
-_ITEM = r"""\\*"(?:[^"\\]|\\+[^"\\]|\\"(?!\s*[,\])]))*+\\*"|'(?:[^'\\]|\\.|'')*+'|[\w.`+\x1a-]++(?:\([^()]{0,80}\))?"""
+_ITEM = (
+    r"""\\*"(?:[^"\\]|\\+[^"\\]|\\"(?!\s*[,\])]))*+\\*"|"""
+    r"""'(?:[^'\\]|\\.|'')*+'|[\w.`+\x1a-]++(?:\([^()]{0,80}\))?"""
+)
 _ITEMS = regex(_ITEM)
 _LIST = regex(rf"[\[(]\s*+(?:(?:{_ITEM})\s*+,\s*+)*+(?:{_ITEM})?\s*+(?:[\])]|\Z)")
 _TO_ROWS = regex(r"(?i)\s*values\s*(?=\()|[^\[\]()]{0,80}(?:\[\s*(?=[\[(])|(?<=[,\s])(?=[\[(]))")
+_DUMP = regex(r" FROM stdin;[\f\r]*(?=\n)")
 _TO_NEXT_ROW = regex(r"[\s,]*")
 _HTML_ROW = regex(r"(?is)<tr\b.*?(?=<tr\b|</table|\Z)")
 _HTML_CELL = regex(r"(?i)<t[dh]\b[^<>]*+>(?:\s*+<(?!/?t[dhr]\b)[^<>]*+>)*+([^<]*+)")
@@ -64,7 +70,9 @@ def _lines(label: Label) -> tuple[int, list[Hit]]:
     text = label.text
     lead = line_before(text, label.start, _WIDEST)
     start, end = label.start - len(lead), text.find("\n", label.end, label.end + _WIDEST)
-    end = min(len(text), label.end + _WIDEST) if end < 0 else end
+    if end < 0 and len(text) - start > _WIDEST:
+        return label.end + _WIDEST, []
+    end = len(text) if end < 0 else end
     escaped = text[end - 1] == "\f"
     if escaped and (opening := _OPENS_STRING.match(lead)):
         start += opening.end()  # the table is a string inside JSON
@@ -73,27 +81,33 @@ def _lines(label: Label) -> tuple[int, list[Hit]]:
     style = "bars" if re.search(_BARS, body) else next((s for s in "\t,;，" if s in body), None)
     style = style or ("columns" if "  " in body else "words")
     if style in ",;" and (body.endswith((",", ";", "(", ":")) or ") " in body or "'" in body):
-        return 0, []  # code
+        return end, []  # code
     heads = _cells(text, start, end, style)
     names = [text[slice(*cell)] for cell in heads]
     names[0] = names[0].rpartition(": ")[2]  # a sentence may lead up to the table
     at = next((at for at, cell in enumerate(heads) if cell[1] >= label.end), None)
     if at is None or not (_HEAD.fullmatch(names[at]) and field_named(names[at])):
-        return 0, []
+        return end * (len(line) > 300), []
     ruled = _is_rule(text, end + 1)
     is_head = all(map(_HEAD.fullmatch, names)) and not any(map(looks_secret, names[at + 1 : at + 2]))
-    if is_head and (style == "words" or _is_first(text, start, style, len(heads)) or (ruled and _is_markdown(text, end))):
+    if is_head and (
+        style == "words" or _is_first(text, start, style, len(heads)) or (ruled and _is_markdown(text, end))
+    ):
         # Code and prose have commas and spaces too, so there a value has to look like a secret.
         if style == "columns":
             plainly = len(heads) > 2 or line.isupper()
         else:
             plainly = style in ("bars", "\t") or (style != "words" and f"{style} " not in body)
-        rows = list(_rows(text, _following_lines(text, end, escaped), style, [cell[0] - start for cell in heads]))
+        rows = list(
+            _rows(text, _following_lines(text, end, escaped), style, [cell[0] - start for cell in heads])
+        )
         columns = columns_of(names)
         hits = [hit for cells in rows for hit in _masked(text, cells, columns, len(heads), plainly or ruled)]
         if rows:
             return rows[-1][-1][1], hits
-    return 0, list(_beside(label, heads[at + 1 :], names, style)) if not any(names[: max(0, at - 1)]) else []
+    return end, list(_beside(label, heads[at + 1 :], names, style)) if not any(
+        names[: max(0, at - 1)]
+    ) else []
 
 
 def _is_rule(text: str, start: int) -> bool:
@@ -121,8 +135,12 @@ def _rows(text: str, lines: Iterator[Span], style: str, offsets: list[int]) -> I
             continue
         cells = _cells(text, start, end, style)
         if style in ("columns", "words") and len(cells) != width:
-            numbered = len(cells) == width + 1 and offsets[0] and text[slice(*cells[0])].isdigit()  # a data frame
-            cells = cells[1:] if numbered else _aligned(text, start, end, offsets) if style == "columns" else []
+            numbered = (
+                len(cells) == width + 1 and offsets[0] and text[slice(*cells[0])].isdigit()
+            )  # a data frame
+            cells = (
+                cells[1:] if numbered else _aligned(text, start, end, offsets) if style == "columns" else []
+            )
         cut_off = (seen or end >= len(text) - 1) and len(cells) > 1 + (style == "bars")
         is_prose = len(cells) > width and style == "," and ", " in text[start:end]
         if (len(cells) < width and not cut_off) or is_prose or _ROW_COUNT.match(text, start):
@@ -136,7 +154,9 @@ def _following_lines(text: str, end: int, escaped: bool) -> Iterator[Span]:
         start, end = end + 1, text.find("\n", end + 1)
         end = len(text) if end < 0 else end
         if escaped and text[end - 1] != "\f":  # the last line of a string, which its quote ends
-            closing = re.compile(r"""(?<!\\)["'](?=[,}\])]|\s*\Z)|\\"(?=[}\]]|, ?\\"\w+\\":)""").search(text, start, end)
+            closing = re.compile(r"""(?<!\\)["'](?=[,}\])]|\s*\Z)|\\"(?=[}\]]|, ?\\"\w+\\":)""").search(
+                text, start, end
+            )
             yield start, closing.start() if closing else end
             return
         if not text[start:end].strip():
@@ -190,7 +210,11 @@ def _beside(label: Label, cells: Row, names: list[str], style: str) -> Iterator[
     for start, end in cells[:2] if drawn else cells[: len(names) < 4 and style != "words"]:
         value = label.text[start:end]
         plainly = pair and " " not in value and not is_ordinary(value) and not field_named(value)
-        if fits(label.field, value, plainly=plainly and value.isalnum() and (names[0] == "" or not value[0].isupper())) and not re.match(r"[\w.]+[(\[=]", value):
+        if fits(
+            label.field,
+            value,
+            plainly=plainly and value.isalnum() and (names[0] == "" or not value[0].isupper()),
+        ) and not re.match(r"[\w.]+[(\[=]", value):
             yield start, end, label.field.kind
 
 
@@ -198,9 +222,16 @@ def _lists(text: str, heads: re.Match[str], *, named: bool) -> tuple[int, list[H
     """Rows as JSON or Python lists after a list of names, or the values of an SQL insert."""
 
     def items(found: re.Match[str]) -> Row:
-        return [_trimmed(text, *item.span()) for item in _ITEMS.finditer(text, found.start() + 1, found.end())]
+        return [
+            _trimmed(text, *item.span()) for item in _ITEMS.finditer(text, found.start() + 1, found.end())
+        ]
 
     gap = _TO_ROWS.match(text, end := heads.end())
+    if dump := _DUMP.match(text, end):
+        columns = columns_of(text[slice(*cell)] for cell in items(heads))
+        lines = _following_lines(text, dump.end(), text[dump.end() - 1] == "\f")
+        rows = list(_rows(text, lines, "\t", [0] * len(items(heads))))
+        return end, [hit for row in rows for hit in _masked(text, row, columns, len(row), True)]
     is_insert = bool(gap and "values" in gap[0].lower())
     if not (gap and (named or is_insert)):
         return end, []
@@ -210,8 +241,12 @@ def _lists(text: str, heads: re.Match[str], *, named: bool) -> tuple[int, list[H
         cells = items(row)
         if len(cells) != len(names) and row.end() < len(text):
             break
-        quoted = {at: field for at, field in columns.items() if at < len(cells) and text[cells[at][0] - 1] in "\"'"}
-        plainly = is_insert or (heads[0][0] == "[" and not any(field_named(text[slice(*c)]) for c in cells[:1]))
+        quoted = {
+            at: field for at, field in columns.items() if at < len(cells) and text[cells[at][0] - 1] in "\"'"
+        }
+        plainly = is_insert or (
+            heads[0][0] == "[" and not any(field_named(text[slice(*c)]) for c in cells[:1])
+        )
         hits += _masked(text, cells, quoted, len(cells), plainly)
         end = row.end()
         gap = _TO_NEXT_ROW.match(text, end)

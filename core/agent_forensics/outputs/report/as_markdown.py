@@ -2,7 +2,7 @@
 
 import re
 
-from agent_forensics.capture.redaction import PLACEHOLDER
+from agent_forensics.model.placeholders import PLACEHOLDER
 from agent_forensics.outputs.report.document import (
     Actions,
     Block,

@@ -8,10 +8,10 @@ from typing import Any, Literal
 import msgspec
 
 from agent_forensics.analysis.assessment import Session
-from agent_forensics.capture.redaction import PLACEHOLDER
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.messages import messages_of
+from agent_forensics.model.placeholders import PLACEHOLDER
 from agent_forensics.model.text import one_line, plural
 from agent_forensics.outputs.export.origin import BROKEN, ORIGIN, UNVERIFIED
 from agent_forensics.outputs.export.selection import reader_of

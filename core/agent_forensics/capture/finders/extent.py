@@ -4,7 +4,14 @@ import re
 from typing import NamedTuple
 
 from agent_forensics.capture.finders.base import GUTTER, HIDDEN, Span
-from agent_forensics.capture.finders.looks import JUDGED_CHARS, fits, is_class, is_ordinary, is_wordy, looks_secret
+from agent_forensics.capture.finders.looks import (
+    JUDGED_CHARS,
+    fits,
+    is_class,
+    is_ordinary,
+    is_wordy,
+    looks_secret,
+)
 from agent_forensics.capture.finders.names import Field
 from agent_forensics.model.regex import regex
 
@@ -24,15 +31,18 @@ class Label(NamedTuple):
         return bool(_LINE_START.fullmatch(self.lead))
 
 
-_LINE_START = regex(rf"""{GUTTER}(?:export |- )?[*"']*(?:[A-Z][\w-]* (?:\w+ )?)?""")
+_LINE_START = regex(rf"""(?:.*": \\*"|{GUTTER})(?:export |- )?[*"']*(?:[A-Z][\w-]* (?:\w+ )?)?""")
 _OPENING = regex(r"""(?:[bruNE@]|\$(?='))?(\\*)(["'`“‘「『«„])(\1\2\1\2)?""")
 _CLOSERS = dict(zip("“‘「『«„", "”’」』»“", strict=True))
+_OPENERS = dict(zip(")]}>", "([{<", strict=True))
 _CLOSES_A_STRING = regex(r"""[)\],;}]|\s|\Z|\.format\(""")
 # A quote inside a password has more of the password after it.
 _BARE = r"""(?:[^\s\0"'`\\<，。；、）」“”]|["'`](?=[\w!@#$%^&*])|\\(?![\\"'\s])|<(?!/|br\b))"""
-_BARE_START, _BARE_REST = regex(rf"{_BARE}{{1,{JUDGED_CHARS}}}"), regex(f"{_BARE}*")
+_BARE_START, _BARE_REST = regex(rf"{_BARE}{{1,{JUDGED_CHARS}}}"), regex(f"(?:(?=[!-~]){_BARE})*")
 _UNSPACED_SCRIPT = regex(r"(?<=[!-~]{4})[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
-_NEXT_SETTING = regex(r"[&;,](?:amp;)?(?:[a-z_][a-z_.-]*|[A-Z][A-Za-z_]{2,})=|,[a-z_]{3,}:|;[A-Z][a-z]+\Z|&&\Z")
+_NEXT_SETTING = regex(
+    r"[&;,](?:amp;)?(?:[a-z_][a-z_.-]*|[A-Z][A-Za-z_]{2,})=|,[a-z_]{3,}:|;[A-Z][a-z]+\Z|&&\Z"
+)
 _REST_OF_LINE = regex(r"""(?:(?! #| //|\\*"|\\*'(?!\w))[^\n\r\f]){0,200}""")
 _CALL = regex(r"[&*!@$]?([A-Za-z_][\w.:>?$-]*?)!?[(\[<{]")
 _MEMBER = regex(r"[&*$@:]?(?:[A-Za-z_]\w*(?:\??\.|->|::))+[A-Za-z_]\w*[!?]?")
@@ -61,7 +71,9 @@ def quoted(text: str, start: int, lead: str = "") -> Span | None:
         # Each level of JSON inside a string doubles the backslashes, and adds one before a quote.
         if len(end[1]) < slashes:
             return start, end.start()
-        doubled = mark == "'" and (text[end.end() : end.end() + 1] == "'" or text[start : end.start()][-1:] == "'")
+        doubled = mark == "'" and (
+            text[end.end() : end.end() + 1] == "'" or text[start : end.start()][-1:] == "'"
+        )
         if len(end[1]) % (2 * slashes + 2) == slashes and not (doubled and end.start() > start):
             return start, end.end() - 1 - slashes
     return start, len(text)
@@ -76,16 +88,17 @@ def bare(text: str, start: int, lead: str = "", *, listed: bool = False) -> Span
             value = value[: cut.start()]
     if len(value) == JUDGED_CHARS:
         return start, start + len(value)
-    while value:
-        opener = {")": "(", "]": "[", "}": "{", ">": "<", "*": "*"}.get(last := value[-1])
-        if last == "*":
-            outside = lead.count("*") % 4 > 0 or lead.endswith("*")
-        else:
-            outside = opener and value.count(opener) < value.count(last) and lead.count(opener) > lead.count(last)
-        if not (outside or last in ",;.:"):
-            break
+    while value and _is_outside(value, lead):
         value = value[:-1]
     return start, start + len(value)
+
+
+def _is_outside(value: str, lead: str) -> bool:
+    """Whether the last character is punctuation, or closes something that opened before the value."""
+    last = value[-1]
+    if opener := _OPENERS.get(last):
+        return value.count(opener) < value.count(last) and lead.count(opener) > lead.count(last)
+    return last in ",;.:" or (last == "*" and (lead.count("*") % 4 > 0 or lead.endswith("*")))
 
 
 def whole(text: str, span: Span) -> Span:
@@ -100,7 +113,7 @@ def word(text: str, start: int, lead: str = "") -> Span:
 
 
 def assigned(label: Label, start: int, sign: str) -> Span | None:
-    """The secret that starts here, after a label and a sign such as `=` or `: `, unless it is code or prose."""
+    """The secret that starts here, after a sign such as `=` or `: `, unless it is code or prose."""
     text, field = label.text, label.field
     if span := quoted(text, start, label.lead):
         return span if fits(field, text[span[0] : min(span[1], span[0] + JUDGED_CHARS)]) else None
@@ -111,7 +124,9 @@ def assigned(label: Label, start: int, sign: str) -> Span | None:
         return None
     rest = found[0].rstrip() if (found := _REST_OF_LINE.match(text, end)) else ""
     if field.sure and field.values.pattern:  # a number, which may be written in groups
-        return next((s for s in ((start, end + len(rest)), (start, end)) if fits(field, text[slice(*s)])), None)
+        return next(
+            (s for s in ((start, end + len(rest)), (start, end)) if fits(field, text[slice(*s)])), None
+        )
     if value[0] in "[{(<":
         return _bracketed(label, start, value, rest)
     if not fits(field, value) or (not in_environment and _is_code(label, sign, value, rest)):
@@ -136,7 +151,9 @@ def _bracketed(label: Label, start: int, value: str, rest: str) -> Span | None:
         return None
     if closed and len(inner) + 2 >= len(value):
         items = [item.strip() for item in inner.split(",")]
-        word_alone = closer == "]" and not after and label.field.sure and inner.isalpha() and not is_ordinary(inner)
+        word_alone = (
+            closer == "]" and not after and label.field.sure and inner.isalpha() and not is_ordinary(inner)
+        )
         secret = any(looks_secret(item) and not _CALL.match(item) and ":" not in item for item in items)
         word_alone = word_alone and not _VARIABLE.fullmatch(inner)
         return (start + 1, start + 1 + len(inner)) if secret or word_alone or _is_digits(inner) else None
@@ -152,7 +169,11 @@ def _is_code(label: Label, sign: str, value: str, rest: str) -> bool:
     if call := _CALL.match(value):
         inside = value[call.end() :]
         closed = re.search(r"[)\]>}]([^)\]>}]*)\Z", inside)
-        ends_well = closed[1][:1] in ".[(?!," if closed else bool(rest or re.search("[\"']|\\A\\Z", inside)) or is_wordy(inside)
+        ends_well = (
+            closed[1][:1] in ".[(?!,"
+            if closed
+            else bool(rest or re.search("[\"']|\\A\\Z", inside)) or is_wordy(inside)
+        )
         callee = re.sub(r"[:>?$]", ".", call[1])
         named = is_wordy(callee) or _NUMBERED.fullmatch(callee) or ("." in callee and sign.strip() != sign)
         named = named or (sign.strip() != sign and label.lead != "" and "=" in sign)
@@ -162,8 +183,21 @@ def _is_code(label: Label, sign: str, value: str, rest: str) -> bool:
         return True
     if _MEMBER.fullmatch(value):
         path = re.sub(r"\W+", ".", value).strip(".")
-        owner = path.partition(".")[0] in ("self", "this", "os", "process", "config", "settings", "var", "args")
-        return owner or (spaced and label.lead != "") or (is_wordy(path) and bool(spaced or rest or _VARIABLE.fullmatch(path)))
+        owner = path.partition(".")[0] in (
+            "self",
+            "this",
+            "os",
+            "process",
+            "config",
+            "settings",
+            "var",
+            "args",
+        )
+        return (
+            owner
+            or (spaced and label.lead != "")
+            or (is_wordy(path) and bool(spaced or rest or _VARIABLE.fullmatch(path)))
+        )
     name = value.lstrip("&*:@!$").rstrip(")]}?")
     if _NUMBERED.fullmatch(name):
         return spaced or bool(_CODE_FOLLOWS.match(rest))
@@ -176,7 +210,11 @@ def _is_code(label: Label, sign: str, value: str, rest: str) -> bool:
     if spaced:
         return echoes or bool(rest) or label.lead != "" or "." in label.name
     if _CODE_FOLLOWS.match(rest) or name != value:
-        return (echoes or name != name.lower() or label.lead.isspace()) if sign != "=" else in_call and rest[:1] != ";"
+        return (
+            (echoes or name != name.lower() or label.lead.isspace())
+            if sign != "="
+            else in_call and rest[:1] != ";"
+        )
     return name == label.name and sign == "="
 
 
