@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_forensics import Forensics
 from tests.redaction.support import assert_masks, marked, masked
 
 PASSWORD = "Vq7" + "mKz2pLw9"
@@ -181,3 +182,12 @@ def test_code_prose_and_stand_ins_are_kept(value):
 def test_any_mix_cut_off_anywhere_is_stored_and_masking_it_again_changes_nothing(cases, length):
     stored = masked("\n\n".join(cases).replace("§", PASSWORD)[:length])
     assert masked(stored) == stored
+
+
+def test_a_search_for_the_real_password_finds_where_it_stood(db, cli):
+    with Forensics("s", db_path=db) as f:
+        f.tool_call("read_table", output=f"user,password\nann,{PASSWORD}")
+        f.tool_call("read_other", output=f"user,password\nann,{PASSWORD}x")
+    found = cli("search", "--db", db, PASSWORD).output
+    assert "read_table" in found
+    assert "read_other" not in found

@@ -15,6 +15,7 @@ from agent_forensics.capture.secret import redaction_key
 from agent_forensics.model.placeholders import PLACEHOLDER
 
 _TAG = 6
+_ROUNDS = 3  # with one secret masked, the text around it can read differently and give another away
 _NAME_TAG = 16  # two sessions or users must never merge because their short tags collide
 
 Pattern = str | re.Pattern[str]
@@ -59,8 +60,13 @@ class Redactor:
 
     def text(self, text: str, tag_length: int = _TAG) -> str:
         """The text with every hit masked. It must hold no lone surrogate."""
-        masks = self.masks(text, tag_length)
-        return applied(masks, [text])[0] if masks else text
+        for _ in range(_ROUNDS):
+            if not (masks := self.masks(text, tag_length)):
+                break
+            text = applied(masks, [text])[0]
+            if not any(placeholder.startswith("[SECRET:") for _, _, placeholder in masks):
+                break
+        return text
 
     def masks(self, text: str, tag_length: int = _TAG) -> list[Mask]:
         """What to replace in a text, in order."""

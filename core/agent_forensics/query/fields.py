@@ -7,6 +7,7 @@ from typing import cast, get_args
 
 from agent_forensics.analysis.patterns import PATTERNS
 from agent_forensics.capture.encoder import encoder_for
+from agent_forensics.capture.finders.looks import looks_secret
 from agent_forensics.capture.redaction import Redaction
 from agent_forensics.model.events import Level, Status, to_epoch
 from agent_forensics.model.findings import Verdict
@@ -50,13 +51,13 @@ class Field:
 def needles(text: str) -> tuple[str, ...]:
     """Typed text, casefolded, and what redaction would have stored in its place."""
     spellings = [text]
-    if len(text) > 5 and re.search(r"[^A-Za-z ]|[a-z][A-Z]", text):
+    if looks_secret(text) or (len(text) > 6 and re.search(r"[@＠0-9=:_-]", text)):
         redactor = encoder_for(Redaction()).redactor
         assert redactor
         spellings += [redactor.text(text), redactor.name(text)]
         if re.fullmatch(r"\+?[0-9]{9,15}", text):  # masked only where a field's name said what it was
             spellings += [redactor.mask(kind, text) for kind in ("PHONE", "SSN")]
-        if not re.fullmatch(r"[\d.,:-]*", text):  # a password has no form, and was known by its name
+        if looks_secret(text):  # a password has no form, and was known by its name
             spellings += [redactor.mask(kind, text) for kind in ("SECRET", "PASSWORD")]
         # A name's tag is a longer form of the same value's tag in content.
         spellings += [tag[:-1] for tag in spellings if PLACEHOLDER.fullmatch(tag)]

@@ -39,7 +39,7 @@ _FIGURE = regex(
 _CLASS = regex(r"[\w.]*[a-z\d](?:Key|Types?|Str|String|Token|Field|Bytes|Error)")
 # A call, an index or a keyword argument, with its name as the group; or a regular expression.
 _EXPRESSION = regex(
-    r"""[@:]?([A-Za-z_][\w.]{2,})(?:[(\[][\w.,:="' -]*(?:[)\]]+(?:[.(\[].*)?)?\Z|=[A-Za-z"'])"""
+    r"""[@:]?([A-Za-z_][\w.]{2,})(?:[(\[][\w.,:="' -]*(?:[)\]]+(?:[.(\[].*)?)?\Z|=[A-Za-z"']|=\d+\Z)"""
     r"|.*\[(?:a-z|A-Z|0-9|\^)|\d\*|\d\]\."
 )
 _PASSWORD_SIGN = regex(r"\d|[A-Za-z][!@#$%^&*+?~]+[A-Za-z]|[A-Za-z][@#$%^&]")
