@@ -15,7 +15,7 @@ import msgspec
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.compare import compare
 from agent_forensics.casefile import Casefile
-from agent_forensics.index.sidecar import sidecar_folder
+from agent_forensics.index.folders import sidecar_folder
 from agent_forensics.query import stats
 from agent_forensics.query.search import search
 from agent_forensics.query.sql import EXAMPLES, run_sql

@@ -20,7 +20,7 @@ import msgspec
 
 from agent_forensics import Forensics
 from agent_forensics.casefile import Casefile
-from agent_forensics.index.sidecar import sidecar_folder
+from agent_forensics.index.folders import sidecar_folder
 from agent_forensics.model.events import now_iso
 from benchmarks.support import CACHE, ROOT, Row, database, peer_environment, print_rows, private_copy
 from benchmarks.viewer_terminal import Condition, Terminal

@@ -34,17 +34,12 @@ class Casefile:
         config: Config | None = None,
         *,
         priced: bool = True,
-        shared: bool = True,
     ) -> None:
-        """With `priced=False`, the slow-loading price list waits for `enable_prices`.
-
-        With `shared=False` the index is this object's own, for detectors that no other process can identify.
-        """
+        """With `priced=False`, the slow-loading price list waits for `enable_prices`."""
         self.config = config or Config()
         self.reader = Reader(path)
         self._cache = SessionCache(self.reader, self.config, priced=priced)
-        self.index = SessionIndex(self._cache, shared=shared)
-        self._shared = shared
+        self.index = SessionIndex(self._cache)
         self._engine: SQLiteEngine | None = None
 
     def __enter__(self) -> Self:
@@ -63,7 +58,7 @@ class Casefile:
         if self._engine is None:
             from agent_forensics.index.engine import SQLiteEngine
 
-            self._engine = SQLiteEngine(self._cache, self.index, shared=self._shared)
+            self._engine = SQLiteEngine(self._cache, self.index)
         return self._engine
 
     def close(self) -> None:

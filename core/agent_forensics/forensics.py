@@ -165,7 +165,7 @@ class Forensics(Recorder):
         before = self.casefile
         before.close()
         config = dataclasses.replace(before.config, detectors=(*before.config.detectors, detector))
-        self._casefile = Casefile(before.path, config, shared=False)
+        self._casefile = Casefile(before.path, config)
 
     def on_failure(
         self,

@@ -5,6 +5,7 @@ pytest loads this for every project in the environment, so analysis is imported 
 
 import math
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -30,8 +31,12 @@ def forensics(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator[Forensics]:
     """A recorder with a file of its own. The test fails if the run has findings, or recorded nothing."""
+    from agent_forensics.analysis.config import FILE_NAME
+
     marker = request.node.get_closest_marker("forensics")
     fail_on, allowed, config = _settings(*marker.args, **marker.kwargs) if marker else _settings()
+    # Its detectors run too, as pytest is running this folder's code already.
+    config = config or (FILE_NAME if Path(FILE_NAME).is_file() else None)
     path = tmp_path_factory.mktemp("forensics") / "forensics.db"
     with Forensics(request.node.name, db_path=path, config=config) as recorder:
         request.node.stash[_recording] = recorder, fail_on, allowed

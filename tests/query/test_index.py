@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import tempfile
 import threading
@@ -9,11 +10,12 @@ import pytest
 from agent_forensics import Forensics
 from agent_forensics.analysis.config import Config
 from agent_forensics.casefile import Casefile
-from agent_forensics.index.sidecar import sidecar_folder
+from agent_forensics.index.folders import sidecar_folder
 from agent_forensics.model.events import Event
 from agent_forensics.query.search import search
 from agent_forensics.query.sql import run_sql
 from tests.query.support import bury, hits, unapproved
+from tests.store.support import run
 from tests.support import wait_for
 
 SESSIONS = 60
@@ -58,6 +60,32 @@ def test_a_harmed_sidecar_mends_itself(db, casefile, recorded, harm):
     with Casefile(db) as fresh:
         assert answers(fresh) == recorded
     assert answers(casefile) == recorded
+
+
+@pytest.mark.parametrize("is_open", [False, True], ids=["closed", "open"])
+def test_zeros_anywhere_in_any_sidecar_change_no_answer(f, db, is_open):
+    rng = random.Random(1)
+    for number in range(8):
+        unapproved(f, f"run-{number}")
+        f.decision("note", " ".join(f"{rng.getrandbits(40):x}" for _ in range(2000)) + " needle")
+    with Casefile(db) as casefile:
+        for _ in range(25):
+            assert (answers(casefile), len(hits(casefile, "needle"))) == ((8, 8, 8), 8)
+            if not is_open:
+                casefile.close()
+            files = [path for path in sorted(sidecar_folder(db).iterdir()) if not path.name.endswith("-shm")]
+            (path,) = rng.choices(files, [path.stat().st_size + 20_000 for path in files])
+            overwrite(path, rng.randrange(0, path.stat().st_size, 8192), bytes(8192))
+
+
+def test_a_sound_sidecar_is_not_built_again(db, casefile, recorded):
+    script = "import sys, agent_forensics as a; f = a.Forensics(db_path=sys.argv[1]); f.failure_stats()"
+    for ending in ("", "; import os; os._exit(0)", "; import os; os.fork() or os._exit(0)"):
+        shutil.rmtree(sidecar_folder(db), ignore_errors=True)
+        run(script + ending * hasattr(os, "fork"), db)
+        for _ in range(2):
+            assert casefile.session_count() > SESSIONS
+            casefile.close()
 
 
 def test_a_sidecar_deleted_in_the_middle_of_any_work_loses_nothing(db, casefile, recorded):
@@ -159,13 +187,12 @@ def test_a_call_that_hangs_changes_the_verdict_with_no_new_event(f, db):
         assert casefile.sessions()[0].verdict != "running"
 
 
-@pytest.mark.parametrize("shared", [False, True])
-def test_a_private_sidecar_is_used_when_needed_and_removed_on_closing(f, db, tmp_path, monkeypatch, shared):
+def test_a_private_sidecar_is_used_when_needed_and_removed_on_closing(f, db, tmp_path, monkeypatch):
     unapproved(f, "a")
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     sidecar_folder(db).write_text("something that stands in the way")
-    with Casefile(db, shared=shared) as casefile:
+    with Casefile(db) as casefile:
         assert answers(casefile) == (1, 1, 1)
         assert list(scratch.iterdir())
     assert not list(scratch.iterdir())
@@ -179,9 +206,9 @@ def test_what_other_settings_built_long_ago_is_removed(f, db):
         with Casefile(db, Config(repeats=repeats)) as casefile:
             casefile.refresh()
         if repeats == 3:
-            (old,) = sidecar_folder(db).iterdir()
-            os.utime(old, (0, 0))
-    assert not old.exists() and len(list(sidecar_folder(db).iterdir())) == 2
+            for path in (old := list(sidecar_folder(db).iterdir())):
+                os.utime(path, (0, 0))
+    assert not any(path.exists() for path in old) and len(list(sidecar_folder(db).glob("*.db"))) == 2
 
 
 def test_browsing_leaves_the_evidence_as_it_was(f, db, casefile, recorded):

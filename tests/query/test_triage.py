@@ -7,7 +7,7 @@ import pytest
 from agent_forensics import Forensics
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError, StoreError
-from agent_forensics.index.sidecar import sidecar_folder
+from agent_forensics.index.folders import sidecar_folder
 from agent_forensics.model.events import Event
 from agent_forensics.triage.incidents import (
     incidents,

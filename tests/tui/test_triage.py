@@ -8,7 +8,7 @@ import pytest
 
 from agent_forensics import Event, Forensics
 from agent_forensics.errors import StoreError
-from agent_forensics.index.sidecar import sidecar_folder
+from agent_forensics.index.folders import sidecar_folder
 from agent_forensics.store.event_store import EventStore
 from tests.tui.support import bad_refund, investigating
 

@@ -65,8 +65,11 @@ class Config:
         return hashlib.sha256(described.encode(errors="replace")).hexdigest()[:16]
 
 
-def load_config(path: str | Path | None = None) -> Config:
-    """Reads the file that the user named, or else ./forensics.toml without its custom detectors."""
+def load_config(path: str | Path | None = None, *, whole: bool = False) -> Config:
+    """Reads the file that the user named, or else ./forensics.toml without its custom detectors.
+
+    With `whole`, leaving detectors out is an error.
+    """
     file = Path(FILE_NAME if path is None else path)
     if path is None and not file.is_file():
         return Config()
@@ -85,6 +88,8 @@ def load_config(path: str | Path | None = None) -> Config:
     except ValueError as error:
         raise ForensicsError(f"{file}: {error}") from error
     if named and path is None:
+        if whole:
+            raise ForensicsError(f"{file} names custom detectors, which run only if you pass --config {file}")
         logging.getLogger("agent_forensics").warning(
             "%s names custom detectors; they run only if you pass --config %s", file, file
         )

@@ -37,6 +37,7 @@ config_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _KEEP_STATE = ("ship", "watch")  # their place in a temporary copy of a 0.4 database would be lost
+_NEED_EVERY_RULE = ("check", *_KEEP_STATE)  # nobody is there to read a warning
 
 
 def pass_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -49,12 +50,15 @@ def pass_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
         from agent_forensics.analysis.config import load_config
         from agent_forensics.opening import open_casefile
 
+        verb = click.get_current_context().command.name
         with ExitStack() as stack:
-            casefile = stack.enter_context(open_casefile(db, load_config(config)))
+            casefile = stack.enter_context(
+                open_casefile(db, load_config(config, whole=verb in _NEED_EVERY_RULE))
+            )
             try:
                 casefile.head()  # a missing or foreign file is reported before anything else
             except LegacyFileError:
-                if click.get_current_context().command.name in _KEEP_STATE:
+                if verb in _KEEP_STATE:
                     raise
                 from agent_forensics.ingest.copies import open_legacy
 

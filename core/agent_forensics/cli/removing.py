@@ -39,7 +39,7 @@ def open_evidence(db: str, config: str | None) -> "Casefile":
     from agent_forensics.analysis.config import load_config
     from agent_forensics.casefile import Casefile
 
-    casefile = Casefile(db, replace(load_config(config), suppress=()))
+    casefile = Casefile(db, replace(load_config(config, whole=True), suppress=()))
     casefile.head()
     return casefile
 

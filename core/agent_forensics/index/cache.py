@@ -10,6 +10,7 @@ import msgspec
 from agent_forensics import forks
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
+from agent_forensics.index.detector_inputs import DetectorInputs
 from agent_forensics.model.events import Event
 from agent_forensics.store import ledger
 from agent_forensics.store.reader import ContentCache, Head, Reader
@@ -39,6 +40,8 @@ class SessionCache:
     def __init__(self, reader: Reader, config: Config, *, priced: bool) -> None:
         self.reader = reader
         self.config = config
+        self._inputs = DetectorInputs(config)
+        self._revision = 0
         self.priced = priced
         self._lock = threading.RLock()
         self._head: Head | None = None
@@ -62,6 +65,14 @@ class SessionCache:
                 self.priced = True
                 self._clear()
 
+    def revision(self) -> int:
+        """Goes up, and has all sessions analysed again, when a file that a detector has read changes."""
+        with self._lock:
+            if self._inputs.changed():
+                self._revision += 1
+                self._clear()
+            return self._revision
+
     def dismissed(self) -> frozenset[str]:
         """The fingerprints that are false alarms now."""
         with self._lock:
@@ -71,6 +82,7 @@ class SessionCache:
     def get(self, session_id: str) -> Session | None:
         """A session with all its events so far, which is then kept in preference to others."""
         with self._lock:
+            self.revision()
             while (kept := self._advance(session_id)) and kept.unread:
                 pass
             if kept is None:
@@ -99,7 +111,9 @@ class SessionCache:
             # Taken out, so that one whose `extend` was interrupted is not carried on from.
             asked = self._asked.pop(session_id, None)
             kept = (
-                self._take(session_id) or asked or _Open(Session(session_id, self.config, priced=self.priced))
+                self._take(session_id)
+                or asked
+                or _Open(Session(session_id, self._inputs.config, priced=self.priced))
             )
             while not (events := self._next_page(kept, head)) and kept.unread:
                 pass  # all those rows were moved to another session

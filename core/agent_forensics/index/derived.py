@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import filterfalse
 from typing import Any, NamedTuple, TypeVar
@@ -11,7 +11,7 @@ import msgspec
 
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.index.cache import SessionCache
-from agent_forensics.index.sidecar import Sidecar, built_to, mark_built, transaction
+from agent_forensics.index.sidecar import Sidecar, built_to
 from agent_forensics.model.progress import Progress
 from agent_forensics.store.reader import Head
 
@@ -43,9 +43,14 @@ class DerivedIndex:
     """Several viewers can share one: each write is a transaction, and doing one twice does no harm."""
 
     def __init__(
-        self, sessions: SessionCache, name: str, tables: str, signature: str, *, shared: bool
+        self,
+        sessions: SessionCache,
+        name: str,
+        tables: str,
+        signature: str,
+        private_to: Sequence[object] = (),
     ) -> None:
-        self.sidecar = Sidecar(sessions.reader, name, _TABLES + tables, signature, shared=shared)
+        self.sidecar = Sidecar(sessions.reader, name, _TABLES + tables, signature, private_to)
         self._sessions = sessions
         self.reader = sessions.reader
         self._pace = 8  # sessions in a step
@@ -125,12 +130,12 @@ class DerivedIndex:
         built, head = self.sidecar.current(), self.reader.head()
 
         def plan(connection: sqlite3.Connection) -> None:
-            with transaction(connection):
+            with self.sidecar.transaction(connection):
                 built = built_to(connection)
                 if built and built.seq >= head.seq:
                     return  # another viewer is ahead of us
                 # A sidecar keeps its first identity, so that it is emptied if the evidence has just changed.
-                mark_built(connection, Head(*built[:2], *head[2:]) if built else head)
+                self.sidecar.mark_built(connection, Head(*built[:2], *head[2:]) if built else head)
                 connection.execute("REPLACE INTO todo VALUES (?, ?)", (built.seq if built else 0, head.seq))
                 if built:
                     self._drop(connection, self.reader.moved_from(built.seq))
@@ -179,7 +184,7 @@ class DerivedIndex:
     ) -> list[tuple[Session, int]]:
         if self.sidecar.openings != opening:
             return []  # what was read for an earlier sidecar may since have been erased
-        with transaction(connection):
+        with self.sidecar.transaction(connection):
             if not step.settles:  # one that was due may have been moved away since, and would stay due
                 self._drop(connection, set(filterfalse(self.reader.has_session, step.session_ids)))
             moved = self.reader.moved_from(read_at)  # the plan that takes in the move reads these again

@@ -38,14 +38,14 @@ _NAMES = 200
 class SQLiteEngine:
     """See `query.engine.Engine`. The operation index and its modules are loaded on first use."""
 
-    def __init__(self, cache: SessionCache, sessions: SessionIndex, *, shared: bool) -> None:
-        self._cache, self._sessions, self._shared = cache, sessions, shared
+    def __init__(self, cache: SessionCache, sessions: SessionIndex) -> None:
+        self._cache, self._sessions = cache, sessions
 
     @cached_property
     def _operations(self) -> "OperationIndex":
         from agent_forensics.index.operations import OperationIndex
 
-        return OperationIndex(self._cache, shared=self._shared)
+        return OperationIndex(self._cache)
 
     def close(self) -> None:
         """Releases the operation index."""

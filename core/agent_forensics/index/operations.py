@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from dataclasses import replace
 from hashlib import sha256
 from operator import itemgetter
 from pathlib import Path
@@ -40,11 +41,11 @@ _NAMED = {field.column: LogRow._fields.index(field.column) + 2 for field in FIEL
 class OperationIndex(DerivedIndex):
     """A live session costs only its new events."""
 
-    def __init__(self, sessions: SessionCache, *, shared: bool) -> None:
+    def __init__(self, sessions: SessionCache) -> None:
         # As for the detectors, the source of what makes the rows stands for its version.
         code = b"".join(Path(str(module.__file__)).read_bytes() for module in (logs, text, words))
-        signature = sessions.config.signature + sha256(code).hexdigest()
-        super().__init__(sessions, "operations", _TABLES, signature, shared=shared)
+        signature = replace(sessions.config, detectors=()).signature + sha256(code).hexdigest()
+        super().__init__(sessions, "operations", _TABLES, signature)
         self._words = words.WordWriter()
 
     def catch_up(self) -> Iterator[Progress]:

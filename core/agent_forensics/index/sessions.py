@@ -1,7 +1,7 @@
 """Each session's totals, findings, prompts and guardrail checks, worked out once."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any
@@ -13,7 +13,8 @@ from agent_forensics.analysis.detectors.approval import Approval
 from agent_forensics.analysis.guardrails import guardrail_checks
 from agent_forensics.index.cache import PAGE, SessionCache
 from agent_forensics.index.derived import LISTED, DerivedIndex
-from agent_forensics.index.sidecar import insert, transaction
+from agent_forensics.index.sidecar import insert
+from agent_forensics.model.progress import Progress
 from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.query.rows import Occurrence, occurrences_in, prompts_in, time_of
 from agent_forensics.store import ledger
@@ -51,8 +52,16 @@ _summary_values = attrgetter(*_FIELDS)
 class SessionIndex(DerivedIndex):
     """What the session list, incidents and `failure_stats` read."""
 
-    def __init__(self, sessions: SessionCache, *, shared: bool) -> None:
-        super().__init__(sessions, "sessions", _TABLES, sessions.config.signature, shared=shared)
+    def __init__(self, sessions: SessionCache) -> None:
+        # A custom detector can depend on anything, so what it found is never kept for another process.
+        super().__init__(sessions, "sessions", _TABLES, sessions.config.signature, sessions.config.detectors)
+        self._revision = sessions.revision()
+
+    def catch_up(self) -> Iterator[Progress]:
+        if (revision := self._sessions.revision()) != self._revision:
+            self.sidecar.reset()
+            self._revision = revision
+        return super().catch_up()
 
     def count(self, where: str = "1", parameters: Sequence[Any] = ()) -> int:
         """How many sessions meet an SQL condition."""
@@ -79,11 +88,12 @@ class SessionIndex(DerivedIndex):
 
         def write(connection: sqlite3.Connection) -> None:
             for (session_id,) in connection.execute("SELECT session_id FROM unchecked").fetchall():
-                with transaction(connection):
+                with self.sidecar.transaction(connection):
                     if session := self._sessions.get(session_id):
                         _write_checks(connection, session)
                     connection.execute("DELETE FROM unchecked WHERE session_id = ?", (session_id,))
 
+        self.count()  # which makes the index again if it was lost
         self.sidecar.run(write)
 
     def _planned(self, connection: sqlite3.Connection, after: int) -> None:

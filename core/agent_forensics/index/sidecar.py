@@ -1,85 +1,57 @@
-"""The folder of derived databases beside an evidence file. Any of it can be deleted at any time."""
+"""A database derived from an evidence file, which can be deleted at any time."""
 
 import os
 import sqlite3
 import time
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from agent_forensics import forks
+from agent_forensics.index.folders import remember_folder, scratch_for, sidecar_folder
+from agent_forensics.index.seal import SEAL, BrokenSealError, Seal
 from agent_forensics.model.records import digest_of
 from agent_forensics.store.database import (
     Database,
     Identity,
+    beside,
     connect,
     create_private,
     execute_by,
     explain_error,
     identity,
 )
+from agent_forensics.store.places import Scratch
 from agent_forensics.store.reader import Head, Reader
 
 T = TypeVar("T")
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _DAMAGE_MESSAGES = ("no such table", "vtable constructor failed", "Could not decode", "unsupported file")
-_LOCK_SECONDS = 30
+_TRIES = 4  # other viewers may be deleting a damaged file too
+_LOCK_SECONDS, _CLOSING_SECONDS = 30, 1
 _UNUSED_SECONDS = 86400
-
-
-def sidecar_folder(evidence: Path) -> Path:
-    """Where an evidence file's derived data is, if its folder can be written."""
-    return evidence.with_name(evidence.name + ".index")
-
-
-def remove_sidecars(evidence: Path, pattern: str = "*") -> None:
-    """Deletes derived data. Whoever has it open notices, and starts again."""
-    for path in list(sidecar_folder(evidence).glob(pattern)):
-        path.unlink(missing_ok=True)
-
-
-class _Scratch:
-    """A private folder, deleted as soon as no sidecar holds it, as it has recorded text."""
-
-    def __init__(self) -> None:
-        import shutil
-        import tempfile
-
-        self.path = Path(tempfile.mkdtemp(prefix="forensics-"))
-        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
-
-
-_stand_ins: weakref.WeakValueDictionary[Path, _Scratch] = weakref.WeakValueDictionary()
-_stand_ins_lock = forks.Lock()
-
-
-def _stand_in(evidence: Path) -> _Scratch:
-    """For a folder that cannot be written. A process has one, as its threads read what the others index."""
-    with _stand_ins_lock:
-        scratch = _stand_ins[evidence] = _stand_ins.get(evidence) or _Scratch()
-        return scratch
 
 
 class Sidecar:
     """One derived database, emptied whenever it is damaged or no longer describes the evidence.
 
     Its name holds a digest of `tables` and `signature`, so other versions and settings get their own.
+    One that is `private_to` some objects is temporary, and shared only with others of those very objects.
     """
 
     def __init__(
-        self, reader: Reader, name: str, tables: str, signature: str = "", *, shared: bool = True
+        self, reader: Reader, name: str, tables: str, signature: str = "", private_to: Sequence[object] = ()
     ) -> None:
         self._reader = reader
         self._tables = tables
         self._name = f"{name}-{digest_of((tables + signature).encode()).hex()[:10]}"
-        self._shared = shared
-        self._scratch: _Scratch | None = None
+        self._private_to = private_to
+        self._scratch: Scratch | None = None
         self._path: Path | None = None
         self._identity: Identity | None = None
-        self.database = Database(self._connect)
+        self._seal: Seal
+        self.database = Database(self._connect, self._disconnect)
         self.openings = 0  # goes up with each connection, which may be to a new and empty file
 
     @property
@@ -97,18 +69,37 @@ class Sidecar:
     def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Calls `work` with the connection; if the file turns out damaged, again with an empty one."""
         with self.database.lock:
-            if self._path and identity(self._path) != self._identity:
-                self.database.close()
-            try:
+            tries = _TRIES
+            while True:
                 try:
-                    return work(self.database.open())
-                except sqlite3.DatabaseError as error:
-                    if not (is_damage(error) or str(error).startswith(_DAMAGE_MESSAGES)):
-                        raise
-                    self.reset()
-                    return work(self.database.open())
-            except (sqlite3.Error, OSError) as error:
-                raise explain_error(error, self._path or self._reader.path) from error
+                    if self._path and identity(self._path) != self._identity:
+                        self.database.close()
+                    connection = self.database.open()
+                    self._seal.check()
+                    return work(connection)
+                except (sqlite3.Error, OSError) as error:
+                    vanished = self._path and identity(self._path) != self._identity
+                    damaged = is_damage(error) or str(error).startswith(_DAMAGE_MESSAGES)
+                    if not (tries := tries - 1) or not (damaged or vanished):
+                        raise explain_error(error, self._path or self._reader.path) from error
+                    if not vanished:
+                        self.reset()
+
+    @contextmanager
+    def transaction(self, connection: sqlite3.Connection) -> Iterator[None]:
+        """A write transaction, for work that `run` calls. Other viewers may be writing too."""
+        with self._seal.lifted(_LOCK_SECONDS):
+            connection.execute("BEGIN IMMEDIATE")
+            with connection:
+                yield
+
+    def mark_built(self, connection: sqlite3.Connection, head: Head) -> None:
+        """Notes the evidence head, inside the transaction that took it in."""
+        if not built_to(connection):
+            remember_folder(self.path.parent, head.file_id)
+        connection.execute(
+            "REPLACE INTO built (rowid, file_id, generation, seq, link) VALUES (1, ?, ?, ?, ?)", head
+        )
 
     def query(self, sql: str, parameters: Any = ()) -> list[Any]:
         """The rows of one statement."""
@@ -128,18 +119,23 @@ class Sidecar:
             self.database.close()
             if self._path:
                 try:
-                    for suffix in ("", "-wal", "-shm"):
-                        self._path.with_name(self._path.name + suffix).unlink(missing_ok=True)
+                    _delete(self._path)
                 except OSError:  # Windows, with another viewer on it
-                    self._scratch = _Scratch()
+                    self._scratch = Scratch()
 
     def _connect(self) -> sqlite3.Connection:
-        if self._shared and not self._scratch:
+        if not (self._private_to or self._scratch):
             with suppress(OSError, sqlite3.OperationalError):  # a read-only or full folder, or someone else's
                 return self._open(sidecar_folder(self._reader.path))
-            self._scratch = _stand_in(self._reader.path)
-        self._scratch = self._scratch or _Scratch()
+        self._scratch = self._scratch or scratch_for((self._reader.path, *map(id, self._private_to)))
         return self._open(self._scratch.path)
+
+    def _disconnect(self, connection: sqlite3.Connection) -> None:
+        """The last connection to close copies the log in, which is a write like any other."""
+        if identity(self.path) == self._identity:
+            with suppress(sqlite3.Error, OSError), self._seal.lifted(_CLOSING_SECONDS):
+                connection.close()
+        connection.close()
 
     def _remove_unused(self, folder: Path) -> None:
         """What earlier versions or settings built would otherwise stay for ever."""
@@ -147,41 +143,55 @@ class Sidecar:
             for other in folder.glob(f"{self._name.rpartition('-')[0]}-*.db"):
                 touched = max(path.stat().st_mtime for path in folder.glob(f"{other.name}*"))
                 if other != self._path and touched < time.time() - _UNUSED_SECONDS:
-                    remove_sidecars(self._reader.path, f"{other.name}*")
+                    _delete(other)
 
     def _open(self, folder: Path) -> sqlite3.Connection:
         with suppress(FileExistsError):
             folder.mkdir(0o700)
         self.openings += 1
         self._path = folder / f"{self._name}.db"
+        self._seal = Seal(self._path)
         create_private(self._path)
+        self._identity = identity(self._path)
         if not os.access(self._path, os.W_OK):
             raise PermissionError(self._path)
-        self._identity = identity(self._path)
+        self._seal.check()
         connection = connect(self._path, "rw", _LOCK_SECONDS)
         try:
-            connection.execute("PRAGMA synchronous = OFF")  # what a power cut damages is rebuilt
+            # Without syncs, a power cut could leave holes that the seal does not show.
+            connection.execute(f"PRAGMA synchronous = {'OFF' if self._scratch else 'NORMAL'}")
             if not connection.execute("PRAGMA user_version").fetchone()[0]:
                 self._remove_unused(folder)
-                connection.execute("PRAGMA page_size = 16384")
-                execute_by(time.monotonic() + _LOCK_SECONDS, connection, "PRAGMA journal_mode = WAL")
-                with transaction(connection):
-                    if not connection.execute("PRAGMA user_version").fetchone()[0]:
-                        for statement in [
-                            "CREATE TABLE built (file_id, generation, seq, link)",
-                            *self._tables.split(";"),
-                        ]:
-                            connection.execute(statement)
-                        connection.execute("PRAGMA user_version = 1")
+                with self._seal.lifted(_LOCK_SECONDS):
+                    self._create(connection)
         except BaseException:
             connection.close()
             raise
         return connection
 
+    def _create(self, connection: sqlite3.Connection) -> None:
+        if connection.execute("PRAGMA user_version").fetchone()[0]:
+            return  # another viewer got here first
+        connection.execute("PRAGMA page_size = 16384")
+        execute_by(time.monotonic() + _LOCK_SECONDS, connection, "PRAGMA journal_mode = WAL")
+        connection.execute("BEGIN IMMEDIATE")
+        with connection:
+            for statement in [
+                "CREATE TABLE built (file_id, generation, seq, link)",
+                *self._tables.split(";"),
+            ]:
+                connection.execute(statement)
+            connection.execute("PRAGMA user_version = 1")
+
+
+def _delete(sidecar: Path) -> None:
+    for suffix in ("", "-wal", "-shm", SEAL):
+        beside(sidecar, suffix).unlink(missing_ok=True)
+
 
 def is_damage(error: BaseException) -> bool:
-    """Whether an error says that the file is not a sound database."""
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+    """Whether an error says that the file is not a sound sidecar."""
+    return isinstance(error, BrokenSealError) or getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
 
 
 def insert(connection: sqlite3.Connection, into: str, rows: Sequence[Sequence[Any]]) -> None:
@@ -190,22 +200,7 @@ def insert(connection: sqlite3.Connection, into: str, rows: Sequence[Sequence[An
         connection.executemany(f"{into} VALUES ({','.join('?' * len(rows[0]))})", rows)
 
 
-@contextmanager
-def transaction(connection: sqlite3.Connection) -> Iterator[None]:
-    """A write transaction on a sidecar, which other viewers may be writing too."""
-    connection.execute("BEGIN IMMEDIATE")
-    with connection:
-        yield
-
-
 def built_to(connection: sqlite3.Connection) -> Head | None:
     """The evidence head that a sidecar has taken in."""
     row = connection.execute("SELECT * FROM built").fetchone()
     return Head(*row) if row else None
-
-
-def mark_built(connection: sqlite3.Connection, head: Head) -> None:
-    """Notes the evidence head, inside the transaction that took it in."""
-    connection.execute(
-        "INSERT OR REPLACE INTO built (rowid, file_id, generation, seq, link) VALUES (1, ?, ?, ?, ?)", head
-    )

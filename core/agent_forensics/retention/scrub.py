@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agent_forensics.errors import ForensicsError, StoreError
-from agent_forensics.index.sidecar import remove_sidecars
+from agent_forensics.index.folders import remove_sidecars
 from agent_forensics.retention.removal import Progress
 from agent_forensics.store import ledger, spool
 from agent_forensics.store.database import beside, execute_by, sync
@@ -55,7 +55,8 @@ def scrub(store: EventStore, progress: Progress) -> None:
         _rebuild(store, progress)
         progress("Waiting for readers", 0, 0)
         _empty_log(store)
-        remove_sidecars(store.path)  # last, as a viewer may have been filling one from what it read earlier
+        # Last, as a viewer may have been filling one from what it read earlier.
+        remove_sidecars(store.path, head.file_id)
     except (StoreError, OSError, UnfinishedError) as error:
         raise UnfinishedError(f"removed content may still be on disk: {error}") from error
     done = ledger.entry(SCRUB, str(head.generation))

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 import sqlite3
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +16,7 @@ from agent_forensics.errors import LegacyFileError, StoreError
 from agent_forensics.model.events import DEFAULT_PATH, Event, new_id
 from agent_forensics.model.records import Record
 from agent_forensics.store import chain
+from agent_forensics.store.places import Scratch
 from agent_forensics.store.reader import Reader
 from agent_forensics.store.writer import MAX_WAIT_SECONDS, Writer
 from agent_forensics.store.writer_pool import writer_pool
@@ -45,10 +45,8 @@ class EventStore:
         if not isinstance(redact, bool | Redaction):
             raise TypeError(f"redact is True, False or a Redaction, not {redact!r}")
         if db_path == ":memory:":  # readers and the sidecar need a file, so this one is only short-lived
-            import tempfile
-
-            db_path = Path(tempfile.mkdtemp(prefix="forensics-"), DEFAULT_PATH)
-            weakref.finalize(self, _remove_scratch, db_path.parent, os.getpid())
+            self._scratch = Scratch()
+            db_path = self._scratch.path / DEFAULT_PATH
         self.path = Path(os.path.realpath(Path(db_path).expanduser()))
         if os.access(self.path, os.F_OK) and not os.access(self.path, os.W_OK):
             raise StoreError(f"{self.path} is read-only")
@@ -177,8 +175,3 @@ class EventStore:
             writer.file.sync_every_commit = True
             writer.file.database.close()  # the setting is applied to a new connection
         return writer
-
-
-def _remove_scratch(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # not when a forked child ends
-        shutil.rmtree(folder, ignore_errors=True)

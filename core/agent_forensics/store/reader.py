@@ -2,8 +2,7 @@
 
 import os
 import sqlite3
-import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +21,7 @@ from agent_forensics.store.database import (
     identity,
     stamp,
 )
+from agent_forensics.store.places import Scratch
 
 _COLUMNS = "timestamp, event_type, agent_id, action, session_id, event_id, meta, body, parts, seq, stored_at"
 _STEPS = f"SELECT 1 FROM events WHERE ledger = 0 AND {ledger.NOT_MOVED}"
@@ -49,7 +49,7 @@ class Reader:
         self._name = str(self.path)
         self._seen: object = None
         self._timeout = timeout
-        self._remove_copy: Callable[[], object] = lambda: None
+        self._copy: Scratch | None = None
         self._frozen = False  # opened in a way that cannot see later writes
 
     def close(self) -> None:
@@ -236,13 +236,9 @@ class Reader:
         if not beside(self.path, log_owner.LOG).exists():
             return self._checked(connect(self.path, "ro&immutable=1"))
         import shutil
-        import tempfile
 
-        folder = Path(
-            tempfile.mkdtemp(prefix="forensics-")
-        )  # for a copy, since `immutable` would skip the log
-        self._remove_copy()
-        self._remove_copy = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self._copy = Scratch()  # since `immutable` would skip the log
+        folder = self._copy.path
         for source in (self.path, beside(self.path, log_owner.LOG)):
             shutil.copyfile(source, folder / source.name)
         return self._checked(connect(folder / self.path.name, "ro"))

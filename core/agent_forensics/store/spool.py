@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-import platformdirs
 
 from agent_forensics.model.records import Content, Record, digest_of
 from agent_forensics.store.database import beside, identity, sync
+from agent_forensics.store.places import state_folder
 
 WAITING = ".waiting"
 _IN_MEMORY = Path("/dev/shm")
@@ -125,7 +125,7 @@ def _folders_for(database: Path) -> list[Path]:
     name = digest_of(os.fsencode(database)).hex()[:24]
     folders = [beside(database, WAITING)]
     with suppress(RuntimeError):  # there is no home folder
-        folders.append(platformdirs.user_state_path("forensics-tui") / "waiting" / name)
+        folders.append(state_folder("waiting") / name)
     if _IN_MEMORY.is_dir():
         folders.append(_IN_MEMORY / f"forensics-{os.getuid()}-{name}")
     return folders

@@ -8,7 +8,7 @@ import threading
 from agent_forensics.analysis.config import load_config
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
-from agent_forensics.index.sidecar import sidecar_folder
+from agent_forensics.index.folders import sidecar_folder
 from agent_forensics.model.progress import Progress
 from forensics_tui.source import Source
 
@@ -31,6 +31,7 @@ class Backlog:
             self._process
             or left < _WORTH_A_PROCESS
             or not file
+            or self._source.config.detectors
             or not os.access(sidecar_folder(file), os.W_OK)
         ):
             return self.running

@@ -165,7 +165,7 @@ def _predates(event: Event, moment: float) -> bool:
 @lru_cache(maxsize=4)
 def _casefile(path: Path, config: Config) -> Casefile:
     """Shared, so that a session continued by one recorder after another is not read again each time."""
-    return Casefile(path, config, shared=False)
+    return Casefile(path, config)
 
 
 @cache

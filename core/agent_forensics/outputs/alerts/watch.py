@@ -6,14 +6,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import platformdirs
-
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.findings import SEVERITY_RANK
 from agent_forensics.outputs.alerts.payloads import Alert, alert_of
 from agent_forensics.query.engine import Occurrence
 from agent_forensics.store.database import connect, create_private
+from agent_forensics.store.places import state_folder
 from agent_forensics.triage.incidents import open_occurrences
 
 _APPLICATION_ID = 0x46525741  # "FRWA"
@@ -23,7 +22,7 @@ _STARTED = b"started"
 def default_state(location: str, webhook: str | None) -> Path:
     """One for each file and destination. It is not in the index folder, which may be deleted at any time."""
     name = hashlib.sha256(repr((location, webhook)).encode()).hexdigest()[:24]
-    return platformdirs.user_state_path("forensics-tui") / "watch" / f"{name}.db"
+    return state_folder("watch") / f"{name}.db"
 
 
 class Watch:
