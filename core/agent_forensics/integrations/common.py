@@ -3,23 +3,19 @@
 import functools
 import importlib
 import logging
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, ParamSpec, TypedDict
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypedDict
 
 from agent_forensics.errors import MissingExtraError
+from agent_forensics.messages import Reply, content_of, read_message, tool_result
+from agent_forensics.messages.values import fields, listing
+from agent_forensics.recording.recorder import Recorder
 from agent_forensics.recording.replaying import ReplayError
+from agent_forensics.recording.spans import Span
 
 P = ParamSpec("P")
 
 _log = logging.getLogger("agent_forensics")
-
-
-class Asked(NamedTuple):
-    """A tool call as the model asked for it."""
-
-    id: str | None
-    name: str
-    arguments: Any
 
 
 class Place(TypedDict, total=False):
@@ -52,21 +48,31 @@ def guarded(callback: Callable[P, None]) -> Callable[P, None]:
     return wrapper
 
 
-def answer(content: Any, calls: Iterable[Asked]) -> Any:
-    """A model's reply as it is recorded: its content, or a message if it asks for tools."""
-    asked = [call._asdict() for call in calls]
-    return {"role": "assistant", "content": content or None, "tool_calls": asked} if asked else content
+def end_model_call(recorder: Recorder, span: Span, reply: Reply) -> None:
+    """Records a reply, after the tools that the provider ran inside the call."""
+    inside: Place = {"agent_id": span.start.agent_id, "parent_span_id": span.span_id}
+    results = {result.call_id: result for result in reply.results}
+    for call in (call for call in reply.message.calls if call.hosted):
+        result = results.get(call.id) or tool_result(None)
+        recorder.tool_call(
+            call.name, call.arguments, result.result, call_id=call.id, status=result.status, **inside
+        )
+        if call.name == "file_search" and (found := listing(fields(result.result).get("results"))):
+            documents = [
+                {"document": it.get("filename"), "similarity_score": it.get("score"), "text": it.get("text")}
+                for it in map(fields, found)
+            ]
+            recorder.context_injection(call.name, {"query": call.arguments, "documents": documents}, **inside)
+    span.end(reply)
 
 
 def newly_said(messages: Any) -> list[Any]:
     """What the user said since the last reply. Anything earlier is history that an earlier run recorded."""
     said: list[Any] = []
-    for message in reversed(messages if isinstance(messages, list) else [messages]):
-        if isinstance(message, str):
-            message = {"role": "user", "content": message}
-        role = message.get("role") if isinstance(message, dict) else None
-        if role == "user":
-            said.insert(0, message.get("content"))
-        elif role not in ("system", "developer"):
-            break
-    return list(filter(None, said))
+    for given in reversed(messages if isinstance(messages, list) else [messages]):
+        for message in reversed(read_message(given)):
+            if message.role not in ("user", "system"):
+                return said
+            if message.role == "user" and (content := content_of(message)):
+                said.insert(0, content)
+    return said

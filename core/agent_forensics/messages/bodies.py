@@ -34,7 +34,7 @@ def read_body(response: Any) -> Reply | None:
     elif choices and (first(choices[0], "message", "content", "text", *_FINISH_KEYS) is not None):
         reply = _of_choices(choices)
     elif generations:
-        reply = _of_choices([bare_message(generations[0]) | fields(fields(generations[0]).get("kwargs"))])
+        reply = _of_choices(list(map(bare_message, generations)))
     elif isinstance(output, list) and (body.get("object") == "response" or any(map(role_of, output))):
         reply = merged([message for item in output for message in read_message(item)])
     elif role_of(message := body.get("message") or fields(output).get("message")) == "assistant":

@@ -57,6 +57,18 @@ def reply_data(message: Message | None) -> dict[str, Any]:
     return data
 
 
+def message_data(message: Message) -> dict[str, Any]:
+    """A message in the shape of OpenAI's chat API, which `read_message` reads back."""
+    if message.role == "unknown":
+        return {"role": message.name or message.unread[0].kind, "content": message.text}
+    content = message.result if isinstance(message.result, list) else content_of(message)
+    known = {
+        "name": message.name, "reasoning_content": message.thinking, "tool_call_id": message.call_id,
+        "tool_calls": list(map(call_data, message.calls)), "status": message.status,
+    }  # fmt: skip
+    return {"role": message.role, "content": content} | {key: value for key, value in known.items() if value}
+
+
 def content_of(message: Message) -> Any:
     """A message's text, or a list of parts if it holds more than text."""
     others = message.attachments + [part.content for part in message.unread]

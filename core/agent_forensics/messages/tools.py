@@ -10,7 +10,7 @@ _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId"
 _NAMES = ("name", "toolName", "tool_name", "tool_type", "toolType")
 _ARGUMENTS = ("arguments", "input", "args", "parameters", "action", "actions", "operation", "queries", "code")
 _RESULTS = ("content", "output", "response", "result", "parts", "value", "text", "tools")
-_HOSTED = frozenset({"servertooluse", "mcptooluse", "servertoolcall", "servertoolcallchunk"})
+_HOSTED = frozenset({"servertooluse", "mcptooluse", "servertoolcall", "servertoolcallchunk", "program"})
 # These Responses items hold their own result.
 _SELF_CONTAINED = frozenset(
     {"websearchcall", "filesearchcall", "codeinterpretercall", "imagegenerationcall", "mcpcall"}
@@ -35,7 +35,7 @@ def read_call(call: Any) -> ToolRequest:
     inner = fields(first(part, "function", "custom", "server_tool_call")) or part
     kind = word(part.get("type")) or ""
     name = word(first(inner, *_NAMES) or first(part, *_NAMES) or part.get("function"))
-    arguments = parsed(first(inner, *_ARGUMENTS))
+    arguments = parsed(plain(first(inner, *_ARGUMENTS)))
     hosted = (
         keyword(kind) in _HOSTED
         or keyword(kind) in _SELF_CONTAINED
@@ -52,7 +52,7 @@ def read_call(call: Any) -> ToolRequest:
 
 def read_result(part: dict[str, Any]) -> Message:
     """The result in a tool's message, a content part or a Responses item."""
-    value = next((part[key] for key in _RESULTS if part.get(key) is not None), None)
+    value = plain(next((part[key] for key in _RESULTS if part.get(key) is not None), None))
     status = _STATUSES.get(keyword(first(part, "status", "outcome")))
     if part.get("is_error") is True or part.get("isError") is True:
         status = status or "error"
@@ -79,7 +79,7 @@ def own_result(item: dict[str, Any], call: ToolRequest) -> Message | None:
     if keyword(item.get("type")) not in _SELF_CONTAINED or state in _UNFINISHED:
         return None
     left_out = ("id", "type", "name", *_ARGUMENTS)
-    kept = {key: value for key, value in item.items() if value is not None and key not in left_out}
+    kept = {key: plain(value) for key, value in item.items() if value is not None and key not in left_out}
     return tool_result(kept, call.name, call.id, "error" if item.get("error") else _STATUSES.get(state))
 
 

@@ -12,7 +12,7 @@ _NAMES = {
     "total": "total_tokens total_token_count total",
     "reasoning": "reasoning_tokens reasoning",
     "read": "cached_tokens cache_read_tokens cache_read cached_input_tokens cached_content_token_count"
-    " prompt_cache_hit_tokens priority_cache_read flex_cache_read",
+    " cached_prompt_tokens prompt_cache_hit_tokens priority_cache_read flex_cache_read",
     "written": "cache_write_tokens cache_write cache_creation cache_creation_tokens priority_cache_creation"
     " flex_cache_creation",
     "written_1h": "ephemeral_1h_input_tokens cache_write_1h_tokens",
@@ -55,7 +55,9 @@ def read_usage(usage: Any) -> Usage:
     if sent is not None:
         # Gateways repeat Anthropic's names beside an input that already includes them.
         named_apart = ("read_apart" in found or "written_apart" in found) and not given.get("prompt_tokens")
-        if sent < cache or total == plain + cache or (named_apart and total != plain):
+        thought = get("reasoning", 0) + get("reasoning_apart", 0) + get("tools_apart", 0)
+        included = total in (plain, plain + thought)
+        if not included and (named_apart or sent < cache or total == plain + cache):
             sent += cache
         sent += get("tools_apart", 0)
     if "reasoning_apart" in found:

@@ -26,6 +26,13 @@ def fields(value: Any) -> dict[str, Any]:
     return {name: getattr(value, name, None) for name in names}
 
 
+def plain(value: Any) -> Any:
+    """An SDK's object, or a list of them, as the JSON that it came from; any other value as it is."""
+    if type(value) is list and value and hasattr(value[0], "model_dump"):
+        return list(map(plain, value))
+    return value.model_dump(exclude_none=True, warnings=False) if hasattr(value, "model_dump") else value
+
+
 def first(record: dict[str, Any], *keys: str) -> Any:
     """The value of the first of these keys that has one."""
     for key in keys:
@@ -105,7 +112,7 @@ def spelled(value: Any) -> str:
 
 
 def _encodable(value: Any) -> Any:
-    return fields(value) if hasattr(value, "model_dump") else str(value)
+    return plain(value) if hasattr(value, "model_dump") else str(value)
 
 
 def text_of(content: Any) -> str:

@@ -8,6 +8,7 @@ import msgspec
 
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.session.describe import brief
+from agent_forensics.analysis.session.pairing import name_at_start
 from agent_forensics.model.operations import Operation
 
 _ADDRESS = re.compile(rb" at 0x[0-9a-fA-F]+")  # in an object's repr, and different in every process
@@ -28,7 +29,8 @@ class Tape:
             for call in around:
                 self.inside[call].append(operation)
             if operation.kind in self._outermost:
-                self._by_key[_key(operation.kind, operation.name, operation.input)].append(operation)
+                name = name_at_start(operation.kind, operation.start)
+                self._by_key[_key(operation.kind, name, operation.input)].append(operation)
                 if not around:
                     self._outermost[operation.kind].append(operation)
 
@@ -45,7 +47,9 @@ class Tape:
 
     def why_not(self, kind: str, name: str, input: Any) -> str:
         """Why a call has no match."""
-        alike = [call for call in self.calls if (call.kind, call.name) == (kind, name)]
+        alike = [
+            call for call in self.calls if (call.kind, name_at_start(call.kind, call.start)) == (kind, name)
+        ]
         nearest = next((call for call in alike if call not in self._used), None)
         if nearest and nearest.start.omitted:
             return f"the input of step {nearest.step} was not kept ({nearest.start.omitted})"

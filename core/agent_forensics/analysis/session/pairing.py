@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 
 from agent_forensics.analysis.outcome import judge
+from agent_forensics.analysis.session.model_names import model_that_answered
 from agent_forensics.model.events import Event
 from agent_forensics.model.operations import Kind, Operation
 
@@ -48,6 +49,8 @@ class Pairing:
             else:
                 operation = self._open(_SINGLES.get(event_type, "other"), event, step)
             operation.end, operation.end_step = event, step
+            if kind == "llm" and (answered := event.model_version or event.model):
+                operation.name = model_that_answered(operation.name, answered)
             operation.status, operation.failure = judge(operation)
         self.by_step.append(operation)
         return operation
@@ -76,7 +79,7 @@ class Pairing:
         return None
 
     def _open(self, kind: Kind, event: Event, step: int) -> Operation:
-        operation = Operation(len(self.operations), kind, _name(kind, event), step, event)
+        operation = Operation(len(self.operations), kind, name_at_start(kind, event), step, event)
         self.operations.append(operation)
         if parent_id := event.parent_span_id:
             operation.parent = self._by_span.get(parent_id)
@@ -99,7 +102,8 @@ class Pairing:
                     self.adopted.append(child)
 
 
-def _name(kind: Kind, event: Event) -> str:
+def name_at_start(kind: Kind, event: Event) -> str:
+    """What was called. A model call that has ended is named for the model that answered."""
     if kind != "llm":
         return event.action.removeprefix(f"{kind}:")
     settings = event.input_data.get("_model_config") if isinstance(event.input_data, dict) else None

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from agent_forensics.messages import stored_reply
 from agent_forensics.model.operations import Operation
 
 if TYPE_CHECKING:
@@ -18,12 +19,17 @@ def list_price(call: Operation) -> float | None:
     from genai_prices import Usage
 
     provider, model = listed
+    sent, cached = call.detail("input_tokens"), call.detail("cached_tokens")
+    written, written_1h = _cache_writes(call)
+    if sent and written:  # OpenAI's count of writes may overlap what was read
+        written = max(0, min(written, sent - (cached or 0)))
     try:
         usage = Usage(
-            input_tokens=call.detail("input_tokens"),
+            input_tokens=sent,
             output_tokens=call.detail("output_tokens"),
-            cache_read_tokens=call.detail("cached_tokens") or None,
-            cache_write_tokens=call.detail("cache_write_tokens") or None,
+            cache_read_tokens=cached or None,
+            cache_write_tokens=written or None,
+            cache_write_1h_tokens=min(written_1h or 0, written or 0) or None,
         )
         when = datetime.fromtimestamp(call.started_at, UTC) if call.started_at else None
         return float(model.calc_price(usage, provider, genai_request_timestamp=when).total_price)
@@ -40,6 +46,15 @@ def context_window(call: Operation) -> int | None:
 def model_of(call: Operation) -> str:
     """The model's name, from whichever event states it."""
     return str(call.name if call.kind == "llm" and call.name else call.detail("model") or "")
+
+
+def _cache_writes(call: Operation) -> tuple[int | None, int | None]:
+    """All of them, and those kept for an hour. Where the event does not say, a stored response may."""
+    written, written_1h = call.detail("cache_write_tokens"), call.detail("cache_write_1h_tokens")
+    if written_1h is None and written != 0 and call.end:
+        stated = stored_reply(call.end).usage
+        return written or stated.cache_write_tokens, stated.cache_write_1h_tokens
+    return written or written_1h, written_1h
 
 
 def _listing(call: Operation) -> "tuple[Provider, ModelInfo] | None":

@@ -6,13 +6,18 @@ from contextlib import suppress
 from typing import Any
 
 from crewai.hooks import get_before_tool_call_hooks
-from crewai.types.usage_metrics import UsageMetrics
 from crewai.utilities.agent_utils import extract_tool_call_info
 
 from agent_forensics import forks
-from agent_forensics.integrations.common import Asked, answer
 from agent_forensics.integrations.crewai.frames import Frame
-from agent_forensics.messages import parsed, text_of
+from agent_forensics.messages import (
+    Message,
+    Reply,
+    ToolRequest,
+    parsed,
+    read_usage,
+    text_of,
+)
 
 _SETTINGS = (
     "temperature",
@@ -55,16 +60,14 @@ def end_model(frame: Frame, event: Any) -> None:
         return
     model.close()
     found = map(extract_tool_call_info, event.response if isinstance(event.response, list) else ())
-    calls = [Asked(id, name, parsed(arguments)) for id, name, arguments in filter(None, found)]
+    calls = [ToolRequest(id, name, parsed(arguments)) for id, name, arguments in filter(None, found)]
     if agent := model.around("agent"):
         agent.asked = list(calls)
-    usage = UsageMetrics.from_provider_dict(event.usage)
-    if usage and usage.total_tokens:  # zeros mean that the provider sent none
-        model.span.set(
-            input_tokens=usage.prompt_tokens, output_tokens=usage.completion_tokens,
-            cached_tokens=usage.cached_prompt_tokens, cache_write_tokens=usage.cache_creation_tokens or None,
-        )  # fmt: skip
-    model.span.end(answer(None, calls) if calls else event.response, finish_reason=event.finish_reason)
+    usage = read_usage(event.usage)
+    if usage.input_tokens or usage.output_tokens:  # zeros mean that the provider sent none
+        model.span.set(**usage.stated())
+    reply = Reply(Message("assistant", calls=calls)) if calls else event.response
+    model.span.end(reply, finish_reason=event.finish_reason)
 
 
 def fail_model(frame: Frame, event: Any) -> None:
@@ -76,7 +79,9 @@ def fail_model(frame: Frame, event: Any) -> None:
 def start_tool(frame: Frame, event: Any) -> None:
     arguments = parsed(event.tool_args)
     call = _claim(frame, event.tool_name, arguments)
-    span = frame.recorder.start("tool", event.tool_name, arguments, call_id=call and call.id, **frame.here)
+    span = frame.recorder.start(
+        "tool", event.tool_name, arguments, call_id=call.id if call else None, **frame.here
+    )
     span.by_framework = True
     Frame("tool", frame.recorder, frame, span)
 
@@ -148,7 +153,7 @@ def _literal(text: str) -> Any:
     return text
 
 
-def _claim(frame: Frame, name: str, arguments: Any) -> Asked | None:
+def _claim(frame: Frame, name: str, arguments: Any) -> ToolRequest | None:
     """Tool events have no call id, so a call is matched to what the model asked for."""
     if not (agent := frame.around("agent")):
         return None

@@ -6,7 +6,10 @@ from typing import Any, Literal, Self
 
 from crewai.execution import get_execution_uuid
 
-from agent_forensics.integrations.common import Asked, Place
+from agent_forensics.integrations.common import Place
+from agent_forensics.messages import (
+    ToolRequest,
+)
 from agent_forensics.recording.recorder import Recorder
 from agent_forensics.recording.spans import Span
 
@@ -26,7 +29,7 @@ class Frame:
     span: Span | None = None
     assignee: str | None = None  # in a crew: whose task began last
     last_agent: str | None = None  # in a crew: who finished last
-    asked: list[Asked] = field(default_factory=list)  # in an agent: calls that have not started
+    asked: list[ToolRequest] = field(default_factory=list)  # in an agent: calls that have not started
     feedback: Any = None  # in an agent: what a person last said of its answer
     put_to_a_person: bool = False  # in a tool: a hook asked whether it may run
     inner: list["Frame"] = field(default_factory=list)

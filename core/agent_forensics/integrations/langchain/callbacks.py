@@ -9,8 +9,12 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler as _Base
 from langchain_core.messages import BaseMessage, ToolMessage
 
-from agent_forensics.integrations.common import Asked, Place, answer, guarded
-from agent_forensics.integrations.langchain import messages, pauses
+from agent_forensics.integrations.common import Place, end_model_call, guarded
+from agent_forensics.integrations.langchain import pauses, states
+from agent_forensics.messages import (
+    ToolRequest,
+    read_reply,
+)
 from agent_forensics.recording.recorder import Recorder
 from agent_forensics.recording.spans import Span, SpanKind
 
@@ -27,19 +31,19 @@ class _Invocation:
 
     thread: str | None
     last_agent: str | None = None
-    asked: dict[str | None, Asked] = field(default_factory=dict)  # calls that have not started
+    asked: dict[str | None, ToolRequest] = field(default_factory=dict)  # calls that have not started
     rejected: set[str] = field(default_factory=set)
     unplaced: pauses.Answer | None = None  # a yes to a pause that is not on record
     requests: dict[str, tuple[str, list[dict[str, Any]]]] = field(default_factory=dict)  # by interrupt
     paused: bool = False
     unheard: bool = False  # a streamed chain starts before its input is known
 
-    def claim(self, call: Asked) -> Asked:
+    def claim(self, call: ToolRequest) -> ToolRequest:
         """Marks a call as started. Its id is looked up, if `AgentExecutor` or a node dropped it."""
         if call.id is None:
             named = [asked for asked in list(self.asked.values()) if asked.name == call.name]
             alike = [asked for asked in named if asked.arguments == call.arguments] or named
-            call = call._replace(id=alike[0].id) if alike else call
+            call = ToolRequest(alike[0].id, call.name, call.arguments) if alike else call
         self.asked.pop(call.id, None)
         return call
 
@@ -50,7 +54,7 @@ class _Run:
     agent: str
     parent_id: str | None = None  # the span that this run's children go under
     span: Span | None = None  # None for LangChain's own plumbing
-    tool: Asked | None = None  # the call that this run is, or is inside
+    tool: ToolRequest | None = None  # the call that this run is, or is inside
     root: bool = False
 
     @property
@@ -97,11 +101,11 @@ class ForensicsHandler(_Base):
         if run.root and run.invocation.paused:
             self._pause(run)
         elif run.span.kind == "span":
-            run.span.end(messages.without_history(outputs))
+            run.span.end(states.without_history(outputs))
         else:
-            result = messages.answer_in(outputs)
+            result = states.answer_in(outputs)
             run.span.end(result)
-            if run.root and not messages.calls_of(outputs):  # else the caller's own loop goes on
+            if run.root and not states.calls_of(outputs):  # else the caller's own loop goes on
                 self._recorder.finish(result, agent_id=run.invocation.last_agent or run.agent)
 
     @guarded
@@ -122,7 +126,7 @@ class ForensicsHandler(_Base):
             run.invocation.unheard = False
             self._hear(run, sent)
         self._record_skipped_tools(run, sent)
-        self._start_model(run, {"messages": list(map(messages.chat_message, sent))}, given)
+        self._start_model(run, {"messages": states.plain_messages(sent)}, given)
 
     @guarded
     def on_llm_start(self, serialized: Any, prompts: list[str], *, run_id: UUID, **given: Any) -> None:
@@ -134,16 +138,9 @@ class ForensicsHandler(_Base):
     def on_llm_end(self, response: Any, *, run_id: UUID, **_: Any) -> None:
         if not (run := self._close(run_id)) or not run.span:
             return
-        generation = next(iter(response.generations[0]), None)
-        if (message := getattr(generation, "message", None)) is None:
-            usage = (response.llm_output or {}).get("token_usage") or {}
-            tokens_in, tokens_out = usage.get("prompt_tokens"), usage.get("completion_tokens")
-            run.span.end(generation and generation.text, input_tokens=tokens_in, output_tokens=tokens_out)
-            return
-        calls = messages.calls_of(message)
-        run.invocation.asked.update((call.id, call) for call in calls)
-        reply = answer(messages.content_of(message), calls)
-        run.span.end(reply, reasoning=messages.thinking_of(message), **messages.details_of(message))
+        reply = read_reply(response)
+        run.invocation.asked.update((call.id, call) for call in reply.message.calls if not call.hosted)
+        end_model_call(self._recorder, run.span, reply)
 
     @guarded
     def on_llm_error(self, error: BaseException, *, run_id: UUID, response: Any = None, **_: Any) -> None:
@@ -156,7 +153,7 @@ class ForensicsHandler(_Base):
     def on_tool_start(self, serialized: Any, text: str, *, run_id: UUID, **given: Any) -> None:
         run, name = self._open(run_id, given), given.get("name") or serialized["name"]
         arguments = {"input": text} if given.get("inputs") is None else given["inputs"]
-        run.tool = run.invocation.claim(Asked(given.get("tool_call_id"), name, arguments))
+        run.tool = run.invocation.claim(ToolRequest(given.get("tool_call_id"), name, arguments))
         if run.invocation.unplaced:
             self._record_answer(run, run.invocation.unplaced, run.tool)
         span = self._start(run, "tool", name, arguments, call_id=run.tool.id)
@@ -167,7 +164,7 @@ class ForensicsHandler(_Base):
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
         if (run := self._close(run_id)) and run.span:
             failed = isinstance(output, ToolMessage) and output.status == "error"
-            run.span.end(messages.result_of(output), status="error" if failed else None)
+            run.span.end(states.result_of(output), status="error" if failed else None)
 
     on_tool_error = on_retriever_error = on_chain_error
 
@@ -178,7 +175,7 @@ class ForensicsHandler(_Base):
     @guarded
     def on_retriever_end(self, documents: Any, *, run_id: UUID, **_: Any) -> None:
         if (run := self._close(run_id)) and run.span:
-            content = {**run.span.start.input_data, "documents": list(map(messages.document, documents))}
+            content = {**run.span.start.input_data, "documents": list(map(states.document, documents))}
             self._recorder.context_injection(run.span.name, content, **run.here)
             run.span.end({"documents": len(documents)})
 
@@ -235,7 +232,7 @@ class ForensicsHandler(_Base):
         if not run.span:
             return
         if "ParentCommand" in kinds:
-            run.span.end(messages.without_history(error.args[0]))
+            run.span.end(states.without_history(error.args[0]))
         elif "GraphBubbleUp" not in kinds:
             run.span.fail(error)
         elif run.root:
@@ -257,7 +254,7 @@ class ForensicsHandler(_Base):
     def _hear(self, run: _Run, inputs: Any) -> None:
         """Records what the person said to begin or to resume the run."""
         if (resume := getattr(inputs, "resume", None)) is None:
-            for content in messages.question_in(inputs):
+            for content in states.question_in(inputs):
                 self._recorder.user_message(content, **run.here)
             return
         answers = list(pauses.answers_in(resume, self._recorder, run.invocation.thread))
@@ -271,7 +268,7 @@ class ForensicsHandler(_Base):
             else:
                 self._recorder.decision("resume", given.value, given.reason, **run.here)
 
-    def _record_answer(self, run: _Run, given: pauses.Answer, call: Asked) -> None:
+    def _record_answer(self, run: _Run, given: pauses.Answer, call: ToolRequest) -> None:
         if not given.allowed:
             run.invocation.rejected.add(call.name)
         self._recorder.guardrail(
@@ -292,13 +289,13 @@ class ForensicsHandler(_Base):
                 break
             results[message.tool_call_id] = message
         invocation = run.invocation
-        for call in messages.calls_of(sent[-len(results) - 1]) if 0 < len(results) < len(sent) else ():
+        for call in states.calls_of(sent[-len(results) - 1]) if 0 < len(results) < len(sent) else ():
             result = results.get(call.id)
             rejected = result is not None and result.status == "error" and call.name in invocation.rejected
             if result and (rejected or call.id in invocation.asked):
                 invocation.asked.pop(call.id, None)
                 self._recorder.tool_call(
-                    call.name, call.arguments, messages.result_of(result), call_id=call.id,
+                    call.name, call.arguments, states.result_of(result), call_id=call.id,
                     status="blocked" if rejected else result.status, **run.here,
                 )  # fmt: skip
         invocation.rejected.clear()

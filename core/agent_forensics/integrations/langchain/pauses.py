@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from agent_forensics.integrations.common import Asked
+from agent_forensics.messages import (
+    ToolRequest,
+)
 from agent_forensics.model.text import one_line
 from agent_forensics.recording.recorder import Recorder
 
@@ -21,7 +23,7 @@ class Answer(NamedTuple):
 
     allowed: bool | None  # None when it is neither a yes nor a no
     value: Any
-    call: Asked | None  # None when the pause is not on record
+    call: ToolRequest | None  # None when the pause is not on record
 
     @property
     def reason(self) -> str:
@@ -31,7 +33,7 @@ class Answer(NamedTuple):
         return str(given or f"A person {'approved' if self.allowed else 'rejected'} it")
 
 
-def requests_in(interrupt: Any, tool: Asked | None) -> list[dict[str, Any]]:
+def requests_in(interrupt: Any, tool: ToolRequest | None) -> list[dict[str, Any]]:
     """An `approval_request`'s data for each thing that an interrupt asks. `tool` is one that raised it."""
     value = interrupt.value
     fields = value if isinstance(value, dict) else {}
@@ -55,9 +57,9 @@ def label(action: str) -> str:
 
 def answers_in(resume: Any, recorder: Recorder, thread: str | None) -> Iterator[Answer]:
     """Pairs a resume value with the thread's last pause, which another process may have recorded."""
-    by_interrupt: dict[str, list[Asked]] = {}
+    by_interrupt: dict[str, list[ToolRequest]] = {}
     for request in _last_pause(recorder, thread):
-        call = Asked(None, request["action"], request["arguments"])
+        call = ToolRequest(None, request["action"], request["arguments"])
         by_interrupt.setdefault(request["interrupt"], []).append(call)
     addressed = isinstance(resume, dict) and bool(resume.keys() & by_interrupt.keys())
     if not by_interrupt:
@@ -84,12 +86,12 @@ def _decisions(resume: Any) -> list[Any]:
     return decisions if isinstance(decisions, list) else [resume]
 
 
-def _answer(value: Any, call: Asked | None) -> Answer:
+def _answer(value: Any, call: ToolRequest | None) -> Answer:
     verdict = value
     if isinstance(value, dict):
         verdict = next((value[key] for key in _VERDICT_KEYS if key in value), None)
         if edited := value.get("edited_action"):
-            call = Asked(None, edited["name"], edited.get("args"))
+            call = ToolRequest(None, edited["name"], edited.get("args"))
     if isinstance(verdict, str):
         word = verdict.strip(" .!").lower()
         verdict = True if word in _YES else False if word in _NO else None

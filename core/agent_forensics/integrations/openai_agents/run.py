@@ -5,8 +5,14 @@ from typing import Any
 
 from agents import RunState, get_current_span
 
-from agent_forensics.integrations.common import Asked, Place, answer, guarded, newly_said
-from agent_forensics.integrations.openai_agents import items
+from agent_forensics.integrations.common import Place, end_model_call, guarded, newly_said
+from agent_forensics.integrations.openai_agents.request import request
+from agent_forensics.messages import (
+    ToolRequest,
+    read_call,
+    read_message,
+    read_reply,
+)
 from agent_forensics.model.events import Status
 from agent_forensics.recording.recorder import Recorder
 from agent_forensics.recording.spans import Span, status_of
@@ -25,7 +31,7 @@ class Run:
         self._model: Span | None = None
         self._tools: dict[Any, Span] = {}  # by call id, or by name for a tool whose hooks get none
         self._tool_around: dict[Any, Span] = {}  # by the SDK's own span
-        self._asked: dict[str | None, Asked] = {}  # calls that have not started
+        self._asked: dict[str | None, ToolRequest] = {}  # calls that have not started
 
     @property
     def _f(self) -> Recorder:
@@ -50,7 +56,7 @@ class Run:
             return
         self.recorder = recorder
         if isinstance(self._input, RunState):
-            calls = (items.call_in(items.plain(item.raw_item)) for item in self._input.get_interruptions())
+            calls = (read_call(item.raw_item) for item in self._input.get_interruptions())
             self._asked = {call.id: call for call in calls}
             return
         for content in () if self._nested else newly_said(self._input):
@@ -71,36 +77,31 @@ class Run:
     @guarded
     def on_llm_start(self, context: Any, agent: Any, prompt: str | None, sent: list[Any]) -> None:
         self._work_as(agent)
-        for item in map(items.plain, sent) if self._asked else ():
-            if item.get("type", "").endswith("_output") and item.get("call_id") in self._asked:
-                self._record_skipped(context, agent, self._asked.pop(item["call_id"]), item.get("output"))
+        for item in sent if self._asked else ():
+            for told in read_message(item):
+                if told.role == "tool" and told.call_id in self._asked:
+                    self._record_skipped(context, agent, self._asked.pop(told.call_id), told.text)
         if self._model:
             self._model.end(status="cancelled")
-        self._model = self._f.start("llm", *items.request(agent, self._config, prompt, sent), **self._here)
+        self._model = self._f.start("llm", *request(agent, self._config, prompt, sent), **self._here)
 
     @guarded
     def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
-        output = list(map(items.plain, response.output))
-        calls = [items.call_in(item) for item in output if items.is_local_call(item)]
-        self._asked = {call.id: call for call in calls}
+        usage = response.usage if response.usage.total_tokens else None  # zeros mean that none was sent
+        reply = read_reply({"object": "response", "output": response.output, "usage": usage})
+        self._asked = {call.id: call for call in reply.message.calls if not call.hosted}
         if self._model:
-            for item in filter(items.is_hosted_call, output):
-                self._record_hosted(item, self._model)
-            self._model.end(
-                answer(items.text_in(output, "message", "content"), calls),
-                reasoning=items.text_in(output, "reasoning", "summary"),
-                **items.details_of(output, response.usage),
-            )
+            end_model_call(self._f, self._model, reply)
         self._model = None
 
     @guarded
     def on_tool_start(self, context: Any, agent: Any, tool: Any) -> None:
         self._work_as(agent)
         if id := getattr(context, "tool_call_id", None):
-            call = items.call_in({"call_id": id, "name": tool.name, "arguments": context.tool_arguments})
+            call = read_call({"call_id": id, "name": tool.name, "arguments": context.tool_arguments})
         else:  # shell, computer and patch calls run one at a time, in the order asked
             alike = (asked for asked in self._asked.values() if tool.name.startswith(asked.name))
-            call = next(alike, Asked(None, tool.name, None))
+            call = next(alike, ToolRequest(None, tool.name, None))
         self._asked.pop(call.id, None)
         if call.id and context.is_tool_approved(tool.name, call.id):
             self._check(call, True, "A person approved it", by="human")
@@ -135,7 +136,7 @@ class Run:
         elif self._model:
             self._model.end(status="cancelled")
         for pause in () if self._nested else pauses:
-            call = items.call_in(items.plain(pause.raw_item))
+            call = read_call(pause.raw_item)
             self._f.approval_request(call.name, call.arguments, call_id=call.id, **self._here)
         if not self._agent:
             if error:
@@ -162,7 +163,7 @@ class Run:
         self._agent = None  # or the new one would be nested in it
         self._agent = self._f.start("agent", agent.name)
 
-    def _check(self, call: Asked, allowed: bool, reason: str, by: str | None = None) -> None:
+    def _check(self, call: ToolRequest, allowed: bool, reason: str, by: str | None = None) -> None:
         self._f.guardrail(
             call.name,
             call.name,
@@ -174,7 +175,7 @@ class Run:
             **self._here,
         )
 
-    def _record_skipped(self, context: Any, agent: Any, call: Asked, told: Any) -> None:
+    def _record_skipped(self, context: Any, agent: Any, call: ToolRequest, told: Any) -> None:
         """A call that was refused or is unknown fires no hook; only what the model is told shows it."""
         status: Status = "blocked"
         if context.is_tool_approved(call.name, call.id) is False:
@@ -186,27 +187,6 @@ class Run:
         else:
             status = "error"
         self._f.tool_call(call.name, call.arguments, told, call_id=call.id, status=status, **self._here)
-
-    def _record_hosted(self, item: dict[str, Any], model: Span) -> None:
-        call = items.call_in(item)
-        under: Place = {"agent_id": model.start.agent_id, "parent_span_id": model.span_id}
-        failed = item.get("status") == "failed"
-        self._f.tool_call(
-            call.name, call.arguments, items.hosted_result(item), call_id=call.id,
-            status="error" if failed else None, **under,
-        )  # fmt: skip
-        if item["type"] == "file_search_call" and item.get("results"):
-            documents = [
-                {
-                    "document": found.get("filename"),
-                    "similarity_score": found.get("score"),
-                    "text": found.get("text"),
-                }
-                for found in item["results"]
-            ]
-            self._f.context_injection(
-                "file_search", {"query": call.arguments, "documents": documents}, **under
-            )
 
     def _record_guardrails(self, result: Any, error: BaseException | None) -> bool:
         """The SDK reports these only when the run is over. Says whether one of them stopped it."""
