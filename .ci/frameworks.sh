@@ -17,7 +17,8 @@ check() {
 instrumented() { "$python" -m pytest -q -p tests.frameworks.instrumented -k was_claimed "$@"; }
 
 folder=tests/frameworks
-check frameworks . $folder/requirements.txt $folder/test_langchain.py $folder/test_openai_agents.py
+check frameworks . $folder/requirements.txt $folder/test_langchain.py $folder/test_openai_agents.py \
+  $folder/test_sdk_shapes.py
 instrumented $folder/test_langchain.py $folder/test_openai_agents.py
 check crewai . $folder/requirements-crewai.txt $folder/test_crewai.py
 instrumented $folder/test_crewai.py

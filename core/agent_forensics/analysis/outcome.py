@@ -84,7 +84,7 @@ def judge(operation: Operation) -> tuple[Status, str | None]:
     end, kind = operation.end, operation.kind
     assert end is not None
     status = end.status
-    if status in ("cancelled", "blocked", "paused"):
+    if status in ("cancelled", "blocked", "paused", "unknown"):
         return status, None
     if end.error or kind == "error" or status in ("error", "timeout"):
         why = _raised(end.error) or failure_in(end.output_data) or _reason(end.output_data)

@@ -170,7 +170,7 @@ class Conversation:
             self.unread(*part)
         for approval in message.approvals:
             self._approval(approval, message.calls)
-        self._reply = open_reply if message.role == "assistant" else None
+        self._reply = open_reply
 
     def _approval(self, approval: Approval, calls: list[ToolRequest]) -> None:
         call = approval.call or self._questions.get(approval.id) or ToolRequest(None, "", {})

@@ -136,9 +136,9 @@ class Stream:
         self._finish(choice.get("finish_reason"))
 
     def _responses(self, kind: str, chunk: _Chunk) -> None:
-        index = chunk.get("output_index")
+        index = word(chunk.get("output_index"))
         if part := _RESPONSE_DELTAS.get(kind):
-            place = (index, part, chunk.get("content_index"), chunk.get("summary_index"))
+            place = (index, part, word(first(chunk, "content_index", "summary_index")))
             self._grow(place, part, chunk.get("delta"))
         elif kind.endswith(_RESPONSE_ARGUMENTS):
             key = "arguments" if "arguments" in kind else "input" if "input" in kind else "code"
@@ -153,7 +153,7 @@ class Stream:
             self.finished = kind in ("response.completed", "response.failed", "response.incomplete")
 
     def _anthropic(self, kind: str, chunk: _Chunk) -> None:
-        delta, index = fields(chunk.get("delta")), chunk.get("index")
+        delta, index = fields(chunk.get("delta")), word(chunk.get("index"))
         if kind == "content_block_delta":
             self._grow(index, "text", delta.get("text"))
             self._grow(index, "thinking", delta.get("thinking"))
@@ -217,7 +217,7 @@ class Stream:
             return True
         if kind not in _BEDROCK:
             return False
-        index, delta = event.get("contentBlockIndex"), fields(event.get("delta") or event.get("start"))
+        index, delta = word(event.get("contentBlockIndex")), fields(event.get("delta") or event.get("start"))
         self._grow(index, "text", delta.get("text"))
         self._grow(index, "thinking", fields(delta.get("reasoningContent")).get("text"))
         if call := fields(delta.get("toolUse")):

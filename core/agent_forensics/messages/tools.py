@@ -3,7 +3,17 @@
 from typing import Any
 
 from agent_forensics.messages.message import Message, ToolRequest
-from agent_forensics.messages.values import fields, first, keyword, listing, parsed, spelled, text_of, word
+from agent_forensics.messages.values import (
+    fields,
+    first,
+    keyword,
+    listing,
+    parsed,
+    plain,
+    spelled,
+    text_of,
+    word,
+)
 from agent_forensics.model.events import Status
 
 _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "callId", "id")

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, Literal
 
-Status = Literal["running", "success", "error", "timeout", "cancelled", "blocked", "paused"]
+Status = Literal["running", "success", "error", "timeout", "cancelled", "blocked", "paused", "unknown"]
 Level = Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"]
 Effect = Literal["read", "write", "destroy", "pay", "send", "test"]
 Omission = Literal["sampled", "truncated", "pruned", "erased"]

@@ -77,7 +77,7 @@ class Operation:
             return given
         if self.failed:
             return "ERROR"
-        troubled = self.status in ("blocked", "cancelled") or self.kind in ("gap", "unread")
+        troubled = self.status in ("blocked", "cancelled", "unknown") or self.kind in ("gap", "unread")
         return "WARNING" if troubled or self.detail("retry_attempt") else "INFO"
 
     def detail(self, name: str) -> Any:

@@ -20,7 +20,7 @@ _MAX_RUNNING = 10_000
 _DETAILS = (
     "trace_id", "span_id", "parent_span_id", "call_id", "user_id", "model_version", "provider",
     "finish_reason", "input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "cost_usd",
-    "retry_attempt", "cached", "first_token_ms",
+    "retry_attempt", "cached", "first_token_ms", "cache_write_1h_tokens",
 )  # fmt: skip
 
 _log = logging.getLogger("agent_forensics")

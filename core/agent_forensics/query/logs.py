@@ -20,7 +20,7 @@ COLUMNS = {
     "tool_name": "the tool, for a tool call",
     "model": "the model, for a model call",
     "agent_id": "the agent that did it",
-    "status": "success, error, timeout, running, cancelled, blocked or paused",
+    "status": "success, error, timeout, running, cancelled, blocked, paused or unknown",
     "level": "DEBUG, INFO, WARNING, ERROR or CRITICAL",
     "duration_ms": "how long it took, if that was measured",
     "error_type": "the exception's class",

@@ -17,6 +17,7 @@ STATUSES: dict[str, Span] = {
     "blocked": ("⊘", "warn"),
     "paused": ("‖", "warn"),
     "cancelled": ("–", "muted"),
+    "unknown": ("?", "warn"),
     "unfinished": ("◌", "warn"),
 }
 STATES: dict[str, Span] = {

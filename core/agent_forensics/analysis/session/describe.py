@@ -10,7 +10,10 @@ from agent_forensics.model.prompts import PromptVersion
 from agent_forensics.model.text import one_line, plural
 
 _LONGEST_JSON = 20_000
-_UNENDED = {"running": "…", "cancelled": "cancelled", "blocked": "blocked", "paused": "paused"}
+_UNENDED = {
+    "running": "…", "cancelled": "cancelled", "blocked": "blocked", "paused": "paused",
+    "unknown": "outcome unknown",
+}  # fmt: skip
 
 
 def label(operation: Operation) -> str:

@@ -13,7 +13,10 @@ from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line, plural, visible
 from agent_forensics.outputs.report.document import Block, Entry, Paragraph, Tone
 
-_ENDINGS = {"running": "had not ended", "blocked": "was blocked", "paused": "was paused"}
+_ENDINGS = {
+    "running": "had not ended", "blocked": "was blocked", "paused": "was paused",
+    "unknown": "ended with a status that we do not know",
+}  # fmt: skip
 _BOLD = re.compile(r"(?<!\S)\*\*(\w[^*]*)\*\*")
 _LINE = 84
 _DEEPEST = 6
