@@ -217,7 +217,7 @@ ODD_RESPONSES = {
     "custom": response({"type": "custom_tool_call", "call_id": "c", "name": "sql", "input": "SELECT 1"}),
     "hosted": response(SEARCHED, SAID),
 }
-_RAN = {"type": "bash_code_execution_result", "return_code": 2, "stdout": "", "stderr": "no", "content": []}
+_RAN = {"content": [], "return_code": 2, "stderr": "no", "stdout": "", "type": "bash_code_execution_result"}
 SERVER_TOOL = anthropic(
     {"type": "server_tool_use", "id": "s", "name": "bash_code_execution", "input": {"command": "make"}},
     {"type": "bash_code_execution_tool_result", "tool_use_id": "s", "content": _RAN},

@@ -7,10 +7,9 @@ from agent_forensics.messages import (
     SYSTEM_KEYS,
     Message,
     messages_of,
-    read_call,
     read_message,
-    role_of,
     spelled,
+    stored_reply,
     text_of,
 )
 from agent_forensics.model.operations import Operation
@@ -67,14 +66,7 @@ def turn_of(operation: Operation) -> Message | None:
         content = said["content"] if isinstance(said, dict) and "content" in said else said
         return Message("user", _text(content), str(field_of(said, "name") or ""), step=step)
     if kind in ("llm", "final"):
-        response = response_of(operation)
-        turn = Message("assistant", _text(response))
-        if role_of(response) == "assistant" or isinstance(response, list):
-            message = response if isinstance(response, dict) else {"role": "assistant", "content": response}
-            turn = next((found for found in read_message(message) if found.role == "assistant"), turn)
-            turn.text = turn.text or ("" if turn.calls else _text(response))
-        if isinstance(requests := field_of(operation.output, "tool_calls"), list):
-            turn.calls = [read_call(request) for request in requests if isinstance(request, dict)]
+        turn = stored_reply(end).message
         turn.name, turn.step = operation.agent, step
         turn.thinking = turn.thinking or (end.reasoning if kind == "llm" else "")
         return turn if turn.text or turn.calls else None
