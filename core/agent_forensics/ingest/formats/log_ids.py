@@ -4,12 +4,12 @@ import sqlite3
 from functools import cached_property
 from typing import Any
 
-from agent_forensics.capture.redaction import PLACEHOLDER
 from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.conversation import canonical
 from agent_forensics.ingest.values import mapping, stable_id, word
 from agent_forensics.messages import spelled
 from agent_forensics.model.events import Event, end_id
+from agent_forensics.model.placeholders import PLACEHOLDER
 
 _MOST_IN_MEMORY = 200_000
 
