@@ -103,14 +103,16 @@ def alike(value):
 
 @contextlib.contextmanager
 def scripted_server(answer):
-    """`answer(path, headers, body)` gives a status and a body. Yields the port."""
+    """`answer(path, headers, body)` gives a status, a body and perhaps headers. Yields the port."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
             body = gzip.decompress(body) if self.headers.get("content-encoding") == "gzip" else body
-            status, reply = answer(self.path, self.headers, body)
+            status, reply, *headers = answer(self.path, self.headers, body)
             self.send_response(status)
+            for name, value in headers:
+                self.send_header(name, value)
             self.send_header("content-type", self.headers.get("content-type", "text/plain"))
             self.send_header("content-length", str(len(reply)))
             self.end_headers()

@@ -41,6 +41,7 @@ from tests.fleet.support import (
     three_writers,
     totals,
 )
+from tests.outputs.test_retry_after import ship_to_a_busy_target
 from tests.retention.support import as_json, conversation, false_claim, record
 
 ODD = "it's \\ \x00 %s {x:String} -- /* Straße 退款"
@@ -384,3 +385,9 @@ def test_a_trace_that_moves_after_it_was_shipped_is_there_once(db, fleet, ship):
     with open_casefile(fleet) as casefile:
         assert [(row.session_id, row.llm_calls) for row in casefile.sessions()] == [("chat-7", 2)]
         assert run_sql(casefile, "SELECT count(DISTINCT session_id) FROM agent_logs").rows[0][0] == 1
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_proxys_retry_after_is_obeyed(status, db, cli, monkeypatch):
+    happened, _ = ship_to_a_busy_target("clickhouse", status, "90", db, cli, monkeypatch)
+    assert happened[:3] == ["request", pytest.approx(90, abs=0.3), "request"]

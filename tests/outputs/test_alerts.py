@@ -245,6 +245,18 @@ def test_it_backs_off_and_obeys_retry_after(hook, monkeypatch):
     assert slept == [1, 7.5, pytest.approx(100, abs=30), 8]
 
 
+def test_alerts_outlast_a_pause_that_is_too_long_to_sleep_through(db, hook, monkeypatch):
+    monkeypatch.setattr(webhook, "_LONGEST_SLEEP", 0.1, raising=False)
+    monkeypatch.setattr(webhook, "BACK_OFF_SECONDS", ())
+    hook.replies = [(429, {"Retry-After": "0.6"})]
+    with Forensics("s", db_path=db) as f:
+        f.on_failure(None, webhook=f"{hook.url}/paused")
+        began = time.monotonic()
+        false_claim(f)
+        wait_for(lambda: len(hook.paths) == 2, 10)
+    assert time.monotonic() - began > 0.6
+
+
 @pytest.mark.parametrize(("status", "attempts"), [(404, 1), (307, 1), (500, 3)])
 def test_a_failure_is_logged_without_the_address_and_no_redirect_is_followed(hook, caplog, status, attempts):
     caplog.set_level(logging.DEBUG)

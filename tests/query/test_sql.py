@@ -113,7 +113,8 @@ def test_anything_but_a_sound_select_is_refused_and_changes_nothing(f, casefile,
 def test_an_endless_query_is_cut_short_or_cancelled(f, casefile):
     table = run_sql(casefile, FOR_EVER.format("i"), max_rows=3)
     assert (table.rows, table.truncated) == ([(1,), (2,), (3,)], True)
-    assert run_sql(casefile, FOR_EVER.format("zeroblob(30000000)")).truncated
+    with pytest.raises(SqlError, match="over 64 MB"):
+        run_sql(casefile, FOR_EVER.format("zeroblob(30000000)"))
     deadline = time.monotonic() + 0.05
     with pytest.raises(Cancelled):
         run_sql(casefile, FOR_EVER.format("count(*)"), cancelled=lambda: time.monotonic() > deadline)

@@ -76,7 +76,9 @@ def command(
         try:
             ship(shipper, follow=follow, patience=PATIENCE_SECONDS, report=report)
         except OutageError as error:
-            say(f"Gave up after {plural(shipper.events, 'event')}: {error}. The next run goes on from there.")
+            asked = f", and asked for a pause of {error.retry_after:,.0f} s" if error.retry_after else ""
+            say(f"Gave up after {plural(shipper.events, 'event')}: {error}{asked}.")
+            say("The next run goes on from there.")
             raise SystemExit(1) from error
         except KeyboardInterrupt:
             if not follow:

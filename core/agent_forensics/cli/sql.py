@@ -51,16 +51,14 @@ def command(casefile: "Casefile", statement: str, limit: int | None, as_json: bo
 
     PERCENTILE_CONT(0.95) WITHIN GROUP (ORDER BY duration_ms) and NOW() - INTERVAL '1 hour' work too.
     """
-    from agent_forensics.query.sql import MAX_ANSWER_BYTES, MAX_STATEMENT_CHARS, SqlError, run_sql
+    from agent_forensics.query.sql import MAX_STATEMENT_CHARS, run_sql
 
     if statement == "-":
         statement = sys.stdin.buffer.read(4 * MAX_STATEMENT_CHARS + 4).decode("utf-8-sig", "replace")
-    most = (limit if limit is not None or as_json else _SHOWN) or sys.maxsize
+    most = (limit if limit is not None or as_json else _SHOWN) or None
     index_operations(casefile)
     with progress("Running, seconds:") as update:
         table = run_sql(casefile, statement, most, _ticker(update))
-    if table.truncated and len(table.rows) < most:
-        raise SqlError(f"the answer is over {MAX_ANSWER_BYTES >> 20} MB: select fewer rows or columns")
     if as_json:
         names = _distinct(table.columns)
         print_json([dict(zip(names, row, strict=True)) for row in table.rows])

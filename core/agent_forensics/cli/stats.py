@@ -78,7 +78,7 @@ def _print_statistics(stats: "Statistics") -> None:
     )
     _section(f"Models{bars}", "MODEL CALLS ERRORS IN OUT COST TOKENS", models, range(1, 6))
     fallbacks = [(minute(f.at), f.session_id, f.step, f.description) for f in stats.fallbacks]
-    title = f"{plural(stats.fallback_count, 'fallback')}, newest first"
+    title = f"{plural(len(stats.fallbacks), 'fallback')}, newest first"
     _section(title, "WHEN SESSION STEP WHAT", fallbacks, (2,))
 
 

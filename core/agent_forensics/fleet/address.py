@@ -17,6 +17,10 @@ _OTLP_HEADERS = "OTEL_EXPORTER_OTLP_HEADERS"
 class OutageError(StoreError):
     """The target cannot be reached or is overloaded, and may recover by itself."""
 
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after  # the seconds for which it asked to be left alone
+
 
 @dataclass(frozen=True, slots=True)
 class Address:

@@ -6,6 +6,7 @@ import httpx
 
 from agent_forensics.errors import ForensicsError
 from agent_forensics.fleet.address import OutageError, discreet, is_passing
+from agent_forensics.model.retry_after import retry_after
 
 MAX_REQUEST_BYTES = 3 << 20  # below the 4 MiB that collectors commonly accept
 _TIMEOUT = httpx.Timeout(60, connect=10)
@@ -32,7 +33,10 @@ class Server:
         except httpx.RequestError as error:
             raise OutageError(f"{self._url}: {discreet(error) or type(error).__name__}") from None
         if is_passing(response.status_code):
-            raise OutageError(f"{self._url} answered {response.status_code} {response.reason_phrase}")
+            raise OutageError(
+                f"{self._url} answered {response.status_code} {response.reason_phrase}",
+                retry_after(response.headers),
+            )
         if response.status_code in (401, 403):
             raise ForensicsError(f"{self._url} answered {response.status_code}: check {self._credentials}")
         return response

@@ -22,6 +22,7 @@ from agent_forensics.store.event_store import EventStore
 
 FOLLOW_SECONDS = 1.0  # between batches that are not full, as both stores prefer few large writes
 _LONGEST_PAUSE = 30.0
+_LONGEST_WAIT = 3600  # when not following, a target that asks for more is left to the next run
 _FURTHEST = 86_400  # a verdict due later than this comes from a clock that ran ahead
 _SAVE = "INSERT INTO cursors VALUES (?, ?) ON CONFLICT DO UPDATE SET seq = excluded.seq"
 
@@ -136,10 +137,13 @@ def ship(
         except OutageError as error:
             if not pause:
                 failing_since = time.monotonic()
-            if not follow and time.monotonic() - failing_since >= patience:
+            if not follow and (
+                time.monotonic() - failing_since >= patience or error.retry_after > _LONGEST_WAIT
+            ):
                 raise
             pause = min(max(pause * 2, 0.5), _LONGEST_PAUSE if follow else patience / 4)
-            jittered = random.uniform(pause / 2, pause)  # so that a fleet does not return all at once
+            # At random, so that a fleet does not return all at once.
+            jittered = max(error.retry_after, pause / 2) + random.uniform(0, pause / 2)
             report(error, jittered)
             time.sleep(jittered)
             continue

@@ -52,22 +52,23 @@ class Tools:
         rows = [asdict(i) | {"worst": i.worst._asdict()} for i in _slice(found, offset, limit)]
         return state | _page("incidents", rows, offset, len(found))
 
-    def search(self, query: str, limit: int = 20) -> Answer:
+    def search(self, query: str, offset: int = 0, limit: int = 20) -> Answer:
         """Find steps in all sessions, newest first.
 
         All terms must match: words, "phrases", tool:refund, status:failed, agent:, model:, user:, session:,
         kind:llm, level>=warning, finding:any, duration>1s, cost>0.1, tokens>10k, since:1h, until:2026-05-01.
         Put - before a term to exclude it, and OR between alternatives. Text is literal and ignores case.
         """
-        deadline, hits = time.monotonic() + _SECONDS, []
-        for results in search(self._casefile, query, _bounded(limit)):
+        deadline, hits, offset = time.monotonic() + _SECONDS, [], max(offset, 0)
+        for results in search(self._casefile, query, offset + _bounded(limit)):
             hits += results.hits
             if time.monotonic() > deadline:
                 break
-        page = _page("hits", [asdict(hit) for hit in hits], 0, len(hits))
+        page = _page("hits", [asdict(hit) for hit in hits[offset:]], offset, len(hits))
         more = results.more or page["next_offset"] is not None
         state = {} if more or results.complete else {"partial": _PARTIAL}
-        return {"hits": page["hits"], "more": more} | state
+        next_offset = offset + len(page["hits"]) if more else None
+        return {"hits": page["hits"], "more": more, "next_offset": next_offset} | state
 
     def read_session(self, session_id: str, query: str = "", offset: int = 0, limit: int = 50) -> Answer:
         """Read a session's timeline, one line for each operation. `query` filters it, as in search."""

@@ -11,6 +11,7 @@ __all__ = ["EXAMPLES", "MAX_ANSWER_BYTES", "Cancelled", "SqlError", "Table", "ex
 
 MAX_STATEMENT_CHARS = 100_000
 MAX_ANSWER_BYTES = 64 << 20
+_ALL_ROWS = 2**62
 
 _RECENT = " AND timestamp > NOW() - INTERVAL '24 hours'"
 EXAMPLES = {
@@ -55,9 +56,15 @@ def example(title: str, session_id: str, *, recent: bool = True) -> str:
 
 
 def run_sql(
-    casefile: Evidence, statement: str, max_rows: int = 1000, cancelled: Callable[[], bool] = lambda: False
+    casefile: Evidence,
+    statement: str,
+    max_rows: int | None = None,
+    cancelled: Callable[[], bool] = lambda: False,
 ) -> Table:
-    """Runs one SELECT on all that the file holds, asking `cancelled` often whether to go on."""
+    """Runs one SELECT on all that the file holds, asking `cancelled` often whether to go on.
+
+    It gives every row or raises SqlError. Only with `max_rows` can the table be `truncated`.
+    """
     statement = statement.encode(errors="replace").decode().removeprefix("\ufeff")
     if len(statement) > MAX_STATEMENT_CHARS:
         raise SqlError(f"a statement can be {MAX_STATEMENT_CHARS:,} characters long at most")
@@ -68,4 +75,7 @@ def run_sql(
         if cancelled():
             raise Cancelled
     tables = {name: list(rows_of(name, casefile)) for name in named}
-    return casefile.engine.sql(statement, tables, max_rows, cancelled)
+    table = casefile.engine.sql(statement, tables, _ALL_ROWS if max_rows is None else max_rows, cancelled)
+    if table.truncated and len(table.rows) != max_rows:
+        raise SqlError(f"the answer is over {MAX_ANSWER_BYTES >> 20} MB: select fewer rows or columns")
+    return table

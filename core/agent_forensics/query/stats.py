@@ -10,7 +10,6 @@ N = TypeVar("N", int, float)
 
 _HOUR, _DAY = 3600, 86400
 _ROUND_SECONDS = (1, 5, 15, 60, 300, 900, 1800, _HOUR, 3 * _HOUR, 6 * _HOUR, 12 * _HOUR, _DAY)
-_FALLBACKS = 100
 
 
 @dataclass(slots=True)
@@ -35,8 +34,7 @@ class Statistics:
     models: list[ModelStats]
     start: float | None
     bucket_seconds: int
-    fallbacks: list[Occurrence]  # the newest
-    fallback_count: int
+    fallbacks: list[Occurrence]  # newest first
 
 
 def statistics(casefile: Evidence, since: float | None = None, buckets: int = 24) -> Statistics:
@@ -54,7 +52,7 @@ def statistics(casefile: Evidence, since: float | None = None, buckets: int = 24
     models.sort(key=lambda model: (-(model.cost_usd or 0), -model.calls, model.model))
     tools = sorted(engine.tool_stats(since), key=lambda tool: (-(tool.p95_ms or 0), -tool.calls, tool.tool))
     fallbacks = engine.occurrences(type="FALLBACK_MODEL", since=since)
-    return Statistics(tools, models, start, seconds, fallbacks[:_FALLBACKS], len(fallbacks))
+    return Statistics(tools, models, start, seconds, fallbacks)
 
 
 def sparkline(values: Sequence[float]) -> str:

@@ -64,7 +64,7 @@ def find_incident(casefile: "Casefile", fingerprint: str) -> Incident:
     return found[0]
 
 
-def occurrences(casefile: "Casefile", fingerprint: str, limit: int | None = 200) -> list[Occurrence]:
+def occurrences(casefile: "Casefile", fingerprint: str, limit: int | None = None) -> list[Occurrence]:
     """An incident's findings, newest first."""
     return casefile.engine.occurrences(fingerprint=fingerprint, limit=limit)
 

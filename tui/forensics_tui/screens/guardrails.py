@@ -34,7 +34,7 @@ class GuardrailsScreen(Browser):
     def _pick(self, outcome: str) -> None:
         def work(job: Job) -> FileChecks:
             job.exhaust(job.casefile.catch_up())
-            return checks_across(job.casefile, None if outcome == _ALL else outcome)
+            return checks_across(job.casefile, None if outcome == _ALL else outcome, limit=500)
 
         self._tabbed.tab = outcome
         self.load("Reading the guardrails", work, self._take)

@@ -185,7 +185,7 @@ def _cells(incident: Incident) -> list[Cell]:
 
 
 def _occurrences(job: Job, incident: Incident) -> list[Block]:
-    found = occurrences(job.casefile, incident.fingerprint)
+    found = occurrences(job.casefile, incident.fingerprint, limit=200)
     newest = f", of which the newest {len(found)}" if len(found) < incident.count else ""
     title = heading(
         "Seen",

@@ -20,6 +20,7 @@ from forensics_tui.widgets.page_pane import PagePane
 from forensics_tui.widgets.prompt import Offer, Question
 from forensics_tui.widgets.tiles import Plan
 
+_MOST_ROWS = 1000
 _WIDEST = 48
 _HINT = "Enter runs it. ↑ brings back earlier queries, and the examples."
 
@@ -89,7 +90,7 @@ class SqlScreen(Desk):
     def _run(self, statement: str) -> None:
         def work(job: Job) -> Table:
             job.exhaust(job.casefile.engine.catch_up())
-            return run_sql(job.casefile, statement, cancelled=lambda: job.cancelled)
+            return run_sql(job.casefile, statement, _MOST_ROWS, lambda: job.cancelled)
 
         def done(answer: Table) -> None:
             self._table, self._first = answer, 0

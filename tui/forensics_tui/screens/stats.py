@@ -128,7 +128,7 @@ class StatsScreen(Desk):
         self.fallbacks.label = joined(
             [
                 ("Fallbacks", "bold"),
-                (plural(figures.fallback_count, "finding") if figures.fallbacks else "", "warn"),
+                (plural(len(figures.fallbacks), "finding") if figures.fallbacks else "", "warn"),
             ]
         )
         self._draw_chart()

@@ -6,6 +6,7 @@ import re
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.request import url2pathname
@@ -14,6 +15,7 @@ import msgspec
 
 from agent_forensics.errors import ForensicsError, MissingFileError, StoreError, require
 from agent_forensics.fleet.address import Address, OutageError, discreet, is_passing
+from agent_forensics.model.retry_after import retry_after
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 _ESCAPED = re.compile(r"[^\w .:@+=,]")
@@ -105,6 +107,7 @@ class Connection:
         address = self.address
         if address.host:
             return driver.get_client(
+                pool_mgr=_pool_for(address),
                 host=f"[{address.host}]" if ":" in address.host else address.host,
                 port=address.port,
                 interface="https" if address.secure else "http",
@@ -126,6 +129,26 @@ class Connection:
             raise StoreError(
                 f"cannot open {folder}, which one process at a time can use: {_gist(error)}"
             ) from None
+
+
+@cache
+def _pool_for(address: Address) -> Any:
+    """Connections that heed `Retry-After`. The driver would ask again at once, and then drop the header."""
+    httputil = require("clickhouse_connect.driver.httputil", "clickhouse")
+    scheme, port = ("https", 8443) if address.secure else ("http", 8123)
+    proxy = httputil.check_env_proxy(scheme, address.host, address.port or port)
+    pool = httputil.get_pool_manager(**{f"{scheme}_proxy": proxy})
+    request = pool.request
+
+    def heeding(*arguments: Any, **options: Any) -> Any:
+        response = request(*arguments, **options)
+        if is_passing(response.status) and (seconds := retry_after(response.headers)):
+            response.close()
+            raise OutageError(f"{address} answered {response.status}", seconds)
+        return response
+
+    pool.request = heeding
+    return pool
 
 
 def literal(value: Any) -> str:

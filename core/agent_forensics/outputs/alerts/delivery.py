@@ -20,6 +20,10 @@ class _Delivering(threading.local):
 delivering = _Delivering()  # whether this thread is inside a callback
 
 
+class PostponedError(Exception):
+    """Raised by `deliver`, to have the alerts back once `pause` allows."""
+
+
 class DeliveryQueue:
     """Alerts that gather while `deliver` runs, or while `pause` says to wait, go out together."""
 
@@ -82,6 +86,13 @@ class DeliveryQueue:
         while batch := self._take():
             try:
                 self._deliver(*batch)
+            except PostponedError:
+                with self._changed:
+                    self._waiting[:0] = batch[0]
+                    self._dropped += batch[1]
+                    if self._hurried:  # the process is exiting, and counts them as undelivered
+                        self._in_hand, self._running, self._busy_since = 0, False, None
+                        break
             except BaseException:  # even sys.exit() in a callback must not strand the alerts after it
                 _log.exception("an alert's callback failed")
         delivering.now = False

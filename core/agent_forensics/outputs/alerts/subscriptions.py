@@ -21,7 +21,7 @@ from agent_forensics.model.findings import SEVERITY_RANK, Finding, severity_rank
 from agent_forensics.model.records import Record
 from agent_forensics.model.text import plural
 from agent_forensics.outputs.alerts.checker import Look, Reach, checker
-from agent_forensics.outputs.alerts.delivery import DeliveryQueue, delivering
+from agent_forensics.outputs.alerts.delivery import DeliveryQueue, PostponedError, delivering
 from agent_forensics.outputs.alerts.payloads import Alert, alert_of
 from agent_forensics.store.event_store import EventStore
 
@@ -174,7 +174,12 @@ def _to_webhook(url: str) -> DeliveryQueue:
     from agent_forensics.outputs.alerts.webhook import Webhook
 
     webhook = Webhook(url)
-    return DeliveryQueue(webhook.post, webhook.pause)
+
+    def deliver(alerts: list[Alert], dropped: Counter[str]) -> None:
+        if not webhook.post(alerts, dropped) and webhook.asked_to_wait:
+            raise PostponedError
+
+    return DeliveryQueue(deliver, webhook.pause)
 
 
 def _to_callback(callback: Callback) -> DeliveryQueue:

@@ -1,24 +1,22 @@
 """Posts alerts to one URL. The URL is a secret, so it is in no log line and no error."""
 
 import logging
-import math
 import threading
 import time
 from collections import Counter, deque
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 
 import httpx
 import msgspec
 
 from agent_forensics.errors import ForensicsError
+from agent_forensics.model.retry_after import retry_after
 from agent_forensics.model.text import plural
 from agent_forensics.outputs.alerts.payloads import Alert, Service, payload
 
 TIMEOUT_SECONDS = 5.0
 BACK_OFF_SECONDS = (0.5, 1, 2, 4, 8)
 FLOOD_MESSAGES, FLOOD_SECONDS = 10, 60.0
-_LONGEST_RETRY_AFTER = 300
+_LONGEST_SLEEP = 300  # a longer pause is the caller's to make
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 _log = logging.getLogger("agent_forensics")
@@ -45,19 +43,26 @@ class Webhook:
             raise BadWebhookError("a webhook is an http:// or https:// address")
         self._service = _service_of(self._url)
         self._sent: deque[float] = deque(maxlen=FLOOD_MESSAGES)
+        self._not_before = 0.0
+
+    @property
+    def asked_to_wait(self) -> float:
+        """The seconds that are left of the server's last `Retry-After`."""
+        return max(0, self._not_before - time.monotonic())
 
     def pause(self) -> float:
-        """Seconds until the cap on floods allows another message."""
-        if len(self._sent) < FLOOD_MESSAGES:
-            return 0
-        return max(0, self._sent[0] + FLOOD_SECONDS - time.monotonic())
+        """Seconds until the server and the cap on floods allow another message."""
+        capped = self._sent[0] + FLOOD_SECONDS - time.monotonic() if len(self._sent) == FLOOD_MESSAGES else 0
+        return max(capped, self.asked_to_wait)
 
     def post(self, alerts: list[Alert], dropped: Counter[str] | None = None) -> bool:
         """Sends one message, again while that may help, and says whether it was accepted."""
+        if self.asked_to_wait:
+            return False
         body = msgspec.json.encode(payload(self._service, alerts, dropped or Counter()))
         self._sent.append(time.monotonic())
         for back_off in (*BACK_OFF_SECONDS, None):
-            asked: float | None = 0
+            asked = 0.0
             try:
                 response = self._request(body)
             except (httpx.HTTPError, OSError) as error:
@@ -65,8 +70,13 @@ class Webhook:
             else:
                 if response.is_success:
                     return True
-                problem, asked = f"HTTP {response.status_code}", _retry_after(response)
-            if back_off is None or asked is None:
+                problem = f"HTTP {response.status_code}"
+                if response.status_code not in (408, 429) and not response.is_server_error:
+                    break
+                asked = retry_after(response.headers)
+            if back_off is None or asked > _LONGEST_SLEEP:
+                self._not_before = time.monotonic() + asked
+                problem += f", and it asked for a pause of {asked:,.0f} s" if asked else ""
                 break
             time.sleep(max(back_off, asked))
         _log.error("%s could not be sent to the webhook: %s", plural(len(alerts), "alert"), problem)
@@ -93,19 +103,3 @@ def _service_of(url: httpx.URL) -> Service:
         if url.path.startswith(("/api/webhooks/", "/api/v9/webhooks/", "/api/v10/webhooks/"))
         else "generic"
     )
-
-
-def _retry_after(response: httpx.Response) -> float | None:
-    """The seconds that the server asks us to wait; None if trying again is pointless."""
-    if response.status_code not in (408, 429) and not response.is_server_error:
-        return None
-    header = response.headers.get("Retry-After", "0")
-    try:
-        seconds = float(header)
-    except ValueError:
-        try:
-            moment = parsedate_to_datetime(header)
-        except ValueError:
-            return 0
-        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time()
-    return 0 if math.isnan(seconds) else seconds if seconds <= _LONGEST_RETRY_AFTER else None

@@ -47,7 +47,7 @@ def incident_report(
     """`fingerprint` may be just the start of one. Unless `full`, only the newest occurrences are listed."""
     casefile.refresh(progress)
     incident = find_incident(casefile, fingerprint)
-    found = occurrences(casefile, incident.fingerprint, None)
+    found = occurrences(casefile, incident.fingerprint)
     names = list(dict.fromkeys(seen.session_id for seen in (incident.worst, *found)))
     read = [casefile.session(name) for name in names[:_SESSIONS]]
     example = _focused(read[0], incident)
