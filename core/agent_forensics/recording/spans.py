@@ -78,6 +78,7 @@ class Span:
         self._token: contextvars.Token[Span | None] | None = None
         self._unended = [True]  # popped by the one caller that gets to end it
         self._unclaimed = [True]
+        self._offered: Any = None
         self._whole_input: Any = None  # what sampling left out, in case the call fails
         self._keeps_output = True
         if kind == "llm" and recorder.sampler:
@@ -116,8 +117,9 @@ class Span:
         """Undoes `claim`."""
         self._unclaimed.append(True)
 
-    def offer(self, details: dict[str, Any]) -> None:
-        """Like `set`, for the details that it does not have."""
+    def offer(self, output: Any, details: dict[str, Any]) -> None:
+        """Gives the end an output and details, for where it has none of its own."""
+        self._offered = output
         self._details = {name: value for name, value in details.items() if value is not None} | self._details
 
     def elapsed_ms(self) -> float:
@@ -151,6 +153,7 @@ class Span:
                 output = "".join(output)
             elif self._chunk_types == {bytes}:
                 output = b"".join(output)
+        output = self._offered if output is None else output
         given = {name: value for name, value in (self._details | details).items() if value is not None}
         end = end_of(
             self.kind, self.start, clock.now(), output, {"duration_ms": elapsed, **given}, self.reply

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import importlib
 import json
 import pickle
 import threading
@@ -279,6 +280,24 @@ def test_the_clouds_clients(f, model_server, cloud, stream):
     assert (the_call(f).start.model, the_call(f).start.provider) == ("the-model", cloud)
 
 
+@pytest.mark.parametrize("second", [says(CLAIM), fails(400)])
+def test_a_request_that_middleware_makes_after_the_method_has_returned(f, model_server, second):
+    again = []
+
+    def keeps_a_fallback(request, call_next):
+        again.append(lambda: call_next(request))
+        return call_next(request)
+
+    list(
+        Messages(model_server.script(says("No."), second), middleware=[keeps_a_fallback]).create(stream=True)
+    )
+    again[0]().read()
+
+    said = [(call.status, call.output["response"]) for call in operations(f, "llm")]
+    assert said == [("success", "No."), ("success", CLAIM) if second.status == 200 else ("error", None)]
+    assert len(operations(f, "user")) == 1
+
+
 def test_other_endpoints_are_left_alone(f, model_server):
     Messages(model_server.script(says(CLAIM))).resource.count_tokens(model="a-claude", messages=HELLO)
 
@@ -300,6 +319,38 @@ def test_a_decorated_call_is_recorded_once_and_gains_the_usage(f, scripted):
 
     assert outcome(f) == ("success", CLAIM, 0)
     assert (the_call(f).end.input_tokens, the_call(f).end.model_version) == (100, "another-model")
+
+
+def test_a_decorated_call_that_returns_nothing_gains_the_reply(f, scripted):
+    api = scripted(says(CLAIM))
+
+    f.llm("gpt-4o")(lambda: print(*api.create(stream=True)))()
+
+    assert outcome(f) == ("success", CLAIM, 0)
+
+
+def test_a_stream_that_is_read_after_the_call_around_it_has_ended_is_not_lost(f, scripted):
+    with f.llm("gpt-4o"):
+        stream = scripted(says(CLAIM)).create(stream=True)
+    list(stream)
+
+    outer, inner = operations(f, "llm")
+    assert inner.parent is outer and inner.output == {"response": CLAIM}
+
+
+@pytest.mark.parametrize("library", ["httpx", "httpx2"])
+@pytest.mark.parametrize("raw", [False, True])
+def test_a_programs_own_mock_transport(f, library, raw):
+    http = importlib.import_module(library)
+    body = b'data: {"choices": [{"index": 0, "delta": {"content": "Hi"}}]}\n\ndata: [DONE]\n\n'
+    transport = http.MockTransport(lambda _: http.Response(200, content=body))
+    chat = openai.OpenAI(base_url="http://127.0.0.1", http_client=http.Client(transport=transport)).chat
+    reply = (chat.with_raw_response if raw else chat).completions.create(
+        model="m", messages=HELLO, stream=True
+    )
+
+    assert len(list(reply.parse() if raw else reply)) == 1
+    assert outcome(f) == ("success", "Hi", 1)
 
 
 def test_a_second_request_inside_a_decorated_call_is_not_lost(f, scripted):

@@ -6,7 +6,7 @@ There the request is already JSON and the response still is, so none of the call
 import importlib
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
@@ -31,6 +31,7 @@ class _Request:
         self._model = options.json_data.get("model") if isinstance(options.json_data, dict) else None
         self._call: ModelCall | None = None
         self._answer: Answer | None = None
+        self._refusal: dict[str, str] = {}  # which middleware may take in place of an exception
 
     @guarded
     def sending(self, request: Any) -> None:
@@ -48,7 +49,9 @@ class _Request:
 
     @guarded
     def answered(self, response: Any, is_stream: bool) -> None:
-        if self._call and self._call.is_recorded and response.is_success and not self._answer:
+        if not response.is_success:
+            self._refusal = {"status": "error", "error": f"HTTP {response.status_code}"}
+        elif self._call and self._call.is_recorded and not self._answer:
             self._answer = Answer(self._call, self._client, response, is_stream)
 
     @guarded
@@ -56,7 +59,7 @@ class _Request:
         if self._answer:
             self._answer.settle(error)
         elif self._call:
-            self._call.end(None, None, error)
+            self._call.end(None, None, error, **self._refusal)
         elif error and not isinstance(error, ReplayError):  # as when no credentials could be had
             ModelCall(self._client, self._model, None).end(None, None, error)
 
@@ -71,20 +74,25 @@ def patch_sdk(base: ModuleType) -> None:
     wrap(base.BaseClient, "_process_response_data", _parsing)
     for stream in (streaming.Stream, streaming.AsyncStream):
         wrap(stream, "__stream__", _streaming)
-    for client, requesting in ((base.SyncAPIClient, _requesting), (base.AsyncAPIClient, _awaiting)):
+    for client, requesting, attempting in (
+        (base.SyncAPIClient, _requesting, _attempting),
+        (base.AsyncAPIClient, _requesting_async, _attempting_async),
+    ):
         wrap(client, "_process_response", _processing)
         wrap(client, "request", requesting)
         if hasattr(client, "_sleep_for_retry"):
             wrap(client, "_sleep_for_retry", _sleeping)
+        if hasattr(client, "_attempt_request"):
+            wrap(client, "_attempt_request", attempting)
 
 
 @contextmanager
-def _following(client: Any, options: Any) -> Iterator[None]:
+def _following(client: Any, options: Any) -> Iterator[_Request | None]:
     is_model_call = options.method.lower() == "post" and options.url.partition("?")[0] in _MODEL_PATHS
     request = _Request(client, options) if is_model_call else None
     token, error = _current.set(request), None
     try:
-        yield
+        yield request
     except BaseException as raised:
         error = raised
         raise
@@ -104,10 +112,34 @@ def _requesting(request: Method) -> Method:
     return wrapper
 
 
-def _awaiting(request: Method) -> Method:
+def _requesting_async(request: Method) -> Method:
     async def wrapper(client: Any, cast_to: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
         with _following(client, options):
             return await request(client, cast_to, options, *args, **kwargs)
+
+    return wrapper
+
+
+def _attempting(attempt: Method) -> Method:
+    """Anthropic's middleware may ask a fallback model in the middle of a stream, long after `request`."""
+
+    def wrapper(client: Any, options: Any, **kwargs: Any) -> Any:
+        with nullcontext() if _current.get() else _following(client, options) as request:
+            result = attempt(client, options, **kwargs)
+            if request:
+                request.answered(result[0], bool(kwargs.get("stream")))
+            return result
+
+    return wrapper
+
+
+def _attempting_async(attempt: Method) -> Method:
+    async def wrapper(client: Any, options: Any, **kwargs: Any) -> Any:
+        with nullcontext() if _current.get() else _following(client, options) as request:
+            result = await attempt(client, options, **kwargs)
+            if request:
+                request.answered(result[0], bool(kwargs.get("stream")))
+            return result
 
     return wrapper
 

@@ -1,6 +1,6 @@
 """Python imports this at start-up, as `forensics run` puts its folder on PYTHONPATH.
 
-Any Python may get here, with or without the library, so it keeps to old syntax and never stops the program.
+Any Python 3 may get here, with or without the library, so it keeps to old syntax.
 """
 
 import os
