@@ -1,11 +1,13 @@
 """What happened in one sample of an Inspect log."""
 
 from collections import Counter
+from itertools import chain, islice, takewhile
 from typing import Any
 
+from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.conversation import Conversation
 from agent_forensics.ingest.formats.base import Format
-from agent_forensics.ingest.formats.trajectories import add_approval, add_stop, add_totals
+from agent_forensics.ingest.formats.trajectories import add_approval, add_prompt, add_stop, add_totals
 from agent_forensics.ingest.values import amount, count, first, listing, mapping, word
 from agent_forensics.messages import (
     Message,
@@ -22,6 +24,7 @@ from agent_forensics.messages import (
 )
 from agent_forensics.model.events import Status
 
+_MAX_MESSAGES = 1_000_000
 _REFERENCES = ("attachment://", "tc://")
 _FAILURES: dict[Any, Status] = {"timeout": "timeout", "approval": "blocked", "cancelled": "cancelled"}
 _BOOKKEEPING = frozenset(
@@ -45,7 +48,9 @@ class Transcript:
         self._said: Counter[tuple[str, str]] = Counter()
         self._prompts: dict[str, str] = {}
         self._waiting: set[str | None] = set()
-        self._replied = False
+        self._inputs: dict[str, tuple[list[Any], Counter[tuple[str, str]]]] = {}  # each agent's last, counted
+        self._task = text_of(self._whole(_input_of(sample)[-1:]))
+        self._asked = self._replied = False
 
     def read(self) -> None:
         talk, sample = self._talk, self._sample
@@ -109,9 +114,9 @@ class Transcript:
 
     def _read_model(self, event: dict[str, Any]) -> None:
         talk, output, started = self._talk, mapping(event.get("output")), event.get("timestamp")
-        pooled = [
-            message for start, end in listing(event.get("input_refs")) for message in self._pool[start:end]
-        ]
+        ranges = (self._pool[start:end] for start, end in listing(event.get("input_refs")))
+        if len(pooled := list(islice(chain.from_iterable(ranges), _MAX_MESSAGES + 1))) > _MAX_MESSAGES:
+            raise ForensicsError(f"a model call may be sent up to {_MAX_MESSAGES:,} messages")
         self._read_input(pooled or listing(event.get("input")))
         choice = mapping(next(iter(listing(output.get("choices"))), None))
         reply = self._reply(choice.get("message") or {})
@@ -128,14 +133,20 @@ class Transcript:
 
     def _read_input(self, messages: list[Any]) -> None:
         """Adds those that are new. They are told by their words, since not every log gives them ids."""
-        talk, held = self._talk, Counter[tuple[str, str]]()
+        talk = self._talk
         self._read_results(messages)
-        prompt = "\n\n".join(
-            text_of(self._whole(m.get("content"))) for m in messages if m["role"] == "system"
+        before, held = self._inputs.get(talk.agent, ([], None))
+        if held is None or messages[: len(before)] != before:
+            before, held = [], Counter()
+        self._inputs[talk.agent], messages = (messages, held), messages[len(before) :]
+        system = text_of(
+            [self._whole(message.get("content")) for message in messages if message["role"] == "system"]
         )
-        if prompt and prompt != self._prompts.get(talk.agent):
-            self._prompts[talk.agent] = prompt
-            talk.step("prompt_state", "prompt_state", {"system_prompt": prompt, "prompt_changed": False})
+        if system and before:
+            talk.context("system", system)
+        elif system and system != self._prompts.get(talk.agent):
+            self._prompts[talk.agent] = system
+            add_prompt(talk, system)
         for message in messages:
             role = message["role"]
             if role == "system" or (role != "user" and self._replied):
@@ -145,14 +156,19 @@ class Transcript:
             if held[key] > self._said[key]:
                 self._said[key] += 1
                 said = self._reply(message, "user").message
-                if role == "user" and (message.get("source") in ("input", "operator") or not self._replied):
+                is_task = not self._replied or (
+                    bool(self._task) and self._task in said.text and not self._asked
+                )
+                if role == "user" and (message.get("source") in ("input", "operator") or is_task):
+                    self._asked |= self._task in said.text
                     talk.add(said)
                 else:
                     talk.context("solver" if role == "user" else "example", content_of(said))
 
     def _read_results(self, messages: list[Any]) -> None:
         """An agent that runs its own tools leaves no tool events."""
-        for message in reversed(messages) if self._waiting else ():
+        latest = takewhile(lambda message: message.get("role") != "assistant", reversed(messages))
+        for message in reversed(list(latest)) if self._waiting else ():
             if message.get("role") == "tool" and (call_id := message.get("tool_call_id")) in self._waiting:
                 self._waiting.remove(call_id)
                 self._talk.result(self._result(message, message.get("content"), call_id))

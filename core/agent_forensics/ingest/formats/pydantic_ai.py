@@ -7,7 +7,7 @@ import msgspec
 
 from agent_forensics.ingest.conversation import Conversation
 from agent_forensics.ingest.formats.base import Origin
-from agent_forensics.ingest.formats.trajectories import Trajectories
+from agent_forensics.ingest.formats.trajectories import Trajectories, add_prompt
 from agent_forensics.ingest.values import first, listing, mapping, word
 from agent_forensics.messages import Message, Reply, ToolRequest, parsed, read_usage, text_of, tool_result
 from agent_forensics.messages.message import Unread
@@ -32,7 +32,8 @@ class PydanticAi(Trajectories):
 
     def __init__(self, origin: Origin) -> None:
         super().__init__(origin)
-        self._latest: list[Any] = []  # a conversation that the next record may go on with
+        self._turns: list[Any] = []  # the messages of a conversation that the next record may go on with
+        self._turns_read = 0
 
     @staticmethod
     def is_step(record: Any) -> bool:
@@ -49,49 +50,48 @@ class PydanticAi(Trajectories):
     def read_run(self, record: Any) -> None:
         envelope = mapping(record)
         messages = list(first(envelope, *_LISTS) or record)
-        name = first(envelope, "conversation_id", "session_id", "id") or messages[0].get("conversation_id")
-        if (
-            name
-            and self._latest
-            and name == self._latest[0].get("conversation_id")
-            and messages[0] != self._latest[0]
-        ):
-            messages = self._latest + messages
-        self._latest = messages
-        talk, prompt = Conversation(self.name(name)), None
-        system: list[str] = []
+        name = word(
+            first(envelope, "conversation_id", "session_id", "id") or messages[0].get("conversation_id")
+        )
+        if envelope or not name:
+            self._read_conversation(name, messages, envelope)
+        elif self._turns and name == self._turns[0].get("conversation_id") and messages[0] != self._turns[0]:
+            self._turns += messages
+        else:
+            self._read_turns()
+            self._turns, self._turns_read = messages, 0
+
+    def pause(self, *, last: bool) -> None:
+        super().pause(last=last)
+        self._read_turns()
+
+    def _read_turns(self) -> None:
+        if len(self._turns) > self._turns_read:
+            self._turns_read = len(self._turns)
+            self._read_conversation(self._turns[0]["conversation_id"], self._turns, {})
+
+    def _read_conversation(self, name: str | None, messages: list[Any], envelope: dict[str, Any]) -> None:
+        talk, prompt = Conversation(self.name(name)), ""
+        system: dict[str, None] = {}
         asked: dict[str | None, ToolRequest] = {}
-        for index, message in enumerate(messages):
-            parts, kind = listing(mapping(message).get("parts")), mapping(message).get("kind")
-            times = (mapping(part).get("timestamp") for part in parts)
-            talk.at(
-                self.timestamp(next(filter(None, times), None) if kind == "request" else None)
-                or self.timestamp(mapping(message).get("timestamp")),
-                source_index=index,
-            )
-            if kind == "response":
-                asked = {call.id: call for call in self._read_response(talk, message)}
-            elif kind == "request":
-                system += [
-                    text_of(part)
-                    for part in parts
-                    if part.get("part_kind") == "system-prompt" and text_of(part) not in system
-                ]
-                text = "\n\n".join(filter(None, [*system, message.get("instructions")]))
+        for index, given in enumerate(messages):
+            message = mapping(given)
+            kind, parts, time = message.get("kind"), listing(message.get("parts")), message.get("timestamp")
+            if kind != "request":
+                talk.at(self.timestamp(time), source_index=index)
+                if kind == "response":
+                    asked = {call.id: call for call in self._read_response(talk, message)}
+                else:
+                    talk.unread(kind or "message", given)
+                continue
+            system |= {text_of(part): None for part in parts if part.get("part_kind") == "system-prompt"}
+            text = text_of([*system, message.get("instructions")])
+            for part in parts:
+                talk.at(self.timestamp(part.get("timestamp") or time), source_index=index)
                 # A request that only hands back results may leave out the instructions that still hold.
-                if text and text != prompt and (message.get("instructions") or not prompt):
-                    talk.step(
-                        "prompt_state",
-                        "prompt_state",
-                        {"system_prompt": (prompt := text), "prompt_changed": False},
-                    )
-                for part in parts:
-                    talk.at(
-                        self.timestamp(part.get("timestamp") or message.get("timestamp")), source_index=index
-                    )
-                    self._read_request_part(talk, part, asked)
-            else:
-                talk.unread(kind or "message", message)
+                if text != prompt and (message.get("instructions") or not prompt):
+                    add_prompt(talk, prompt := text)
+                self._read_request_part(talk, part, asked)
         self.store(talk, mapping(envelope.get("metadata")), envelope)
 
     def _read_request_part(

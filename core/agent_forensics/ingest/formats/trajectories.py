@@ -101,6 +101,11 @@ def add_totals(talk: Conversation, totals: Usage) -> None:
         talk.step("usage", "run totals", None, None, reasoning=why, **rest)
 
 
+def add_prompt(talk: Conversation, text: str) -> None:
+    """A whole system prompt, which takes the place of the agent's last."""
+    talk.step("prompt_state", "prompt_state", {"system_prompt": text, "prompt_changed": False})
+
+
 def add_stop(talk: Conversation, kind: str | None, message: Any = None, **error: Any) -> None:
     """The error or the limit that ended a run. Without a kind, the message may name an exception."""
     kind = kind or (found[0] if (found := _EXCEPTION.match(str(message))) else "run failed")
