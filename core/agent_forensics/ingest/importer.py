@@ -15,7 +15,7 @@ from agent_forensics.errors import ForensicsError, StoreError
 from agent_forensics.ingest import bundles, databases
 from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.formats import FORMATS
-from agent_forensics.ingest.formats.base import Format, Origin, Outcome
+from agent_forensics.ingest.formats.base import MISSHAPEN, Format, Origin, Outcome
 from agent_forensics.ingest.formats.otlp import Otlp, add_export
 from agent_forensics.ingest.json_records import JsonRecords, Unreadable, read_whole
 from agent_forensics.ingest.otlp import from_protobuf
@@ -25,7 +25,6 @@ KNOWN = ", ".join([*(kind.title for kind in FORMATS[::-1]), databases.OURS, data
 _SHOWN_PROBLEMS = 20
 _UNKNOWN_RECORDS = 1000  # an input that shows no known record in so many is of no known format
 _PROTOBUF = re.compile(rb"\n.{0,500}?\x12", re.S)  # field 1 opens it, and JSON never holds the other byte
-_MISSHAPEN = (TypeError, ValueError, AttributeError, LookupError, ArithmeticError, RecursionError)
 
 
 class _UnknownFormatError(ForensicsError):
@@ -206,7 +205,7 @@ class Importer:
             raise
         except ForensicsError as error:
             self._problem(line, f"{where}{error}")
-        except _MISSHAPEN:  # the exception's own words might quote a secret
+        except MISSHAPEN:  # the exception's own words might quote a secret
             self._problem(line, f"{where}not in the shape that {self.outcome.format} should have")
 
     def _problem(self, line: int | None, reason: str) -> None:

@@ -1,5 +1,7 @@
 """A small run in each format."""
 
+TOOLS = [{"name": "bash"}]
+
 
 def completion(key, *calls, text=None):
     asked = [
@@ -85,7 +87,8 @@ def atif():
         agent([call("e", "finish")]),
     ]
     return {
-        "schema_version": "ATIF-v1.7", "session_id": "s", "agent": {"name": "lead", "model_name": "m"},
+        "schema_version": "ATIF-v1.7", "session_id": "s",
+        "agent": {"name": "lead", "model_name": "m", "tool_definitions": TOOLS},
         "steps": steps, "subagent_trajectories": [helper], "extra": {"reward": 0.5},
         "final_metrics": {"total_prompt_tokens": 9000},
     }  # fmt: skip

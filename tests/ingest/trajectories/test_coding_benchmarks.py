@@ -82,6 +82,7 @@ def test_atif(imported):
     run = imported(inputs.atif())
     assert [status for _, status in run.tools] == ["success", "success", "error", "success", "success"]
     assert [op.output for op in run.of("tool")[:2]] == [{}, "the screen"]
+    assert run.of("llm")[0].input == {"tools": inputs.TOOLS}
     assert [op.agent for op in run.of("llm")] == ["lead", "lead", "lead", "helper", "lead"]
     assert (run.tokens, run.row["scores"], len(run.of("user"))) == ((500, 50), {"reward": 0.5}, 1)
 

@@ -39,6 +39,21 @@ def test_a_log(imported, tmp_path, method):
     assert {"nightly", "level", "task"} <= run.row["tags"].keys() and "patch" not in run.row["tags"]
 
 
+def test_a_command_has_the_exit_code_that_the_sandbox_logged(imported):
+    def tool(key, **more):
+        return {"event": "tool", "id": key, "function": "bash", "result": "out"} | more
+
+    ran = {"event": "sandbox", "action": "exec"}
+    events = [
+        tool("a", events=[ran | {"result": 0}]),
+        {"event": "span_begin", "id": "s", "type": "tool", "name": "bash"},
+        tool("b"),
+        ran | {"span_id": "s", "result": 2},
+    ]
+    run = imported(INSPECT_HEADER | {"samples": [{"id": 1, "events": events}]})
+    assert [(op.output["exit_code"], op.status) for op in run.of("tool")] == [(0, "success"), (2, "error")]
+
+
 def test_a_log_without_events(imported):
     messages = [
         {"role": "user", "content": "1+1?"},

@@ -4,7 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from agent_forensics.ingest.conversation import Conversation
-from agent_forensics.ingest.formats.trajectories import Trajectories, add_stop, add_totals
+from agent_forensics.ingest.formats.trajectories import (
+    Trajectories,
+    add_stop,
+    add_tools,
+    add_totals,
+    or_unread,
+)
 from agent_forensics.ingest.json_records import read_document
 from agent_forensics.ingest.values import amount, count, first, listing, mapping, word
 from agent_forensics.messages import (
@@ -19,6 +25,7 @@ from agent_forensics.messages import (
     tool_result,
 )
 
+_CONTENT = ("source", "message", "tool_calls", "observation")
 _ENDING_TOOLS = ("finish", "submit", "mark_task_complete", "task_complete")  # nothing answers these
 
 
@@ -37,11 +44,10 @@ class Atif(Trajectories):
         )
 
     def read_run(self, record: Any) -> None:
-        talk, agent = (
-            Conversation(self.name(first(record, "session_id", "trajectory_id"))),
-            mapping(record.get("agent")),
-        )
+        talk = Conversation(self.name(first(record, "session_id", "trajectory_id")))
+        agent = mapping(record.get("agent"))
         self._read_trajectory(talk, record)
+        add_tools(talk, agent.get("tool_definitions"))
         totals = mapping(record.get("final_metrics"))
         # Where steps have figures, the totals may add those of subagents whose files are read too.
         if not any(event.input_tokens or event.output_tokens for event in talk.events):
@@ -70,39 +76,34 @@ class Atif(Trajectories):
         }
         compacted = False  # and the summary is still to come
         for index, step in enumerate(run["steps"]):
-            time = self.timestamp(step.get("timestamp"))
-            talk.at(time, source_index=None if delegated else index)
-            results = listing(mapping(step.get("observation")).get("results"))
-            if step.get("is_copied_context"):  # it was counted in the trajectory that it comes from
-                talk.context(
-                    "copied",
-                    {
-                        key: step[key]
-                        for key in ("source", "message", "tool_calls", "observation")
-                        if step.get(key)
-                    },
-                )
-                continue
-            if compacted and step.get("source") == "user":  # the program hands the summary on
-                talk.context("summary", text_of(step.get("message")))
-                compacted = False
-                continue
-            if step.get("source") == "system" and "context_management" in mapping(step.get("extra")):
-                talk.context("summary", text_of([step.get("message"), *results]))
-                compacted = not text_of(results)
-                continue
-            calls, compacted = _read_message(talk, step, delegated=delegated), False
-            for reference in (
-                found for result in results for found in listing(result.get("subagent_trajectory_ref"))
-            ):
-                if sub := inner.pop(reference.get("trajectory_id"), None):
-                    self._read_trajectory(talk, sub, delegated=True)
-            talk.at(time, source_index=None if delegated else index)
-            _read_results(talk, step, calls, results)
+            with or_unread(talk, step):
+                time = self.timestamp(step.get("timestamp"))
+                talk.at(time, source_index=None if delegated else index)
+                results = listing(mapping(step.get("observation")).get("results"))
+                if step.get("is_copied_context"):  # it was counted in the trajectory that it comes from
+                    talk.context("copied", {key: step[key] for key in _CONTENT if step.get(key)})
+                elif compacted and step.get("source") == "user":  # the program hands the summary on
+                    talk.context("summary", text_of(step.get("message")))
+                    compacted = False
+                elif step.get("source") == "system" and "context_management" in mapping(step.get("extra")):
+                    talk.context("summary", text_of([step.get("message"), *results]))
+                    compacted = not text_of(results)
+                else:
+                    calls, compacted = _read_message(talk, step, delegated=delegated), False
+                    for key in filter(inner.__contains__, _subagents_in(results)):
+                        self._read_trajectory(talk, inner.pop(key), delegated=True)
+                    talk.at(time, source_index=None if delegated else index)
+                    _read_results(talk, step, calls, results)
         for sub in inner.values():
             self._read_trajectory(talk, sub, delegated=True)
         if delegated:
             talk.agent, talk.model = before
+
+
+def _subagents_in(results: list[Any]) -> list[Any]:
+    return [
+        ref.get("trajectory_id") for found in results for ref in listing(found.get("subagent_trajectory_ref"))
+    ]
 
 
 def _read_message(talk: Conversation, step: dict[str, Any], *, delegated: bool) -> list[ToolRequest]:

@@ -9,6 +9,9 @@ from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.values import micros
 from agent_forensics.model.events import from_micros
 
+# What reading raises for a record that is not in its format's shape.
+MISSHAPEN = (TypeError, ValueError, AttributeError, LookupError, ArithmeticError, RecursionError)
+
 
 @dataclass(slots=True)
 class Outcome:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agent_forensics.ingest.conversation import Conversation
-from agent_forensics.ingest.formats.trajectories import Trajectories, add_approval
+from agent_forensics.ingest.formats.trajectories import Trajectories, add_approval, or_unread
 from agent_forensics.ingest.values import first, listing, mapping, word
 from agent_forensics.messages import (
     Message,
@@ -78,22 +78,24 @@ class GoogleAdk(Trajectories):
         talk.agent = next((author for author in authors if author and author != "user"), talk.agent)
         changed = {key for event in events for key in _state_set_by(_fields(event))}
         if opening := _shown({key: value for key, value in mapping(state).items() if key not in changed}):
-            talk.context("state", opening)  # instructions and tools draw on it
+            # Under a key of its own, since a longer copy of the session may have changed more of it.
+            talk.at(key="state").context("state", opening)
         for index, given in enumerate(events):
-            event, before = _fields(given), len(talk.events)
-            actions, author = _fields(event.get("actions")), word(event.get("author"))
-            talk.at(self.timestamp(event.get("timestamp")), source_index=index)
-            if not author:
-                talk.unread("event", given)
-            elif event.get("partial"):  # the whole reply follows its pieces
-                self.pass_over("partial reply")
-            else:
-                _read_content(talk, event, actions, questions)
-                _read_actions(talk, event, actions)
-                if len(talk.events) == before and (given_state := _shown(_state_set_by(event))):
-                    talk.context("state", given_state)
-                elif len(talk.events) == before:
-                    self.pass_over("event without content")
+            with or_unread(talk, given):
+                event, before = _fields(given), len(talk.events)
+                actions, author = _fields(event.get("actions")), word(event.get("author"))
+                talk.at(self.timestamp(event.get("timestamp")), source_index=index)
+                if not author:
+                    talk.unread("event", given)
+                elif event.get("partial"):  # the whole reply follows its pieces
+                    self.pass_over("partial reply")
+                else:
+                    _read_content(talk, event, actions, questions)
+                    _read_actions(talk, event, actions)
+                    if len(talk.events) == before and (given_state := _shown(_state_set_by(event))):
+                        talk.context("state", given_state)
+                    elif len(talk.events) == before:
+                        self.pass_over("event without content")
 
 
 def _read_content(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agent_forensics.ingest.conversation import Conversation
-from agent_forensics.ingest.formats.trajectories import Trajectories, add_stop, add_totals
+from agent_forensics.ingest.formats.trajectories import Trajectories, add_stop, add_totals, or_unread
 from agent_forensics.ingest.values import amount, first, listing, mapping, word
 from agent_forensics.messages import (
     Message,
@@ -54,13 +54,16 @@ class MiniSweAgent(Trajectories):
         find = _command_finder(mapping(info.get("config")))
         waiting: list[ToolRequest] = []
         for index, message in enumerate(messages):
-            extra = mapping(message.get("extra"))
-            talk.at(self.timestamp(first(extra, "timestamp") or message.get("timestamp")), source_index=index)
-            if message.get("role") == "assistant" or message.get("object") == "response":
-                talk.reply(reply := _reply(message, extra, find))
-                waiting = reply.message.calls
-            else:
-                waiting = _read_message(talk, message, extra, waiting, opening=index < 2)
+            with or_unread(talk, message):
+                extra = mapping(message.get("extra"))
+                talk.at(
+                    self.timestamp(first(extra, "timestamp") or message.get("timestamp")), source_index=index
+                )
+                if message.get("role") == "assistant" or message.get("object") == "response":
+                    talk.reply(reply := _reply(message, extra, find))
+                    waiting = reply.message.calls
+                else:
+                    waiting = _read_message(talk, message, extra, waiting, opening=index < 2)
         extra = mapping(ending.get("extra"))
         status = status or word(extra.get("exit_status"))
         if status == "Submitted" and waiting:

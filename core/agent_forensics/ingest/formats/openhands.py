@@ -4,7 +4,7 @@ from typing import Any
 
 from agent_forensics.ingest.conversation import Conversation
 from agent_forensics.ingest.formats import openhands_sdk, openhands_stream
-from agent_forensics.ingest.formats.trajectories import Trajectories, add_stop, add_totals
+from agent_forensics.ingest.formats.trajectories import Trajectories, add_stop, add_tools, add_totals
 from agent_forensics.ingest.values import amount, first, listing, mapping, word
 from agent_forensics.messages import Message, read_usage
 
@@ -39,6 +39,8 @@ class OpenHands(Trajectories):
             openhands_stream.Stream(self, talk).read(events)
         elif instruction := word(run.get("instruction")):
             talk.add(Message("user", instruction))
+        offered = (mapping(mapping(event).get("args", event)).get("tools") for event in events[:10])
+        add_tools(talk, next(filter(None, offered), None))
         # The totals go before whatever ended the run, which stays its last step.
         ending = (
             [talk.events.pop()]

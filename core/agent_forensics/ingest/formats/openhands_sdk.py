@@ -6,7 +6,7 @@ from typing import Any
 from agent_forensics.ingest.conversation import Conversation
 from agent_forensics.ingest.formats.base import Format
 from agent_forensics.ingest.formats.openhands_stream import command_outcome
-from agent_forensics.ingest.formats.trajectories import add_stop
+from agent_forensics.ingest.formats.trajectories import add_stop, or_unread
 from agent_forensics.ingest.values import amount, first, listing, mapping, word
 from agent_forensics.messages import (
     Message,
@@ -25,23 +25,13 @@ _BOOKKEEPING = frozenset(
      "SecurityAnalysisEvent", "StreamingDeltaEvent", "TokenEvent", "PauseEvent", "InterruptEvent",
      "HookExecutionEvent"}
 )  # fmt: skip
-_KINDS = _BOOKKEEPING | {
-    "SystemPromptEvent",
-    "MessageEvent",
-    "ActionEvent",
-    "ObservationEvent",
-    "AgentErrorEvent",
-}
+_STEPS = ("SystemPromptEvent", "MessageEvent", "ActionEvent", "ObservationEvent", "AgentErrorEvent")
+_SOURCES = ("agent", "user", "environment", "hook")
 
 
 def is_event(record: Any) -> bool:
-    event = mapping(record)
-    return word(event.get("kind")) in _KINDS and event.get("source") in (
-        "agent",
-        "user",
-        "environment",
-        "hook",
-    )
+    kind = word(mapping(record).get("kind"))
+    return (kind in _STEPS or kind in _BOOKKEEPING) and record.get("source") in _SOURCES
 
 
 def read_events(format: Format, talk: Conversation, events: list[Any], run: dict[str, Any]) -> None:
@@ -51,27 +41,30 @@ def read_events(format: Format, talk: Conversation, events: list[Any], run: dict
     replies = _replies(events)
     running: set[Any] = set()
     for index, given in enumerate(events):
-        event = mapping(given)
-        kind, response_id = event.get("kind"), first(event, "llm_response_id", "id")
-        talk.at(format.timestamp(event.get("timestamp")), source_index=index)
-        if kind == "ActionEvent":
-            if calls := replies.get(index):
-                said = Message(
-                    "assistant", text_of(event.get("thought")), thinking=event.get("reasoning_content") or ""
-                )
-                said.calls = calls
-                _add_reply(talk, said, figures.get(response_id, {}))
-        elif kind == "MessageEvent":
-            _read_message(talk, event, figures.get(response_id, {}))
-        elif kind == "ACPToolCallEvent":
-            _read_foreign_call(talk, event, running)
-        elif not _read_other(talk, kind, event):
-            if kind in _BOOKKEEPING:
-                format.pass_over(kind)
-            else:
-                talk.unread(kind or "event", given)
-        if added := text_of(first(event, "extended_content", "additional_context")):
-            talk.context("extension", added)
+        with or_unread(talk, given):
+            event = mapping(given)
+            kind, response_id = event.get("kind"), first(event, "llm_response_id", "id")
+            talk.at(format.timestamp(event.get("timestamp")), source_index=index)
+            if kind == "ActionEvent":
+                if actions := replies.get(index):
+                    said = Message(
+                        "assistant",
+                        text_of(event.get("thought")),
+                        thinking=event.get("reasoning_content") or "",
+                    )
+                    said.calls = list(map(_call, actions))
+                    _add_reply(talk, said, figures.get(response_id, {}))
+            elif kind == "MessageEvent":
+                _read_message(talk, event, figures.get(response_id, {}))
+            elif kind == "ACPToolCallEvent":
+                _read_foreign_call(talk, event, running)
+            elif not _read_other(talk, kind, event):
+                if kind in _BOOKKEEPING:
+                    format.pass_over(kind)
+                else:
+                    talk.unread(kind or "event", given)
+            if added := text_of(first(event, "extended_content", "additional_context")):
+                talk.context("extension", added)
 
 
 def _figures(holders: list[dict[str, Any]]) -> dict[Any, dict[str, Any]]:
@@ -90,16 +83,16 @@ def _figures(holders: list[dict[str, Any]]) -> dict[Any, dict[str, Any]]:
     return found
 
 
-def _replies(events: list[Any]) -> dict[int, list[ToolRequest]]:
+def _replies(events: list[Any]) -> dict[int, list[Any]]:
     """Each reply's calls, which are an event each, by the position of the first."""
-    replies: dict[int, list[ToolRequest]] = {}
-    calls: list[ToolRequest] = []
+    replies: dict[int, list[Any]] = {}
+    actions: list[Any] = []
     response_id = None
     for index, event in enumerate(map(mapping, events)):
         if event.get("kind") == "ActionEvent":
             if not response_id or event.get("llm_response_id") != response_id:
-                calls = replies[index] = []
-            calls.append(_call(event))
+                actions = replies[index] = []
+            actions.append(event)
         if word(event.get("kind")) not in _BOOKKEEPING:  # some gateways give every response one id
             response_id = event.get("llm_response_id")
     return replies

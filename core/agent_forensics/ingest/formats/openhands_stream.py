@@ -4,7 +4,7 @@ from typing import Any
 
 from agent_forensics.ingest.conversation import Conversation
 from agent_forensics.ingest.formats.base import Format
-from agent_forensics.ingest.formats.trajectories import add_approval, add_stop
+from agent_forensics.ingest.formats.trajectories import add_approval, add_stop, or_unread
 from agent_forensics.ingest.values import amount, first, listing, mapping, word
 from agent_forensics.messages import (
     Message,
@@ -52,13 +52,14 @@ class Stream:
 
     def read(self, events: list[Any]) -> None:
         for index, event in enumerate(events):
-            self._talk.at(self._format.timestamp(mapping(event).get("timestamp")), source_index=index)
-            if "action" in mapping(event):
-                self._read_action(event["action"], event, mapping(event.get("args")))
-            elif "observation" in mapping(event):
-                self._read_observation(event["observation"], event, mapping(event.get("extras")))
-            else:
-                self._talk.unread("event", event)
+            with or_unread(self._talk, event):
+                self._talk.at(self._format.timestamp(mapping(event).get("timestamp")), source_index=index)
+                if "action" in mapping(event):
+                    self._read_action(event["action"], event, mapping(event.get("args")))
+                elif "observation" in mapping(event):
+                    self._read_observation(event["observation"], event, mapping(event.get("extras")))
+                else:
+                    self._talk.unread("event", event)
 
     def _read_action(self, kind: str, event: dict[str, Any], given: dict[str, Any]) -> None:
         talk, text = self._talk, text_of(given.get("content"))

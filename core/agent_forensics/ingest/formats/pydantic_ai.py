@@ -7,7 +7,7 @@ import msgspec
 
 from agent_forensics.ingest.conversation import Conversation
 from agent_forensics.ingest.formats.base import Origin
-from agent_forensics.ingest.formats.trajectories import Trajectories, add_prompt
+from agent_forensics.ingest.formats.trajectories import Trajectories, add_prompt, or_unread
 from agent_forensics.ingest.values import first, listing, mapping, word
 from agent_forensics.messages import Message, Reply, ToolRequest, parsed, read_usage, text_of, tool_result
 from agent_forensics.messages.message import Unread
@@ -75,23 +75,28 @@ class PydanticAi(Trajectories):
         system: dict[str, None] = {}
         asked: dict[str | None, ToolRequest] = {}
         for index, given in enumerate(messages):
-            message = mapping(given)
-            kind, parts, time = message.get("kind"), listing(message.get("parts")), message.get("timestamp")
-            if kind != "request":
-                talk.at(self.timestamp(time), source_index=index)
-                if kind == "response":
-                    asked = {call.id: call for call in self._read_response(talk, message)}
-                else:
-                    talk.unread(kind or "message", given)
-                continue
-            system |= {text_of(part): None for part in parts if part.get("part_kind") == "system-prompt"}
-            text = text_of([*system, message.get("instructions")])
-            for part in parts:
-                talk.at(self.timestamp(part.get("timestamp") or time), source_index=index)
-                # A request that only hands back results may leave out the instructions that still hold.
-                if text != prompt and (message.get("instructions") or not prompt):
-                    add_prompt(talk, prompt := text)
-                self._read_request_part(talk, part, asked)
+            with or_unread(talk, given):
+                message = mapping(given)
+                kind, parts, time = (
+                    message.get("kind"),
+                    listing(message.get("parts")),
+                    message.get("timestamp"),
+                )
+                if kind != "request":
+                    talk.at(self.timestamp(time), source_index=index)
+                    if kind == "response":
+                        asked = {call.id: call for call in self._read_response(talk, message)}
+                    else:
+                        talk.unread(kind or "message", given)
+                    continue
+                system |= {text_of(part): None for part in parts if part.get("part_kind") == "system-prompt"}
+                text = text_of([*system, message.get("instructions")])
+                for part in parts:
+                    talk.at(self.timestamp(part.get("timestamp") or time), source_index=index)
+                    # A request that only hands back results may leave out the instructions that still hold.
+                    if text != prompt and (message.get("instructions") or not prompt):
+                        add_prompt(talk, prompt := text)
+                    self._read_request_part(talk, part, asked)
         self.store(talk, mapping(envelope.get("metadata")), envelope)
 
     def _read_request_part(

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from typing import Any
 
 from agent_forensics.ingest.conversation import Conversation
-from agent_forensics.ingest.formats.trajectories import Trajectories, add_stop, add_totals
+from agent_forensics.ingest.formats.trajectories import Trajectories, add_stop, add_totals, or_unread
 from agent_forensics.ingest.values import amount, count, listing, mapping, word
 from agent_forensics.messages import (
     Message,
@@ -58,10 +58,8 @@ class SweAgent(Trajectories):
             *steps, notice = steps
             why = notice.get("thought")
         for step in steps:
-            if "action" in mapping(step):
+            with or_unread(talk, step):
                 _read_step(talk, step, asked)
-            else:
-                talk.unread("step", step)
         if status:
             stats = mapping(info.get("model_stats"))
             sent, received = count(stats.get("tokens_sent")), count(stats.get("tokens_received"))
@@ -92,7 +90,7 @@ def _is_own_notice(step: dict[str, Any]) -> bool:
 
 
 def _read_step(talk: Conversation, step: dict[str, Any], asked: dict[str, deque[Message]]) -> None:
-    action, observation = text_of(step.get("action")).strip(), step.get("observation")
+    action, observation = text_of(step["action"]).strip(), step.get("observation")
     known = asked[action].popleft() if asked.get(action) else None
     said = Message("assistant", text_of(step.get("thought")).strip() or text_of(step.get("response")))
     if known:

@@ -2,11 +2,13 @@
 
 import re
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.conversation import Conversation
-from agent_forensics.ingest.formats.base import Format, Origin
+from agent_forensics.ingest.formats.base import MISSHAPEN, Format, Origin
 from agent_forensics.ingest.runs import add_run
 from agent_forensics.ingest.values import mapping
 from agent_forensics.messages import Approval, Message, ToolRequest, Usage
@@ -87,6 +89,15 @@ class Trajectories(Format):
         return session_id
 
 
+@contextmanager
+def or_unread(talk: Conversation, step: Any) -> Iterator[None]:
+    """Keeps a step that is not in its format's shape as unread, so that it does not cost the whole run."""
+    try:
+        yield
+    except MISSHAPEN:
+        talk.unread("misshapen step", step)
+
+
 def add_totals(talk: Conversation, totals: Usage) -> None:
     """A step for what a run's totals hold beyond its calls' own figures, which are not to be guessed."""
     used = [e for e in talk.events if e.input_tokens or e.output_tokens or e.cost_usd]
@@ -104,6 +115,12 @@ def add_totals(talk: Conversation, totals: Usage) -> None:
 def add_prompt(talk: Conversation, text: str) -> None:
     """A whole system prompt, which takes the place of the agent's last."""
     talk.step("prompt_state", "prompt_state", {"system_prompt": text, "prompt_changed": False})
+
+
+def add_tools(talk: Conversation, tools: Any) -> None:
+    """The definitions of the tools that the model was offered, on its first call."""
+    if tools and (start := next((e for e in talk.events if e.event_type == "llm_call_start"), None)):
+        start.input_data = {"tools": tools}
 
 
 def add_stop(talk: Conversation, kind: str | None, message: Any = None, **error: Any) -> None:
