@@ -21,9 +21,9 @@ CALLS = {
     "report": "SESSION", "export": "SESSION", "check": "", "watch": "--once --existing", "mcp": "",
     "import": "chat.json", "serve": "--port 0", "demo": "", "verify": "", "recover": "-o recovered.db",
     "prune": "--dry-run", "forget": "--session SESSION --dry-run", "hold": "SESSION",
-    "ship": "--to otlp://HOOK", "score": "SESSION helpful false",
+    "ship": "--to otlp://HOOK", "score": "SESSION helpful false", "run": "true",
 }  # fmt: skip
-CREATING = {"import", "serve", "demo"}  # these start a file where there is none
+CREATING = {"import", "run", "serve", "demo"}  # these start a file where there is none
 SERVING = {"serve", "mcp", "ship"}  # given a sound file, these wait for or call on another program
 
 
@@ -37,7 +37,7 @@ def _in_a_folder(tmp_path, monkeypatch, request):
 
 
 def call(verb, db, session="failed"):
-    return [verb, *shlex.split(CALLS[verb].replace("SESSION", session)), "--db", str(db)]
+    return [verb, "--db", str(db), *shlex.split(CALLS[verb].replace("SESSION", session))]
 
 
 def assert_refused(result):

@@ -223,3 +223,11 @@ def test_usage_is_read_from_a_response_with_cached_tokens_counted_once(f, respon
     assert (start.model, end.model_version) == ("m", "m-1")
     assert (end.input_tokens, end.cached_tokens, end.output_tokens) == (100, 80, 5)
     assert end.output_data["tool_calls"] == [{"id": "c", "name": "t", "arguments": {"a": 1}}]
+
+
+def test_a_decorated_call_is_named_for_the_model_that_answered(f):
+    reply = {"model": "gpt-4o-mini", "choices": [{"message": {"role": "assistant", "content": "Hello"}}]}
+
+    f.llm("gpt-4o")(lambda: reply)()
+
+    assert [(op.name, op.start.model) for op in f.analyse().operations] == [("gpt-4o-mini", "gpt-4o")]

@@ -21,7 +21,10 @@ _NOTHING = (
 )
 
 
-@click.command(context_settings={"allow_interspersed_args": False})
+@click.command(
+    context_settings={"allow_interspersed_args": False},
+    epilog="Example: forensics run --session nightly -- python agent.py",
+)
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 @db_option
 @click.option("--session", metavar="ID", help="The session. By default, the program's name and a random id.")
@@ -33,10 +36,6 @@ def command(
     """Run a Python program as it is, and record its OpenAI and Anthropic calls as one session.
 
     Its input, output, signals and exit code pass through.
-
-    \b
-    forensics run -- python agent.py
-    forensics run --db runs.db --session nightly -- python -m shop.support
     """
     if not shutil.which(command[0]):
         hint = f"; try: forensics run -- python {command[0]}" if command[0].endswith(".py") else ""

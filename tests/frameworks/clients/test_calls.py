@@ -318,7 +318,7 @@ def test_a_decorated_call_is_recorded_once_and_gains_the_usage(f, scripted):
     ask()
 
     assert outcome(f) == ("success", CLAIM, 0)
-    assert (the_call(f).end.input_tokens, the_call(f).end.model_version) == (100, "another-model")
+    assert (the_call(f).end.input_tokens, the_call(f).name) == (100, "another-model")
 
 
 def test_a_decorated_call_that_returns_nothing_gains_the_reply(f, scripted):

@@ -47,7 +47,7 @@ class ModelCall:
         """How long after the call began a reading of `perf_counter` was."""
         return moment and round((moment - self._began) * 1000, 3)
 
-    def end(self, output: Any, reply: Reply | None, error: BaseException | None, **details: Any) -> None:
+    def end(self, output: Any, reply: Reply | None, error: BaseException | None, /, **details: Any) -> None:
         """`output` is what is stored, and `reply` is how it reads. Only an abandoned call has a duration."""
         details["retry_attempt"] = len(self.retries) or None
         if error and (status := status_of(error)) != "success":
