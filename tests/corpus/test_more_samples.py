@@ -10,6 +10,7 @@ import pytest
 from tests.ingest.support import sessions
 
 FORMATS = [
+    "gemini-cli", "opencode", "qwen-code",
     "atif", "google-adk", "inspect", "mini-swe-agent", "openhands", "pydantic-ai", "swe-agent", "vercel-ui",
 ]  # fmt: skip
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypedDict, get_args
 
 from agent_forensics.capture.values import as_text, snapshot
-from agent_forensics.model.events import Effect, Event, Level, Omission, Status
+from agent_forensics.model.events import Authority, Effect, Event, Level, Omission, Status
 
 
 class Details(TypedDict, total=False):
@@ -76,6 +76,7 @@ CHECKED_FIELDS: dict[str, Callable[[Any], Any]] = {
     "status": _one_of(Status, ok="success", failed="error", failure="error", canceled="cancelled"),
     "level": _one_of(Level, warn="WARNING", fatal="CRITICAL"),
     "effect": _one_of(Effect),
+    "allowed_by": _one_of(Authority),
     "duration_ms": _amount,
     "first_token_ms": _amount,
     "input_tokens": _count,

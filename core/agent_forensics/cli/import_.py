@@ -91,25 +91,35 @@ def _without_target(inputs: "list[Input]", db: Path) -> "list[Input]":
 
 def _read(batch: "Batch", inputs: "list[Input]") -> "list[Outcome]":
     from agent_forensics.ingest.importer import Importer
+    from agent_forensics.ingest.subagents import SubagentFiles
 
-    sizes = [0 if found.path == _STDIN else found.path.stat().st_size for found in inputs]
-    outcomes, finished, total = [], 0, sum(sizes)
+    sizes = {path: 0 if path == _STDIN else path.stat().st_size for path, _ in inputs}
+    outcomes: dict[Path, Outcome] = {}
+    finished, total = 0, sum(sizes.values())
     with progress("Importing") as update:
 
         def advance(read: int) -> None:
             update(finished + read, total)
 
-        for (path, _), size in zip(inputs, sizes, strict=True):
+        def read_once(path: Path) -> None:
+            nonlocal finished
+            if path in outcomes:
+                return
             importer = Importer(batch, "stdin" if path == _STDIN else str(path), advance)
+            importer.subagents = None if path in subagents else subagents
             if path == _STDIN:
                 stdin: Any = sys.stdin.buffer
                 importer.read(stdin if isinstance(stdin, io.BufferedReader) else io.BufferedReader(stdin))
             else:
                 importer.read_file(path)
-            outcomes.append(importer.outcome)
-            finished += size
+            outcomes[path] = importer.outcome
+            finished += sizes[path]
+
+        subagents = SubagentFiles(sizes, read_once)
+        for path in sorted(sizes, key=subagents.__contains__):
+            read_once(path)
         batch.commit()
-    return outcomes
+    return [outcomes[path] for path, _ in inputs]
 
 
 def _kinds(counts: Counter[str]) -> str:

@@ -16,10 +16,12 @@ from agent_forensics.ingest import bundles, databases
 from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.formats import FORMATS
 from agent_forensics.ingest.formats.base import MISSHAPEN, Format, Origin, Outcome
+from agent_forensics.ingest.formats.coding.opencode_database import OpencodeDatabase
 from agent_forensics.ingest.formats.otlp import Otlp, add_export
 from agent_forensics.ingest.json_records import JsonRecords, Unreadable, read_whole
 from agent_forensics.ingest.otlp import from_protobuf
 from agent_forensics.ingest.pipes import WatchedPipe
+from agent_forensics.ingest.subagents import SubagentFiles
 
 KNOWN = ", ".join([*(kind.title for kind in FORMATS[::-1]), databases.OURS, databases.LEGACY])
 _SHOWN_PROBLEMS = 20
@@ -37,9 +39,10 @@ class Importer:
     def __init__(self, batch: Batch, file: str, progress: Callable[[int], None] = lambda done: None) -> None:
         """`progress` is told how many of the input's bytes have been read."""
         self.outcome = Outcome(file)
+        self.subagents: SubagentFiles | None = None  # where other files are imported along with this one
         self._batch = batch
         self._progress = progress
-        self._database: databases.DatabaseSource | None = None
+        self._database: databases.DatabaseSource | OpencodeDatabase | None = None
         self._start_afresh()
 
     def read_file(self, path: Path, *, growing: bool = False) -> None:
@@ -58,7 +61,7 @@ class Importer:
                         self._resume(stream)
                         self.read(stream, growing=growing)
                         return
-                self._database = databases.DatabaseSource(path, self._batch)
+                self._database = self._database_at(path)
             self._read_database(self._database, path.stat().st_size)
         except OSError as error:
             self._problem(None, error.strerror or "it cannot be read")
@@ -131,7 +134,19 @@ class Importer:
             self._start_afresh()
             stream.seek(0)
 
-    def _read_database(self, source: databases.DatabaseSource, size: int) -> None:
+    def _database_at(self, path: Path) -> databases.DatabaseSource | OpencodeDatabase:
+        theirs = OpencodeDatabase(path)
+        return theirs if theirs.is_recognised() else databases.DatabaseSource(path, self._batch)
+
+    def _read_exports(self, source: OpencodeDatabase, size: int) -> None:
+        for export, share in source.exports():
+            (self._record if self._format else self._recognise)(None, export)
+            self._progress(int(share * size))
+
+    def _read_database(self, source: databases.DatabaseSource | OpencodeDatabase, size: int) -> None:
+        if isinstance(source, OpencodeDatabase):
+            self._attempt(None, partial(self._read_exports, source, size))
+            return
         self._attempt(None, partial(source.read, lambda share: self._progress(int(share * size))))
         self.outcome.format, self.outcome.unknown = source.title, source.title is None
 
@@ -139,7 +154,7 @@ class Importer:
         with tempfile.TemporaryDirectory(prefix="forensics-") as folder:
             with (path := Path(folder, "piped.db")).open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
-            self._read_database(databases.DatabaseSource(path, self._batch), self._position())
+            self._read_database(self._database_at(path), self._position())
 
     def _read_zip(self, stream: io.BufferedReader) -> None:
         in_place = stream.seekable() and not self._rereads  # not from a pipe, nor inside gzip
@@ -177,7 +192,7 @@ class Importer:
         candidates = [value, *value[:_UNKNOWN_RECORDS]] if type(value) is list else [value]
         if kind := next((kind for item in candidates for kind in FORMATS if kind.recognises(item)), None):
             name = Path(Path(self.outcome.file).name.removesuffix(".gz")).stem
-            self._format = kind(Origin(name, self._batch, self.outcome))
+            self._format = kind(Origin(name, self._batch, self.outcome, self.subagents))
             self.outcome.format = kind.title
             early, self._early = self._early, []
             for record in early:

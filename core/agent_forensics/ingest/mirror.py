@@ -15,6 +15,7 @@ from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.folders import Input, check_exist, inputs_in
 from agent_forensics.ingest.importer import KNOWN, Importer
+from agent_forensics.ingest.subagents import SubagentFiles
 from agent_forensics.store.event_store import EventStore
 
 _POLL_SECONDS = 0.02
@@ -101,8 +102,7 @@ class Mirror:
                     stamps = {found: _stamp(found.path) for found in inputs_in(self._paths)}
                     pause = max(_POLL_SECONDS, (time.thread_time() - began) / _IDLE_SHARE)
                     self._total = self._total or sum(stamp[0][1] for stamp in stamps.values() if stamp)
-                    for found, stamp in stamps.items():
-                        self._follow(batch, found, stamp)
+                    self._follow_all(batch, stamps)
                     batch.commit()
                     self._loaded.set()
         except ForensicsError as error:
@@ -110,12 +110,23 @@ class Mirror:
         finally:
             self._loaded.set()
 
-    def _follow(self, batch: Batch, found: Input, stamp: _Stamp) -> None:
+    def _follow_all(self, batch: Batch, stamps: dict[Input, _Stamp]) -> None:
+        inputs = {found.path: found for found in stamps}
+
+        def follow(path: Path) -> None:
+            self._follow(batch, inputs[path], stamps[inputs[path]], None if path in subagents else subagents)
+
+        subagents = SubagentFiles(inputs, follow)
+        for path in sorted(inputs, key=subagents.__contains__):
+            follow(path)
+
+    def _follow(self, batch: Batch, found: Input, stamp: _Stamp, subagents: SubagentFiles | None) -> None:
         file = self._files.get(found.path)
         if file is None:
             file = self._files[found.path] = _Followed(
                 Importer(batch, str(found.path), self._advance), found.named
             )
+            file.importer.subagents = subagents
         if stamp and stamp != file.stamp:
             settled = not self._loaded.is_set() and time.time() - stamp[0][2] / 1e9 > _QUIET_SECONDS
             file.stamp, file.quiet_at = stamp, time.monotonic() + _QUIET_SECONDS

@@ -11,6 +11,7 @@ from typing import Any, Literal
 Status = Literal["running", "success", "error", "timeout", "cancelled", "blocked", "paused", "unknown"]
 Level = Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"]
 Effect = Literal["read", "write", "destroy", "pay", "send", "test"]
+Authority = Literal["human", "policy"]
 Omission = Literal["sampled", "truncated", "pruned", "erased"]
 
 DEFAULT_PATH = "forensics.db"
@@ -65,6 +66,7 @@ class Event:
     seq: int | None = None  # position in the evidence file; set by the store
     stored_at: float | None = None  # epoch seconds; set by the store
 
+    allowed_by: Authority | None = None  # on a tool call's end: a person approved it, or a rule let it run
     effect: Effect | None = None  # what a tool does, as its author declared on the call's start
     first_token_ms: float | None = None  # how long a streamed answer took to begin
 

@@ -2,8 +2,11 @@
 
 from agent_forensics.ingest.formats.atif import Atif
 from agent_forensics.ingest.formats.base import Format
-from agent_forensics.ingest.formats.claude_code import ClaudeCode
-from agent_forensics.ingest.formats.codex import Codex
+from agent_forensics.ingest.formats.coding.claude_code import ClaudeCode
+from agent_forensics.ingest.formats.coding.codex import Codex
+from agent_forensics.ingest.formats.coding.gemini_cli import GeminiCli
+from agent_forensics.ingest.formats.coding.opencode import Opencode
+from agent_forensics.ingest.formats.coding.qwen_code import QwenCode
 from agent_forensics.ingest.formats.conversations import Conversations
 from agent_forensics.ingest.formats.exports import Exports
 from agent_forensics.ingest.formats.google_adk import GoogleAdk
@@ -22,6 +25,9 @@ FORMATS: tuple[type[Format], ...] = (
     Codex,
     Langfuse,
     ClaudeCode,
+    QwenCode,
+    GeminiCli,
+    Opencode,
     Atif,
     Inspect,
     SweAgent,

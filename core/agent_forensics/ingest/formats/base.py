@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from agent_forensics.ingest.batch import Batch
+from agent_forensics.ingest.subagents import SubagentFiles
 from agent_forensics.ingest.values import micros
 from agent_forensics.model.events import from_micros
 
@@ -33,6 +34,7 @@ class Origin:
     name: str  # the file's, without folder or suffixes; it names a session that has no id of its own
     batch: Batch
     outcome: Outcome
+    subagents: SubagentFiles | None = None
 
 
 class Format(ABC):

@@ -1,0 +1,110 @@
+"""What earlier imports stored of a session. Stored events cannot change, and must not be doubled."""
+
+import sys
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from agent_forensics.ingest.batch import Batch
+from agent_forensics.ingest.values import mapping, stable_id
+from agent_forensics.model.events import Event, from_micros, usual_span
+
+STEP = "-s"  # ends the id of each step that is not a call; version 1.0.0 gave none such an id
+CONTINUED = "llm_call_continued"
+_COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "cache_write_1h_tokens")
+_GONE = "gone"  # the text was pruned or erased, and must not come back
+_FIRST_STEP = f"SELECT min(+seq) FROM events WHERE session_id = ? AND ledger = 0 AND event_id LIKE '%{STEP}'"
+_BEFORE = """SELECT event_id, event_type, agent_id, timestamp, json_extract(meta, '$.call_id') FROM events
+             WHERE session_id = ? AND ledger = 0 AND +seq < ?"""
+
+_every_reply: WeakKeyDictionary[Batch, set[str]] = WeakKeyDictionary()
+
+
+class StoredReplies:
+    """A file may have been read in the middle of a reply. What that gains becomes an event of its own."""
+
+    def __init__(self, batch: Batch, session_id: str, agent: str) -> None:
+        self._batch = batch
+        self._known: dict[str, tuple[dict[str, int], set[str]]] = {}  # usage, and digests of the texts
+        for event in batch.stored(session_id, "llm_call_end", CONTINUED, agent=agent):
+            self._note(event)
+
+    def unstored(self, start: Event, end: Event) -> list[Event]:
+        """The events that store as much of a model call as is not stored yet."""
+        events = self._rest(start.event_id, end) if start.event_id in self._known else [start, end]
+        for event in events:
+            if event.event_type in ("llm_call_end", CONTINUED):
+                self._note(event)
+        _every_reply.get(self._batch, set()).add(start.event_id)
+        return events
+
+    def is_another_sessions(self, reply_id: str) -> bool:
+        """Whether a reply is stored, and not in this session."""
+        if reply_id in self._known:
+            return False
+        if self._batch not in _every_reply:
+            self._batch.commit()
+            sql = "SELECT event_id FROM events WHERE event_type = 'llm_call_start'"
+            _every_reply[self._batch] = {row[0] for row in self._batch.store.reader.query(sql)}
+        return reply_id in _every_reply[self._batch]
+
+    def _rest(self, reply_id: str, end: Event) -> list[Event]:
+        usage, texts = self._known[reply_id]
+        data, totals = end.output_data, [getattr(end, name) or 0 for name in _COUNTS]
+        gained = {name: n - usage[name] for name, n in zip(_COUNTS, totals, strict=True) if n > usage[name]}
+        spoke = bool(data["response"]) and not texts & {_digest(data), _GONE}
+        spoke = spoke and _digest(self._batch.store.encoder.copy(data)) not in texts
+        if not (gained or spoke):
+            return []
+
+        def event(event_type: str, action: str, **fields: Any) -> Event:
+            event_id = stable_id(reply_id, event_type, totals, _digest(data))
+            return Event(
+                end.timestamp, event_type, end.agent_id, action, {}, data if spoke else {}, "",
+                end.session_id, event_id, model=end.model, provider=end.provider, **fields,
+            )  # fmt: skip
+
+        more = event(CONTINUED, "reply continued", call_id=reply_id, **gained)
+        return (
+            [more, event("final_decision", "agent_finish")] if spoke and "tool_calls" not in data else [more]
+        )
+
+    def _note(self, event: Event) -> None:
+        reply_id = event.call_id or usual_span(event.event_id)
+        usage, texts = self._known.setdefault(reply_id, (dict.fromkeys(_COUNTS, 0), set()))
+        for name in _COUNTS:
+            usage[name] += getattr(event, name) or 0
+        texts.add(_GONE if event.omitted else _digest(event.output_data))
+
+
+def _digest(data: Any) -> str:
+    return stable_id(mapping(data).get("response"))
+
+
+class FirstRelease:
+    """The part of a session that version 1.0.0 imported, as other steps with other ids. It stays as it is."""
+
+    def __init__(self, batch: Batch, session_id: str) -> None:
+        reader, name = batch.store.reader, batch.store.encoder.name(session_id)
+        ((first_step,),) = reader.query(_FIRST_STEP, (name,))
+        rows = reader.query(_BEFORE, (name, first_step or sys.maxsize))
+        if all(row[1].startswith(("llm_call_", "tool_call_", "final_")) for row in rows):
+            rows = []
+        self._ids = {row[0] for row in rows}
+        self._starts: dict[tuple[str, str, str | None], str] = {}
+        self._periods: dict[str, tuple[str, str]] = {}  # by agent, as a subagent's file may come later
+        for event_id, event_type, agent, stamp, call_id in rows:
+            time = from_micros(stamp) if isinstance(stamp, int) else stamp
+            self._starts.setdefault((event_type, time, call_id), event_id)
+            first, last = self._periods.get(agent, (time, time))
+            self._periods[agent] = min(first, time), max(last, time)
+
+    def __bool__(self) -> bool:
+        return bool(self._ids)
+
+    def id_of(self, event_type: str, time: str, call_id: str | None, ours: str) -> str:
+        """The id that a call's start has there, so that its end can follow."""
+        return ours if ours in self._ids else self._starts.get((event_type, time, call_id), ours)
+
+    def covers(self, event: Event) -> bool:
+        period = self._periods.get(event.agent_id)
+        return period is not None and period[0] <= event.timestamp <= period[1]
