@@ -25,3 +25,4 @@ instrumented $folder/test_crewai.py
 check otel '.[otlp]' $folder/otel/requirements.txt $folder/otel
 check clients . $folder/clients/requirements.txt $folder/clients $folder/test_servers.py
 check previous-clients . $folder/clients/requirements-previous.txt $folder/clients/test_{calls,steps}.py
+check producers . $folder/requirements-producers.txt $folder/test_producers.py
