@@ -22,6 +22,10 @@ check frameworks . $folder/requirements.txt $folder/test_langchain.py $folder/te
 instrumented $folder/test_langchain.py $folder/test_openai_agents.py
 check crewai . $folder/requirements-crewai.txt $folder/test_crewai.py
 instrumented $folder/test_crewai.py
+export FORENSICS_NODE_PACKAGES="$CI_ENVS/otel-node"
+mkdir -p "$FORENSICS_NODE_PACKAGES"
+cp $folder/otel/package.json "$FORENSICS_NODE_PACKAGES"
+npm install --silent --ignore-scripts --no-audit --prefix "$FORENSICS_NODE_PACKAGES"
 check otel '.[otlp]' $folder/otel/requirements.txt $folder/otel
 check clients . $folder/clients/requirements.txt $folder/clients $folder/test_servers.py
 check previous-clients . $folder/clients/requirements-previous.txt $folder/clients/test_{calls,steps}.py

@@ -12,6 +12,7 @@ from tests.ingest.support import sessions
 FORMATS = [
     "gemini-cli", "opencode", "qwen-code",
     "atif", "google-adk", "inspect", "mini-swe-agent", "openhands", "pydantic-ai", "swe-agent", "vercel-ui",
+    "langsmith", "mlflow", "otel-flat",
 ]  # fmt: skip
 
 

@@ -102,7 +102,7 @@ def test_an_unknown_format_gets_the_list_of_known_ones(content, tmp_path, db, cl
     [
         ('{"messages": []}'.encode("utf-16"), "save it as UTF-8"),
         (b'{\n "messages": [\n  oops\n]}', "bad:3: not valid JSON"),
-        (b'{\n "role": "user"\n}\n{\n "role": "user"\n}\n', "put each value on one line"),
+        (b'{\n "role": "user"\n} {\n "role": "user"\n}\n', "put each value on one line"),
         (b"[" * 100_000, "nested"),
         (gzip.compress(b'{"a": 1}\n' * 50)[:-12], "gzip data is damaged"),
         (b"SQLite format 3\0" + b"x" * 2000, "not a database"),

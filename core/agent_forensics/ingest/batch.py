@@ -69,10 +69,15 @@ class Batch:
         spans, logs, self._spans, self._logs, self._bytes = self._spans, self._logs, [], [], 0
         if spans or logs:
             try:
-                self.added += self.store.append(self._assembler.assemble(spans, logs))
+                found = self._assembler.assemble(spans, logs)
+                self.added += self.store.append(found.events)
             except BaseException:
                 self.__dict__.pop("_assembler", None)  # it remembers what was not stored
                 raise
+            for session_id, tags in found.tags.values():
+                self.tag(session_id, tags)
+            for session_id, score in found.scores:
+                self.score(session_id, *score)
         entries, self._labels = self._labels, []
         self.added += self.store.append(entries, ledger=True)
 

@@ -173,7 +173,7 @@ class Importer:
         if export is None:
             raise _UnknownFormatError
         self.outcome.format = Otlp.title
-        self._attempt(None, partial(add_export, self._batch, export))
+        self._attempt(None, partial(add_export, self._batch, export, self.outcome.passed_over))
         self._batch.weigh(len(body))
 
     def _read_json(self, stream: io.BufferedReader, growing: bool) -> None:
@@ -202,7 +202,9 @@ class Importer:
 
     def _record(self, line: int | None, value: Any) -> None:
         assert self._format
-        if isinstance(value, Unreadable):
+        if isinstance(value, Unreadable) and self._format.among_text and not value.looks_like_json:
+            self._format.pass_over("other output")
+        elif isinstance(value, Unreadable):
             self._problem(line, value.reason)
         elif type(value) is list and not self._format.recognises(value):
             for number, item in enumerate(value, 1):

@@ -1,7 +1,8 @@
-"""The JSON values in a stream: one on each line, or one document."""
+"""The JSON values in a stream: one on each line, several that are indented, or one document."""
 
 import codecs
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -10,9 +11,12 @@ from typing import IO, Any, NamedTuple
 import msgspec
 
 from agent_forensics.errors import ForensicsError
+from agent_forensics.ingest import node_console
 from agent_forensics.model.text import size
 
 MAX_BYTES = 256_000_000  # of one line or document, after decompression
+_BLOCK_LINES = 20_000  # a first object that is longer than this is taken to be the whole document
+_OPENS_BLOCK = re.compile(rb"(?:\xef\xbb\xbf)?\{\r?\n").match
 _TRIAL_LINES = 100  # how many blank lines may open a document
 
 _decode = msgspec.json.Decoder().decode
@@ -23,6 +27,10 @@ class Unreadable(NamedTuple):
 
     reason: str
     looks_like_json: bool
+
+
+class _OpenBlock(bytes):
+    """The lines of an indented object, at the end of a stream that has not closed it."""
 
 
 def parse(data: bytes) -> Any:
@@ -83,15 +91,20 @@ class JsonRecords:
                 yield from self.document(read_whole(stream, b"".join(opening)))
                 return
             lines = chain(opening, lines)
-        for line in lines:
-            text, whole, number = _bare(line), line.endswith(b"\n"), self._line
+        for line in _with_blocks_joined(lines):
+            text, number = _bare(line), self._line
+            whole = line.endswith(b"\n") and not isinstance(line, _OpenBlock)
             try:
-                value = parse(text) if text else None
+                value = (
+                    parse(node_console.as_json(text) if node_console.printed(text) else text)
+                    if text
+                    else None
+                )
             except ValueError as error:
                 if growing and not whole:
                     return
                 value = _unreadable(text, error, cut=not whole and number > 1)
-            self._line += whole
+            self._line += line.count(b"\n")
             self.offset += len(line)
             self._last = (self._last + line[-1024:])[-1024:]
             if text:
@@ -118,9 +131,28 @@ class JsonRecords:
                 self._is_document = first.endswith((b"[", b"{", b":")) or not _is_json(text)
                 break
             first = text
-            self._is_document = text in (b"{", b"[")
+            if text == b"{":
+                return self._first_block(opening, lines)
+            self._is_document = text == b"["
             if self._is_document or not _looks_like_json(text) or len(text) > 1 << 20 or _is_json(text):
                 break
+        return opening
+
+    def _first_block(self, opening: list[bytes], lines: Iterator[bytes]) -> list[bytes]:
+        """An indented object is the whole document, unless more follows it."""
+        for line in islice(lines, _BLOCK_LINES):
+            opening.append(line)
+            if line[:1] not in b" \t\r\n":
+                break
+        if node_console.printed(_bare(b"".join(opening[:_TRIAL_LINES]))):
+            return opening
+        self._is_document = True
+        if opening[-1].rstrip() == b"}" and _is_json(_bare(b"".join(opening))):
+            for line in lines:
+                opening.append(line)
+                if line.strip():
+                    self._is_document = False
+                    break
         return opening
 
     def document(self, data: bytes) -> Iterator[tuple[int | None, Any]]:
@@ -132,6 +164,29 @@ class JsonRecords:
             yield getattr(error, "lineno", None), _unreadable(_bare(data[:4096]), error, cut=False)
         else:
             yield None, value
+
+
+def _with_blocks_joined(lines: Iterator[bytes]) -> Iterator[bytes]:
+    """Makes one of the lines from a lone `{` to a lone `}`, where all between them are indented."""
+    block: list[bytes] = []
+    held = 0
+    for line in lines:
+        if block:
+            closes = line.rstrip() == b"}"
+            if (closes or line[:1] in b" \t\r\n") and (held := held + len(line)) <= MAX_BYTES:
+                block.append(line)
+                if closes:
+                    yield b"".join(block)
+                    block = []
+                continue
+            yield from block
+            block = []
+        if len(line) < 8 and _OPENS_BLOCK(line):
+            block, held = [line], 0
+        else:
+            yield line
+    if block:
+        yield _OpenBlock(b"".join(block))
 
 
 def _unreadable(text: bytes, error: ValueError, *, cut: bool) -> Unreadable:
@@ -149,7 +204,7 @@ def _unreadable(text: bytes, error: ValueError, *, cut: bool) -> Unreadable:
 
 
 def _looks_like_json(text: bytes) -> bool:
-    return text[:1] in b"{[" and text[1:100].lstrip()[:1] in b'"{['
+    return text[:1] in b"{[" and (text[1:100].lstrip()[:1] in b'"{[' or node_console.printed(text))
 
 
 def _bare(line: bytes) -> bytes:

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 from typing import Any
 
-from agent_forensics.messages.values import amount, count, first, listing, word
+from agent_forensics.messages.values import amount, count, first, listing, parsed, word
 
-__all__ = ["amount", "count", "first", "listing", "mapping", "micros", "stable_id", "word"]
+__all__ = ["amount", "count", "first", "listing", "mapping", "micros", "stable_id", "unquoted", "word"]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -21,6 +21,14 @@ def stable_id(*parts: object) -> str:
 def mapping(value: Any) -> dict[str, Any]:
     """An object, or an empty one in place of anything else."""
     return value if isinstance(value, dict) else {}
+
+
+def unquoted(value: Any) -> Any:
+    """As `parsed`, but text may be spelled as JSON too, and so may be JSON twice over."""
+    if isinstance(value, str) and value.startswith('"'):
+        once = parsed(f"[{value}]")
+        value = once[0] if isinstance(once, list) and len(once) == 1 else value
+    return parsed(value)
 
 
 def micros(value: Any) -> int | None:

@@ -9,11 +9,14 @@ from agent_forensics.ingest.formats.coding.opencode import Opencode
 from agent_forensics.ingest.formats.coding.qwen_code import QwenCode
 from agent_forensics.ingest.formats.conversations import Conversations
 from agent_forensics.ingest.formats.exports import Exports
+from agent_forensics.ingest.formats.flat_spans import FlatSpans
 from agent_forensics.ingest.formats.google_adk import GoogleAdk
 from agent_forensics.ingest.formats.inspect_ai import Inspect
 from agent_forensics.ingest.formats.langfuse import Langfuse
+from agent_forensics.ingest.formats.langsmith import LangSmith
 from agent_forensics.ingest.formats.log_lines import LogLines
 from agent_forensics.ingest.formats.mini_swe_agent import MiniSweAgent
+from agent_forensics.ingest.formats.mlflow import MLflow
 from agent_forensics.ingest.formats.openhands import OpenHands
 from agent_forensics.ingest.formats.otlp import Otlp
 from agent_forensics.ingest.formats.pydantic_ai import PydanticAi
@@ -23,6 +26,9 @@ FORMATS: tuple[type[Format], ...] = (
     Exports,
     Otlp,
     Codex,
+    MLflow,
+    LangSmith,
+    FlatSpans,
     Langfuse,
     ClaudeCode,
     QwenCode,

@@ -41,6 +41,7 @@ class Format(ABC):
     """One is made for each input. The same records must always give the same event ids."""
 
     title: ClassVar[str]
+    among_text: ClassVar[bool] = False  # its records may stand among a program's other output
 
     def __init__(self, origin: Origin) -> None:
         self.origin = origin

@@ -53,9 +53,9 @@ def _members(groups: Any, read: Callable[[Any, str, Attributes], T], export: Exp
 def _span(span: dict[str, Any], scope: str, resource: Attributes) -> WireSpan:
     status = mapping(span.get("status"))
     return WireSpan(
-        _id(first(span, "traceId", "trace_id")),
-        _id(first(span, "spanId", "span_id")),
-        _id(first(span, "parentSpanId", "parent_span_id")),
+        hex_id(first(span, "traceId", "trace_id")),
+        hex_id(first(span, "spanId", "span_id")),
+        hex_id(first(span, "parentSpanId", "parent_span_id")),
         str(span.get("name") or ""),
         int(first(span, "startTimeUnixNano", "start_time_unix_nano") or 0),
         int(first(span, "endTimeUnixNano", "end_time_unix_nano") or 0),
@@ -64,7 +64,7 @@ def _span(span: dict[str, Any], scope: str, resource: Attributes) -> WireSpan:
             (str(event.get("name")), _attributes(event.get("attributes")))
             for event in span.get("events") or ()
         ],
-        str(status.get("code")).upper() in ("2", "2.0", "STATUS_CODE_ERROR", "ERROR"),
+        is_error(status.get("code")),
         str(status.get("message") or ""),
         scope,
         resource,
@@ -75,19 +75,24 @@ def _log(log: dict[str, Any], scope: str, resource: Attributes) -> WireLog:
     severity = first(log, "severityNumber", "severity_number")
     named = str(severity).removeprefix("SEVERITY_NUMBER_").rstrip("234")
     return WireLog(
-        _id(first(log, "traceId", "trace_id")),
-        _id(first(log, "spanId", "span_id")),
+        hex_id(first(log, "traceId", "trace_id")),
+        hex_id(first(log, "spanId", "span_id")),
         int(first(log, "timeUnixNano", "time_unix_nano") or 0)
         or int(first(log, "observedTimeUnixNano", "observed_time_unix_nano") or 0),
         str(first(log, "eventName", "event_name") or ""),
         count(severity) or _SEVERITIES.get(named, 0),
-        _value(log.get("body")),
+        any_value(log.get("body")),
         _attributes(log.get("attributes")),
         resource,
     )
 
 
-def _id(text: str | None) -> str:
+def is_error(code: Any) -> bool:
+    """Whether a span's status code, as a number or by any of its names, is that of an error."""
+    return str(code).upper() in ("2", "2.0", "STATUS_CODE_ERROR", "STATUSCODE.ERROR", "ERROR")
+
+
+def hex_id(text: str | None) -> str:
     """The specification asks for hex, but protobuf's own JSON mapping gives base64."""
     if not text:
         return ""
@@ -97,10 +102,10 @@ def _id(text: str | None) -> str:
 
 
 def _attributes(pairs: Any) -> Attributes:
-    return {str(pair["key"]): _value(pair.get("value")) for pair in pairs or ()}
+    return {str(pair["key"]): any_value(pair.get("value")) for pair in pairs or ()}
 
 
-def _value(value: Any) -> Any:
+def any_value(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     for kind, inner in value.items():
@@ -112,7 +117,7 @@ def _value(value: Any) -> Any:
         elif kind in ("doubleValue", "double_value") and inner is not None:
             return float(inner)
         elif kind in ("arrayValue", "array_value") and inner is not None:
-            return [_value(item) for item in listing(inner.get("values"))]
+            return [any_value(item) for item in listing(inner.get("values"))]
         elif kind in ("kvlistValue", "kvlist_value") and inner is not None:
             return _attributes(inner.get("values"))
     return None

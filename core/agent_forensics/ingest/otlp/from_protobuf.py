@@ -10,31 +10,45 @@ from agent_forensics.ingest.otlp.wire import Attributes, Export, WireLog, WireSp
 Signal = Literal["traces", "logs"]
 
 _ERROR = 2
-_MESSAGES = {"traces": ("trace.v1.trace_pb2", "TracesData"), "logs": ("logs.v1.logs_pb2", "LogsData")}
+_MESSAGES = {
+    "traces": ("trace.v1.trace_pb2", "TracesData"),
+    "logs": ("logs.v1.logs_pb2", "LogsData"),
+    "metrics": ("metrics.v1.metrics_pb2", "MetricsData"),
+}
 
 
 def decode(body: bytes, signal: Signal) -> Export:
     """Raises ForensicsError if the bytes are not a request of that signal."""
+    message = _parsed(body, signal)
+    return Export(spans=list(_spans(message))) if signal == "traces" else Export(logs=list(_logs(message)))
+
+
+def decode_either(body: bytes) -> Export | None:
+    """A saved request, which does not say what signal it holds; None if it is none."""
+    require("opentelemetry.proto", "otlp")
+    with suppress(ForensicsError):
+        traces = decode(body, "traces")
+        if any(len(span.trace_id) == 32 and len(span.span_id) == 16 for span in traces.spans):
+            return traces
+    with suppress(ForensicsError):
+        logs = decode(body, "logs")
+        if any(log.time or log.body is not None for log in logs.logs):
+            return logs
+    with suppress(ForensicsError):
+        groups = _parsed(body, "metrics").resource_metrics
+        if any(metric.WhichOneof("data") for g in groups for s in g.scope_metrics for metric in s.metrics):
+            return Export(is_metrics=True)
+    return None
+
+
+def _parsed(body: bytes, signal: str) -> Any:
     module, name = _MESSAGES[signal]
     message = getattr(require(f"opentelemetry.proto.{module}", "otlp"), name)()
     try:
         message.ParseFromString(body)
     except require("google.protobuf.message", "otlp").DecodeError as error:
         raise ForensicsError(f"not OTLP {signal} in protobuf") from error
-    return Export(spans=list(_spans(message))) if signal == "traces" else Export(logs=list(_logs(message)))
-
-
-def decode_either(body: bytes) -> Export | None:
-    """A saved request, which does not say what signal it holds; None if it is neither."""
-    require("opentelemetry.proto", "otlp")
-    with suppress(ForensicsError):
-        traces = decode(body, "traces")
-        if any(span.trace_id for span in traces.spans):
-            return traces
-    with suppress(ForensicsError):
-        if (logs := decode(body, "logs")).logs:
-            return logs
-    return None
+    return message
 
 
 def _spans(message: Any) -> Iterable[WireSpan]:

@@ -42,4 +42,5 @@ class Export:
 
     spans: list[WireSpan] = field(default_factory=list)
     logs: list[WireLog] = field(default_factory=list)
+    is_metrics: bool = False  # which we do not read
     malformed: int = 0  # spans and log records that could not be decoded

@@ -1,21 +1,34 @@
 """Turns spans and log records into events, counting each call once in whatever order they come."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from operator import itemgetter
+from typing import Any
 
 from agent_forensics.ingest.traces import span_events
 from agent_forensics.ingest.traces.dialogue import Dialogue, latest_turns
 from agent_forensics.ingest.traces.memory import Memory, SessionMemory
-from agent_forensics.ingest.traces.model import Exchange, Log, Span
+from agent_forensics.ingest.traces.model import OWN_SESSION, Exchange, Log, Score, Span
 from agent_forensics.ingest.traces.placement import Placement
 from agent_forensics.ingest.traces.span_tree import MAX_DEPTH, SpanTree
+from agent_forensics.ingest.traces.tool_calls import match_tool
 from agent_forensics.ingest.values import first, listing, mapping, stable_id
-from agent_forensics.messages import Message, read_call, reply_data, spelled, text_of
+from agent_forensics.messages import Message, Usage, read_call, reply_data, spelled, text_of
 from agent_forensics.model.events import DEFAULT_AGENT, Event, end_id
 from agent_forensics.store.event_store import EventStore
 
 _Order = tuple[int, int, int]  # time; then ends, starts and the ends of what took no time; then depth
 _ENDS, _LEADS, _STARTS, _INSTANT_ENDS = range(4)
+
+
+@dataclass(slots=True)
+class Assembled:
+    """Events in order of time, and labels, each with its session's id."""
+
+    events: list[Event] = field(default_factory=list)
+    tags: dict[object, tuple[str, dict[str, Any]]] = field(default_factory=dict)
+    scores: list[tuple[str, Score]] = field(default_factory=list)
 
 
 class Assembler:
@@ -24,8 +37,8 @@ class Assembler:
     def __init__(self, store: EventStore) -> None:
         self._memory = Memory(store)
 
-    def assemble(self, spans: list[Span], logs: list[Log]) -> list[Event]:
-        """The events that these add, in order of time. Any that came before add none."""
+    def assemble(self, spans: list[Span], logs: list[Log]) -> Assembled:
+        """What these add. Any that came before add no events."""
         self._memory.refresh()
         return _Assembly(self._memory, SpanTree(spans), logs).run()
 
@@ -35,12 +48,17 @@ class _Assembly:
         self._memory = memory
         self._tree = tree
         self._events: list[tuple[_Order, Event]] = []
+        self._result = Assembled()
         self._logs = tree.take_content(logs)
         tree.reconcile()
         self._placement = Placement(memory, tree, logs)
+        self._tool_spans: defaultdict[str, set[str | None]] = defaultdict(set)  # call ids, by trace
+        for span in tree.spans:
+            if span.kind == "tool" and span.call_id:
+                self._tool_spans[span.trace_id].add(span.call_id)
         self._checked = {(s.trace_id, s.parent_id, s.name) for s in tree.spans if s.kind == "guardrail"}
 
-    def run(self) -> list[Event]:
+    def run(self) -> Assembled:
         tree = self._tree
         self._placement.move_renamed()
         # A model call is taken as it starts, since the tools that it asks for may run inside its span.
@@ -51,10 +69,12 @@ class _Assembly:
                 self._log(item)
             else:
                 self._span(item)
-        return [event for _, event in sorted(self._events, key=itemgetter(0))]
+        self._result.events = [event for _, event in sorted(self._events, key=itemgetter(0))]
+        return self._result
 
     def _span(self, span: Span) -> None:
         session = self._placement.session_of_span(span)
+        self._label(session, span.tags, span.scores)
         if end_id(span_events.id_of(span)) in session.event_ids:
             for log in self._tree.logs.get(span, ()):  # the span may have been stored without them
                 self._log(log)
@@ -65,7 +85,9 @@ class _Assembly:
         if span.kind == "llm":
             self._model_call(span, session)
         elif span.kind in ("tool", "span"):
-            self._match_tool(span, session)
+            match_tool(span, session)
+        if span.redundant:
+            return
         depth, end = self._tree.depth[span], max(span.start, span.end)
         parent = self._tree.parent(span)  # rounded times can put a child just before it
         begins = parent.start if parent and span.start < parent.start < end else span.start
@@ -75,6 +97,9 @@ class _Assembly:
             block.event_id = block.span_id = stable_id(block.event_id)
             block.parent_span_id = span.id
             self._add(session, [block], last)
+        if kind := span.unread or (span.name if self._is_unread(span, session) else None):
+            self._add(session, [span_events.unread(span, session.id, kind)], (end, last[1], -depth - 1))
+            span.input, span.attributes = None, {key: span.session for key in [OWN_SESSION] if span.session}
         if event := self._single(span, session):
             self._add(session, [event], last)
         else:
@@ -106,15 +131,9 @@ class _Assembly:
         return True if parent and check.output is None else None
 
     def _model_call(self, span: Span, session: SessionMemory) -> None:
-        dialogue = Dialogue(
-            session,
-            span.trace_id,
-            span.id,
-            span.parent_id,
-            span.agent or DEFAULT_AGENT,
-            span.start,
-            span.user_id,
-        )
+        agent = span.agent or DEFAULT_AGENT
+        dialogue = Dialogue(session, span.trace_id, span.id, span.parent_id, agent, span.start, span.user_id)
+        dialogue.with_spans = self._tool_spans[span.trace_id]
         exchange, before = span.exchange, (span.start, _LEADS, 0)
         after = (max(span.start, span.end), _INSTANT_ENDS, 1)
         if span in self._tree.twins:
@@ -123,7 +142,7 @@ class _Assembly:
         counted_as = self._counted_already(span, session)
         own = {call.id for call in exchange.reply.calls} if exchange.reply else set()
         answered_inside = bool(own) and _last_answers(exchange, own)
-        if not answered_inside:
+        if not (answered_inside or span.steps_logged):
             self._add(
                 session, dialogue.before_call(exchange, first=span.trace_id not in session.spoken), before
             )
@@ -134,13 +153,14 @@ class _Assembly:
         elif not exchange.reply and (logged := session.replies.get(span.id)):
             calls = [read_call(call) for call in listing(logged.get("tool_calls"))]
             exchange.reply = Message("assistant", text_of(logged.get("response")), calls=calls)
+        self._add(session, dialogue.inside_call(exchange.reply, span.hosted_results), after)
         if answered_inside:
             session.note_requests(reply_data(exchange.reply).get("tool_calls"), span.start)
             self._add(session, dialogue.before_call(exchange, first=False), after)
 
     def _counted_already(self, span: Span, session: SessionMemory) -> str | None:
         """The span of a stored model call that this one wraps, lies in, or repeats."""
-        if inside := next(_model_calls_in(session, span.id), None):
+        if inside := next(_calls_in(session, span.id, "llm"), None):
             return inside
         above = span.parent_id
         for _ in range(MAX_DEPTH):
@@ -157,25 +177,17 @@ class _Assembly:
             return twin.span_id
         return None
 
-    def _match_tool(self, span: Span, session: SessionMemory) -> None:
-        """Finds the model's request that a span carries out, which may show a plain span to be a tool."""
-        plain = span.kind == "span"
-        if plain and (span.model or session.children.get(span.id) or span.name in session.unmatched_tools):
-            return
-        if not span.call_id:
-            open_calls = list(session.unanswered.items())
-            if not plain:
-                open_calls += [(key, call) for key, call in session.rebuilt.items() if call.at >= span.end]
-            named = [
-                (call.arguments != span.input, key) for key, call in open_calls if call.name == span.name
-            ]
-            span.call_id = min(named, key=itemgetter(0))[1] if named else None
-        if span.call_id:
-            rebuilt = session.rebuilt.get(span.call_id)
-            span.kind = "span" if rebuilt and rebuilt.at >= span.start else "tool"
-            request = session.requests.get(span.call_id)
-            if request and request.name == span.name and not isinstance(span.input, dict):
-                span.input = request.arguments or span.input
+    def _is_unread(self, span: Span, session: SessionMemory) -> bool:
+        """A span of unknown vocabulary hides nothing if it wraps calls that we read, or is part of one."""
+        if not span.suspect or span.kind != "span":
+            return False
+        within = any(above.kind == "llm" for above in self._tree.ancestors(span))
+        return not (within or any(_calls_in(session, span.id, "llm", "tool")))
+
+    def _label(self, session: SessionMemory, tags: dict[str, Any], scores: list[Score]) -> None:
+        if tags:  # most spans of a trace repeat the same
+            self._result.tags.setdefault((session.id, spelled(tags)), (session.id, tags))
+        self._result.scores += [(session.id, score) for score in scores]
 
     def _log(self, log: Log) -> None:
         session, service = self._placement.session_of_log(log), log.service or DEFAULT_AGENT
@@ -187,13 +199,10 @@ class _Assembly:
                 session, trace_id, log.span_id, call.parent_id if call else None, service, time, log.user_id
             )
             self._add(session, dialogue.apart_from_call(log.exchange, log.time), (time, _LEADS, 0))
+        elif log.scores:
+            self._label(session, {}, log.scores)
         else:
-            key = stable_id(log.trace_id, log.span_id, log.time, log.name, spelled(log.data))
-            event = Event(
-                span_events.spelled_time(time), "log", service, log.name or "log", log.data, None, "",
-                session.id, key, log.trace_id, key, log.span_id, level=log.level, user_id=log.user_id,
-            )  # fmt: skip
-            self._add(session, [event], (time, _LEADS, 0))
+            self._add(session, [span_events.of_log(log, session.id)], (time, _LEADS, 0))
 
     def _add(self, session: SessionMemory, events: Iterable[Event], order: _Order) -> None:
         for event in events:
@@ -204,12 +213,8 @@ class _Assembly:
 
 def _stand_aside(span: Span) -> None:
     """A repeat that is not nested with the original keeps its figures, but not where they would be summed."""
-    usage = {"input_tokens": span.input_tokens, "output_tokens": span.output_tokens}
-    span.attributes = span.attributes | {"counted_elsewhere": usage}
-    span.input_tokens = span.output_tokens = span.cached_tokens = span.cache_write_tokens = span.cost_usd = (
-        None
-    )
-    span.kind = "span"
+    span.attributes = span.attributes | {"counted_elsewhere": span.usage.stated()}
+    span.kind, span.usage, span.redundant = "span", Usage(), span.steps_logged
 
 
 def _last_answers(exchange: Exchange, call_ids: set[str | None]) -> bool:
@@ -218,12 +223,12 @@ def _last_answers(exchange: Exchange, call_ids: set[str | None]) -> bool:
     return bool(news) and not asked and news[-1].role == "tool" and news[-1].call_id in call_ids
 
 
-def _model_calls_in(session: SessionMemory, span_id: str) -> Iterator[str]:
+def _calls_in(session: SessionMemory, span_id: str, *kinds: str) -> Iterator[str]:
     waiting, seen = [span_id], {span_id}
     while waiting and len(seen) < MAX_DEPTH:
         for child in session.children.get(waiting.pop(), ()):
             kind = session.nodes[child].kind
-            if kind == "llm":
+            if kind in kinds:
                 yield child
             elif kind == "span" and child not in seen:
                 seen.add(child)

@@ -1,4 +1,4 @@
-"""Reads the messages, results and errors that tracing libraries put on spans, without their envelopes."""
+"""Puts on a span the content, labels and errors that every tracing library spells in its own way."""
 
 import re
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 from agent_forensics.ingest.traces.model import Exchange, Span
 from agent_forensics.ingest.values import first, listing, mapping, word
 from agent_forensics.messages import (
-    SYSTEM_KEYS,
     Message,
-    messages_of,
+    Reply,
+    bare_message,
+    instructions_of,
     parsed,
     read_message,
-    role_of,
-    spelled,
-    text_of,
+    read_reply,
+    request_messages,
 )
 from agent_forensics.model.events import Status
 
@@ -25,71 +25,100 @@ _NOT_FAILURES: dict[str, Status | None] = {
 }  # fmt: skip
 _TRIPWIRE = re.compile(r"Guardrail tripwire triggered(?:: \{'guardrail': '([^']{1,200})')?")
 _LEADING_NAME = re.compile(r"[\w.]{0,200}")
+_OPENS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_CONVERSATION_KEYS = ("session_id", "sessionId", "thread_id", "conversation_id", "langfuse_session_id")
+_USER_KEYS = ("user_id", "userId", "langfuse_user_id")
+# Metadata that frameworks and SDKs add to each span for their own use.
+_INTERNAL = (
+    "langgraph_", "ls_", "lc_", "checkpoint_", "LANGSMITH_", "LANGCHAIN_", "_", "usage_metadata",
+    "resourceAttributes", "scope", "attributes", "langfuse", "seq:step:", "graph:step:", "langsmith:",
+)  # fmt: skip
+_TAG_CHARS = 500
 
 
-def bare_message(message: Any) -> Any:
-    """A message without the wrapping in which LangChain serialises it."""
-    if not isinstance(message, dict):
-        return message
-    inner = message.get("kwargs") if "lc" in message else message.get("data")
-    if isinstance(inner, dict) and "content" in inner:
-        message = inner
-    calls = mapping(message.get("additional_kwargs")).get("tool_calls")
-    return message | {"tool_calls": calls} if calls and not message.get("tool_calls") else message
+def take_request(span: Span, request: Any) -> None:
+    """Takes a request's body, messages or prompt, unless the span has its messages already."""
+    exchange, request = span.exchange, parsed(request)
+    if exchange.messages or request in (None, "", [], {}):
+        return
+    if _is_cut_off(request):
+        span.input, span.unread = request, "messages that are cut off"
+        return
+    exchange.messages = [bare_message(message) or message for message in request_messages(request)]
+    exchange.system = exchange.system or instructions_of(request)
+    span.tools = span.tools or listing(mapping(request).get("tools"))
+    span.input = None if exchange.messages else request
 
 
-def exchange_of(request: Any, response: Any) -> Exchange:
-    """A model call from the bodies of its request and response, in the shape of any API."""
-    messages = messages_of(request)
-    if len(messages) == 1 and isinstance(messages[0], list) and isinstance(next(iter(messages[0]), 0), dict):
-        messages = messages[0]
-    prompt = first(request, "prompt", "input") if isinstance(request, dict) else request
-    if not messages and prompt and isinstance(prompt, str):
-        messages = [{"role": "user", "content": prompt}]
-    system = text_of(first(mapping(request), *SYSTEM_KEYS))
-    return Exchange(list(map(bare_message, messages)), system, reply_of(response))
+def take_response(span: Span, response: Any) -> None:
+    """Takes a response in any provider's shape, and from it all that the span does not say itself."""
+    if response not in (None, ""):
+        take_reply(span, read_reply(parsed(response)))
 
 
-def reply_of(response: Any) -> Message | None:
-    """The assistant's turn in a response body, a message or a list of output items."""
-    if response in (None, "", [], {}):
-        return None
-    body = mapping(response)
-    if choices := listing(body.get("choices") or body.get("candidates")):
-        response = first(mapping(choices[0]), "message", "content", "text")
-    elif isinstance(body.get("output"), list):
-        response = body["output"]
-    items = [bare_message(item) for item in (response if isinstance(response, list) else [response])]
-    if not any(map(role_of, items)):
-        return Message("assistant", text_of(response) or spelled(response))
-    turns = [turn for item in items for turn in read_message(item) if turn.role == "assistant"]
-    if len(turns) <= 1:
-        return next(iter(turns), None)
-    return Message(
-        "assistant",
-        "\n".join(filter(None, (turn.text for turn in turns))),
-        thinking="\n".join(filter(None, (turn.thinking for turn in turns))),
-        calls=[call for turn in turns for call in turn.calls],
-    )
+def take_reply(span: Span, reply: Reply) -> None:
+    span.exchange.fill_from(Exchange(reply=said_in(reply), finish_reason=reply.finish_reason))
+    span.hosted_results = span.hosted_results or reply.results
+    span.take_usage(reply.usage)
+    span.model_version = span.model_version or reply.model
+    span.model = span.model or reply.model
+    span.status, span.error = span.status or reply.status, span.error or reply.error
+
+
+def said_in(reply: Reply) -> Message | None:
+    """None if the content was not captured."""
+    return reply.message if reply.message.unread or not reply.message.is_empty else None
+
+
+def take_metadata(span: Span, metadata: Any, labels: Any = None) -> None:
+    """The caller's metadata become tags, and so does each of a list of labels, with the value true."""
+    given = mapping(parsed(metadata))
+    span.agent = span.agent or word(given.get("lc_agent_name"))
+    span.conversation = span.conversation or word(first(given, *_CONVERSATION_KEYS))
+    span.user_id = span.user_id or word(first(given, *_USER_KEYS))
+    for key, value in (dict.fromkeys(filter(None, map(word, listing(parsed(labels)))), True) | given).items():
+        if key.startswith(_INTERNAL) or key in _CONVERSATION_KEYS or key in _USER_KEYS:
+            continue
+        if len(str(value)) <= _TAG_CHARS:
+            span.tags[key] = value
+        else:
+            span.attributes[f"metadata.{key}"] = value
+
+
+def arguments_in(value: Any) -> Any:
+    """A decorated function's arguments, without the envelope that decorators put them in."""
+    if mapping(value).keys() != {"args", "kwargs"}:
+        return value
+    return ({"args": value["args"]} if value["args"] else {}) | mapping(value["kwargs"])
 
 
 def unwrap_result(span: Span) -> None:
     """Where a tool's output is the message made from it, keeps the result and the call's id."""
     message = bare_message(span.output)
-    if isinstance(message, dict) and "tool_call_id" in message and "content" in message:
-        span.output, span.call_id = parsed(message["content"]), span.call_id or word(message["tool_call_id"])
-        if message.get("status") == "error":
-            span.status = "error"
+    if "tool_call_id" in message and "content" in message:
+        result = read_message(message | {"role": "tool"})[0]
+        span.output, span.call_id = result.result, span.call_id or result.call_id
+        span.status = span.status or result.status
 
 
 def fail(span: Span, kind: str | None, message: str, traceback: str | None = None) -> None:
     """Marks a span that its source calls an error, unless that was only a guardrail or control flow."""
+    said, found, _ = message.partition("Traceback (most recent call last)")
+    if found:  # the last line of a traceback repeats the exception
+        message, traceback = said.strip() or message.strip().rpartition("\n")[2], traceback or message
     opening = _LEADING_NAME.match(message)
-    name = (kind or (opening[0] if opening else "")).rpartition(".")[2]
+    names = [name.rpartition(".")[2] for name in (kind or "", opening[0] if opening else "")]
+    name = names[1] if names[0] in ("", "Exception") else names[0]
     if tripwire := _TRIPWIRE.match(message):
         span.status, span.tripped = "blocked", tripwire[1] or "guardrail"
     elif name in _NOT_FAILURES:
         span.status = _NOT_FAILURES[name]
     else:
         details = {"type": kind, "message": message, "traceback": traceback}
-        span.status, span.error = "error", {key: value for key, value in details.items() if value} or None
+        span.status = "error"
+        span.error = {key: value for key, value in details.items() if value} or span.error
+
+
+def _is_cut_off(value: Any) -> bool:
+    """Exporters cut long attributes short, which leaves text that only begins as JSON."""
+    return isinstance(value, str) and bool(_OPENS_JSON.match(value))

@@ -1,15 +1,17 @@
 """The steps that show only in a model's messages: the user's words, and tools that have no spans."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+from agent_forensics.ingest.conversation import unread_action
 from agent_forensics.ingest.traces.memory import REBUILT, SessionMemory
 from agent_forensics.ingest.traces.model import Exchange
 from agent_forensics.ingest.traces.span_events import spelled_time
+from agent_forensics.ingest.traces.tool_names import marks_of
 from agent_forensics.ingest.values import mapping, stable_id
-from agent_forensics.messages import Message, ToolRequest, read_message, reply_data, spelled
+from agent_forensics.messages import Message, ToolRequest, content_of, read_message, reply_data, spelled
 from agent_forensics.model.events import Event, end_id
 
 
@@ -48,6 +50,7 @@ class Dialogue:
     agent: str
     time: int
     user_id: str | None
+    with_spans: Container[str | None] = ()  # tool calls whose own spans have come with this one
 
     def before_call(self, exchange: Exchange, *, first: bool) -> Iterator[Event]:
         """What happened since the model last spoke. Only a trace's `first` call opens with a user's words."""
@@ -60,6 +63,7 @@ class Dialogue:
             in_order = asked[number] if len(asked) == len(results) else None
             request = next((call for call in asked if call.id and call.id == result.call_id), in_order)
             yield from self._tool(result, request, (position, number))
+        yield from self._unread(news)
         if news and news[-1].role == "user" and not results and (first or spoke):
             yield from self._user(news[-1], 0 if not spoke else position)
 
@@ -73,6 +77,7 @@ class Dialogue:
         for index, message in enumerate(exchange.messages):
             for turn in _turns(message):
                 repeats = self._repeats(turn, nanoseconds + index)
+                yield from self._unread([turn])
                 if turn.role == "user" and not told:
                     yield from self._user(turn, repeats)
                 elif turn.role == "tool":
@@ -87,10 +92,22 @@ class Dialogue:
     def reply(self, reply: Message | None) -> Iterator[Event]:
         """A reply as a step of its own, unless its model call has it."""
         if reply and (reply.text or reply.calls) and self.call_span_id not in self.session.replies:
-            names = ("llm_call_reply", "llm_reply") if reply.calls else ("final_decision", "agent_finish")
+            goes_on = reply.calls or self.call_span_id in self.session.asked_for_tools
+            names = ("llm_call_reply", "llm_reply") if goes_on else ("final_decision", "agent_finish")
             event = self._event(*names, None, reply_data(reply), self.call_span_id)
             event.parent_span_id, event.reasoning = self.call_span_id, reply.thinking
             yield event
+
+    def inside_call(self, reply: Message | None, results: list[Message]) -> Iterator[Event]:
+        """The tools that the provider ran for a reply, and any part of it that is not understood."""
+        calls = {call.id: call for call in reply.calls} if reply else {}
+        for number, result in enumerate(results):
+            yield from self._tool(result, calls.get(result.call_id), (self.call_span_id, number))
+        yield from self._unread([reply] if reply else [])
+
+    def _unread(self, turns: list[Message]) -> Iterator[Event]:
+        for kind, content in chain.from_iterable(turn.unread for turn in turns):
+            yield self._event("unread", unread_action(kind), content, None, spelled(content))
 
     def _repeats(self, turn: Message, moment: int) -> int:
         """How often the same words came earlier in this call, as a user may well say "yes" twice."""
@@ -99,7 +116,7 @@ class Dialogue:
 
     def _user(self, turn: Message, place: object) -> Iterator[Event]:
         if turn.text or turn.attachments:
-            content = reply_data(turn)["response"]
+            content = content_of(turn)
             yield self._event(
                 "user_message", "user_message", {"content": content}, None, place, spelled(content)
             )
@@ -110,20 +127,22 @@ class Dialogue:
         known = asked or request
         name = known.name if known else result.name or "tool"
         ran = session.answered.get(call_id or "")
+        if call_id in self.with_spans:
+            return
         if ran is not None and not (request and ran < request.at < self.time):  # an id can be used again
             return
         handoff = name.startswith("transfer_to_") and (
             session.handed_to or "assistant" in mapping(result.result)
         )
-        if handoff or name in session.unmatched_tools:
-            return
         arguments = known.arguments if known else {}
+        if handoff or not session.unmatched_tools.isdisjoint(marks_of(name, arguments)):
+            return
         arguments = arguments if isinstance(arguments, dict) else {"input": arguments}
         start = self._event("tool_call_start", f"tool:{name}", arguments, None, call_id, place)
         end = self._event("tool_call_end", "tool_result", None, result.result)
         end.event_id, end.span_id, start.reasoning = end_id(start.event_id), start.span_id, REBUILT
         start.call_id = end.call_id = call_id
-        end.status = "error" if result.is_error else None
+        end.status = result.status
         start.omitted = end.omitted = "sampled" if result.result is None else None
         yield from (start, end)
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from agent_forensics.ingest.traces.model import OWN_SESSION, Span
 from agent_forensics.ingest.traces.repeats import Report, at_once, report_of, same_call
+from agent_forensics.ingest.traces.tool_names import marks_of
 from agent_forensics.ingest.values import listing, mapping, micros
 from agent_forensics.messages import text_of
 from agent_forensics.model.events import Event, to_micros
@@ -13,7 +14,7 @@ from agent_forensics.store.event_store import EventStore
 from agent_forensics.store.ledger import NOT_MOVED
 
 REBUILT = "Rebuilt from the model's messages: this call has no span of its own."
-_NODE_KINDS = {"llm_call_end": "llm", "span_end": "span"}
+_NODE_KINDS = {"llm_call_end": "llm", "tool_call_end": "tool", "span_end": "span"}
 _MERE_STARTS = ("span_start", "agent_start")  # their ends tell all that is needed
 _RECENT_ROWS = 50_000  # how far back a restart looks for the sessions of unfinished traces
 _RECENT_SESSIONS = 20
@@ -25,7 +26,7 @@ _OPEN_KEPT = 500  # tool calls in a session that a late span may still turn out 
 class Node(NamedTuple):
     """A stored span."""
 
-    kind: str | None  # only model calls and plain spans matter
+    kind: str | None  # only calls and plain spans matter
     parent_id: str | None
     repeats: bool  # it is a model call that was counted under another span
 
@@ -36,6 +37,12 @@ class Request(NamedTuple):
     name: str
     arguments: Any
     at: int
+
+
+class ToolRun(NamedTuple):
+    span_id: str
+    start: int
+    end: int
 
 
 class ModelCall(NamedTuple):
@@ -61,7 +68,12 @@ class SessionMemory:
         self.unanswered: dict[str, Request] = {}
         self.answered: dict[str, int] = {}  # when each tool call last ran
         self.rebuilt: dict[str, Request] = {}  # tool calls known only from messages
-        self.unmatched_tools: set[str] = set()  # the names of tool spans whose calls have no id
+        self.unmatched_tools: set[str] = set()  # for tool spans whose calls have no id: see `marks_of`
+        self.tool_runs: dict[str, ToolRun] = {}  # by call id
+        self.outcomes: dict[
+            str | None, Event
+        ] = {}  # by a tool's span: the end of a part of it that went wrong
+        self.asked_for_tools: set[str | None] = set()  # model calls, by their finish reason
         self.handed_to: dict[str | None, str] = {}  # by trace
         self.logged: defaultdict[str, dict[int, int]] = defaultdict(dict)
 
@@ -91,6 +103,8 @@ class SessionMemory:
             self.spoken.add(event.trace_id)
         elif kind in ("llm_call_end", "llm_call_reply", "final_decision"):
             self.note_requests(output.get("tool_calls"), start)
+            if "tool" in (event.finish_reason or ""):
+                self.asked_for_tools.add(event.span_id)
             if output.get("response") or output.get("tool_calls"):
                 self.replies[event.span_id if kind == "llm_call_end" else event.parent_span_id] = output
         elif kind == "handoff":
@@ -99,7 +113,7 @@ class SessionMemory:
             name = event.action.removeprefix("tool:")
             if not event.call_id:
                 if event.reasoning != REBUILT:
-                    self.unmatched_tools.add(name)
+                    self.unmatched_tools |= marks_of(name, event.input_data)
                 return
             self.answered[event.call_id] = max(start, self.answered.get(event.call_id, 0))
             self.unanswered.pop(event.call_id, None)
@@ -107,6 +121,11 @@ class SessionMemory:
                 _keep(self.rebuilt, event.call_id, Request(name, event.input_data, start))
         elif kind == "span_end" and event.call_id:
             self.rebuilt.pop(event.call_id, None)
+            if event.status:
+                self.outcomes[event.parent_span_id] = event
+        elif kind == "tool_call_end" and event.call_id and event.span_id:
+            end = start + round((event.duration_ms or 0) * 1000)
+            self.tool_runs[event.call_id] = ToolRun(event.span_id, start, end)
 
 
 class Memory:
@@ -181,8 +200,10 @@ class Memory:
 
     def twin_of(self, span: Span) -> ModelCall | None:
         """The same model call, as another instrumentor reported it."""
+        if not (any(span.tokens) or span.status == "error"):
+            return None
         report = report_of(span)
-        alike = self._by_usage.get((span.input_tokens, span.output_tokens), ())
+        alike = self._by_usage.get(span.tokens, ())
         for call in [call for call in reversed(alike) if at_once(report, call.report)]:
             session = self.session_of(call.report.trace_id or "") or self.session(call.session_id)
             earlier = call.report._replace(session=None if session.unnamed else session.id)
@@ -218,7 +239,11 @@ class Memory:
         output = mapping(event.output_data)
         for request in listing(output.get("tool_calls")):
             self._by_request[str(mapping(request).get("id"))] = session.id
-        if kind == "llm_call_end" and event.span_id and (event.input_tokens or event.output_tokens):
+        if (
+            kind == "llm_call_end"
+            and event.span_id
+            and (event.input_tokens or event.output_tokens or event.status == "error")
+        ):
             report = Report(
                 str(output.get("reported_by", "")), start, end, event.trace_id, bool(event.parent_span_id),
                 output.get("response_id"), event.model, None, event.user_id, text_of(output.get("response")),

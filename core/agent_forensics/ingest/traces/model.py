@@ -1,14 +1,20 @@
 """Spans and log records once their vocabulary has been read."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from agent_forensics.messages import Message
+from agent_forensics.messages import Message, Usage
 from agent_forensics.model.events import Level, Status
 
 OWN_SESSION = "session.id"  # the stored attribute which shows that a span named its session itself
 
 SpanKind = Literal["llm", "tool", "agent", "span", "retrieval", "guardrail", "handoff"]
+
+
+class Score(NamedTuple):
+    name: str
+    value: Any
+    comment: Any = None
 
 
 @dataclass(slots=True)
@@ -56,6 +62,15 @@ class Span:
     error: dict[str, Any] | None = None
     tripped: str | None = None  # the guardrail that stopped it
     call_id: str | None = None
+    tags: dict[str, Any] = field(default_factory=dict)  # of its session, as the scores are
+    scores: list[Score] = field(default_factory=list)
+
+    understood: bool = False  # it is written in a vocabulary that we know
+    suspect: bool = False  # it is not, yet looks like a call; it is unread unless it only wraps known ones
+    unread: str | None = None  # what it holds that could not be read
+    steps_logged: bool = False  # its program reports each step itself, so none is rebuilt from messages
+    redundant: bool = False  # it is such a program's second report of a call, and adds nothing
+    settles_parent: bool = False  # its status is that of the tool call which it is part of
 
     exchange: Exchange = field(default_factory=Exchange)
     settings: dict[str, Any] = field(default_factory=dict)
@@ -64,24 +79,39 @@ class Span:
     model_version: str | None = None
     provider: str | None = None
     response_id: str | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    cost_usd: float | None = None
+    usage: Usage = field(default_factory=Usage)
+    first_token_ms: float | None = None
+    hosted_results: list[Message] = field(default_factory=list)  # of the tools that the provider ran
+
+    @property
+    def tokens(self) -> tuple[int | None, int | None]:
+        return self.usage.input_tokens, self.usage.output_tokens
+
+    def take_usage(self, usage: Usage) -> None:
+        """Takes the figures that are still unknown."""
+        if stated := usage.stated():
+            self.usage = Usage(**stated | self.usage.stated())
 
 
 @dataclass(slots=True)
 class Log:
-    """A log record: some of a model call's content, or else a line of the program's own log."""
+    """A log record: some of a model call's content, labels for its session, or else a step of its own."""
 
     trace_id: str | None
-    span_id: str | None
-    time: int  # epoch nanoseconds, which tell records apart
-    name: str
-    service: str | None
-    session: str | None
-    user_id: str | None
-    exchange: Exchange
-    data: dict[str, Any]
-    level: Level | None
+    span_id: str | None = None
+    time: int = 0  # epoch nanoseconds, which tell records apart
+    name: str = ""
+    service: str | None = None
+    session: str | None = None
+    user_id: str | None = None
+    exchange: Exchange = field(default_factory=Exchange)
+    data: dict[str, Any] = field(default_factory=dict)
+    level: Level | None = None
+    event_type: Literal["log", "user_message", "guardrail_pass", "unread"] = "log"
+    understood: bool = False
+    scores: list[Score] = field(default_factory=list)
+
+    @property
+    def usual_session(self) -> str:
+        """Where it goes if it names neither a session nor a trace."""
+        return f"{self.service or 'otlp'}-logs"

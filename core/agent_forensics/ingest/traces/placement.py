@@ -44,7 +44,7 @@ class Placement:
     def session_of_log(self, log: Log) -> SessionMemory:
         if log.trace_id:
             return self._session_of_trace(log.trace_id)
-        return self._memory.session(log.session or f"{log.service or 'otlp'}-logs")
+        return self._memory.session(log.session or log.usual_session)
 
     def _outranks(self, trace_id: str, stored: SessionMemory) -> bool:
         """Whether the name comes from above the stored spans, which gave only a thread's id or none."""

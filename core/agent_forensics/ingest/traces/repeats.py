@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from agent_forensics.ingest.traces.model import Span
 
+_ROUNDING = 2000  # microseconds, as some programs keep time in milliseconds
+
 
 class Report(NamedTuple):
     """What one span says of a model call, besides its token counts. Anything may be unknown."""
@@ -26,6 +28,11 @@ def report_of(span: Span) -> Report:
         span.reporter, span.start, span.end, span.trace_id, span.parent_id is not None, span.response_id,
         span.model, span.session or span.conversation, span.user_id, reply.text if reply else "",
     )  # fmt: skip
+
+
+def overlap(start: int, end: int, other_start: int, other_end: int) -> bool:
+    """Whether two stretches of time meet. An end that is unknown is 0."""
+    return max(start, other_start) <= min(end or start, other_end or other_start) + _ROUNDING
 
 
 def at_once(one: Report, other: Report) -> bool:
@@ -51,8 +58,8 @@ def same_call(one: Report, other: Report) -> bool:
     # An instrumentor that does not see the other's context makes each call a trace of its own.
     if apart and one.has_parent and other.has_parent and not (one.reply and other.reply):
         return False
-    outer, inner = sorted((one, other), key=lambda report: (report.start, -report.end))
-    return inner.end <= outer.end
+    shared = min(one.end, other.end) - max(one.start, other.start)
+    return shared >= 0.9 * min(one.end - one.start, other.end - other.start) - _ROUNDING
 
 
 def _differ(one: str | None, other: str | None) -> bool:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from agent_forensics.ingest.traces.model import Span
+from agent_forensics.ingest.conversation import unread_action
+from agent_forensics.ingest.traces.model import Log, Span
 from agent_forensics.ingest.values import mapping, stable_id
-from agent_forensics.messages import reply_data
+from agent_forensics.messages import reply_data, spelled
 from agent_forensics.model.events import DEFAULT_AGENT, Event, end_id, from_micros
 
 _PAIRS = {
@@ -46,10 +47,11 @@ def pair(span: Span, session_id: str) -> list[Event]:
     end.status, end.error = span.status, span.error
     if 0 < span.start <= span.end:
         end.duration_ms = (span.end - span.start) / 1000
-    end.model, end.provider, end.cost_usd = span.model, span.provider, span.cost_usd
+    end.model, end.provider = span.model, span.provider
     end.model_version = span.model_version if span.model_version != span.model else None
-    end.input_tokens, end.output_tokens = span.input_tokens, span.output_tokens
-    end.cached_tokens, end.cache_write_tokens = span.cached_tokens, span.cache_write_tokens
+    end.first_token_ms = span.first_token_ms
+    for name, figure in span.usage.stated().items():
+        setattr(end, name, figure)
     return [start, end] if span.finished else [start]
 
 
@@ -58,6 +60,27 @@ def single(span: Span, session_id: str, event_type: str, action: str, data: dict
     event = _event(span, session_id, end_id(id_of(span)), span.end or span.start, event_type, action)
     event.input_data = data
     return event
+
+
+def unread(span: Span, session_id: str, kind: str) -> Event:
+    """The step inside a span that holds what could not be read of it."""
+    event = single(
+        span, session_id, "unread", unread_action(kind), _under("input", span.input) | span.attributes
+    )
+    event.event_id = event.span_id = stable_id(event.event_id, "unread")
+    event.parent_span_id = span.id
+    return event
+
+
+def of_log(log: Log, session_id: str) -> Event:
+    """A log record as a step of its own."""
+    key = stable_id(log.trace_id, log.span_id, log.time, log.name, spelled(log.data))
+    name = log.name or "log"
+    return Event(
+        spelled_time(log.time // 1000), log.event_type, log.service or DEFAULT_AGENT,
+        unread_action(name) if log.event_type == "unread" else name, log.data, None, "",
+        session_id, key, log.trace_id, key, log.span_id, level=log.level, user_id=log.user_id,
+    )  # fmt: skip
 
 
 def user_named(span: Span, session_id: str) -> Event:
@@ -102,7 +125,7 @@ def _model_call(span: Span, start: Event, end: Event) -> None:
 
 
 def _has_content(message: Any) -> bool:
-    return not isinstance(message, dict) or bool(message.get("content") or message.get("parts"))
+    return not isinstance(message, dict) or any(map(message.get, ("content", "parts", "output", "text")))
 
 
 def _request(span: Span) -> dict[str, Any]:

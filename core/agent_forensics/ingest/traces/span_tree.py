@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from agent_forensics.ingest.traces.model import Exchange, Log, Span
-from agent_forensics.ingest.traces.repeats import Report, report_of, same_call
+from agent_forensics.ingest.traces.repeats import Report, overlap, report_of, same_call
+from agent_forensics.ingest.traces.tool_calls import stand_aside
 from agent_forensics.messages import spelled
 
 MAX_DEPTH = 200  # ancestors beyond this are not looked at, which also ends any ring
@@ -73,13 +74,30 @@ class SpanTree:
             if calls:
                 outer.kind = "span"
         self._find_twins()
+        self._join_tool_reports()
+
+    def _join_tool_reports(self) -> None:
+        """Gathers on one span what a program's spans and its logs say of a tool call."""
+        calls: dict[tuple[str | None, str], Span] = {}
+        for span in self.spans:
+            if span.settles_parent and span.status and (call := self.parent(span)):
+                call.status, call.error, span.status, span.error = span.status, span.error, None, None
+        for span in sorted((s for s in self.spans if s.steps_logged), key=lambda s: s.reporter == "logs"):
+            if span.kind != "tool" or not span.call_id:
+                continue
+            kept = calls.setdefault((span.session, span.call_id), span)
+            if kept.reporter != span.reporter and overlap(span.start, span.end, kept.start, kept.end):
+                kept.input, kept.output = span.input or kept.input, kept.output or span.output
+                kept.status, kept.error = span.status or kept.status, span.error or kept.error
+                span.input = span.output = None
+                stand_aside(span, kept.id)
 
     def _find_twins(self) -> None:
         by_usage: defaultdict[tuple[int | None, int | None], list[tuple[Span, Report]]] = defaultdict(list)
         for span in sorted(self.spans, key=lambda span: span.start):
-            if span.kind != "llm" or not (span.input_tokens or span.output_tokens):
+            if span.kind != "llm" or not (any(span.tokens) or span.status == "error"):
                 continue
-            alike, report = by_usage[span.input_tokens, span.output_tokens], report_of(span)
+            alike, report = by_usage[span.tokens], report_of(span)
             for kept, earlier in reversed(alike[-_NEAR:]):
                 if same_call(report, earlier):
                     _merge(kept, span)
@@ -96,9 +114,4 @@ def _merge(kept: Span, other: Span) -> None:
     other.exchange = Exchange()
     kept.settings, kept.tools = other.settings | kept.settings, kept.tools or other.tools
     kept.model, kept.provider = kept.model or other.model, kept.provider or other.provider
-    if kept.input_tokens is None and kept.output_tokens is None:
-        kept.input_tokens, kept.output_tokens = other.input_tokens, other.output_tokens
-    if kept.cached_tokens is None:
-        kept.cached_tokens, kept.cache_write_tokens = other.cached_tokens, other.cache_write_tokens
-    if kept.cost_usd is None:
-        kept.cost_usd = other.cost_usd
+    kept.take_usage(other.usage)

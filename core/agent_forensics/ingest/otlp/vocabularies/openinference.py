@@ -3,45 +3,45 @@
 import re
 from typing import Any
 
-from agent_forensics.ingest.otlp.flattened import chat_message, members
+from agent_forensics.ingest.otlp.vocabularies.flattened import chat_message, members
 from agent_forensics.ingest.otlp.wire import Attributes
-from agent_forensics.ingest.traces.content import exchange_of, reply_of
-from agent_forensics.ingest.traces.model import Exchange, Span, SpanKind
-from agent_forensics.ingest.values import amount, count, first, mapping, word
-from agent_forensics.messages import parsed
+from agent_forensics.ingest.traces.content import take_metadata, take_request, take_response
+from agent_forensics.ingest.traces.model import Span, SpanKind
+from agent_forensics.ingest.values import first, mapping, word
+from agent_forensics.messages import parsed, read_usage
 
-PREFIXES = (
+PREFIXES: tuple[str, ...] = (
     "openinference.", "llm.", "input.", "output.", "tool.", "retrieval.", "embedding.", "graph.node.",
-    "agent.name", "metadata",
+    "agent.name", "metadata", "tag.tags",
 )  # fmt: skip
 _KINDS: dict[str, SpanKind] = {
     "LLM": "llm", "TOOL": "tool", "AGENT": "agent", "RETRIEVER": "retrieval", "GUARDRAIL": "guardrail",
+}  # fmt: skip
+_COUNTS = {
+    "input_tokens": "llm.token_count.prompt", "output_tokens": "llm.token_count.completion",
+    "cached_tokens": "llm.token_count.prompt_details.cache_read",
+    "cache_write_tokens": "llm.token_count.prompt_details.cache_write", "cost": "llm.cost.total",
 }  # fmt: skip
 _FUNCTION = "tool_call.function"
 _HIDDEN = "__REDACTED__"  # what the instrumentors write when told to hide content
 _RESPONSE_ID = re.compile(r'\{\s*"id":\s*"([^"]{1,200})"')
 
 
-def read(span: Span, attributes: Attributes) -> None:
-    """Fills in what these attributes say."""
+def read(span: Span, attributes: Attributes) -> bool:
     kind = attributes.get("openinference.span.kind")
-    if kind is None and "input.value" not in attributes:
-        return
+    if kind is None and attributes.keys().isdisjoint(("input.value", "llm.model_name")):
+        return False
     attributes = {key: value for key, value in attributes.items() if value != _HIDDEN}
     get = attributes.get
-    span.kind = _KINDS.get(str(kind).upper(), span.kind)
+    span.kind = _KINDS.get(str(kind or ("llm" if "llm.model_name" in attributes else "")).upper(), span.kind)
     metadata = mapping(parsed(get("metadata")))
-    span.agent = word(get("agent.name") or metadata.get("lc_agent_name"))
-    span.conversation = word(metadata.get("thread_id"))
-    span.input_tokens = count(get("llm.token_count.prompt"))
-    span.output_tokens = count(get("llm.token_count.completion"))
-    span.cached_tokens = count(get("llm.token_count.prompt_details.cache_read"))
-    span.cache_write_tokens = count(get("llm.token_count.prompt_details.cache_write"))
-    span.cost_usd = amount(get("llm.cost.total"))
+    span.agent = word(get("agent.name"))
+    take_metadata(span, metadata, get("tag.tags"))
+    span.take_usage(read_usage({name: attributes[key] for name, key in _COUNTS.items() if key in attributes}))
     span.model = word(first(attributes, "llm.model_name", "embedding.model_name"))
     if span.kind == "llm":
         _model_call(span, attributes)
-        return
+        return True
     span.input, span.output = parsed(get("input.value")), parsed(get("output.value"))
     if span.kind == "agent":
         span.agent = span.agent or word(get("graph.node.id"))
@@ -54,18 +54,21 @@ def read(span: Span, attributes: Attributes) -> None:
     elif span.kind == "tool":
         span.name = word(get("tool.name")) or span.name
         span.call_id = word(first(attributes, "tool.id", "tool_call.id") or metadata.get("lc_tool_call_id"))
+    return True
 
 
 def _model_call(span: Span, attributes: Attributes) -> None:
     get = attributes.get
-    messages = list(map(_message, members(attributes, "llm.input_messages")))
-    reply = reply_of(list(map(_message, members(attributes, "llm.output_messages"))))
-    span.exchange = Exchange(messages, "", reply, word(get("llm.finish_reason")))
-    if not (messages and reply):
-        span.exchange.fill_from(exchange_of(parsed(get("input.value")), parsed(get("output.value"))))
+    span.exchange.messages = list(map(_message, members(attributes, "llm.input_messages")))
+    span.exchange.finish_reason = word(get("llm.finish_reason"))
+    take_request(span, get("input.value") or get("llm.prompts"))
+    take_response(span, list(map(_message, members(attributes, "llm.output_messages"))) or None)
+    if not span.exchange.reply:
+        take_response(span, get("output.value"))
     span.settings = mapping(parsed(get("llm.invocation_parameters")))
     span.settings.pop("instructions", None)  # the messages have them
-    span.tools = [parsed(tool.get("tool.json_schema")) for tool in members(attributes, "llm.tools")]
+    offered = [parsed(tool.get("tool.json_schema")) for tool in members(attributes, "llm.tools")]
+    span.tools = offered or span.tools
     if requested := word(get("llm.request.model_name") or span.settings.get("model")):
         span.model, span.model_version = requested, span.model
     span.provider = word(first(attributes, "llm.provider", "llm.system"))

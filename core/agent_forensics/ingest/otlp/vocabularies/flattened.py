@@ -3,6 +3,21 @@
 from typing import Any
 
 from agent_forensics.ingest.otlp.wire import Attributes
+from agent_forensics.ingest.values import mapping
+from agent_forensics.messages import parsed
+from agent_forensics.messages.parts import reader_of
+
+
+def under(attributes: Attributes, prefix: str) -> Attributes:
+    """The attributes whose names begin so, with that much taken off."""
+    return {key.removeprefix(prefix): value for key, value in attributes.items() if key.startswith(prefix)}
+
+
+def parts_in(content: Any) -> Any:
+    """An attribute holds only text, so content that is a list of parts is spelled as JSON."""
+    parts = parsed(content)
+    is_list = parts and isinstance(parts, list)
+    return parts if is_list and all(reader_of(mapping(part)) for part in parts) else content
 
 
 def members(attributes: Attributes, prefix: str) -> list[Attributes]:
