@@ -148,3 +148,13 @@ def test_an_export_that_leaves_out_the_calls_is_not_taken_for_a_clean_run(record
     assert json.loads(cli("import", "--db", db, "--json", input=json.dumps(record)).stdout)["unread"] == {
         kind: 1
     }
+
+
+def test_langsmith_runs_that_name_only_their_parents_are_one_trace(db, cli):
+    runs = [
+        {key: value for key, value in run.items() if key not in ("trace_id", "extra")}
+        for run in langsmith_runs()
+    ]
+    runs[1]["parent_run_id"] = "run-2"
+    cli("import", "--db", db, input=json_lines([runs[1], runs[0], *runs[2:]]))
+    assert (only_session(db).id, totals(db), operations(db, "unread")) == ("run-1", REFUND_TOTALS, [])

@@ -10,6 +10,7 @@ from tests.ingest.support import (
     CALLS,
     CLAIMS,
     FAILS,
+    FALSE_CLAIM,
     REFUND_TOTALS,
     chat_attributes,
     export,
@@ -20,6 +21,7 @@ from tests.ingest.support import (
     operations,
     receive,
     refund_spans,
+    serious_findings,
     span,
     totals,
     write_lines,
@@ -161,3 +163,52 @@ def test_a_programs_own_span_around_calls_that_we_read_is_not_unread(together, d
     spans = [*refund_spans()[:-1], span(1, "llm_call", 0, 7, {"total.input_tokens": 300})]
     receive(db, *([export(*spans)] if together else map(export, spans)))
     assert (totals(db), operations(db, "unread")) == (REFUND_TOTALS, [])
+
+
+def test_calls_whose_ids_differ_each_time_that_they_are_spelled_count_once(db):
+    first, tool, second, root = refund_spans()
+    tool = span(
+        3, "issue_refund", 3, 4, {"gen_ai.tool.name": "issue_refund", "gen_ai.tool.call.id": "own"}, parent=1
+    )
+    gathered = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "(merged tools)"}
+    renamed = FAILS | {"parts": [FAILS["parts"][0] | {"id": "issue_refund_0"}]}
+    second = span(4, "chat", 5, 6, chat_attributes(200, [ASKS, CALLS, renamed], CLAIMS), parent=1)
+    receive(db, *map(export, (first, tool, span(8, "merged", 4, 4, gathered, parent=1), second, root)))
+    assert [(call.name, call.input) for call in operations(db, "tool")] == [("issue_refund", {"order": "A1"})]
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_a_tool_span_inside_one_of_the_same_call_is_no_second_call(together, db):
+    client = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "issue_refund"}
+    first, *others = refund_spans()
+    spans = [first, span(8, "tools/call", 3.1, 3.9, client, parent=3, error="no gateway"), *others]
+    receive(db, *([export(*spans)] if together else map(export, spans)))
+    assert totals(db) == REFUND_TOTALS
+
+
+def test_googles_log_records_carry_their_own_roles_or_nothing(db):
+    def content(role, text):
+        return {"content": {"role": role, "parts": [{"text": text}]}}
+
+    records = [
+        log(2, 1.1, "gen_ai.user.message", {"content": "<elided>"}),
+        log(2, 1.2, "gen_ai.user.message", content("model", "Hello.")),
+        log(2, 1.3, "gen_ai.user.message", content("user", "Bye.")),
+        log(2, 1.9, "gen_ai.choice", content("model", "Goodbye.")),
+    ]
+    receive(db, export(span(2, "chat", 1, 2, chat_attributes(10))) | log_request(*records))
+    assert [step.input["content"] for step in operations(db, "user")] == ["Bye."]
+    assert operations(db, "llm")[0].output["response"] == "Goodbye."
+
+
+@pytest.mark.parametrize("tool_span", [True, False])
+def test_a_conversation_that_only_the_root_span_holds_is_still_judged(tool_span, db):
+    earlier = [ASKS | {"parts": [{"type": "text", "content": "Hi."}]}, CLAIMS]
+    state = {
+        "openinference.span.kind": "CHAIN",
+        "input.value": json.dumps({"messages": [ASKS]}),
+        "output.value": json.dumps({"messages": [*earlier, ASKS, CALLS, FAILS, CLAIMS]}),
+    }
+    receive(db, export(*refund_spans()[1:2] * tool_span, span(1, "graph", 0, 7, state)))
+    assert [step.kind for step in only_session(db).operations] == ["span", "user", "tool", "final"]
+    assert serious_findings(db) == [FALSE_CLAIM]

@@ -7,6 +7,7 @@ from agent_forensics.ingest.formats.base import Format, Origin
 from agent_forensics.ingest.otlp.vocabularies.langsmith import read_run
 from agent_forensics.ingest.traces.content import fail, unwrap_result
 from agent_forensics.ingest.traces.model import Log, Score, Span
+from agent_forensics.ingest.traces.span_tree import MAX_DEPTH
 from agent_forensics.ingest.values import first, listing, mapping, word
 from agent_forensics.messages import parsed, read_usage, spelled
 
@@ -22,6 +23,7 @@ class LangSmith(Format):
         super().__init__(origin)
         self._open: dict[str, dict[str, Any]] = {}  # a post without its patch, or the reverse
         self._finished: dict[str, dict[str, Any]] = {}
+        self._parents: dict[str, str] = {}  # of runs that name no trace, which wait for their ancestors
         self._with_calls: set[str] = set()  # traces
         self._hollow: dict[str, Log] = {}  # by trace: a run that used a model, while no such call has come
 
@@ -55,7 +57,9 @@ class LangSmith(Format):
         run = earlier | _stated(given)
         if earlier.get("extra"):
             run["extra"] = mapping(earlier["extra"]) | mapping(run["extra"])
-        if "run_type" in run and run.keys() & _ENDED:
+        if not _trace_of(run):
+            self._parents[key] = str(run["parent_run_id"])
+        if "run_type" in run and run.keys() & _ENDED and _trace_of(run):
             self._finished[key] = run
             if len(self._finished) > _REMEMBERED:
                 del self._finished[next(iter(self._finished))]
@@ -63,10 +67,15 @@ class LangSmith(Format):
         else:
             self._open[key] = run
 
+    def _root_of(self, key: str) -> str:
+        for _ in range(MAX_DEPTH):
+            key = self._parents.get(key, key)
+        return key
+
     def _span(self, key: str, run: dict[str, Any]) -> Span:
         get, extra = run.get, mapping(parsed(run.get("extra")))
         span = Span(
-            _trace_of(run) or key, key, word(get("parent_run_id")), word(get("name")) or "run",
+            _trace_of(run) or self._root_of(key), key, word(get("parent_run_id")), word(get("name")) or "run",
             self.moment(get("start_time")), self.moment(get("end_time")),
             finished=bool(run.keys() & _ENDED), call_id=word(extra.get("tool_call_id")),
         )  # fmt: skip
@@ -116,7 +125,9 @@ def _is_feedback(record: Any) -> bool:
 def _trace_of(run: dict[str, Any]) -> str | None:
     """Each piece of the dotted order is a time, a Z and the id of an ancestor, from the root down."""
     root = (word(run.get("dotted_order")) or "").partition(".")[0].partition("Z")[2]
-    return word(run.get("trace_id") or root or first(run, "parent_run_id", "id", "run_id"))
+    return word(
+        run.get("trace_id") or root or (None if run.get("parent_run_id") else first(run, "id", "run_id"))
+    )
 
 
 def _stated(record: Any) -> dict[str, Any]:

@@ -139,8 +139,8 @@ def _end(fields: dict[str, Any], start: int) -> int:
 
 
 def _event(fields: dict[str, Any]) -> tuple[str, Attributes]:
-    attributes = _attributes(first(fields, "attributes", "fields"))
-    return str(fields.get("name") or attributes.pop("event", "")), attributes
+    attributes = mapping(fields.get("body")) | _attributes(first(fields, "attributes", "fields"))
+    return str(first(fields, "name", "eventname") or attributes.pop("event", "")), attributes
 
 
 def _scope(fields: dict[str, Any]) -> str:

@@ -92,7 +92,8 @@ def _read_attributes(span: Span, wire: WireSpan) -> None:
     elif span.kind == "llm" and not span.exchange.messages and holds_messages(span.attributes):
         span.unread = f"messages of {wire.name}"
     elif not span.understood:
-        span.suspect = looks_like_agent_work(wire.name, attributes)
+        in_events = any(holds_messages(fields) for _, fields in events)
+        span.suspect = in_events or bool(span.exchange) or looks_like_agent_work(wire.name, attributes)
 
 
 def _plain_span(wire: WireSpan) -> Span:
@@ -107,9 +108,10 @@ def _plain_span(wire: WireSpan) -> Span:
 def _plain_log(wire: WireLog) -> Log:
     attributes = wire.attributes
     session = first(attributes, "session.id", "gen_ai.conversation.id") or wire.resource.get("session.id")
+    name = str(first(attributes, "event.name", "otel.event.name") or "")
     time = wire.time if _micros(wire.time) else (micros(attributes.get("event.timestamp")) or 0) * 1000
     return Log(
-        _id(wire.trace_id), _id(wire.span_id), time, wire.name or str(attributes.get("event.name") or ""),
+        _id(wire.trace_id), _id(wire.span_id), time, wire.name or name,
         _service(wire.resource), word(session), _user(attributes, wire.resource), Exchange(),
         {"message": wire.body} | _with_headers_nested(attributes),
         _LEVELS[(wire.severity - 1) // 4] if 1 <= wire.severity <= 24 else None,

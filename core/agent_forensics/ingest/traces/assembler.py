@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from agent_forensics.ingest.traces import span_events
-from agent_forensics.ingest.traces.dialogue import Dialogue, latest_turns
+from agent_forensics.ingest.traces.dialogue import Dialogue, latest_turns, run_in
 from agent_forensics.ingest.traces.memory import Memory, SessionMemory
 from agent_forensics.ingest.traces.model import OWN_SESSION, Exchange, Log, Score, Span
 from agent_forensics.ingest.traces.placement import Placement
@@ -56,6 +56,7 @@ class _Assembly:
         for span in tree.spans:
             if span.kind == "tool" and span.call_id:
                 self._tool_spans[span.trace_id].add(span.call_id)
+        self._with_content = {span.trace_id for span in tree.spans if span.exchange}
         self._checked = {(s.trace_id, s.parent_id, s.name) for s in tree.spans if s.kind == "guardrail"}
 
     def run(self) -> Assembled:
@@ -97,6 +98,8 @@ class _Assembly:
             block.event_id = block.span_id = stable_id(block.event_id)
             block.parent_span_id = span.id
             self._add(session, [block], last)
+        if span.parent_id is None and span.kind in ("agent", "span") and not span.steps_logged:
+            self._retell(span, session)
         if kind := span.unread or (span.name if self._is_unread(span, session) else None):
             self._add(session, [span_events.unread(span, session.id, kind)], (end, last[1], -depth - 1))
             span.input, span.attributes = None, {key: span.session for key in [OWN_SESSION] if span.session}
@@ -176,6 +179,19 @@ class _Assembly:
             _stand_aside(span)
             return twin.span_id
         return None
+
+    def _retell(self, root: Span, session: SessionMemory) -> None:
+        """Where no model call has content, the words on the root span are all that there is to judge."""
+        if root.trace_id in self._with_content or root.trace_id in session.spoken or not root.finished:
+            return
+        if run := run_in(root):
+            agent, end = root.agent or DEFAULT_AGENT, max(root.start, root.end)
+            dialogue = Dialogue(session, root.trace_id, None, root.id, agent, root.start, root.user_id)
+            self._add(session, dialogue.question(run[0]), (root.start, _STARTS, 1))
+            dialogue.time = end
+            self._add(
+                session, dialogue.retold(run[1]), (end, _ENDS if end > root.start else _INSTANT_ENDS, -1)
+            )
 
     def _is_unread(self, span: Span, session: SessionMemory) -> bool:
         """A span of unknown vocabulary hides nothing if it wraps calls that we read, or is part of one."""

@@ -7,11 +7,20 @@ from typing import Any
 
 from agent_forensics.ingest.conversation import unread_action
 from agent_forensics.ingest.traces.memory import REBUILT, SessionMemory
-from agent_forensics.ingest.traces.model import Exchange
+from agent_forensics.ingest.traces.model import Exchange, Span
 from agent_forensics.ingest.traces.span_events import spelled_time
-from agent_forensics.ingest.traces.tool_names import marks_of
+from agent_forensics.ingest.traces.tool_names import marks_of, tool_key
 from agent_forensics.ingest.values import mapping, stable_id
-from agent_forensics.messages import Message, ToolRequest, content_of, read_message, reply_data, spelled
+from agent_forensics.messages import (
+    Message,
+    ToolRequest,
+    content_of,
+    messages_of,
+    read_message,
+    reply_data,
+    role_of,
+    spelled,
+)
 from agent_forensics.model.events import Event, end_id
 
 
@@ -37,6 +46,21 @@ def latest_turns(messages: list[Any]) -> tuple[list[Message], list[ToolRequest],
             else:
                 news.append(turn)
     return news[::-1], asked, spoke
+
+
+def run_in(root: Span) -> tuple[Message, list[Message]] | None:
+    """The user's words in a root span's input, and the turns after them in its output, if it holds a chat."""
+    given, answer = (messages_of(value) for value in (root.input, root.output))
+    words = [turn for message in given if role_of(message) for turn in _turns(message) if turn.role == "user"]
+    if not words and root.kind == "agent" and root.input and isinstance(root.input, str):
+        words = [Message("user", root.input)]
+    if not words:
+        return None
+    turns = [turn for message in answer if role_of(message) for turn in _turns(message)]
+    if not turns and root.output and isinstance(root.output, str):
+        turns = [Message("assistant", root.output)]
+    repeated = [at for at, turn in enumerate(turns, 1) if (turn.role, turn.text) == ("user", words[-1].text)]
+    return words[-1], turns[max(repeated, default=0) :]
 
 
 @dataclass(slots=True)
@@ -98,6 +122,22 @@ class Dialogue:
             event.parent_span_id, event.reasoning = self.call_span_id, reply.thinking
             yield event
 
+    def question(self, asked: Message) -> Iterator[Event]:
+        """The user's words that open a trace."""
+        yield from self._user(asked, 0)
+
+    def retold(self, turns: list[Message]) -> Iterator[Event]:
+        """The steps of a run that only its outermost span tells."""
+        asked: dict[str | None, ToolRequest] = {}
+        for place, turn in enumerate(turns, 1):
+            asked |= {call.id: call for call in turn.calls}
+            if turn.role == "user":
+                yield from self._user(turn, place)
+            elif turn.role == "tool":
+                yield from self._tool(turn, asked.get(turn.call_id), place)
+            elif turn.role == "assistant" and turn.text and not turn.calls:
+                yield self._event("final_decision", "agent_finish", None, reply_data(turn), place)
+
     def inside_call(self, reply: Message | None, results: list[Message]) -> Iterator[Event]:
         """The tools that the provider ran for a reply, and any part of it that is not understood."""
         calls = {call.id: call for call in reply.calls} if reply else {}
@@ -136,6 +176,10 @@ class Dialogue:
         )
         arguments = known.arguments if known else {}
         if handoff or not session.unmatched_tools.isdisjoint(marks_of(name, arguments)):
+            return
+        # A tool that has spans lacks one only for a call that is known to be waiting. Some libraries make up
+        # new ids each time that they spell a message.
+        if tool_key(name) in session.spanned and call_id not in session.unanswered:
             return
         arguments = arguments if isinstance(arguments, dict) else {"input": arguments}
         start = self._event("tool_call_start", f"tool:{name}", arguments, None, call_id, place)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from agent_forensics.ingest.traces.model import OWN_SESSION, Span
 from agent_forensics.ingest.traces.repeats import Report, at_once, report_of, same_call
-from agent_forensics.ingest.traces.tool_names import marks_of
+from agent_forensics.ingest.traces.tool_names import marks_of, tool_key
 from agent_forensics.ingest.values import listing, mapping, micros
 from agent_forensics.messages import text_of
 from agent_forensics.model.events import Event, to_micros
@@ -69,6 +69,8 @@ class SessionMemory:
         self.answered: dict[str, int] = {}  # when each tool call last ran
         self.rebuilt: dict[str, Request] = {}  # tool calls known only from messages
         self.unmatched_tools: set[str] = set()  # for tool spans whose calls have no id: see `marks_of`
+        self.tool_spans: dict[str | None, str] = {}  # the `tool_key` of each span that is a tool call
+        self.spanned: set[str] = set()  # those keys
         self.tool_runs: dict[str, ToolRun] = {}  # by call id
         self.outcomes: dict[
             str | None, Event
@@ -111,9 +113,11 @@ class SessionMemory:
             self.handed_to[event.trace_id] = str(mapping(event.input_data).get("to_agent"))
         elif kind == "tool_call_start":
             name = event.action.removeprefix("tool:")
+            if event.reasoning != REBUILT:
+                self.tool_spans[event.span_id] = tool_key(name)
+                self.spanned.add(tool_key(name))
+                self.unmatched_tools |= set() if event.call_id else marks_of(name, event.input_data)
             if not event.call_id:
-                if event.reasoning != REBUILT:
-                    self.unmatched_tools |= marks_of(name, event.input_data)
                 return
             self.answered[event.call_id] = max(start, self.answered.get(event.call_id, 0))
             self.unanswered.pop(event.call_id, None)

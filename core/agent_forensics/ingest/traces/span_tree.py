@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from agent_forensics.ingest.traces.model import Exchange, Log, Span
 from agent_forensics.ingest.traces.repeats import Report, overlap, report_of, same_call
 from agent_forensics.ingest.traces.tool_calls import stand_aside
+from agent_forensics.ingest.traces.tool_names import tool_key
 from agent_forensics.messages import spelled
 
 MAX_DEPTH = 200  # ancestors beyond this are not looked at, which also ends any ring
@@ -77,7 +78,13 @@ class SpanTree:
         self._join_tool_reports()
 
     def _join_tool_reports(self) -> None:
-        """Gathers on one span what a program's spans and its logs say of a tool call."""
+        """Gathers on one span what is said of a tool call by spans inside it, such as MCP's, and by logs."""
+        repeats = [(span, outer) for span in self.spans if (outer := self._repeated_by(span))]
+        for span, outer in sorted(repeats, key=lambda pair: -self.depth[pair[0]]):
+            outer.input, outer.output = outer.input or span.input, outer.output or span.output
+            outer.call_id, outer.status = outer.call_id or span.call_id, outer.status or span.status
+            outer.error, span.steps_logged = outer.error or span.error, True
+            stand_aside(span, outer.id)
         calls: dict[tuple[str | None, str], Span] = {}
         for span in self.spans:
             if span.settles_parent and span.status and (call := self.parent(span)):
@@ -91,6 +98,13 @@ class SpanTree:
                 kept.status, kept.error = span.status or kept.status, span.error or kept.error
                 span.input = span.output = None
                 stand_aside(span, kept.id)
+
+    def _repeated_by(self, span: Span) -> Span | None:
+        """The tool call that a span lies directly in, if that is the same call."""
+        outer = self.parent(span) if span.kind == "tool" else None
+        if not outer or outer is span or outer.kind != "tool" or tool_key(outer.name) != tool_key(span.name):
+            return None
+        return None if span.call_id and outer.call_id not in (None, span.call_id) else outer
 
     def _find_twins(self) -> None:
         by_usage: defaultdict[tuple[int | None, int | None], list[tuple[Span, Report]]] = defaultdict(list)

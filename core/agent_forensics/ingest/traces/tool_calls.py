@@ -4,6 +4,7 @@ from agent_forensics.ingest.traces.memory import Request, SessionMemory
 from agent_forensics.ingest.traces.model import Span
 from agent_forensics.ingest.traces.repeats import overlap
 from agent_forensics.ingest.traces.tool_names import tool_key
+from agent_forensics.ingest.values import mapping
 
 
 def match_tool(span: Span, session: SessionMemory) -> None:
@@ -16,13 +17,18 @@ def match_tool(span: Span, session: SessionMemory) -> None:
         span.model or session.children.get(span.id) or tool_key(span.name) in session.unmatched_tools
     ):
         return
+    if any(
+        session.tool_spans.get(child) == tool_key(span.name) for child in session.children.get(span.id, ())
+    ):
+        span.kind = "span"  # the call was stored from the span inside this one
+        return
     if span.call_id not in session.requests and (request_id := _request_for(span, session)):
         span.call_id = request_id
     if span.call_id:
         rebuilt = session.rebuilt.get(span.call_id)
         span.kind = "span" if rebuilt and rebuilt.at >= span.start else "tool"
         request = session.requests.get(span.call_id)
-        if request and tool_key(request.name) == tool_key(span.name) and not isinstance(span.input, dict):
+        if request and tool_key(request.name) == tool_key(span.name) and not mapping(span.input):
             span.input = request.arguments or span.input
 
 
@@ -57,7 +63,7 @@ def _fit(span: Span, request: Request) -> tuple[bool, ...]:
     named, alike = request.name == span.name, tool_key(request.name) == tool_key(span.name)
     same_input = request.arguments == span.input
     if span.call_id:  # one of the instrumentor's own, or that of a request which is yet to come
-        enough = alike and same_input
+        enough = alike and (same_input or not span.input)
     elif span.kind == "span":
         enough = named or (alike and same_input)
     else:

@@ -1,9 +1,9 @@
 """Codex. Its logs tell its calls. Its spans, some thousands a run, only time its own functions."""
 
-import re
-
+from agent_forensics.ingest.codex_output import read_output
 from agent_forensics.ingest.otlp.agents.base import Agent, is_false
 from agent_forensics.ingest.otlp.wire import Attributes, WireLog, WireSpan
+from agent_forensics.ingest.tool_results import Result
 from agent_forensics.ingest.traces.content import fail
 from agent_forensics.ingest.traces.model import Log, Span
 from agent_forensics.ingest.values import count, first, word
@@ -19,8 +19,6 @@ _BOOKKEEPING = (
     "codex.guardian_probe_comparison",
 )
 _COUNTS = ("input_token_count", "output_token_count", "cached_token_count", "cache_write_token_count")
-_EXIT = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})$", re.M)
-_REFUSED = re.compile(r"Rejected\(|rejected by user")
 
 
 class Codex(Agent):
@@ -68,11 +66,8 @@ class Codex(Agent):
         call = self.call(log, "tool", given.get("tool_name"), given.get("duration_ms"))
         text = word(given.get("output")) or ""
         call.call_id, call.input = word(given.get("call_id")), parsed(given.get("arguments"))
-        call.output = parsed(text) or None
-        if found := _EXIT.search(text[:400].partition("Output:")[0]):
-            call.output = {"exit_code": int(found[1]), "output": text}
-            call.status = "error" if int(found[1]) else None
-        if is_false(given.get("success")):
-            call.status = "blocked" if _REFUSED.search(text) else "error"
+        result = Result(parsed(text) or None, "error" if is_false(given.get("success")) else None)
+        read_output(result)
+        call.output, call.status = result.data(), result.status
         if call.name == "exec" and text.startswith("Script "):  # each call that a script makes is logged too
             call.kind = "span"

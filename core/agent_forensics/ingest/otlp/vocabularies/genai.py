@@ -21,6 +21,7 @@ _KINDS: dict[str, SpanKind] = {
 }  # fmt: skip
 _PLAIN = ("embeddings", "create_agent", "invoke_workflow", "chain", "workflow", "execute_event_loop_cycle")
 _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_WITHHELD = "<elided>"
 _REQUEST, _USAGE = "gen_ai.request.", "gen_ai.usage."
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "gcp.vertex.agent.tool_call_args")
 _RESULTS = ("gen_ai.tool.call.result", "tool_response", "gcp.vertex.agent.tool_response")
@@ -72,8 +73,12 @@ def read_event(exchange: Exchange, name: str, body: Any, attributes: Attributes)
         return False
     fields = mapping(parsed(body)) or mapping(parsed(attributes.get("gen_ai.event.content")))
     fields = fields or {key: value for key, value in attributes.items() if "." not in key}
-    if name in _ROLES:
-        message = {"role": _ROLES[name], "content": None} | fields
+    if fields.get("content") == _WITHHELD:
+        exchange.finish_reason = exchange.finish_reason or word(fields.get("finish_reason"))
+    elif name in _ROLES:
+        whole = mapping(fields.get("content"))  # Google's libraries log any message so, with its own role
+        message = {"role": _ROLES[name], "content": None} | (whole if "parts" in whole else fields)
+        message["role"] = message["role"] or _ROLES[name]
         message["content"] = parts_in(message["content"])
         if name == "gen_ai.tool.message":
             message["tool_call_id"] = message.pop("id", None)
@@ -81,10 +86,11 @@ def read_event(exchange: Exchange, name: str, body: Any, attributes: Attributes)
             message["tool_calls"] = parsed(message["tool_calls"])
         exchange.messages.append(message)
     elif name == "gen_ai.choice":
-        said = parsed(fields.get("message"))
+        said = parsed(first(fields, "message", "content"))
         reply = read_reply({"role": "assistant"} | (said if isinstance(said, dict) else {"content": said}))
         exchange.fill_from(Exchange(reply=said_in(reply), finish_reason=word(fields.get("finish_reason"))))
     elif name == "gen_ai.client.inference.operation.details" or name.startswith("gen_ai.content."):
+        attributes = fields | attributes
         reply = read_reply(parsed(first(attributes, *_RESPONSES)))
         messages = request_messages(parsed(first(attributes, *_REQUESTS)))
         reason = _finish_reason(attributes) or reply.finish_reason
@@ -110,7 +116,13 @@ def instructions_in(attributes: Attributes) -> str:
 
 def _settle_kind(span: Span, ours: Attributes) -> None:
     operation = str(ours.get("gen_ai.operation.name", "embeddings" if "embed" in span.name else ""))
-    if operation in _KINDS:
+    if (
+        ours.get("gen_ai.tool.name") == "(merged tools)"
+    ):  # Google's ADK gathers parallel calls' results in this
+        operation = "chain"
+    if operation == "agent_handoff" and (target := word(ours.get("gen_ai.handoff.to_agent"))):
+        span.kind, span.name, span.agent = "handoff", target, word(ours.get("gen_ai.handoff.from_agent"))
+    elif operation in _KINDS:
         span.kind = _KINDS[operation]
     elif not operation and "gen_ai.request.model" in ours:
         span.kind = "llm"
