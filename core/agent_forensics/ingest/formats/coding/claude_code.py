@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from agent_forensics.errors import ForensicsError
+from agent_forensics.ingest.formats.base import Origin
 from agent_forensics.ingest.formats.coding import claude_results
 from agent_forensics.ingest.formats.coding.lines import SessionLines
 from agent_forensics.ingest.formats.coding.prompts import without_tagged
@@ -40,6 +41,10 @@ _PROVIDERS_ID = re.compile(r"msg_\w{20,}").fullmatch  # no two replies share one
 class ClaudeCode(SessionLines):
     title, agent = "Claude Code", "claude"
 
+    def __init__(self, origin: Origin) -> None:
+        super().__init__(origin)
+        self._printed: dict[str, int] = {}  # the output tokens of this turn's replies
+
     @staticmethod
     def recognises(record: Any) -> bool:
         line = mapping(record)
@@ -50,6 +55,8 @@ class ClaudeCode(SessionLines):
             return "leafUuid" in line
         if kind == "file-history-snapshot":
             return "snapshot" in line
+        if kind == "system":
+            return {"sessionId", "uuid", "isSidechain"} <= line.keys() and "systemPayload" not in line
         return "sessionId" in line and kind in ("attachment", "queue-operation", "permission-mode")
 
     def read_line(self, line: dict[str, Any]) -> None:
@@ -65,8 +72,8 @@ class ClaudeCode(SessionLines):
             self._attachment(line, mapping(line.get("attachment")))
         elif kind == "system":
             self._system(line, str(line.get("subtype") or kind))
-        elif kind == "result" and line.get("is_error") is True:  # the last line that `claude -p` prints
-            self.transcript_of(line).error(first(line, "result", "errors", "subtype"))
+        elif kind == "result" and "session_id" in line:
+            self._turn_result(self.transcript_of(line), line)
         elif kind in _BOOKKEEPING or line.keys().isdisjoint(("uuid", "message", "content", "text")):
             self.pass_over(kind)
         else:
@@ -97,8 +104,19 @@ class ClaudeCode(SessionLines):
         for part in [part for part in reply.message.attachments if part.get("type") == "fallback"]:
             reply.message.attachments.remove(part)
             talk.fallback(mapping(part.get("from")).get("model"), mapping(part.get("to")).get("model"))
+        if talk.agent == self.agent and "sessionId" not in line:
+            talk.model, self._printed[reply_id] = reply.model, reply.usage.output_tokens or 0
         reply.message.calls = talk.unheard(reply_id, reply.message.calls)
         talk.hear(reply_id, reply)
+
+    def _turn_result(self, talk: Transcript, line: dict[str, Any]) -> None:
+        """`claude -p` prints each reply before its output is counted, and the turn's total at the end."""
+        total, printed = read_usage(line.get("usage")).output_tokens or 0, sum(self._printed.values())
+        if total > printed:
+            talk.step("notice", "rest of the turn's tokens", output_tokens=total - printed, model=talk.model)
+        self._printed.clear()
+        if line.get("is_error") is True:
+            talk.error(first(line, "result", "errors", "error", "subtype"))
 
     def _user(self, talk: Transcript, line: dict[str, Any], message: dict[str, Any]) -> None:
         for read in read_message({"role": "user", "content": message.get("content")}):

@@ -22,11 +22,14 @@ _STOPPED = re.compile(
     r"|Sibling tool call errored|The user doesn't want to take this action right now)"
 ).match
 _EXIT = re.compile(r"Exit code (-?\d{1,10})\b(\nCommand timed out)?").match
+_PRINTED_NAMES = {"non_execution_kind": "toolDenialKind", "permission_decision": "permissionDecision"}
 _NO_VERDICT = ("automode-unavailable", "automode-parsing-error")  # the reviewer broke; nobody refused
 
 
 def result_of(line: dict[str, Any], message: Message, start: Event | None) -> Result:
     """The result in `message`, of the call that began with `start`."""
+    if printed := next(map(mapping, listing(line.get("tool_result_meta"))), None):  # by `claude -p`
+        line = line | {ours: printed.get(theirs) for theirs, ours in _PRINTED_NAMES.items()}
     kept = mapping(first(line, "toolUseResult", "tool_use_result"))
     is_shell = start is not None and start.action in ("tool:Bash", "tool:PowerShell")
     is_text = is_shell and not kept.get("isImage")  # even if the command printed JSON

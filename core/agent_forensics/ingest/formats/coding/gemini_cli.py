@@ -28,15 +28,18 @@ class GeminiCli(Format):
     @staticmethod
     def recognises(record: Any) -> bool:
         header = mapping(record)
-        return "sessionId" in header and ("projectHash" in header or any(map(_is_reply, _messages(header))))
+        if "sessionId" in header:
+            return "projectHash" in header or any(map(_is_reply, _messages(header)))
+        return _is_reply(header) and {"id", "timestamp", "content"} <= header.keys()
 
     def read(self, record: Any) -> None:
         if not isinstance(record, dict):
             raise ForensicsError("not a JSON object")
         if "sessionId" in record and "type" not in record:
             self._open(record)
-        if (talk := self._talk) is None:
-            raise ForensicsError("it comes before the line that names the session")
+        talk = self._talk or self._open(
+            {"sessionId": f"{self.origin.name}-{stable_id(record.get('id'))[:6]}"}
+        )
         if "$rewindTo" in record:
             self._place_prompt(talk)
             talk.notice("rewound", {"to": record["$rewindTo"]})
@@ -57,13 +60,14 @@ class GeminiCli(Format):
             self._place_prompt(self._talk)
             self._talk.pause(last=last)
 
-    def _open(self, header: dict[str, Any]) -> None:
+    def _open(self, header: dict[str, Any]) -> Transcript:
         if self._talk and self._talk.session_id == str(header["sessionId"]):
-            return
+            return self._talk
         self.pause(last=True)
         agent = next((message["type"] for message in _messages(header) if _is_reply(message)), _MODELS[0])
         self._talk = Transcript(self.batch, str(header["sessionId"]), agent)
         self._seen, self._speaker = set(), agent if header.get("kind") == "subagent" else ""
+        return self._talk
 
     def _message(self, talk: Transcript, message: Any) -> None:
         if not isinstance(message, dict):
