@@ -51,7 +51,7 @@ def json_lines(records):
 
 
 def write_lines(path, records):
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json_lines(records), encoding="utf-8")
     return path
 

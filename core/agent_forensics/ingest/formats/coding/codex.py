@@ -74,7 +74,7 @@ def _unwrapped(record: dict[str, Any], *, is_first: bool) -> tuple[str, dict[str
 
 class _Thread:
     def __init__(self, owner: Format, name: str, meta: dict[str, Any], began: int) -> None:
-        self.talk = Transcript(owner.batch, name, word(meta.get("agent_nickname")) or "codex")
+        self.talk = Transcript(owner.origin, name, word(meta.get("agent_nickname")) or "codex")
         self.talk.provider = word(meta.get("model_provider"))
         self.calls = ModelCalls(self.talk, is_fork=bool(meta.get("forked_from_id")))
         self._results = ToolResults(self.talk)

@@ -65,7 +65,7 @@ class GeminiCli(Format):
             return self._talk
         self.pause(last=True)
         agent = next((message["type"] for message in _messages(header) if _is_reply(message)), _MODELS[0])
-        self._talk = Transcript(self.batch, str(header["sessionId"]), agent)
+        self._talk = Transcript(self.origin, str(header["sessionId"]), agent)
         self._seen, self._speaker = set(), agent if header.get("kind") == "subagent" else ""
         return self._talk
 
@@ -108,7 +108,7 @@ class GeminiCli(Format):
             return
         (message, key), self._unplaced = self._unplaced, []
         talk.begin(self.timestamp(message.get("timestamp")), key)
-        if is_summary:
+        if is_summary or "</state_snapshot>" in text_of(message):
             talk.context("summary", text_of(message))
             return
         content = message.get("content")

@@ -9,10 +9,8 @@ from agent_forensics.ingest.tool_results import Result, change
 from agent_forensics.ingest.values import first, mapping
 from agent_forensics.messages import Message
 
-_PROGRAMS_TAG = re.compile(
-    r"\w+_context|state_snapshot|system-reminder|[\w-]+-(?:notification|context)"
-).fullmatch
-_SOURCES = {"loaded_context": "instructions", "state_snapshot": "summary"}
+_PROGRAMS_TAG = re.compile(r"\w+_context|system-reminder|[\w-]+-(?:notification|context)").fullmatch
+_SOURCES = {"loaded_context": "instructions"}
 _PROGRAMS_OPENINGS = {
     "I ran the following shell command:": "shell",
     "This is the Gemini CLI. We are setting up the context": "session_context",

@@ -39,7 +39,7 @@ class SessionLines(Format):
         if talk is None or named not in (None, talk.session_id):
             self.pause(last=True)
             named = named or f"{self.origin.name}-{stable_id(line.get('uuid'))[:6]}"
-            talk = self._transcripts.get(named) or Transcript(self.batch, named, self.agent)
+            talk = self._transcripts.get(named) or Transcript(self.origin, named, self.agent)
             self._current = self._transcripts[named] = talk
         helper = word(line.get("parent_tool_use_id"))
         if line.get("isSidechain") is True:

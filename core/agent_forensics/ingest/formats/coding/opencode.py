@@ -30,7 +30,7 @@ class Opencode(Format):
         if not self.recognises(record):
             raise ForensicsError("not a session that opencode exported")
         about = record["info"]
-        talk = Transcript(self.batch, str(about["id"]), "opencode")
+        talk = Transcript(self.origin, str(about["id"]), "opencode")
         talk.tag(version=about.get("version"), cwd=about.get("directory"), parent=about.get("parentID"))
         began = self.moment(mapping(about["time"]).get("created"))
         try:

@@ -105,6 +105,13 @@ class FirstRelease:
         """The id that a call's start has there, so that its end can follow."""
         return ours if ours in self._ids else self._starts.get((event_type, time, call_id), ours)
 
+    def has_read_as_other_than(self, agent: str) -> bool:
+        """Whether it took the file for some other format, which shows in the name that it gave the agent."""
+        return agent not in self._periods and not self._periods.keys().isdisjoint(("assistant", "claude"))
+
     def covers(self, event: Event) -> bool:
-        period = self._periods.get(event.agent_id)
-        return period is not None and period[0] <= event.timestamp <= period[1]
+        """Context that it left out may be older than its first step."""
+        first, last = self._periods.get(event.agent_id, (None, None))
+        if first is None or last is None or event.timestamp > last:
+            return False
+        return event.timestamp >= first or event.event_type == "context_injection"

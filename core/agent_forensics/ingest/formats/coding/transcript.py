@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.conversation import Conversation, canonical
+from agent_forensics.ingest.formats.base import Origin
 from agent_forensics.ingest.formats.coding.stored import STEP, FirstRelease, StoredReplies
 from agent_forensics.ingest.tool_results import Result
 from agent_forensics.ingest.values import stable_id
@@ -12,6 +12,7 @@ from agent_forensics.messages import Message, Reply, ToolRequest, content_of, re
 from agent_forensics.model.events import Event, end_id
 
 _MOST_HELD = 1000
+_MISREAD = "version 1.0.0 stored it here as another format: import it into a new database to read it right"
 
 
 @dataclass(slots=True)
@@ -29,12 +30,13 @@ class _ModelCall:
 class Transcript(Conversation):
     """Steps are held behind a reply until it is over, as its usage may come after its tools' results."""
 
-    def __init__(self, batch: Batch, session_id: str, agent: str) -> None:
+    def __init__(self, origin: Origin, session_id: str, agent: str) -> None:
         super().__init__(session_id, agent)
         self.provider: str | None = None
-        self._batch = batch
+        self._batch = origin.batch
         self._main = agent
-        self._first_release = FirstRelease(batch, session_id)
+        self._first_release = FirstRelease(origin.batch, session_id)
+        self._is_misread = self._check_misread(origin)
         self._replies: dict[str, StoredReplies] = {}  # by agent
         self._held: list[Event | _ModelCall] = []
         self._open: dict[str, _ModelCall] = {}  # each agent's latest
@@ -170,7 +172,7 @@ class Transcript(Conversation):
         held, self._held = [*self._held, *self.take()], []
         for item in held:
             for event in self._events_of(item) if isinstance(item, _ModelCall) else (item,):
-                if not self._first_release.covers(event):
+                if not (self._is_misread or self._first_release.covers(event)):
                     self._batch.add(event)
 
     def begin(self, time: str, key: object, agent: str | None = None) -> None:
@@ -184,6 +186,16 @@ class Transcript(Conversation):
         if agent not in self._replies:
             self._replies[agent] = StoredReplies(self._batch, self.session_id, agent)
         return self._replies[agent]
+
+    def _check_misread(self, origin: Origin) -> bool:
+        """A second reading beside one in another format would double the session."""
+        earlier = self._first_release
+        if not earlier and origin.name.startswith(("rollout-20", "session-20")):  # it went by the file's name
+            earlier = FirstRelease(origin.batch, origin.name)
+        if found := earlier.has_read_as_other_than(self._main):
+            origin.outcome.bad_records += 1
+            origin.outcome.problems.append(f"{origin.outcome.file}: {_MISREAD}")
+        return found
 
     def _start(self, request: ToolRequest, start_id: str) -> None:
         start_id = self._first_release.id_of("tool_call_start", self._time, request.id, start_id)
