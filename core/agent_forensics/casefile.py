@@ -127,8 +127,6 @@ class Casefile:
 
     def annotate(self, *entries: Event) -> None:
         """Adds ledger entries to the evidence file, or raises StoreError saying why it cannot."""
-        from agent_forensics.store.event_store import EventStore
-
         self.head()  # a file that has gone is not to be created anew
         redacted = [to_event(_encoder().encode(entry)) for entry in entries]
         for entry, safe in zip(entries, redacted, strict=True):
@@ -139,6 +137,11 @@ class Casefile:
                     None,
                     entry.parent_span_id,
                 )
+        self._store(redacted)
+
+    def _store(self, redacted: list[Event]) -> None:
+        from agent_forensics.store.event_store import EventStore
+
         with EventStore(self.path, redact=False) as store:
             store.append(redacted, ledger=True)
 

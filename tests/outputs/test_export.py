@@ -14,6 +14,7 @@ from agent_forensics.outputs.files import private_file
 from agent_forensics.triage.incidents import open_findings, set_state
 from agent_forensics.triage.notes import add_note, marks
 from tests.outputs.support import NO_CONTENT, everywhere, false_claim, healthy, shop
+from tests.store.support import record_chat, shell
 
 
 @pytest.fixture
@@ -171,3 +172,21 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
         stream.write(b"half of the n")
         raise KeyboardInterrupt
     assert [file.read_text() for file in tmp_path.iterdir()] == ["the old export"]
+
+
+def test_a_whole_file_is_exported_with_its_chain(db, tmp_path, cli):
+    record_chat(db)
+    cli("forget", "--session", "s0", "--db", db, "--yes")
+    head = json.loads(cli("verify", "--db", db, "--json").stdout)["head"]
+    assert cli("export", "--db", db, "-o", copy := tmp_path / "copy.db").exit_code == 0
+    assert cli("verify", "--db", copy, "--head", head).exit_code == 0
+    assert b"question 0." not in copy.read_bytes() and b"question 1." in copy.read_bytes()
+    assert cli("forget", "--session", "s1", "--db", copy, "--yes").exit_code == 0
+    assert b"question 1." not in copy.read_bytes()
+
+
+def test_verify_says_when_events_came_from_a_broken_chain(db, tmp_path, cli):
+    record_chat(broken := tmp_path / "broken.db")
+    shell(broken, "UPDATE events SET action = 'edited' WHERE seq = 2")
+    cli("import", broken, "--db", db)
+    assert "copied from a file whose chain was broken" in cli("verify", "--db", db).stderr

@@ -119,7 +119,7 @@ async def test_a_backlog_is_indexed_by_another_process_and_never_shown_as_comple
     assert partial and all("indexing" in line and "sessions so far" in line for line in partial)
 
 
-async def test_an_imported_file_is_followed_and_its_notes_are_said_to_be_temporary(tmp_path):
+async def test_an_imported_file_is_followed_and_has_no_chain_to_vouch_for(tmp_path):
     chats = tmp_path / "chats.jsonl"
     chats.write_text('{"id": "first", "messages": [{"role": "user", "content": "Hello there"}]}\n')
     with Mirror([chats]) as mirror:
@@ -129,8 +129,6 @@ async def test_an_imported_file_is_followed_and_its_notes_are_said_to_be_tempora
             with chats.open("a") as file:
                 file.write('{"id": "second", "messages": [{"role": "user", "content": "More"}]}\n')
             await user.until("2 sessions")
-            await user.press("m")
-            assert "It lasts until you quit" in user.screen
             await user.press("V")
             assert "no hash chain" in user.screen and "chain ✓" not in user.screen
 

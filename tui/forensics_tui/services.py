@@ -119,10 +119,8 @@ class Services(App[None], inherit_bindings=False):
 
         def saved() -> None:
             self.overview.count_incidents()
-            if self.source.mirror:
-                self.say(
-                    f"{done} It lasts until you quit: `forensics import` makes a file that keeps it.", "warn"
-                )
+            if self.source.mirror and not self.source.mirror.notes.keeps:
+                self.say(f"{done} It lasts until you quit, as a pipe cannot be opened again.", "warn")
             else:
                 self.say(done, "good")
 

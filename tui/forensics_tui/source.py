@@ -34,5 +34,5 @@ class Source:
         if self.mirror:
             from agent_forensics.ingest.copies import CopyCasefile
 
-            return CopyCasefile(self.location, self.config, priced=priced)
+            return CopyCasefile(self.mirror, self.config, priced=priced)
         return open_casefile(self.location, self.config, priced=priced)

@@ -71,7 +71,9 @@ def _one_of(choices: Any, **aliases: str) -> Callable[[Any], str]:
     return lambda value: spellings[str(getattr(value, "value", value)).lower()]
 
 
-NAME_FIELDS = ("call_id", "model", "model_version", "provider", "finish_reason", "user_id", "output_type")
+NAME_FIELDS = (
+    "call_id", "model", "model_version", "provider", "finish_reason", "user_id", "output_type", "name_key",
+)  # fmt: skip
 CHECKED_FIELDS: dict[str, Callable[[Any], Any]] = {
     "status": _one_of(Status, ok="success", failed="error", failure="error", canceled="cancelled"),
     "level": _one_of(Level, warn="WARNING", fatal="CRITICAL"),

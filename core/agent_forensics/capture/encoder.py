@@ -131,6 +131,10 @@ class Encoder:
             for position, value in enumerate(names):
                 if value is not None:
                     meta[NAME_FIELDS[position]] = self.name(value)
+        if ("[" in session_id and session_id != as_text(event.session_id)) or (
+            "[" in (user := meta.get("user_id", "")) and user != as_text(event.user_id)
+        ):
+            meta["name_key"] = key_id()  # without it, `forget` could not tell whose ids it cannot read
         if (figures := _checked_values(event)) != _NO_CHECKED:
             for (field, check), value in zip(CHECKED_FIELDS.items(), figures, strict=True):
                 try:

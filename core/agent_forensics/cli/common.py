@@ -36,8 +36,8 @@ config_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
-_KEEP_STATE = ("ship", "watch")  # their place in a temporary copy of a 0.4 database would be lost
-_NEED_EVERY_RULE = ("check", *_KEEP_STATE)  # nobody is there to read a warning
+_NEED_THE_FILE = ("ship", "watch", "hold")  # a temporary copy of a 0.4 database is of no use to them
+_NEED_EVERY_RULE = ("check", "ship", "watch")  # nobody is there to read a warning
 
 
 def pass_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -58,7 +58,7 @@ def pass_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
             try:
                 casefile.head()  # a missing or foreign file is reported before anything else
             except LegacyFileError:
-                if verb in _KEEP_STATE:
+                if verb in _NEED_THE_FILE:
                     raise
                 from agent_forensics.ingest.copies import open_legacy
 

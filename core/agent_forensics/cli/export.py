@@ -59,7 +59,9 @@ def command(
     origin = [(_origin(casefile), True)] if format == "db" else []
     with progress("Exporting") as update:
         entries = selection.entries_of(casefile, chosen, update)
-        if format == "db" and path:
+        if format == "db" and path and chosen is None and _keeps_its_chain(casefile, origin[0][0]):
+            database.copy_database(path, casefile.reader, origin[0][0])
+        elif format == "db" and path:
             database.write_database(path, chain(entries, origin))
         elif format == "jsonl":
             _write(path, (lines.encode_line(*entry) for entry in entries))
@@ -103,6 +105,15 @@ def _origin(casefile: "Casefile") -> "Event":
         say(f"Not exported, because the copy would verify though its source does not: {result.problem}.")
         raise SystemExit(1)
     return origin_entry(f"verified:{result.head}")
+
+
+def _keeps_its_chain(casefile: "Casefile", origin: "Event") -> bool:
+    """Not a keyed chain, which the receiver could not verify, nor a file whose erasure was cut short."""
+    from agent_forensics.outputs.export.origin import UNVERIFIED
+    from agent_forensics.retention.scrub import is_due
+    from agent_forensics.store.chain import chain_key
+
+    return origin.action != UNVERIFIED and not chain_key() and not is_due(casefile.reader)
 
 
 def _write(path: Path | None, chunks: Iterable[bytes]) -> None:

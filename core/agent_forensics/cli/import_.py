@@ -36,7 +36,9 @@ def command(files: tuple[Path, ...], db: str, as_json: bool) -> None:
     """
     from agent_forensics.ingest.batch import Batch
     from agent_forensics.ingest.folders import check_exist, inputs_in
+    from agent_forensics.retention.imports import note_import
     from agent_forensics.store.event_store import EventStore
+    from agent_forensics.store.kept_notes import KeptNotes
     from agent_forensics.store.ledger import NOT_MOVED
 
     if not files and sys.stdin.isatty():
@@ -45,7 +47,14 @@ def command(files: tuple[Path, ...], db: str, as_json: bool) -> None:
     inputs = _without_target(list(inputs_in(files or [_STDIN])), Path(db).expanduser())
     with EventStore(db) as store:
         batch, before = Batch(store), store.reader.head().seq
-        outcomes = _read(batch, inputs)
+        try:
+            outcomes = _read(batch, inputs)
+        finally:
+            note_import(store, before)
+        notes = KeptNotes(file for file in files if file != _STDIN).load(
+            store.reader.has_session, triage=False
+        )
+        store.append(notes, ledger=True)
         sql = f"""SELECT count(DISTINCT session_id) FROM events NOT INDEXED
                   WHERE seq > ? AND NOT ledger AND {NOT_MOVED}"""
         ((sessions,),) = store.reader.query(sql, (before,))

@@ -7,6 +7,8 @@ import click
 
 from agent_forensics.cli.common import db_option, json_option, print_json, progress, say
 from agent_forensics.model.text import plural
+from agent_forensics.outputs.export.origin import BROKEN, ORIGIN, UNVERIFIED
+from agent_forensics.store.ledger import WHOLE_FILE
 from agent_forensics.store.reader import Reader
 from agent_forensics.store.verify import verify
 
@@ -27,6 +29,14 @@ def command(db: str, head: str | None, as_json: bool) -> None:
         result = verify(reader, head, progress=update)
     if waiting := reader.waiting():
         say(f"Not checked: {plural(waiting, 'event')} waiting beside the file for the next recorder.")
+    origins = (
+        {entry.action for entry in reader.ledger(WHOLE_FILE) if entry.event_type == ORIGIN}
+        if result.ok
+        else ()
+    )
+    for origin, state in ((BROKEN, "was broken"), (UNVERIFIED, "could not be checked")):
+        if origin in origins:
+            say(f"Some of these events were copied from a file whose chain {state}.")
     if as_json:
         print_json({"ok": result.ok, **dataclasses.asdict(result)})
     elif result.ok:

@@ -14,6 +14,7 @@ from agent_forensics.fleet.target import Batch, Change, Target
 from agent_forensics.model.events import Event
 from agent_forensics.model.text import plural
 from agent_forensics.query.logs import touched
+from agent_forensics.retention.imports import IMPORT
 from agent_forensics.retention.scrub import SCRUB
 from agent_forensics.retention.shipped import UNSETTLED
 from agent_forensics.store import ledger
@@ -109,7 +110,7 @@ class Shipper:
         self._save(through, unsettled)
         self.events += sum(count for _, count in counts)
         if erased:
-            erasures = plural(len(erased), "erasure")
+            erasures = plural(len(erased - {ledger.WHOLE_FILE}) or 1, "erasure")
             unable = f"{erasures} cannot be passed on: erase at the target too."
             self.notices.append(f"Passed on {erasures}." if self._target.erases else unable)
 
@@ -166,7 +167,7 @@ def _is_shipped(entry: Event) -> bool:
     """A prune is this file's own business, as each target keeps content for a time of its own."""
     if entry.event_type == ledger.ERASURE:
         return entry.action.startswith("erased:")
-    return entry.event_type not in (SCRUB, ledger.FINDINGS)
+    return entry.event_type not in (SCRUB, IMPORT, ledger.FINDINGS)
 
 
 def _steps_up_to(session: Session, seq: int) -> int:

@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from agent_forensics.errors import ForensicsError
+from agent_forensics.errors import ForensicsError, StoreError
 from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.folders import Input, check_exist, inputs_in
 from agent_forensics.ingest.importer import KNOWN, Importer
 from agent_forensics.ingest.subagents import SubagentFiles
 from agent_forensics.store.event_store import EventStore
+from agent_forensics.store.kept_notes import KeptNotes
 
 _POLL_SECONDS = 0.02
 _IDLE_SHARE = 0.01  # of a core; with many files, they are looked at less often
@@ -45,11 +46,12 @@ class _Followed:
 
 
 class Mirror:
-    """Open `path` to read what the files hold. It is deleted on `close`, with any notes made in it."""
+    """Open `path` to read what the files hold. It is deleted on `close`, and `notes` outlives it."""
 
     def __init__(self, paths: Iterable[str | os.PathLike[str]]) -> None:
         self._paths = [Path(path).expanduser() for path in paths]
         check_exist(self._paths)
+        self.notes = KeptNotes(self._paths)
         self._folder = tempfile.TemporaryDirectory(prefix="forensics-", ignore_cleanup_errors=True)
         self.path = Path(self._folder.name, "copy.db")
         self._files: dict[Path, _Followed] = {}
@@ -104,11 +106,19 @@ class Mirror:
                     self._total = self._total or sum(stamp[0][1] for stamp in stamps.values() if stamp)
                     self._follow_all(batch, stamps)
                     batch.commit()
+                    if not self._loaded.is_set():
+                        self._restore_notes(store)
                     self._loaded.set()
         except ForensicsError as error:
             self._fault = str(error)
         finally:
             self._loaded.set()
+
+    def _restore_notes(self, store: EventStore) -> None:
+        try:
+            store.append(self.notes.load(store.reader.has_session), ledger=True)
+        except StoreError as error:  # the files can be followed all the same
+            self._fault = f"earlier notes are not shown: {error}"
 
     def _follow_all(self, batch: Batch, stamps: dict[Input, _Stamp]) -> None:
         inputs = {found.path: found for found in stamps}

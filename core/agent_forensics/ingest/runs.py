@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from agent_forensics.ingest.batch import Batch
-from agent_forensics.ingest.values import stable_id
-from agent_forensics.model.events import Event, end_id
+from agent_forensics.model.events import Event, end_id, namesake_suffix
 
 
 class Stored(NamedTuple):
@@ -27,7 +26,7 @@ def add_run(batch: Batch, events: list[Event], elsewhere: Callable[[], Stored | 
         if theirs <= ours or ours <= theirs:
             break
         # The suffix comes from as few steps as tell the run apart, so it stays as the file grows.
-        suffixed = f"{name}-{stable_id(event.event_id)[:6]}"
+        suffixed = name + namesake_suffix(event.event_id)
         stored = Stored(suffixed, batch.stored_ids(suffixed))
     if stored.session_id != name and not stored.ids:
         stored = elsewhere() or stored

@@ -1,21 +1,16 @@
 """Ids, times and figures out of other tools' loosely typed records. What cannot be read is None."""
 
 from datetime import UTC, datetime, timedelta
-from hashlib import blake2b
 from typing import Any
 
 from agent_forensics.messages.values import amount, count, first, listing, parsed, word
+from agent_forensics.model.events import stable_id
 
 __all__ = ["amount", "count", "first", "listing", "mapping", "micros", "stable_id", "unquoted", "word"]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _LATEST = 32_503_680_000_000_000  # the year 3000
-
-
-def stable_id(*parts: object) -> str:
-    """An event id that depends on nothing but these parts."""
-    return blake2b("\0".join(map(str, parts)).encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def mapping(value: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
+from hashlib import blake2b
 from typing import Any, Literal
 
 Status = Literal["running", "success", "error", "timeout", "cancelled", "blocked", "paused", "unknown"]
@@ -69,11 +70,22 @@ class Event:
     allowed_by: Authority | None = None  # on a tool call's end: a person approved it, or a rule let it run
     effect: Effect | None = None  # what a tool does, as its author declared on the call's start
     first_token_ms: float | None = None  # how long a streamed answer took to begin
+    name_key: str | None = None  # which redaction key masked the session's or the user's id, if one did
 
 
 def new_id() -> str:
     """A random id in the shape of a span id. The agent's seed and a fork cannot repeat it."""
     return os.urandom(8).hex()
+
+
+def stable_id(*parts: object) -> str:
+    """An event id that depends on nothing but these parts."""
+    return blake2b("\0".join(map(str, parts)).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def namesake_suffix(event_id: str) -> str:
+    """What an import adds to the name of a run, if a different run has that name already."""
+    return f"-{stable_id(event_id)[:6]}"
 
 
 def end_id(start_id: str) -> str:

@@ -1,19 +1,18 @@
 """Erases all the content of some sessions, on request."""
 
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent_forensics.capture.encoder import encoder_for
-from agent_forensics.capture.redaction import Redaction
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
-from agent_forensics.retention import scrub, sweep
+from agent_forensics.retention import scope, scrub, sweep
 from agent_forensics.retention.holds import HOLD, held
+from agent_forensics.retention.leftovers import incident_notes
 from agent_forensics.retention.removal import Progress, Remains, Removal, remove
-from agent_forensics.store import ledger
+from agent_forensics.store import kept_notes, ledger
 from agent_forensics.store.event_store import EventStore
 
-_USER = "json_extract(meta, '$.user_id')"
 _SESSION = "FROM events INDEXED BY events_by_session WHERE session_id = ?"
 # An erasure holds no recorded text, and is the record that has to stay.
 _ERASABLE = f"NOT (ledger AND event_type = '{ledger.ERASURE}')"
@@ -29,34 +28,50 @@ class Doomed:
     users: list[str]
 
 
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What a request comes to. Making one changes nothing."""
+
+    doomed: list[Doomed]
+    incident_notes: list[int]  # by seq
+    doubtful: dict[str, str]  # sessions that stay, and why each may belong to the request all the same
+
+
 def plan_forget(
-    casefile: Casefile, session_ids: list[str], user_ids: list[str], progress: Progress
-) -> list[Doomed]:
-    """The sessions named, and every session that one of the users took part in. It changes nothing."""
-    found = dict.fromkeys(casefile.session(session_id).id for session_id in session_ids)
-    for user_id in user_ids:
-        found |= dict.fromkeys(_sessions_of(casefile, user_id, progress))
-    _refuse_held(casefile, list(found))
+    casefile: Casefile,
+    session_ids: list[str],
+    user_ids: list[str],
+    progress: Progress,
+    keys: Sequence[bytes] = (),
+) -> Plan:
+    """The sessions named, and those of the users. `keys` are other recorders' redaction keys."""
+    found = scope.find(casefile.reader, session_ids, user_ids, keys, progress)
+    _refuse_held(casefile, list(found.sessions))
     counts = f"""SELECT count(*) FILTER (WHERE NOT ledger),
                  count(*) FILTER (WHERE ledger AND event_type = 'note') {_SESSION} AND body IS NOT NULL"""
-    users = f"SELECT DISTINCT {_USER} {_SESSION} AND {_USER} IS NOT NULL ORDER BY 1"
     doomed = []
-    for key in found:
+    for key, users in found.sessions.items():
         ((events, notes),) = casefile.reader.query(counts, (key,))
-        doomed.append(Doomed(key, events, notes, [user for (user,) in casefile.reader.query(users, (key,))]))
-    return doomed
+        doomed.append(Doomed(key, events, notes, users))
+    with_content = [session.session_id for session in doomed if session.events]
+    names = {*found.spellings, *found.sessions}
+    return Plan(doomed, [e.seq or 0 for e in incident_notes(casefile, with_content, names)], found.doubtful)
 
 
-def forget(casefile: Casefile, session_ids: list[str], progress: Progress) -> None:
+def forget(casefile: Casefile, plan: Plan, progress: Progress) -> None:
     """Erases all that the sessions hold by now, whether or not it has been shipped."""
+    session_ids = [session.session_id for session in plan.doomed]
     with EventStore(casefile.path, redact=False) as store:  # all that we write was redacted when stored
         scrub.store_waiting_events(store)
         seen = casefile.head().seq
         _refuse_held(casefile, session_ids)
         removals = []
+        if rows := plan.incident_notes:  # first, since a second run would not know their sessions' findings
+            removals.append(Removal([ledger.entry(ledger.ERASURE, f"erased:all:{max(rows)}")], rows))
         for done, session_id in enumerate(session_ids):
             progress("Keeping findings", done, len(session_ids))
             removals += _prepare(casefile, session_id)
+            kept_notes.erase_on_steps(session_id, (e.event_id for e in casefile.session(session_id).events))
         casefile.close()
 
         def guard(connection: sqlite3.Connection) -> None:
@@ -68,21 +83,6 @@ def forget(casefile: Casefile, session_ids: list[str], progress: Progress) -> No
         if scrub.is_due(store.reader):
             sweep.delete_unused_contents(store, progress)
             scrub.scrub(store, progress)
-
-
-def _sessions_of(casefile: Casefile, user_id: str, progress: Progress) -> list[str]:
-    stored = encoder_for(Redaction()).name(user_id)  # an address or a phone number is kept as a placeholder
-    sql = f"""SELECT DISTINCT session_id FROM events
-              WHERE seq > ? AND seq <= ? AND {_USER} IN (?, ?) AND {ledger.NOT_MOVED}"""
-    found = [
-        row[0]
-        for page in sweep.pages(casefile.head().seq, "Finding sessions", progress)
-        for row in casefile.reader.query(sql, (*page, user_id, stored))
-    ]
-    if not found:
-        hint = "; such an id is stored as a placeholder, so use the recorder's redaction key"
-        raise ForensicsError(f"no event has the user id {user_id!r}{hint if stored != user_id else ''}")
-    return found
 
 
 def _refuse_held(casefile: Casefile, session_ids: list[str]) -> None:

@@ -13,6 +13,7 @@ from agent_forensics.casefile import Casefile
 from agent_forensics.retention import scrub, sweep
 from agent_forensics.retention.archive import Archive
 from agent_forensics.retention.holds import HOLD, held
+from agent_forensics.retention.imports import imported_since
 from agent_forensics.retention.policy import DAY, Policy
 from agent_forensics.retention.removal import Progress, Remains, Removal, remove
 from agent_forensics.retention.shipped import confirmed
@@ -78,9 +79,12 @@ def plan_prune(
     candidates = _old_rows(casefile.reader, plan, policy, now - policy.warm_days * DAY, progress)
     marked = dict.fromkeys(marked_sessions(casefile), "a note") if candidates else {}
     marked |= dict.fromkeys(held(casefile.ledger()) if candidates else (), "a hold")
+    recent = imported_since(casefile.reader, plan.warm_before)
     for done, (session_id, loss) in enumerate(candidates.items()):
         progress("Analysing old sessions", done, len(candidates))
         why = marked.get(session_id)
+        if not why and any(max(loss.cold[-1:] + loss.warm[-1:]) in rows for rows in recent):
+            why = "a recent import"
         if not why:
             session = casefile.session(session_id)
             if session.all_findings() and open_findings(casefile, session):

@@ -12,6 +12,7 @@ WHOLE_FILE = "*"  # the session of an entry that concerns no one session
 
 # `event_type` of the entries that the store and the verdict depend on. Others, such as notes, are free.
 TRIAGE = "triage"  # action is "STATE:FINGERPRINT"; the last entry for a fingerprint holds
+RESOLVED_COUNT = "findings"  # in a triage entry's data, if its place in the file says nothing
 ERASURE = "erasure"  # action is "REASON:SCOPE:SEQ"; it accounts for content missing from rows up to SEQ
 FINDINGS = "findings"  # input_data["findings"] keeps a session's findings past a prune
 SCORE = "score"  # this and TAGS are read by `labels`, and nothing that is derived from steps depends on them

@@ -2,16 +2,18 @@
 
 import json
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from agent_forensics.capture.encoder import Encoder
+from agent_forensics.errors import StoreError
 from agent_forensics.model.events import Event
 from agent_forensics.store import schema
 from agent_forensics.store.appender import Appender
 from agent_forensics.store.chain import key_check
 from agent_forensics.store.database import connect, explain_error
+from agent_forensics.store.kept_notes import KeptNotes
 
 _PATIENT_SECONDS = 600  # another process may be upgrading a large file
 _PAGE = 500
@@ -45,20 +47,24 @@ def upgrade(path: Path, encoder: Encoder, key: bytes | None) -> None:
             connection.execute("PRAGMA secure_delete = ON")  # the old rows were never redacted
             connection.execute("BEGIN IMMEDIATE")
             if schema.identify(connection, path) == "legacy":
-                _convert(connection, encoder, key)
+                _convert(connection, encoder, key, path)
                 connection.execute("COMMIT")
                 connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # if its owner had turned the log on
     except (sqlite3.Error, OSError) as error:
         raise explain_error(error, path) from error
 
 
-def _convert(connection: sqlite3.Connection, encoder: Encoder, key: bytes | None) -> None:
+def _convert(connection: sqlite3.Connection, encoder: Encoder, key: bytes | None, path: Path) -> None:
     connection.execute("ALTER TABLE events RENAME TO old_events")
     schema.create(connection, key_check(key))
     appender, rowid = Appender(key), -(2**63)
     while page := events_after(connection, rowid, "old_events"):
         appender.append(connection, (encoder.encode(event) for _, event in page))
         rowid = page[-1][0]
+    with suppress(StoreError):  # notes that cannot be read must not keep an agent from recording
+        sessions = {name for (name,) in connection.execute("SELECT DISTINCT session_id FROM events")}
+        notes = KeptNotes([path]).load(sessions.__contains__)
+        appender.append(connection, map(encoder.encode, notes), ledger=1)
     # Pages that were free already may hold deleted rows. Using and freeing them again wipes them.
     (page_size,) = connection.execute("PRAGMA page_size").fetchone()
     connection.execute("CREATE TABLE filler (zeros)")

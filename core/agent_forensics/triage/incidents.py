@@ -114,6 +114,9 @@ def _state(decision: _Decision, seq: int, dated: float) -> State:
 
 def _incident(group: FindingGroup, decision: _Decision) -> Incident:
     worst, state = group.worst, _state(decision, group.last_seq, group.last_dated)
+    counted = decision[1].input_data.get(ledger.RESOLVED_COUNT, group.count) if decision else group.count
+    if state == "resolved" and group.count > counted:
+        state = "open"
     title = ": ".join(filter(None, (pattern_title(worst.type), worst.subject)))
     return Incident(
         worst.fingerprint, worst.type, worst.subject, worst.severity, title, group.count, group.sessions,
