@@ -160,7 +160,7 @@ class IncidentsScreen(Browser):
             )
 
         if incident := self.items.selected_item:
-            hint = "Kept in the evidence file, and shown in reports. An empty note removes it."
+            hint = "Kept with the evidence, and shown in reports. An empty note removes it."
             self.ask(Question(f"Note on {incident.title}", submit, incident.note, hint))
 
 

@@ -31,7 +31,7 @@ def note(screen: "SessionDesk", view: SessionView, operation: Operation) -> None
                 f"Note {'saved' if text.strip() else 'removed'} on step {step}.",
             )
 
-    hint = "Kept in the evidence file, and shown in reports. An empty note removes it."
+    hint = "Kept with the evidence, and shown in reports. An empty note removes it."
     screen.ask(Question(f"Note on step {step}", submit, mark.note if mark else "", hint))
 
 
