@@ -4,7 +4,8 @@ from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.session.conversation import conversation_at
 from agent_forensics.analysis.session.describe import gist, label
 from agent_forensics.errors import ForensicsError
-from agent_forensics.ingest.chat import events_of, recognises
+from agent_forensics.ingest.chat import events_of
+from agent_forensics.ingest.chat_records import chat_in
 from tests.analysis.support import analysed
 
 ASK, ARGUMENTS, ANSWER = "Where is A1?", '{"id": "A1"}', "It has shipped."
@@ -121,7 +122,7 @@ def test_named_speakers_become_agents_and_nothing_is_dropped():
 
 def test_other_records_are_not_taken_for_chats():
     assert not any(
-        map(recognises, [{}, [], {"messages": []}, {"data": [{"id": 1}]}, [1, 2], "text", {"input": "x"}])
+        map(chat_in, [{}, [], {"messages": []}, {"data": [{"id": 1}]}, [1, 2], "text", {"input": "x"}])
     )
     with pytest.raises(ForensicsError, match="message 1 of 's'"):
         events_of([OPENAI[0], 4], "s")

@@ -211,6 +211,42 @@ def test_a_saved_response_is_read_alone_or_beside_its_messages(provider, run, db
     assert [call.output["response"] for call in operations(db, "llm")] == [shapes.TEXT] * 2
 
 
+def test_questions_and_answers_in_pairs_and_conversations_by_name(run, db):
+    steps = [{"tool": "refund"}]
+    run({"user": ASK, "bot": "<think>It is issued.</think> No.", "session": "pairs", "actions": steps})
+    run({"ann": {"one": [ASKS, CLAIMS], "two": {"messages": [ASKS]}, "three": []}})
+    found = sessions(db)
+    user, call, unread = found["pairs"].operations
+    assert (user.input["content"], user.start.user_id, unread.input) == (ASK, None, steps)
+    assert (call.output["response"], call.end.reasoning) == ("No.", "It is issued.")
+    assert [len(found[name].operations) for name in ("one", "two")] == [2, 1]
+
+
+def test_results_that_are_kept_with_their_calls_are_read_or_else_unread(run, db):
+    run([ASKS, CLAIMS | {"toolCalls": [CALL | {"result": DOWN, "status": "error"}], "tool_log": [1]}])
+    _, _, tool, unread = only_session(db).operations
+    assert (tool.output, tool.failed, unread.name) == (DOWN, True, "field tool_log")
+
+
+def test_lines_that_were_pretty_printed_are_still_records(run, db, tmp_path):
+    records = [[ASKS, CLAIMS], {"id": "a", "messages": [ASKS]}, [ASKS]]
+    run(*records)
+    path = tmp_path / "chat.json"
+    path.write_text("\ufeff" + "\n".join(json.dumps(it, indent=2) for it in records), "utf-8", newline="\r\n")
+    result = CliRunner().invoke(main, ["import", str(path), "--db", str(db)])
+    assert (result.exit_code, "nothing new" in result.stderr, len(sessions(db))) == (0, True, 3)
+
+
+def test_a_refusal_says_what_the_file_has(run):
+    assert (
+        "the roles patient, doctor, and no"
+        in run(
+            {"messages": [{"role": role, "content": "Hm"} for role in ("patient", "doctor")]}, code=2
+        ).stderr
+    )
+    assert "has the keys domanda, risposta." in run({"domanda": "?", "risposta": "!"}, code=2).stderr
+
+
 def test_usage_beside_the_messages_counts_once_with_its_cache(run, db):
     usage = {"input_tokens": 40, "output_tokens": 9, "cache_read_input_tokens": 60}
     run(
@@ -266,6 +302,7 @@ def test_items_that_are_cut_anywhere_and_then_grow_give_the_totals_of_the_whole(
         {"data": [{"role": "user", "name": "Ann"}]},
         {"type": "system", "content": "Disk full"},
         {"role": "user", "message": "logged in"},
+        {"user": "ann", "response": "200 OK"},
         {"role": "admin", "content": "Welcome"},
         {"question": "Which?", "choices": [{"text": "red"}]},
     ],

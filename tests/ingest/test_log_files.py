@@ -101,6 +101,12 @@ def test_other_fields_and_other_operations_are_kept(run, db):
     )
 
 
+def test_a_step_that_is_logged_in_other_words_is_unread_and_in_its_place(run, db):
+    asked, result = {"event": "user_message", "text": "Pay"}, {"event": "tool_result", "ok": False}
+    run([asked, {"event": "cache warmed"}, {"event": "tool_call", "tool": "charge"}, result, result])
+    assert [step.kind for step in only_session(db).operations] == ["unread", "tool", "unread", "unread"]
+
+
 def test_overlapping_calls_of_one_tool_get_their_own_ends(run, db):
     run(
         [

@@ -75,7 +75,7 @@ def command(files: tuple[Path, ...], db: str, as_json: bool) -> None:
 
 
 def _complaints(outcomes: "list[Outcome]", inputs: "list[Input]") -> list[str]:
-    from agent_forensics.ingest.importer import KNOWN
+    from agent_forensics.ingest.importer import KNOWN, refusal
 
     said = []
     for outcome, found in zip(outcomes, inputs, strict=True):
@@ -83,7 +83,7 @@ def _complaints(outcomes: "list[Outcome]", inputs: "list[Input]") -> list[str]:
         if more := outcome.bad_records - len(outcome.problems):
             said.append(f"{outcome.file}: and {plural(more, 'more bad record')}")
         if found.named and outcome.unknown:
-            said.append(f"{outcome.file}: not in a known format. Known formats: {KNOWN}.")
+            said.append(refusal(outcome))
         elif found.named and not (outcome.format or outcome.problems):
             said.append(f"{outcome.file}: it is empty")
     if not (said or any(outcome.format for outcome in outcomes)):

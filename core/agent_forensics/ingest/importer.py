@@ -22,11 +22,18 @@ from agent_forensics.ingest.json_records import JsonRecords, Unreadable, read_wh
 from agent_forensics.ingest.otlp import from_protobuf
 from agent_forensics.ingest.pipes import WatchedPipe
 from agent_forensics.ingest.subagents import SubagentFiles
+from agent_forensics.ingest.unknown import why_unknown
 
 KNOWN = ", ".join([*(kind.title for kind in FORMATS[::-1]), databases.OURS, databases.LEGACY])
 _SHOWN_PROBLEMS = 20
 _UNKNOWN_RECORDS = 1000  # an input that shows no known record in so many is of no known format
 _PROTOBUF = re.compile(rb"\n.{0,500}?\x12", re.S)  # field 1 opens it, and JSON never holds the other byte
+
+
+def refusal(outcome: Outcome) -> str:
+    """What to tell someone who named a file of no known format."""
+    why = f": {outcome.why_unknown}" if outcome.why_unknown else ""
+    return f"{outcome.file}: not in a known format{why}. Known formats: {KNOWN}."
 
 
 class _UnknownFormatError(ForensicsError):
@@ -89,7 +96,8 @@ class Importer:
         except StoreError:
             raise
         except _UnknownFormatError:
-            self.outcome.unknown = self._rereads = True
+            self._rereads = True
+            self._refuse()
         except (EOFError, zlib.error, gzip.BadGzipFile):
             self._problem(None, "the gzip data is damaged or cut short")
         except ForensicsError as error:
@@ -106,11 +114,18 @@ class Importer:
             if isinstance(opening, Unreadable) and opening.looks_like_json:
                 self._problem(line, opening.reason)
             else:
-                self.outcome.unknown = True
+                self._refuse()
 
     def settle(self) -> None:
         """Takes a growing input to be whole for now, so that nothing is held back."""
         self._pause(last=True)
+
+    def _refuse(self) -> None:
+        early = [value for _, value in self._early]
+        self.outcome.unknown, self.outcome.why_unknown = (
+            True,
+            why_unknown(early, self._batch.store.encoder.name),
+        )
 
     def _catch_up(self, silent: bool) -> None:
         if silent:

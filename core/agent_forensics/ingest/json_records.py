@@ -8,18 +8,16 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import msgspec
-
 from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest import node_console
+from agent_forensics.messages.values import decode_json
 from agent_forensics.model.text import size
 
 MAX_BYTES = 256_000_000  # of one line or document, after decompression
 _BLOCK_LINES = 20_000  # a first object that is longer than this is taken to be the whole document
-_OPENS_BLOCK = re.compile(rb"(?:\xef\xbb\xbf)?\{\r?\n").match
+_OPENS_BLOCK = re.compile(rb"(?:\xef\xbb\xbf)?[{\[]\r?\n").match
+_CLOSERS = (b"}", b"]")
 _TRIAL_LINES = 100  # how many blank lines may open a document
-
-_decode = msgspec.json.Decoder().decode
 
 
 class Unreadable(NamedTuple):
@@ -36,11 +34,7 @@ class _OpenBlock(bytes):
 def parse(data: bytes) -> Any:
     """A JSON value, or ValueError."""
     try:
-        try:
-            return _decode(data)
-        except ValueError:
-            # Python writes NaN and JavaScript half an emoji, which only the slower parser takes.
-            return json.loads(data.decode())
+        return decode_json(data)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
@@ -131,10 +125,9 @@ class JsonRecords:
                 self._is_document = first.endswith((b"[", b"{", b":")) or not _is_json(text)
                 break
             first = text
-            if text == b"{":
+            if text in (b"{", b"["):
                 return self._first_block(opening, lines)
-            self._is_document = text == b"["
-            if self._is_document or not _looks_like_json(text) or len(text) > 1 << 20 or _is_json(text):
+            if not _looks_like_json(text) or len(text) > 1 << 20 or _is_json(text):
                 break
         return opening
 
@@ -147,7 +140,7 @@ class JsonRecords:
         if node_console.printed(_bare(b"".join(opening[:_TRIAL_LINES]))):
             return opening
         self._is_document = True
-        if opening[-1].rstrip() == b"}" and _is_json(_bare(b"".join(opening))):
+        if opening[-1].rstrip() in _CLOSERS and _is_json(_bare(b"".join(opening))):
             for line in lines:
                 opening.append(line)
                 if line.strip():
@@ -167,12 +160,12 @@ class JsonRecords:
 
 
 def _with_blocks_joined(lines: Iterator[bytes]) -> Iterator[bytes]:
-    """Makes one of the lines from a lone `{` to a lone `}`, where all between them are indented."""
+    """Makes one of the lines from a lone `{` or `[` to its lone closer, where all between them are indented."""
     block: list[bytes] = []
     held = 0
     for line in lines:
         if block:
-            closes = line.rstrip() == b"}"
+            closes = line.rstrip() in _CLOSERS
             if (closes or line[:1] in b" \t\r\n") and (held := held + len(line)) <= MAX_BYTES:
                 block.append(line)
                 if closes:

@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 from agent_forensics.errors import ForensicsError, StoreError
 from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.folders import Input, check_exist, inputs_in
-from agent_forensics.ingest.importer import KNOWN, Importer
+from agent_forensics.ingest.importer import Importer, refusal
 from agent_forensics.ingest.subagents import SubagentFiles
 from agent_forensics.store.event_store import EventStore
 from agent_forensics.store.kept_notes import KeptNotes
@@ -86,7 +86,7 @@ class Mirror:
             outcome = file.importer.outcome
             problems += outcome.problems
             if outcome.unknown and file.named:
-                problems.append(f"{outcome.file}: not a known format. Known formats: {KNOWN}")
+                problems.append(refusal(outcome))
         return MirrorStatus(self._done, self._total, not self._loaded.is_set(), problems)
 
     def wait(self, progress: Callable[[int, int], None] | None = None) -> None:

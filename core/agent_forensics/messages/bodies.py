@@ -9,14 +9,8 @@ from agent_forensics.messages.usage import read_usage
 from agent_forensics.messages.values import fields, first, listing, spelled, text_of, word
 
 _USAGE_KEYS = (
-    "usage_metadata",
-    "usageMetadata",
-    "usage",
-    "token_usage",
-    "tokenUsage",
-    "totalUsage",
-    "metrics",
-)
+    "usage_metadata", "usageMetadata", "usage", "token_usage", "tokenUsage", "totalUsage", "metrics",
+)  # fmt: skip
 _MODEL_KEYS = ("model", "model_version", "modelVersion", "model_name", "modelId", "model_id")
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "finishReason", "done_reason")
 _NOTE_KEYS = ("response_metadata", "metadata", "generation_info", "llm_output")

@@ -61,6 +61,12 @@ class Message(msgspec.Struct):
     def is_empty(self) -> bool:
         return not (self.text or self.thinking or self.calls or self.attachments or self.refusal)
 
+    def split_thinking(self) -> None:
+        """Open models begin their text with their thinking, between tags."""
+        if self.text[:20].lstrip().startswith("<think>"):
+            thought, _, text = self.text.partition("<think>")[2].partition("</think>")
+            self.thinking, self.text = joined(self.thinking, thought.strip()), text.lstrip()
+
     def extend(self, more: "Message") -> None:
         """Takes in a further piece of the same reply."""
         self.text, self.thinking = joined(self.text, more.text), joined(self.thinking, more.thinking)

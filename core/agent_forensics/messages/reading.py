@@ -133,6 +133,10 @@ def _add_assistant_fields(draft: Draft, message: dict[str, Any]) -> None:
     if asked:
         calls = [read_call(entry) for entry in asked if fields(entry)]
         said.unread += [Unread("tool_calls", entry) for entry in asked if not fields(entry)]
+        for entry in map(fields, asked):  # applications keep a result with its call
+            if first(entry, "result", "output", "error") is not None:
+                call = read_call(entry)
+                draft.answer(read_result(entry | {"call_id": call.id, "name": call.name}))
         ids, names = {call.id for call in calls}, {call.name for call in calls}
         said.calls = [c for c in said.calls if not (c.id in ids if c.id else c.name in names)] + calls
     if not message.get("parts"):  # or they repeat these
@@ -141,6 +145,7 @@ def _add_assistant_fields(draft: Draft, message: dict[str, Any]) -> None:
     if refusal := text_of(message.get("refusal")):
         said.text, said.refusal = said.text or refusal, True
     said.text = said.text or text_of(fields(message.get("audio")).get("transcript"))
+    said.split_thinking()
 
 
 def _entries(calls: Any) -> list[Any]:
@@ -158,7 +163,9 @@ def _tagged(role: Role, message: dict[str, Any]) -> list[Message]:
     if role == "tool":
         return [read_result(body if "content" in fields(body) else {"content": body}) for body in bodies]
     if role == "assistant" and (calls := _calls_in(bodies)):
-        return [Message("assistant", _TAGGED.sub("", text).strip(), calls=calls)]
+        said = Message("assistant", _TAGGED.sub("", text).strip(), calls=calls)
+        said.split_thinking()
+        return [said]
     return []
 
 

@@ -38,6 +38,7 @@ def stored_reply(event: Event) -> Reply:
     response = output.get("response", output) if isinstance(output, dict) else output
     if type(response) is str:
         reply = Reply(Message("assistant", response))
+        reply.message.split_thinking()
     elif event.event_type != "llm_call_end" and _is_list_of_lines(response):
         reply = Reply(Message("assistant", "\n".join(response)))
     else:

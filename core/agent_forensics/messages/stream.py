@@ -63,6 +63,8 @@ class Stream:
 
     def add(self, chunk: Any) -> bool:
         """Takes the next chunk, and says whether it is of a known kind. Any other is kept as unread."""
+        if type(chunk) is dict and self._add_words(chunk):
+            return True
         if isinstance(chunk, str):
             self._grow("text", "text", chunk)
         elif not self._read(given := bare_message(chunk)):
@@ -83,6 +85,20 @@ class Stream:
         reply.message.attachments += [other_choice(it.reply().message) for it in self._other_choices.values()]
         reply.message.unread += self._unread
         return reply
+
+    def _add_words(self, chunk: _Chunk) -> bool:
+        """A short cut for nearly every chunk of a chat stream: only more text, which changes nothing else."""
+        try:
+            (choice,) = chunk["choices"]
+            delta, pieces = choice["delta"], self._blocks["text"].pieces["text"]
+            if len(delta) != 1 or type(text := delta["content"]) is not str:
+                return False
+            if choice.get("index") or choice.get("finish_reason") or chunk.get("usage") or "error" in chunk:
+                return False
+        except (LookupError, TypeError, ValueError):
+            return False
+        pieces.append(text)
+        return True
 
     def _read(self, chunk: _Chunk) -> bool:
         kind = word(chunk.get("type")) or ""
@@ -154,8 +170,9 @@ class Stream:
 
     def _anthropic(self, kind: str, chunk: _Chunk) -> None:
         delta, index = fields(chunk.get("delta")), word(chunk.get("index"))
-        if kind == "content_block_delta":
-            self._grow(index, "text", delta.get("text"))
+        if kind == "content_block_delta" and "text" in delta:
+            self._grow(index, "text", delta["text"])
+        elif kind == "content_block_delta":
             self._grow(index, "thinking", delta.get("thinking"))
             self._grow(index, "tool_use", delta.get("partial_json"), "input")
             self._grow(index, "compaction", delta.get("content"), "content")

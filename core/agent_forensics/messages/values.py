@@ -1,7 +1,9 @@
 """Loosely typed values, whether they are JSON or an SDK's objects. What cannot be read is None or empty."""
 
+import json
 import math
 import re
+from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
 from typing import Any
@@ -10,6 +12,7 @@ import msgspec
 
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[, '\xa0\u202f]\d{3})+(?:\.\d+)?").fullmatch
 _DECIMAL_COMMA = re.compile(r"\d+,\d+").fullmatch
+_decode = msgspec.json.Decoder().decode
 _NOT_OBJECTS = (str, list, int, float, bool, bytes, tuple)
 
 
@@ -94,11 +97,18 @@ def count(value: Any) -> int | None:
 def parsed(value: Any) -> Any:
     """The object or array that JSON text spells; any other value as it is."""
     if isinstance(value, str) and value[:20].lstrip()[:1] in ("{", "["):
-        try:
-            return msgspec.json.decode(value)
-        except (ValueError, RecursionError):
-            pass
+        with suppress(ValueError, RecursionError):
+            return decode_json(value)
     return value
+
+
+def decode_json(text: str | bytes) -> Any:
+    """A JSON value, or ValueError."""
+    try:
+        return _decode(text)
+    except ValueError:
+        # Python writes NaN and JavaScript half an emoji, which only the slower parser takes.
+        return json.loads(text if isinstance(text, str) else text.decode())
 
 
 def spelled(value: Any) -> str:
@@ -107,6 +117,8 @@ def spelled(value: Any) -> str:
         return value
     try:
         return msgspec.json.encode(value, enc_hook=_encodable).decode()
+    except UnicodeError:  # half an emoji
+        return json.dumps(value, default=_encodable, skipkeys=True)
     except (TypeError, ValueError, RecursionError):
         return text_of(value)
 

@@ -21,6 +21,7 @@ class Outcome:
     file: str
     format: str | None = None
     unknown: bool = False  # it is in no format that we know
+    why_unknown: str = ""
     bad_records: int = 0
     problems: list[str] = field(default_factory=list)  # the first few, each with its file and line
     passed_over: Counter[str] = field(default_factory=Counter)  # kinds of record that are not steps

@@ -46,7 +46,7 @@ class LineIds:
     def __init__(self, batch: Batch, file_name: str) -> None:
         self._batch = batch
         self._file_name = file_name
-        self._session: str | None = None  # for lines that name neither a session nor a trace
+        self.session: str | None = None  # for lines that name neither a session nor a trace
         self._tally = Tally()
         self._lines = 0
 
@@ -67,9 +67,14 @@ class LineIds:
             spelling = spelled(dict(sorted(line.items())) | {"timestamp": start.timestamp})
             if self._stored(earlier := stable_id(stable_id(spelling), number), start):
                 start.event_id = earlier
-        self._session = self._session or self._default_session(start.event_id)
-        start.session_id = start.session_id or self._session
+        self.session = self.session or self._default_session(start.event_id)
+        start.session_id = start.session_id or self.session
         return True
+
+    def of_unread(self, line: dict[str, Any]) -> str:
+        """The id of a line that is no operation of ours."""
+        content = stable_id(canonical(line))
+        return stable_id(content, self._tally.add(content))
 
     def _is_free(self, given: str, start: Event) -> bool:
         """Whether no other line has this id, in this file or in one that was imported before."""
@@ -90,7 +95,7 @@ class LineIds:
     def _stored(self, event_id: str, start: Event) -> Event | None:
         if not self._last_earlier:
             return None
-        name, session = self._batch.store.encoder.name, start.session_id or self._session
+        name, session = self._batch.store.encoder.name, start.session_id or self.session
         where = "session_id = ? AND ledger = 0 AND event_id = ? AND seq <= ?"
         keys = name(session or self._default_session(event_id)), name(event_id), self._last_earlier
         return next(iter(self._batch.store.reader.select(where, keys)), None)

@@ -1,9 +1,10 @@
 """Structured logs with one agent operation on each line, such as `Forensics(log_to=...)` writes."""
 
+import re
 from typing import Any, get_args
 
 from agent_forensics.errors import ForensicsError
-from agent_forensics.ingest.conversation import canonical, unread_action
+from agent_forensics.ingest.conversation import unread_action
 from agent_forensics.ingest.formats.base import Format, Origin
 from agent_forensics.ingest.formats.log_ids import LineIds
 from agent_forensics.ingest.formats.log_outcomes import ERROR_KEYS, STATUS_KEYS, outcome_of, stated_status
@@ -21,6 +22,8 @@ _ENDS = {
     "agent_start": ("agent_end", "agent_result"), "span_start": ("span_end", "span_result"),
 }  # fmt: skip
 _LEVELS: dict[str, Any] = {name: name for name in get_args(Level)} | {"WARN": "WARNING", "FATAL": "CRITICAL"}
+_STEP = re.compile(r"(?i)(?:llm|model|tool|function|user|assistant|agent|guardrail)[._-]\w+$")
+_SESSION_KEYS = ("session_id", "trace_id")
 _TIME_KEYS = ("timestamp", "@timestamp", "time", "ts", "asctime")
 _INPUT_KEYS = ("input", "arguments", "args", "messages", "prompt")
 _OUTPUT_KEYS = ("output", "result", "response")
@@ -51,6 +54,7 @@ class LogLines(Format):
         super().__init__(origin)
         self._ids = LineIds(self.batch, origin.name)
         self._running: dict[tuple[Any, ...], list[Event]] = {}
+        self._homeless: list[Event] = []
 
     @staticmethod
     def recognises(record: Any) -> bool:
@@ -71,6 +75,8 @@ class LogLines(Format):
         waiting = None if begins else self._running.get(key)
         if not self._ids.assign(start, line, ends_a_call=bool(waiting)):
             return
+        if self._homeless:
+            self.pause(last=False)
         if begins:
             if len(self._running) < _MOST_RUNNING:
                 self._running.setdefault(key, []).append(start)
@@ -89,20 +95,30 @@ class LogLines(Format):
             self._end(start, start, line)
 
     def _read_other(self, line: dict[str, Any]) -> None:
-        session = word(first(line, "session_id", "trace_id"))
-        if not (session and word(line.get("operation"))):
+        """A program logs much else, but a line that names a step in words of its own must not be lost."""
+        name = word(first(line, "operation", "event")) or ""
+        if not (_STEP.match(name) or ("operation" in line and name and first(line, *_SESSION_KEYS))):
             self.pass_over("lines with no agent operation")
             return
-        time, action = (
-            self.timestamp(first(line, *_TIME_KEYS)),
-            unread_action(f"operation {line['operation']}"),
-        )
-        event = _event(line, "unread", action, session, stable_id(canonical(line)), time)
+        session, time = word(first(line, *_SESSION_KEYS)), self.timestamp(first(line, *_TIME_KEYS))
+        event = _event(line, "unread", unread_action(f"operation {name}"), session or "", "", time)
         event.input_data = line
-        self.batch.add(event)
+        event.event_id = self._ids.of_unread(line)
+        event.session_id = event.session_id or self._ids.session or ""
+        if event.session_id:
+            self.batch.add(event)
+        else:  # the file's session is named by its first operation, which is still to come
+            self._homeless.append(event)
+
+    def pause(self, *, last: bool) -> None:
+        if self._ids.session:
+            for event in self._homeless:
+                event.session_id = self._ids.session
+                self.batch.add(event)
+            self._homeless = []
 
     def _start(self, line: dict[str, Any], event_type: str) -> Event:
-        session, time = word(first(line, "session_id", "trace_id")), self.timestamp(first(line, *_TIME_KEYS))
+        session, time = word(first(line, *_SESSION_KEYS)), self.timestamp(first(line, *_TIME_KEYS))
         start = _event(line, event_type, _action(line, event_type), session or "", "", time)
         start.span_id = word(line.get("span_id"))
         start.reasoning = spelled(line.get("reasoning") or "")
