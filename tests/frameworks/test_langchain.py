@@ -179,6 +179,17 @@ def test_an_approval_counts_when_the_pause_is_in_another_session(f, db, model):
         assert outcomes(later, "guardrail") == [("issue_refund", "success")] and problems(later) == []
 
 
+def test_a_yes_in_another_session_covers_only_the_tool_that_was_asked_about(f, db, model):
+    both = calls(("issue_refund", REFUND), ("get_order", {"order_id": "A1"}))
+    asks = HumanInTheLoopMiddleware({"issue_refund": True})
+    agent = billing(model(both, says(CLAIM)), middleware=[asks], checkpointer=InMemorySaver())
+    agent.invoke(QUESTION, config(f))
+    with Forensics("later", db_path=db) as later:
+        agent.invoke(Command(resume={"decisions": [{"type": "approve"}]}), config(later))
+
+        assert (len(outcomes(later)), outcomes(later, "guardrail")) == (2, [("issue_refund", "success")])
+
+
 def test_a_tool_that_asks_for_itself_pauses_and_is_then_approved(f, model):
     def issue_refund(order_id: str, amount: int) -> str:
         """Pays money back."""

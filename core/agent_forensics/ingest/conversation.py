@@ -34,8 +34,7 @@ class Conversation:
         self.agent = agent
         self.model: str | None = None  # for replies that name none
         self.events: list[Event] = []
-        self._always = always
-        self._fields = always
+        self._always = self._fields = _known(always)
         self._time = ""
         self._key: object = None
         self._uses: Counter[tuple[object, str]] = Counter()
@@ -104,7 +103,8 @@ class Conversation:
             end.event_id = self._end_id(str(end.span_id), content_of(message))
             end.source_index = self._fields.get("source_index")
         details = reply.details() | ({"finish_reason": "refusal"} if whole.refusal else {})
-        _fill(end, details | {"model_version": None} | fields)
+        details.pop("model_version", None)  # it is the call's own name here
+        _fill(end, details | fields)
         self._add_asides(message)
         for call in message.calls:
             self.call(call, **({"parent_span_id": end.span_id} if call.hosted else {}))
@@ -165,6 +165,8 @@ class Conversation:
         return event
 
     def _add_asides(self, message: Message) -> None:
+        if not (message.unread or message.approvals):
+            return
         open_reply = self._reply
         for part in message.unread:
             self.unread(*part)
@@ -222,7 +224,8 @@ class Conversation:
         )  # fmt: skip
         if event_type.endswith("_start"):
             event.span_id = event_id
-        _fill(event, self._fields)
+        for name, value in self._fields.items():
+            setattr(event, name, value)
         self.events.append(event)
         self._begun = True
         return event

@@ -160,7 +160,7 @@ class JsonRecords:
 
 
 def _with_blocks_joined(lines: Iterator[bytes]) -> Iterator[bytes]:
-    """Makes one of the lines from a lone `{` or `[` to its lone closer, where all between them are indented."""
+    """Makes one of the lines from a lone `{` or `[` to its closer, where all between are indented."""
     block: list[bytes] = []
     held = 0
     for line in lines:

@@ -21,8 +21,9 @@ class Draft:
 
     def add(self, content: Any) -> None:
         """Reads one part."""
-        part = fields(content)
-        if not part:
+        if type(content) is str:
+            self.said.text = joined(self.said.text, content)
+        elif not (part := fields(content)):
             if content is not None and not isinstance(content, dict):
                 self.said.text = joined(self.said.text, spelled(content))
         elif reader := reader_of(part):

@@ -5,7 +5,7 @@ from typing import Any
 
 from agent_forensics.messages.message import Message, Role, ToolRequest, Unread
 from agent_forensics.messages.parts import Draft, is_result, item_role, reader_of
-from agent_forensics.messages.tools import read_call, read_result
+from agent_forensics.messages.tools import read_call, read_result, tool_result
 from agent_forensics.messages.values import fields, first, keyword, listing, parsed, spelled, text_of, word
 
 _SPEAKERS: dict[Role, str] = {
@@ -19,6 +19,7 @@ _ROLE_KEYS = ("role", "from", "sender", "speaker", "author")
 _CONTENT_KEYS = ("parts", "content", "value", "text", "message")
 _CALL_KEYS = ("tool_calls", "toolCalls", "invalid_tool_calls")
 BODY_KEYS = (*_CONTENT_KEYS, *_CALL_KEYS, "function_call", "refusal")
+_PLAIN_KEYS = frozenset({"role", "content", "name", "tool_call_id"})
 _TAGGED = re.compile(r"<(tool_call|tool_response)>((?:(?!</?tool_(?:call|response)>).)*)</\1>", re.S)
 
 
@@ -60,6 +61,8 @@ def is_item(message: dict[str, Any]) -> bool:
 
 def read_message(message: Any) -> list[Message]:
     """One message, or more where it also carries tool results; none for an item that is only bookkeeping."""
+    if type(message) is dict and (plain := _plain_text(message)):
+        return [plain]
     if isinstance(message, str):
         return [Message("user", message)]
     if type(message) in (list, tuple) and len(message) == 2 and isinstance(message[0], str):
@@ -87,6 +90,22 @@ def read_message(message: Any) -> list[Message]:
     return draft.messages()
 
 
+def _plain_text(message: dict[str, Any]) -> Message | None:
+    """A short cut for most messages of most histories."""
+    role, text = message.get("role"), message.get("content")
+    if type(text) is not str or not text or type(role) is not str or not _PLAIN_KEYS.issuperset(message):
+        return None
+    name = word(message.get("name"))
+    if role == "tool":
+        return tool_result(text, name, word(message.get("tool_call_id")))
+    if role not in ("user", "assistant", "system"):
+        return None
+    said = Message(_ROLES[role], text, name or "")
+    if role == "assistant":
+        said.split_thinking()
+    return said
+
+
 def _role_of_type(message: dict[str, Any]) -> Role | None:
     if not (kind := word(message.get("type"))):
         return None
@@ -112,6 +131,8 @@ def _unknown(message: Any, found: dict[str, Any]) -> Message:
 
 def _parts(message: dict[str, Any]) -> list[Any]:
     content = next((message[key] for key in _CONTENT_KEYS if message.get(key) not in (None, "", [])), None)
+    if content is None or type(content) is str:
+        return [content] if content else []
     if isinstance(content, list | tuple):
         return list(content)
     inner = fields(content)

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
@@ -66,7 +67,7 @@ def keyword(value: Any) -> str:
 
 @lru_cache(maxsize=1024)
 def _squashed(name: str) -> str:
-    return "".join(filter(str.isalnum, name)).lower()
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name))).lower()
 
 
 def amount(value: Any) -> float | None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from agent_forensics.messages import (
     ToolRequest,
 )
+from agent_forensics.messages.values import fields
 from agent_forensics.model.text import one_line
 from agent_forensics.recording.recorder import Recorder
 
@@ -14,6 +15,7 @@ _YES = frozenset(
     {"approve", "approved", "accept", "accepted", "edit", "yes", "y", "ok", "confirm", "continue"}
 )
 _NO = frozenset({"reject", "rejected", "deny", "denied", "decline", "respond", "no", "n", "cancel"})
+_RECENT_EVENTS = 200_000
 _NAME = re.compile(r"[\w.:-]+", re.ASCII)
 _VERDICT_KEYS = ("type", "approved", "approve", "decision", "action")
 
@@ -72,13 +74,15 @@ def answers_in(resume: Any, recorder: Recorder, thread: str | None) -> Iterator[
 def _last_pause(recorder: Recorder, thread: str | None) -> list[dict[str, Any]]:
     store = recorder.store
     store.flush()
-    events = store.reader.select(
-        "session_id = ? AND ledger = 0 AND event_type = 'approval_request'",
-        (store.encoder.name(recorder.session),),
-    )
-    stored_thread = store.encoder.copy(thread)
-    ours = [e for e in events if "interrupt" in e.input_data and e.input_data.get("thread") == stored_thread]
-    return [event.input_data for event in ours if event.parent_span_id == ours[-1].parent_span_id]
+    session, stored_thread = store.encoder.name(recorder.session), store.encoder.copy(thread)
+    # A server may resume a thread in another session. No index finds that, so only recent events are tried.
+    places = [("session_id = ?", session), ("seq > ?", store.reader.head().seq - _RECENT_EVENTS)]
+    for where, value in places if thread else places[:1]:
+        events = store.reader.select(f"{where} AND ledger = 0 AND event_type = 'approval_request'", (value,))
+        asked = [event for event in events if "interrupt" in fields(event.input_data)]
+        if ours := [event for event in asked if event.input_data.get("thread") == stored_thread]:
+            return [event.input_data for event in ours if event.parent_span_id == ours[-1].parent_span_id]
+    return []
 
 
 def _decisions(resume: Any) -> list[Any]:
