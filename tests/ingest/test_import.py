@@ -108,7 +108,7 @@ def test_an_unknown_format_gets_the_list_of_known_ones(content, tmp_path, db, cl
         (b"SQLite format 3\0" + b"x" * 2000, "not a database"),
         (b"\n", "it is empty"),
     ],
-    ids=["UTF-16", "document", "nesting", "gzip", "database", "empty"],
+    ids=["UTF-16", "document", "documents", "nesting", "gzip", "database", "empty"],
 )
 def test_a_file_that_cannot_be_read_names_the_cause(content, cause, tmp_path, db, cli):
     (path := tmp_path / "bad").write_bytes(content)
