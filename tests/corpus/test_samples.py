@@ -111,6 +111,14 @@ def test_a_transcript_imported_after_every_line_has_the_totals_of_the_whole(shar
         assert event_count(grown) == before, path.name
 
 
+def test_a_chat_that_is_saved_in_another_way_is_the_same_chat(shared, tmp_path, cli):
+    for path in (shared / "samples" / "chat").iterdir():
+        cli("import", path, "--db", db := tmp_path / f"{path.stem}.db")
+        text = json.dumps(json.loads(path.read_bytes()), indent=2, sort_keys=True)
+        (copy := tmp_path / path.name).write_text(text, "utf-8-sig", newline="\r\n")
+        assert "nothing new" in cli("import", copy, "--db", db).stderr, path.name
+
+
 def test_no_sample_comes_back_when_it_is_imported_again_after_being_erased(shared, tmp_path, cli):
     for number, path in enumerate(samples(shared)):
         cli("import", path, "--db", db := tmp_path / f"{number}.db")

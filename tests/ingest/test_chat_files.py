@@ -174,11 +174,13 @@ def test_a_line_keeps_its_time_user_metadata_and_feedback(run, db):
     )
 
 
-def test_single_messages_keep_their_own_sessions_times_and_users(run, db):
+@pytest.mark.parametrize("in_array", [False, True])
+def test_single_messages_keep_their_own_sessions_times_and_users(in_array, run, db):
     def line(session, second, message):
         return message | {"session_id": session, "user_id": session * 2, "timestamp": 1767225600 + second}
 
-    run(line("a", 1, ASKS), line("b", 2, ASKS), line("a", 3, CLAIMS | {"feedback": "up"}))
+    lines = [line("a", 1, ASKS), line("b", 2, ASKS), line("a", 3, CLAIMS | {"feedback": "up"})]
+    run(*([lines] if in_array else lines))
     seen = {
         name: [(op.start.user_id, op.started_at % 60) for op in it.operations]
         for name, it in sessions(db).items()

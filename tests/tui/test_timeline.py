@@ -109,6 +109,14 @@ async def test_missing_content_and_lost_events_are_named(db, cli):
         assert "SECRET-1" not in user.screen
 
 
+async def test_content_that_was_not_understood_is_named_and_can_be_read(db, f):
+    f.record("unread", "unread:hologram", {"of": "a cat"})
+    async with investigating(db) as user:
+        await user.press("<enter>g")
+        assert re.search(r"unread +hologram not understood: a cat", user.pane("timeline"))
+        assert "a cat" in user.pane("panel")
+
+
 async def test_sessions_sort_by_worst_and_a_long_list_is_read_as_needed(db, f):
     bad_refund(f)
     for number in range(260):

@@ -33,10 +33,6 @@ class Conversations(Format):
 
     @staticmethod
     def recognises(record: Any) -> bool:
-        if isinstance(record, list):  # messages that name their sessions are read one by one
-            return not any(first(mapping(item), *SESSION_KEYS) for item in record[:1]) and bool(
-                chat_in(record)
-            )
         return is_surely_message(record) or bool(chat_in(record) or chats_by_name(record))
 
     def read(self, record: Any) -> None:
@@ -44,7 +40,11 @@ class Conversations(Format):
             self._lines.append(record)
         elif chat := chat_in(record):
             self._count += 1
-            self._add(chat, self.origin.name if self._count == 1 else f"{self.origin.name}-{self._count}")
+            name = self.origin.name if self._count == 1 else f"{self.origin.name}-{self._count}"
+            if isinstance(record, list) and self._names_sessions(record, name):
+                self._lines += record
+            else:
+                self._add(chat, name)
         elif named := chats_by_name(record):
             for name, chat in named:
                 self._add(chat, name or self.origin.name)
@@ -62,10 +62,16 @@ class Conversations(Format):
         grown: dict[str, list[Any]] = {}
         for line in lines:
             if not self._is_one:
-                self._session = word(first(line, *SESSION_KEYS)) or self._session
+                self._session = word(first(mapping(line), *SESSION_KEYS)) or self._session
             grown.setdefault(self._session, self._sessions.setdefault(self._session, [])).append(line)
         for session, messages in grown.items():
             self._add(ChatRecord(messages, {}, {}), session, in_lines=True)
+
+    def _names_sessions(self, messages: list[Any], name: str) -> bool:
+        """Whether a list is rows of a table of messages, and was not imported as one conversation before."""
+        return first(mapping(messages[0]), *SESSION_KEYS) is not None and not self._earlier.holds_lines(
+            name, messages
+        )
 
     def _add(self, record: ChatRecord, name: str, *, in_lines: bool = False) -> None:
         chat = Chat(record, name)
