@@ -4,11 +4,12 @@ import functools
 import importlib
 import logging
 import sys
-import threading
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
+
+from agent_forensics import forks
 
 Method = Callable[..., Any]
 
@@ -24,7 +25,7 @@ def wrap(owner: type, name: str, wrapper_for: Callable[[Method], Method]) -> Non
 
 def once(function: Callable[[], None]) -> Callable[[], None]:
     """Runs a function at its first call only. A thread that comes second waits for it."""
-    lock, done = threading.RLock(), False
+    lock, done = forks.Lock(), False
 
     @functools.wraps(function)
     def first_call() -> None:
