@@ -5,19 +5,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import cast
+from weakref import ref
 
 from agent_forensics.recording.spans import Span, SpanOwner, current_span, in_pool
 
 _MOST_ANNOUNCED = 64
-_announced: ContextVar[tuple[Span, ...]] = ContextVar("agent_forensics.announced", default=())
+# Weak, or a thread's last span would keep its recorder's file open.
+_announced: ContextVar[tuple[ref[Span], ...]] = ContextVar("agent_forensics.announced", default=())
 
 
 def announced(span: Span) -> Span:
     """Lets the running code find a span that a callback begins for it, and may never enter."""
-    earlier = (
-        other for other in _announced.get()[-_MOST_ANNOUNCED:] if other.running and not other.was_entered
-    )
-    _announced.set((*earlier, span))
+    _announced.set(tuple(map(ref, (span, *announced_spans()[:_MOST_ANNOUNCED]))))
     return span
 
 
@@ -34,7 +33,8 @@ def entered_spans() -> list[Span]:
 
 def announced_spans() -> list[Span]:
     """The running spans that were begun for the running code and not entered, newest first."""
-    return [span for span in reversed(_announced.get()) if span.running and not span.was_entered]
+    spans = (link() for link in _announced.get())
+    return [span for span in spans if span and span.running and not span.was_entered]
 
 
 def enclosing_span(recorder: SpanOwner, session_id: str) -> Span | None:
