@@ -28,7 +28,9 @@ SETTINGS = [
     "kind: Secret\nmetadata:\n  name: db\ndata:\n  url: §\n---\nkind: ConfigMap\ndata:\n  url: x",
     "SMTP_PASSWORD_PROD_EU=§", "Password › §", "API Key\n\n§\n\nCopy", '- textbox "Password" [ref=e2]: §',
     "UPDATE u SET password = crypt('§', salt)", "COPY u (id, password) FROM stdin;\n1\t§\n\\.",
-    "Secret Access Key: §", "AWS Secret Access Key [None]: §",
+    "Secret Access Key: §", "Use `§` as the password.", "Votre mot de passe temporaire est §.",
+    "define( 'NONCE_SALT' ,   '§' );", "Sure, here it is\nuser,pwd,note\nann,§,\"two\nlines\"\n\nbob,§,",
+    "||User||Password||\n|ann|§|", "AWS Secret Access Key [None]: §",
 ]  # fmt: skip
 LANGUAGES = [
     "密码：§", "密码：§，请登录", "我的密码是§谢谢", "数据库密码 §", "パスワード：§", "パスワードは「§」です",
@@ -132,7 +134,8 @@ def test_a_plain_word_or_number_is_a_password_where_nothing_else_could_stand(cas
 @pytest.mark.parametrize(
     ("case", "secret"),
     [
-        ("passphrase: §\nuser: ann", "plum tiger velvet canoe"), ("Password: §", "Blue Heron 42!"),
+        ("passphrase: §\nuser: ann", "correct horse battery staple"),
+        ('password: "§"\nuser: "a"', "two\n  lines"), ("Password: §", "Blue Heron 42!"),
         ("secret: |\n  §\nnext: 1", "first1\n  second2"), ('{"password": "§"}', r"a\"b\\"),
         ("PASSWORD 'it''s'".replace("it''s", "§"), "it''s4me"), ("password=§", "Vq7\x1b[1mmKz\x1b[0m2pLw9"),
         ("Your PIN is §.", "4821"), ("name,ssn\nann,§", "078051120"), ('{"phone": "§"}', "030 1234567"),

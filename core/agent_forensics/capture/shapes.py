@@ -4,12 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent_forensics.capture.finders.names import SECRET, Field, field_named
-from agent_forensics.capture.finders.tables import columns_of
+from agent_forensics.capture.finders.tables import Columns, columns_of
 from agent_forensics.capture.redaction import Redactor, applied
 from agent_forensics.capture.streams import PIECE_KEYS
 from agent_forensics.model.regex import regex
-
-Columns = dict[int, Field]
 
 # Inside a secret such as `authorization` or a tool's schema for `password`, these only describe it.
 DESCRIPTIVE_KEYS = frozenset(

@@ -16,8 +16,8 @@ import msgspec
 from agent_forensics.capture import shapes, streams
 from agent_forensics.capture.finders.names import CARD, Field, field_named
 from agent_forensics.capture.finders.personal import is_card
+from agent_forensics.capture.finders.tables import Columns
 from agent_forensics.capture.redaction import Redactor
-from agent_forensics.capture.shapes import Columns
 
 MAX_CHARS = 64_000_000  # of one event's content
 MAX_DEPTH = 100

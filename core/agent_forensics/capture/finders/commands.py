@@ -37,6 +37,7 @@ _PROGRAMS = {
     "sqlplus|expdp|impdp": rf"\A(?: -\w+)* {_USER}/",
     "htpasswd": rf"\A{_GAP}(?:-(?!\w*n)\w*b\w*{_GAP}(?:-\w{_GAP})*{_ARGUMENT}|-\w*b\w*{_GAP}){_ARGUMENT}",
     "add_user|change_password|wpa_passphrase|net user": rf"\A{_GAP}{_ARGUMENT}",
+    "net use": r" /(?i:user):\S+ ",
     "vault login|vault operator unseal|add-authtoken|ConvertTo-SecureString": rf"\A(?: -String)?{_GAP}",
     "secret set|secret create|secrets? put|put-parameter": _option("b|-body|-value"),
 }
@@ -128,7 +129,7 @@ FINDERS = (
     form("SECRET", r"://(\w{20,})@", _unlike_a_word, hint=r"://\w+@"),  # a token in the place of a user
     form(  # a line of .pgpass
         "PASSWORD",
-        r"""(?m)(?:^|[\t"'→ ])[\w.*-]+:(?:[56]\d{3}|\*):[\w*-]+:[\w*.@-]+:([^\s"']+)""",
+        r"""(?m)(?:^|[\t"'→ ])[\w.*-]+:(?:[56]\d{3}|\*):[\w*-]+:[\w*.@-]+:([^\s"'*][^\s"']*)""",
         _is_given,
         hint=r":(?:[56]\d{3}|\*):[\w*-]+:",
     ),

@@ -79,21 +79,19 @@ def _private_keys(text: str, spans: Iterator[Span]) -> Iterator[Hit]:
             continue
         begin = _BEGIN.match(text, start)
         done, widths, closing = _body(text, begin.end() if begin else start, headed=bool(begin))
-        if begin:
-            private = bool(closing and widths) or max(widths, default=0) >= 16
-        elif closing:
-            private = "PRIVATE" in closing
-        elif re.match(_KEY_START, text[start : start + 20]):
-            private = True
-        else:  # only its width says that this is PEM, and other things are written so too
-            wrapped = (
-                len(widths) > 1 and max(widths) in (64, 70) and (widths[1] >= 60 or text[done - 1] == "=")
-            )
-            wrapped = wrapped or text.startswith("MII", start)
-            other = _PUBLIC.match(text, start) or "BEGIN " in text[max(0, start - 120) : start]
-            private = wrapped and not other and _is_mixed(text[start : start + 64])
-        if private:
+        if max(widths, default=0) >= 16 if begin else _is_private(text, start, done, widths, closing):
             yield start, done, "PRIVATE_KEY"
+
+
+def _is_private(text: str, start: int, end: int, widths: list[int], closing: str) -> bool:
+    """Whether base64 with no BEGIN line is a private key."""
+    if closing or re.match(_KEY_START, text[start : start + 20]):
+        return not closing or "PRIVATE" in closing
+    if _PUBLIC.match(text, start) or "BEGIN " in text[max(0, start - 120) : start]:
+        return False
+    # Only the width of its lines says that it is PEM, so it is masked in case.
+    wrapped = len(widths) > 1 and max(widths) in (64, 70) and (widths[1] >= 60 or text[end - 1] == "=")
+    return (wrapped or text.startswith("MII", start)) and _is_mixed(text[start : start + 64])
 
 
 def _body(text: str, end: int, *, headed: bool) -> tuple[int, list[int], str]:
@@ -128,7 +126,8 @@ def _between_lines(text: str, spans: Iterator[Span]) -> Iterator[Hit]:
             closing = text.find("-----END ", end, done := end + 16_000)
             found = _END.match(text, closing) if closing >= 0 else None
             done = found.end() if found else done
-            if found and any(map(_is_mixed, re.findall(rf"{_BASE64}{{40,}}", text[end:closing]))):
+            body = text[end:closing].strip() if found else ""
+            if body and (" " not in body or any(map(_is_mixed, re.findall(rf"{_BASE64}{{40,}}", body)))):
                 yield start, done, "PRIVATE_KEY"
 
 
@@ -149,7 +148,8 @@ def _is_login(_before: str, value: str, _after: str) -> bool:
 FINDERS = (
     Finder(
         rf"({_BEGIN.pattern})|({_KEY_START})"
-        rf"""|(?:^|[\s"'→>:|])[+-]?({_BASE64}{{60}}|{_BASE64}{{4,}}=*[\s\\"',+]+-----END)""",
+        rf"""|(?:^|[\s"'→>:|])[+-]?((?:{_BASE64}{{16,}}[\f\r]*\n)?{_BASE64}{{60}}"""
+        rf"""|{_BASE64}{{4,}}=*[\s\\"',+]+-----END)""",
         _private_keys,
         hint=rf"PRIVATE KEY|MII|MI[GH].AgE|MH[cQ]C|MC4C|b3Bl|{_SCRAMBLED}",
     ),

@@ -20,7 +20,7 @@ _UNLIKE_A_WORD = r"""[\s\\"'`*\[]*(?:[A-Za-z]+ )?(?:[A-Za-z!#-&*+./?@^_~-]*\d|[A
 _SAID = r"(?: (?:for|of)(?: [\w@./-]+){1,4})?(?: is| was| to)"
 _PAIRED = rf",?\s+{_QUOTE}*(?i:value|type)"
 _AFTER_SECRET = (
-    rf"\s*(?:[:=]|<-|\|\||\?[?=]|!=|[^\0-\x7f])|{_HEADS_COLUMN}|[,(] ?b?{_QUOTE}|>|\)\.|{_SAID}|{_PAIRED}"
+    rf"\s*(?:[:=]|<-|\|\||\?[?=]|!=|[^\0-\x7f])|{_HEADS_COLUMN}| ?[,(]\s*b?{_QUOTE}|>|\)\.|{_SAID}|{_PAIRED}"
     rf"|(?: string| \[[\w*]*\]| \(\w+\))[ :=]|\s{_UNLIKE_A_WORD}| {_QUOTE}|[ \t]+\S+[\f\r]*(?:\n|$)"
 )
 _AFTER_VAGUE = (

@@ -17,6 +17,7 @@ _STAND_INS = (
     r"\$(?:[A-Z_][A-Z0-9_]*|[a-z]{1,3}|\d|env:\w+|(?i:[a-z_]*(?:pass|pw|secret|key|token|cred)[a-z_]*))",
     r"\$\{.*\}|\$\([a-z]+(?:[ )].*)?|\$?\{\{(?:[ .].*|[A-Za-z_.]*(?:[}|(\[].*)?)|<%.*",  # templates
     r"[#$]?\{(?:[A-Za-z_.]*(?:[(\[].*)?|\d)(?:![rs])?\}|%[sdrv]|%\(\w+\)s|%[A-Z_]+%",  # format strings
+    r"&#?\w+;.*|!(?:vault|secret|include|env\w*|Ref|Sub|GetAtt)",  # HTML, read once decoded; YAML tags
     r"<[A-Za-z][A-Za-z_ -]*>|(?i:your[ _-][a-z _-]+)",
     r"(?i:[\[(<]?(?:redacted|hidden|masked|filtered|omitted|removed|sensitive(?: value)?|not set|none"
     r"|null|nil|empty|n/a|true|false|undefined)[\])>]?)",
@@ -90,7 +91,9 @@ def looks_secret(value: str) -> bool:
     value = value[:JUDGED_CHARS]
     if len(value) < 6 or " " in value or value[0] > "\u2e80" or says_nothing(value) or is_wordy(value):
         return False
-    if _CLASS.fullmatch(value) or ((code := _EXPRESSION.match(value)) and is_wordy(code[1] or "name")):
+    if "://" in value or _CLASS.fullmatch(value):
+        return False
+    if (code := _EXPRESSION.match(value)) and is_wordy(code[1] or "name"):
         return False
     if value.isalpha():
         return len(value) >= 12 and value.isascii()

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from agent_forensics.capture.finders.assignments import assigned
 from agent_forensics.capture.finders.base import GUTTER, QUOTE, Span, line_before
-from agent_forensics.capture.finders.extent import Label, assigned, quoted, word
+from agent_forensics.capture.finders.extent import Label, quoted, word
 from agent_forensics.capture.finders.looks import fits, is_ordinary, is_wordy, looks_secret
 from agent_forensics.capture.finders.settings import ENDS_LINE, OF, SCHEME, on_next_lines
 from agent_forensics.model.regex import regex
@@ -14,6 +15,9 @@ _VERB = regex(
     r"|(?:has been |was |is )?(?:set|changed|reset|updated) to|ist|lautet|est|es|é|è|är|er|jest|adalah|là"
     r"|это|[-–—])(?::? +|:(?=[\f\r\n]))| ?(?:[改设設置]{0,2}[是为為]|改成|は|[은는])[:：、]? ?|】 ?"
 )
+_DESCRIBED = regex(r"(?: [^\W\d]{2,20}){1,2}(?:[ \xa0]?: ?| (?:est|es|é|è) )")
+_ROMANCE = regex(r"(?i)passe\Z|contrase|senha|cl[éa]|chave|парол")
+_BEFORE = regex(r"""(?:^|[\s"'`])([^\s"'`]{6,})["'`]? (?:is|as) (?:my|the|your|our) (?:new )?\Z""")
 _OWNED = regex(r"(?i)\b(?:my|his|her|our|new|temporary|wi-?fi|admin|root) (?:\w+ )?\Z")
 _ENDS_CLAUSE = regex(r"""[!'\s]{0,9}(?:\n|\Z)|[.,"]| and """)
 _PHRASE = regex(r"[a-z]{3,12}(?: [a-z]{3,12}){2,23}(?=[.,\"\f\r\n]|\Z)")
@@ -24,9 +28,9 @@ _NO_VALUE = regex(r"[-=(\[{<|│]|[A-Za-z_-]+=[^=]")
 _REST_OF_LINE = regex(r"""[^\n\r\f"\\]*""")
 # After a quoted name: the next argument, or what a browser is told to type there.
 _SECOND = regex(
-    rf"(?:{QUOTE}?\])?{QUOTE}(?:, ?(?:default=)?|\)\)?\.(fill|type|send_?[kK]eys)\()(?=b?{QUOTE})"
+    rf"(?:{QUOTE}?\])?{QUOTE}?(?: ?,\s{{0,40}}(?:default=)?|\)\)?\.(fill|type|send_?[kK]eys)\()(?=b?{QUOTE})"
 )
-_CALLED = regex(rf"(\w*)\(\s*b?{QUOTE}[^\s\"']*\Z")
+_CALLED = regex(rf"(\w*)\(\s*(?:b?{QUOTE}[^\s\"']*|:)?\Z")
 _SETTER = regex(r"(?i)define|(?:set|put|add|with)\w*|fill|type|header|getenv|env")
 _GETTER = regex(r"(?i)get|read|fetch|load|has|delete")
 _NAMES_IT = regex(
@@ -44,7 +48,7 @@ def after(label: Label) -> Iterator[Span]:
     """The secrets that go with a label that no sign follows."""
     text, end = label.text, label.end
     following = text[end : end + 1]
-    if label.name.lower() == "pass":
+    if label.name.lower() == "pass" and not text.startswith(" is ", end):
         return
     if second := _SECOND.match(text, end):
         yield from _second_argument(label, second)
@@ -59,6 +63,8 @@ def after(label: Label) -> Iterator[Span]:
         yield from _word(label, end, plainly=False)
     elif following in "\f\r\n" and label.field.sure and label.starts_line:
         yield from on_next_lines(label, end, plainly=False)
+    if label.field.sure:
+        yield from _further_away(label)
     if _NAMES_IT.search(label.lead[-56:]):
         yield from _paired(label)
 
@@ -89,7 +95,7 @@ def _said(label: Label, verb: re.Match[str]) -> Iterator[Span]:
     value = text[slice(*span)]
     stated = verb[0].rstrip().endswith(("is", ":")) and _OWNED.search(label.lead[-40:])
     if span[0] > start:
-        plainly = text[span[0] - 1] != "`" or not is_wordy(value)
+        plainly = text[span[0] - 1] != "`"
     elif stated and label.name.lower().endswith("phrase") and (phrase := _PHRASE.match(text, start)):
         span, plainly = phrase.span(), True
     else:
@@ -135,6 +141,15 @@ def _is_directive(label: Label, value: str) -> bool:
             )
         )
     return label.name in ("requirepass", "masterauth")
+
+
+def _further_away(label: Label) -> Iterator[Span]:
+    """Prose that puts an adjective after the name, as many languages do, or the value before it."""
+    if (abroad := _DESCRIBED.match(label.text, label.end)) and _ROMANCE.search(label.name):
+        yield from _word(label, abroad.end(), plainly=False)
+    elif label.lead.endswith(" ") and (said := _BEFORE.search(label.lead[-80:])) and looks_secret(said[1]):
+        offset = label.start - len(said.string)
+        yield offset + said.start(1), offset + said.end(1)
 
 
 def _paired(label: Label) -> Iterator[Span]:

@@ -36,6 +36,7 @@ _PASSWORD_ABROAD = (
 _TOKEN_ABROAD = "令牌|トークン|토큰|токен|clave|jeton|mdp"
 _KEYS = "api|secret|access|private|signing|encryption|account|master|subscription|shared|license"
 _TOKENS = "access|refresh|auth|api|bearer|session|bot|github|gh|slack|hf|npm|private"
+_WORDPRESS = "(?:AUTH|LOGGED_IN|NONCE)_(?:KEY|SALT)"
 _PHRASE = "(?:seed|recovery).?phrase|mnemonic"
 
 # The parts of a name that may make it one of these, as RE2 finds them. The later, the more often they mean
@@ -44,6 +45,7 @@ PASSWORD_WORD = rf"(?i:pass(?:word|wd|.?phrase|code)|{_PHRASE}|{_PASSWORD_ABROAD
 SECRET_WORD = (
     rf"(?i:secret(?:.?(?:access.?)?key)?|(?:{_KEYS})[ _-]?key|(?:{_TOKENS})[_-]?token|authorization|cookie"
     r"|pwd|(?:\b|_)(?:pw|psw|psk)|masterauth|requirepass|storepass|[_.-]pass)"
+    rf"|{_WORDPRESS}"
 )
 VAGUE_WORD = (
     rf"(?:(?i:token|credential|{_TOKEN_ABROAD}|phone|cv[vc]|iban|pass|_key"
@@ -58,7 +60,7 @@ _SECRETS = (
 )
 _ENDING = r"base|value|string|confirm|confirmation|again|hash|plain|text|b|data|prod|dev|new|old|\d\d?"
 _NOT_ONE = (
-    r" (?:has|is|use|show|hide|needs?|requires?|allow|forgot|num|min|max|no) .*|.* old ?pwd"
+    r" (?:has|is|use|show|hide|needs?|requires?|allow|forgot|num|min|max|no) .*|.* old ?pwd| accesskey"
     r"|.*(?:page|paging|pagination|next|continuation|sync|cursor|delta|skip|resume|scroll|start|starting|end"
     r"|forward|backward|prev|previous|idempotency|client request|change|cancel|cancellation|progress|eos|bos"
     r"|pad|unk|sep|cls|mask|special|stop|first|last|per|put|total) ?token"
@@ -91,7 +93,7 @@ _WORD = regex(r"[A-Z]+(?![^\W\d_A-Z])|[A-Z]?(?:[^\W\d_A-Z]|[\u0900-\u0e7f])+|\d+
 # Most names hold none of these, which spares compiling the expressions above.
 _HINT = regex(
     "pass|p.?w|psk|secret|key|token|auth|cookie|cred|phone|mobile|fax|tel|ssn|social|cv|pin|otp|iban|phrase"
-    "|mnemo|wo+r[dt]|sen[aho]|haslo|kode|sala|jelsz|heslo|lozin|parol|sandi|api|cl[ae]|chave|jeton|mdp"
+    "|mnemo|wo+r[dt]|sen[aho]|haslo|kode|sala|jelsz|heslo|lozin|parol|sandi|api|cl[ae]|chave|jeton|mdp|salt"
 )
 _NO_SECRET_KEY = regex(r"(?:CACHE|IDEMPOTENCY|PARTITION|SORT|PRIMARY|PUBLIC|OBJECT|GPG|PRODUCT)_KEY\Z")
 _REMARK = regex(r" ?[(（][^()]*[)）]\W*\Z")
@@ -105,6 +107,8 @@ def field_named(name: str) -> Field | None:
     words = "".join(f" {word}" for word in _WORD.findall(_REMARK.sub("", name))).lower()
     if re.fullmatch(_NOT_ONE, words):
         return None
+    if re.fullmatch(f"(?:SECURE_)?{_WORDPRESS}", name):
+        return SECRET
     if found := next((field for pattern, field in _NAMES if re.fullmatch(pattern, words)), None):
         return found
     if name.endswith("_KEY") and not _NO_SECRET_KEY.search(name):

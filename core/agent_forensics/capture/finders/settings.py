@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from agent_forensics.capture.finders.assignments import assigned
 from agent_forensics.capture.finders.base import GUTTER, HIDDEN, QUOTE, Hit, Span
-from agent_forensics.capture.finders.extent import Label, assigned, word
+from agent_forensics.capture.finders.extent import Label, word
 from agent_forensics.capture.finders.looks import fits, is_ordinary, looks_secret, says_nothing
 from agent_forensics.capture.finders.names import SECRET
 from agent_forensics.model.regex import regex
@@ -61,7 +62,7 @@ def after(label: Label, found: re.Match[str]) -> Iterator[Span]:
     elif block := _BLOCK.match(text, start):
         yield from _block(label, block)
     elif text[start : start + 1] in "\r\n":
-        yield from on_next_lines(label, start, plainly=label.starts_line)
+        yield from on_next_lines(label, start, plainly=label.starts_line) if "|" not in sign else ()
     elif wrapper := _WRAPPER.match(text, start):
         label = label._replace(lead=label.lead + wrapper[0][-2:])
         span = assigned(label, wrapper.end(), sign)
@@ -89,7 +90,9 @@ def on_next_lines(label: Label, position: int, *, plainly: bool) -> Iterator[Spa
             return
         one_word = plainly and value.isalnum() and not is_ordinary(value) and label.name[-1] != "s"
         if value[:1] != HIDDEN:
-            if not fits(label.field, value, plainly=one_word or (is_string and " " not in value)):
+            if not fits(
+                label.field, value, plainly=one_word or (is_string and (plainly or " " not in value))
+            ):
                 return
             yield start, end
         if "-" not in lead[0] or (position := text.find("\n", end)) < 0:
