@@ -59,3 +59,10 @@ def test_its_patterns_are_redacted_too(db):
     with recorder(db, **EVERY, redact_patterns=["kettle"]) as f:
         f.llm_call({"messages": MESSAGES})
         assert f.events()[0].input_data["messages"][1]["content"].startswith("Refund my [REDACTED:")
+
+
+def test_a_models_thinking_is_left_out_with_its_answer(db):
+    with Forensics(db_path=db, llm_log=LLMCallLogConfig(log_full_output_sample_rate=0)) as f:
+        with f.llm("m") as call:
+            call.end("Yes.", reasoning="The user wants a refund.")
+        assert f.events()[1].reasoning == "[left out: 24 characters]"

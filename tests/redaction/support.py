@@ -5,6 +5,8 @@ import json
 import random
 import re
 import string
+import subprocess
+import sys
 
 from agent_forensics import Redaction
 from agent_forensics.capture.encoder import encoder_for
@@ -12,8 +14,8 @@ from agent_forensics.capture.encoder import encoder_for
 MARK = "§"  # where a case has its secret
 
 
-def masked(value):
-    return encoder_for(Redaction()).copy(value)
+def masked(value, redaction=None):
+    return encoder_for(redaction or Redaction()).copy(value)
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits, seed=0):
@@ -43,3 +45,10 @@ def assert_masks(case, secret):
     stored = masked(filled(case, secret))
     assert marked(stored) == filled(case, MARK), ascii(stored)
     assert masked(stored) == stored, ascii(masked(stored))
+
+
+def bytes_beside(db):
+    files = [path for path in db.parent.rglob("*") if path.is_file()]
+    # Read by another process: closing a live database in this one would drop its locks.
+    script = "import sys\nfor name in sys.argv[1:]: sys.stdout.buffer.write(open(name, 'rb').read())"
+    return subprocess.check_output([sys.executable, "-c", script, *files])

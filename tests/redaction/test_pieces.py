@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agent_forensics import Forensics
-from tests.redaction.support import noise
+from tests.redaction.support import masked, noise
 
 KEY = "sk-proj-" + noise(40, "QWXZ7")
 TEXT = f"Use {KEY} now"
@@ -67,3 +67,8 @@ def test_tokens_that_spell_no_secret_are_kept(db):
     with Forensics(db_path=db) as f:
         f.tool_call("ask", output=answer)
         assert f.events()[1].output_data == answer
+
+
+def test_separate_values_beside_a_stream_are_not_run_together():
+    people = [{"to": "ann@example.com", "delta": "up"}, {"to": "bob@example.com", "delta": "down"}]
+    assert [person["to"] for person in masked(people)] == [masked(person["to"]) for person in people]

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_forensics import Event, EventStore, Forensics, LLMCallLogConfig, Redaction
-from agent_forensics.capture.encoder import encoder_for
+from tests.redaction.support import bytes_beside, masked
 
 # Made up, and put together here so that no scanner takes them for real.
 BODY = "Zx81Qm47Lp02Vb93Nc56Td18Hs64Jk29Wf70Ry35"
@@ -55,17 +55,6 @@ KEPT = [
     "connect(password=password)", "api_key=os.environ", "API_KEY=$API_KEY", "http://localhost:8080/a@b",
     "Return authorization: RMA-1234", "token = tokenizer.next_token()",
 ]  # fmt: skip
-
-
-def masked(value, redaction=None):
-    return encoder_for(redaction or Redaction()).copy(value)
-
-
-def bytes_beside(db):
-    files = [path for path in db.parent.rglob("*") if path.is_file()]
-    # Read by another process: closing a live database in this one would drop its locks.
-    script = "import sys\nfor name in sys.argv[1:]: sys.stdout.buffer.write(open(name, 'rb').read())"
-    return subprocess.check_output([sys.executable, "-c", script, *files])
 
 
 @pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret[:12])
@@ -190,6 +179,29 @@ def test_placeholders_rest_on_a_key_that_is_not_in_the_database(tmp_path, monkey
     key = tmp_path / "one/forensics-tui/redaction.key"
     assert key.stat().st_mode & 0o077 == 0
     assert key.read_bytes() not in (tmp_path / "forensics.db").read_bytes()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the key file's place is set through XDG_CONFIG_HOME")
+def test_processes_agree_on_a_key_when_the_home_cannot_be_written(tmp_path, monkeypatch):
+    monkeypatch.delenv("FORENSICS_REDACTION_KEY")
+    (tmp_path / "home").touch()  # a file, in which not even root can make a folder
+    env = os.environ | {"XDG_CONFIG_HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}
+    script = "import agent_forensics as a; f = a.Forensics(); f.error('a@b.co'); print(f.events()[-1].action)"
+    runs = [subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=env) for _ in range(2)]
+    assert runs[0] == runs[1]
+    assert next(tmp_path.glob("*/redaction.key")).stat().st_mode & 0o077 == 0
+
+
+def test_a_fault_of_ours_does_not_copy_the_agents_secret_into_its_log(db, caplog):
+    secret = "password=" + BODY
+    with EventStore(db) as store:
+        store.listeners.append(lambda records: 1 / 0)
+        try:
+            raise ValueError(secret)
+        except ValueError:
+            store.save(Event("", "error", "a", "b", {}, {}, ""))
+    assert "ZeroDivisionError" in caplog.text
+    assert BODY not in caplog.text
 
 
 def test_patterns_can_be_added_and_values_allowed():

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from agent_forensics.capture.details import CHECKED_FIELDS, NAME_FIELDS
+from agent_forensics.capture.own_log import redact_record
 from agent_forensics.capture.redaction import Redaction, Redactor, key_id, tag_of
 from agent_forensics.capture.values import MAX_CHARS, Memo, Snapshot, as_text, valid
 from agent_forensics.messages import MESSAGE_KEYS, SYSTEM_KEYS
@@ -43,6 +44,7 @@ _is_hex_id = re.compile(r"[0-9a-f]{16}(?:-e|[0-9a-f]{16})?").fullmatch
 _to_json = msgspec.json.Encoder().encode
 _fingerprint = msgspec.msgpack.Encoder().encode
 _log = logging.getLogger("agent_forensics")
+_log.addFilter(redact_record)
 
 
 class _Names(dict[str, str]):

@@ -72,6 +72,7 @@ class Sampler:
         if not (failed and self._config.log_full_output_on_error):
             whole = self._encoder.answer(end.output_data)
             end.output_data = self._thin(end, whole, keeps_output)
+            end.reasoning = self._thin(end, self._encoder.copy(end.reasoning), keeps_output)  # its thinking
 
     def _thin(self, event: Event, whole: Any, sampled: bool) -> Any:
         limit = self._config.max_input_log_chars if sampled else 0

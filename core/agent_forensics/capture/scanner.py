@@ -10,7 +10,7 @@ import re2
 
 from agent_forensics.capture import plain_text
 from agent_forensics.capture.finders import FINDERS
-from agent_forensics.capture.finders.base import HIDDEN, Span, linear, re2_options
+from agent_forensics.capture.finders.base import BOUNDARY, HIDDEN, Span, linear, re2_options
 from agent_forensics.capture.finders.keys import decoded
 from agent_forensics.capture.finders.looks import looks_secret
 from agent_forensics.model.placeholders import PLACEHOLDER
@@ -38,13 +38,11 @@ _MAX_REPEATED = 20  # different secrets that are looked for again in the rest of
 
 def scan(text: str, layer: int = 0) -> list[Found]:
     """Everything to mask in a text that holds no lone surrogate. Hits may overlap."""
-    if "\\" in text:
-        text = plain_text.with_line_breaks(text)
     # One pass says which patterns match at all; for most text none does.
     matched = _any_pattern()(text.encode())
     if not matched:
         return []
-    text = hide_placeholders(text)
+    text = hide_placeholders(plain_text.with_line_breaks(text) if "\\" in text else text)
     if _DISGUISED in matched:
         plain = plain_text.undisguised(text)
         return _in_source(plain, _scan_plain(plain.text, _any_pattern()(plain.text.encode()) or [], layer))
@@ -128,6 +126,7 @@ def _any_pattern() -> Any:
         plain_text.WEB_ESCAPES,
         "|".join(encoded),
     ):
-        patterns.Add(pattern)
+        # It is given text as it came, in which a word may start after an escaped line break.
+        patterns.Add(re.sub(rf"{re.escape(BOUNDARY)}|\\b", r"(?:\g<0>|\\\\[nrt])", pattern))
     patterns.Compile()
     return patterns.Match

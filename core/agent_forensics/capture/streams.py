@@ -1,7 +1,8 @@
 """Masks what a stream's chunks, or a reply's tokens, spell out though none of them shows it alone."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import msgspec
@@ -13,7 +14,7 @@ from agent_forensics.model.regex import regex
 PIECE_KEYS = frozenset(
     {"delta", "logprob", "logprobs", "logProbability", "log_probability", "token_logprobs", "textDelta",
      "argsTextDelta", "inputTextDelta", "tool_call_chunks", "content_delta", "args_delta", "finishReason",
-     "candidates", "done", "chunk"}
+     "candidates", "done"}
 )  # fmt: skip
 JSON_STARTS = ('{"', '[{"', "{\n", "data:", "event:")
 
@@ -26,21 +27,26 @@ _ALTERNATIVES = ("top_logprobs", "topCandidates", "top_candidates", "top_tokens"
 # Beside a token, these spell it again.
 _SPELLINGS = ("bytes", "id", "token_id", "tokenId", "token_ids", *_ALTERNATIVES)
 _JSON_LINE = regex(r"(?m)^(?:data: ?)?(\{.*\})\r?$")
-_MARKS = ('"delta"', '"logprob', '"logProb', '"candidates"', '"done"', 'Delta"')
+_MARK = regex(r'"(?:delta"|log[pP]rob|candidates"|done"|(?:argsT|inputT|t)extDelta")')
 
 Slot = tuple[Any, Any, tuple[dict[str, Any], ...]]  # a container, a key in it, and the mappings around it
 
 
 def is_piece(mapping: dict[Any, Any]) -> bool:
     """Whether this looks like a chunk of a stream or a token of a reply."""
-    if PIECE_KEYS.isdisjoint(mapping):
-        return False
-    if "done" in mapping:  # or it is an item of a list of things to do
+    return any(_is_mark(key, mapping) for key in PIECE_KEYS.intersection(mapping))
+
+
+def _is_mark(key: str, mapping: dict[Any, Any]) -> bool:
+    """Ordinary data has some of these keys too: a change in a price, a finished task, people to hire."""
+    value = mapping[key]
+    if key == "done":
         return "model" in mapping
-    pieces = ((key, mapping[key]) for key in PIECE_KEYS.intersection(mapping))
-    return any(
-        value is not None and (key != "delta" or type(value) not in (int, float)) for key, value in pieces
-    )
+    if key == "candidates":
+        return type(value) is list and any(type(item) is dict and "content" in item for item in value[:1])
+    if type(value) in (int, float):
+        return key != "delta"
+    return value is not None and not (type(value) in (list, dict) and not value)
 
 
 def mask_across(plain: Any, redactor: Redactor) -> bool:
@@ -79,7 +85,7 @@ def mask_across(plain: Any, redactor: Redactor) -> bool:
 
 def masked_in_json(text: str, redactor: Redactor) -> str:
     """The same for a reply or a stream that is still JSON text, JSON lines or server-sent events."""
-    if not any(mark in text for mark in _MARKS):
+    if not _MARK.search(text):
         return text
     if (whole := _parsed(text)) is not None:
         spans, chunks = [(0, len(text))], [whole]
@@ -108,9 +114,15 @@ def _masked(pieces: list[str], redactor: Redactor) -> list[str]:
         masks = redactor.masks(pieces[-1])  # each chunk has all the text so far
         return [applied(masks, [piece])[0] for piece in pieces]
     # Open models' tokenizers write a space or a line break as one of these.
-    return applied(
-        redactor.masks("".join(pieces).replace("Ġ", " ").replace("▁", " ").replace("Ċ", "\n")), pieces
-    )
+    masks = redactor.masks("".join(pieces).replace("Ġ", " ").replace("▁", " ").replace("Ċ", "\n"))
+    ends = list(accumulate(map(len, pieces)))
+
+    def joins_two(start: int, end: int) -> bool:
+        """Pieces that are each a value of their own, such as a list of addresses, are masked one by one."""
+        touched = pieces[bisect_right(ends, start) : bisect_left(ends, end) + 1]
+        return len(touched) > 1 and all(redactor.masks(piece) for piece in touched)
+
+    return applied([mask for mask in masks if not joins_two(*mask[:2])], pieces)
 
 
 def _forget_spellings(around: tuple[dict[str, Any], ...], *, is_token: bool) -> None:

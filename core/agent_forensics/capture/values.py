@@ -214,7 +214,8 @@ class Snapshot:
             if columns := shapes.columns_in(items[0], items[1]):
                 return [self.copy(items[0], secret), *self._rows(items[1:], columns, secret)]
             if all(type(item) is str for item in items) and sum(map(len, items)) < self.room:
-                items = shapes.masked_together(list(map(valid, items)), self._redactor)
+                given, items = items, shapes.masked_together(list(map(valid, items)), self._redactor)
+                self.masked |= items != given
         for item in items:
             self.room -= _ITEM_CHARS
             if self.room < 0:
