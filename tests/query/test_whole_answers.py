@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from agent_forensics.cli import tail
 from agent_forensics.model.events import Event
 from agent_forensics.outputs.mcp_tools import Tools
 from agent_forensics.query.guardrails import checks_across
@@ -47,3 +48,10 @@ def test_occurrences_checks_and_fallbacks_are_all_listed(f, casefile, db, cli, t
     assert len(checks_across(casefile, "passed").checks) == 600
     (config := tmp_path / "forensics.toml").write_text('primary_models = ["usual"]')
     assert len(json.loads(cli("stats", "--json", "--db", db, "--config", config).stdout)["fallbacks"]) == 600
+
+
+def test_tail_finds_an_old_match(f, db, cli, monkeypatch):
+    monkeypatch.setattr(tail, "_LOOK_BACK", 100)
+    f.decision("rare")
+    f.store.append(Event("", "decision", "a", "pick", {}, {}, "", "s") for _ in range(400))
+    assert "rare" in cli("tail", "--query", "rare", "--no-follow", "--db", db).stdout

@@ -61,7 +61,7 @@ def command(
         elif not any(map(reader.has_session, names)):
             say(f"Waiting for a session named {session_id!r}")
     after = 0 if waited else head.seq
-    _print(_recent(casefile, after, names, wanted, lines), as_json)
+    _print(_recent(casefile, after, names, wanted, lines, follow), as_json)
     while follow or after < head.seq:
         with suppress(MissingFileError):  # it is being replaced
             latest = reader.head()
@@ -77,17 +77,20 @@ def command(
 
 
 def _recent(
-    casefile: "Casefile", through: int, names: set[str] | None, query: "Query", lines: int
+    casefile: "Casefile", through: int, names: set[str] | None, query: "Query", lines: int, follow: bool
 ) -> list[_Step]:
     if names:
         found = [step for name in names for step in _of_session(casefile, name, 0, through, query)]
         return found[max(0, len(found) - lines) :]
     steps: dict[tuple[str, int], _Step] = {}  # the newest first
     start, page = through, max(4 * lines, 50)
-    while len(steps) < lines and start > max(0, through - max(_LOOK_BACK, page)):
+    while len(steps) < lines and start > 0:
+        if follow and through - start >= _LOOK_BACK:
+            say(f"Looked only at the last {through - start:,} events; --no-follow looks at all.")
+            break
         for session, operation in reversed(_between(casefile, max(0, start - page), start, None, query)):
             steps.setdefault((session.id, operation.step), (session, operation))
-        start -= page
+        start, page = start - page, min(2 * page, _PAGE)
     return list(steps.values())[:lines][::-1]
 
 
