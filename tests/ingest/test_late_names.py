@@ -4,6 +4,8 @@ import json
 from itertools import permutations
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from agent_forensics import Forensics
 from agent_forensics.casefile import Casefile
@@ -17,6 +19,7 @@ from tests.ingest.support import (
     CLAIM,
     REFUND_TOTALS,
     chat_attributes,
+    event_count,
     export,
     key_values,
     langfuse_lines,
@@ -198,3 +201,32 @@ def test_a_repeat_of_the_call_in_another_trace_moves_too(db):
     framework = span(2, "chat", 1, 4, chat_attributes(100), scope="framework", parent=1)
     receive(db, *map(export, [sdk, framework, span(1, "run", 0, 5, {"session.id": "chat-7"})]))
     assert (list(sessions(db)), totals(db)) == (["chat-7"], (1, 0, 0, 100, 10))
+
+
+@pytest.mark.parametrize("began", [2.5, 0.5], ids=["after the first call", "seemingly before it"])
+def test_a_subagent_with_a_conversation_of_its_own_loses_the_trace_nothing(began, db, cli):
+    main, sub = ({"gen_ai.conversation.id": name} for name in ("main", "sub"))
+    spans = [
+        span(2, "chat", 1, 2, chat_attributes(100) | main, parent=1),
+        span(4, "chat", 3, 4, chat_attributes(200) | sub, parent=3),
+        span(3, "subagent", began, 5, sub, parent=1),
+        span(1, "run", 0, 6, main),
+    ]
+    receive(db, *map(export, spans))
+    assert (totals(db), event_count(db), cli("verify", "--db", db).exit_code) == ((2, 0, 0, 300, 30), 8, 0)
+    assert list(sessions(db)) == ["main" if began > 2 else "sub"]
+
+
+@given(st.data())
+def test_no_order_of_arrival_or_of_names_loses_a_span_or_breaks_the_chain(tmp_path_factory, data):
+    names = st.dictionaries(st.sampled_from(list(KEYS.values())), st.sampled_from("abc"), max_size=2)
+    spans = [
+        span(n, "work", data.draw(st.integers(0, 3)), 9, data.draw(names), parent=n // 2, trace=trace)
+        for trace in (1, 2)
+        for n in range(1, 5)
+    ]
+    db = tmp_path_factory.mktemp("moves") / "evidence.db"
+    receive(db, *map(export, data.draw(st.permutations(spans))))
+    assert event_count(db) == 16
+    with Casefile(db, priced=False) as casefile:
+        assert not casefile.verify().problem

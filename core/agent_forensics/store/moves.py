@@ -19,10 +19,13 @@ _ROWS = f"""SELECT seq, ledger, coalesce(json_extract(meta, '$.trace_id'), '')
 _LISTED = "seq IN (SELECT value FROM json_each(?))"
 
 
-def move(store: EventStore, source: str, target: str, trace_ids: Collection[str] | None) -> list[Event]:
-    """Moves some of a session's traces, or with None all, in one transaction. Returns their steps.
+def move(
+    store: EventStore, source: str, target: str, trace_ids: Collection[str] | None
+) -> list[Event] | None:
+    """Moves some of a session's traces, or with None all, in one transaction, and returns their steps.
 
-    Notes, holds and labels go along if no step stays behind. Both names are given as they are stored.
+    None means that they cannot be moved. Notes, holds and labels go along if no step stays behind.
+    Both names are given as they are stored.
     """
     reader = store.reader
     with store.edit() as connection:
@@ -31,7 +34,11 @@ def move(store: EventStore, source: str, target: str, trace_ids: Collection[str]
         wanted = found if trace_ids is None else found & set(trace_ids)
         if all(in_ledger or trace in wanted for _, in_ledger, trace in rows):
             wanted |= {trace for *_, trace in rows}
-        wanted = {trace for trace in wanted if reader.moved_to(source, trace) is None}
+        # A session keeps the ids of the rows that left it, so a trace can neither return nor leave twice.
+        if any(reader.moved_to(name, trace) for trace in wanted - {""} for name in (source, target)):
+            return None
+        if reader.moved_to(source, ""):
+            wanted.discard("")
         moving = {seq: in_ledger for seq, in_ledger, trace in rows if trace in wanted}
         if not moving:
             return []

@@ -35,7 +35,7 @@ def read(export: Export) -> Reading:
             if agent := next((agent for agent in agents if agent.wrote_log(record)), None):
                 agent.read_log(record, log)
             else:
-                reading.logs.append(_with_content(record, log))
+                _read_log(record, log, reading)
         except _MISSHAPEN:  # what cannot be understood is still evidence
             reading.logs.append(log := _plain_log(record))
             log.event_type = "unread"
@@ -118,12 +118,13 @@ def _plain_log(wire: WireLog) -> Log:
     )  # fmt: skip
 
 
-def _with_content(wire: WireLog, log: Log) -> Log:
+def _read_log(wire: WireLog, log: Log, reading: Reading) -> None:
     if log.name == genai.EVALUATION:
         log.scores.append(genai.score_in(wire.attributes))
-    else:
-        log.understood = genai.read_event(log.exchange, log.name, wire.body, wire.attributes)
-    return log
+    elif genai.read_event(log.exchange, log.name, wire.body, wire.attributes) and not log.exchange:
+        reading.passed_over["messages without their content"] += 1
+        return
+    reading.logs.append(log)
 
 
 def _with_headers_nested(attributes: Attributes) -> Attributes:

@@ -215,6 +215,8 @@ class _Assembly:
                 session, trace_id, log.span_id, call.parent_id if call else None, service, time, log.user_id
             )
             self._add(session, dialogue.apart_from_call(log.exchange, log.time), (time, _LEADS, 0))
+            dialogue.time = max(time, log.replied_at // 1000)
+            self._add(session, dialogue.reply(log.exchange.reply), (dialogue.time, _LEADS, 0))
         elif log.scores:
             self._label(session, {}, log.scores)
         else:

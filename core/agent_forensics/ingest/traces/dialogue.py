@@ -88,30 +88,43 @@ class Dialogue:
             request = next((call for call in asked if call.id and call.id == result.call_id), in_order)
             yield from self._tool(result, request, (position, number))
         yield from self._unread(news)
-        if news and news[-1].role == "user" and not results and (first or spoke):
+        if (
+            news
+            and news[-1].role == "user"
+            and not results
+            and (first or spoke)
+            and not self._logged(exchange, news[-1])
+        ):
             yield from self._user(news[-1], 0 if not spoke else position)
 
     def apart_from_call(self, exchange: Exchange, nanoseconds: int) -> Iterator[Event]:
-        """All of some content that cannot go on its model call, as that is stored already or yet to come."""
+        """Messages that cannot go on their model call, as that is stored already or yet to come."""
         opening = [turn.text for turn in chain(*map(_turns, exchange.messages[:1])) if turn.role == "system"]
         told = self.call_span_id in self.session.with_messages
         if not told and (prompt := "\n".join(filter(None, [exchange.system, *opening]))):
             data = {"system_prompt": prompt, "prompt_changed": False}
             yield self._event("prompt_state", "prompt_state", data, None, prompt)
-        for index, message in enumerate(exchange.messages):
-            for turn in _turns(message):
-                repeats = self._repeats(turn, nanoseconds + index)
-                yield from self._unread([turn])
-                if turn.role == "user" and not told:
-                    yield from self._user(turn, repeats)
-                elif turn.role == "tool":
-                    yield from self._tool(turn, None, repeats)
-                elif turn.calls:
-                    unknown = Message(
-                        "assistant", calls=[c for c in turn.calls if c.id not in self.session.requests]
-                    )
-                    self.session.note_requests(reply_data(unknown).get("tool_calls"), 0)
-        yield from self.reply(exchange.reply)
+        if len(exchange.messages) == 1:
+            yield from self._one_of_many(exchange.messages[0], nanoseconds, told=told)
+        elif not told:
+            yield from self.before_call(exchange, first=self.trace_id not in self.session.spoken)
+
+    def _one_of_many(self, message: Any, nanoseconds: int, *, told: bool) -> Iterator[Event]:
+        """A message that was logged by itself, so that nothing says whether it is news or history."""
+        for turn in _turns(message):
+            repeats = self._repeats(turn, nanoseconds)
+            yield from self._unread([turn])
+            if turn.role == "user" and not told and repeats >= self.session.said[stable_id(turn.text)]:
+                yield from self._user(turn, repeats)
+            elif turn.role == "tool":
+                yield from self._tool(
+                    turn, None, repeats if turn.call_id else (repeats, turn.name, turn.text)
+                )
+            elif turn.calls:
+                unknown = Message(
+                    "assistant", calls=[c for c in turn.calls if c.id not in self.session.requests]
+                )
+                self.session.note_requests(reply_data(unknown).get("tool_calls"), 0)
 
     def reply(self, reply: Message | None) -> Iterator[Event]:
         """A reply as a step of its own, unless its model call has it."""
@@ -149,6 +162,12 @@ class Dialogue:
         for kind, content in chain.from_iterable(turn.unread for turn in turns):
             yield self._event("unread", unread_action(kind), content, None, spelled(content))
 
+    def _logged(self, exchange: Exchange, turn: Message) -> bool:
+        """Whether log records have told these words already, as often as the messages have them."""
+        told = self.session.said[f"{self.trace_id} {stable_id(turn.text)}"] if self.session.logged else 0
+        said = (other for message in exchange.messages for other in _turns(message) if other.role == "user")
+        return told > 0 and told >= sum(other.text == turn.text for other in said)
+
     def _repeats(self, turn: Message, moment: int) -> int:
         """How often the same words came earlier in this call, as a user may well say "yes" twice."""
         moments = self.session.logged[stable_id(self.call_span_id, turn.role, turn.call_id, turn.text)]
@@ -162,7 +181,7 @@ class Dialogue:
             )
 
     def _tool(self, result: Message, asked: ToolRequest | None, place: object) -> Iterator[Event]:
-        session, call_id = self.session, result.call_id
+        session, call_id = self.session, (asked and asked.id) or result.call_id
         request = session.requests.get(call_id or "")
         known = asked or request
         name = known.name if known else result.name or "tool"

@@ -1,12 +1,12 @@
 """What earlier spans became. It is learnt from events alone, so a restart can read it back from the store."""
 
-from collections import OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from typing import Any, NamedTuple
 
 from agent_forensics.ingest.traces.model import OWN_SESSION, Span
 from agent_forensics.ingest.traces.repeats import Report, at_once, report_of, same_call
 from agent_forensics.ingest.traces.tool_names import marks_of, tool_key
-from agent_forensics.ingest.values import listing, mapping, micros
+from agent_forensics.ingest.values import listing, mapping, micros, stable_id
 from agent_forensics.messages import text_of
 from agent_forensics.model.events import Event, to_micros
 from agent_forensics.store import moves
@@ -60,6 +60,8 @@ class SessionMemory:
         self.trace_ids: set[str] = set()
         self.users: set[str] = set()
         self.spoken: set[str | None] = set()  # the traces in which the user has said something
+        self.began: dict[str | None, int] = {}  # by trace: when its earliest stored step did
+        self.said: Counter[str] = Counter()  # how often, by a digest of the words, with and without the trace
         self.with_messages: set[str | None] = set()  # the model calls that were stored with theirs
         self.nodes: dict[str, Node] = {}
         self.children: defaultdict[str | None, list[str]] = defaultdict(list)
@@ -68,7 +70,7 @@ class SessionMemory:
         self.unanswered: dict[str, Request] = {}
         self.answered: dict[str, int] = {}  # when each tool call last ran
         self.rebuilt: dict[str, Request] = {}  # tool calls known only from messages
-        self.unmatched_tools: set[str] = set()  # for tool spans whose calls have no id: see `marks_of`
+        self.unmatched_tools: set[str] = set()  # for tool spans that no request is known for: see `marks_of`
         self.tool_spans: dict[str | None, str] = {}  # the `tool_key` of each span that is a tool call
         self.spanned: set[str] = set()  # those keys
         self.tool_runs: dict[str, ToolRun] = {}  # by call id
@@ -97,12 +99,15 @@ class SessionMemory:
     def note(self, event: Event, start: int) -> None:
         """Takes an event that ends something, or stands alone."""
         kind, output = event.event_type, mapping(event.output_data)
+        self.began[event.trace_id] = min(start, self.began.get(event.trace_id, start))
         if event.span_id and kind != "tool_call_start":
             repeats = kind == "span_end" and bool(event.model)
             self.nodes[event.span_id] = Node(_NODE_KINDS.get(kind), event.parent_span_id, repeats)
             self.children[event.parent_span_id].append(event.span_id)
         if kind == "user_message":
             self.spoken.add(event.trace_id)
+            words = stable_id(text_of(event.input_data))
+            self.said.update([words, f"{event.trace_id} {words}"])
         elif kind in ("llm_call_end", "llm_call_reply", "final_decision"):
             self.note_requests(output.get("tool_calls"), start)
             if "tool" in (event.finish_reason or ""):
@@ -116,15 +121,19 @@ class SessionMemory:
             if event.reasoning != REBUILT:
                 self.tool_spans[event.span_id] = tool_key(name)
                 self.spanned.add(tool_key(name))
-                self.unmatched_tools |= set() if event.call_id else marks_of(name, event.input_data)
+                if event.call_id not in self.requests:
+                    self.unmatched_tools |= (
+                        {tool_key(name)} if event.call_id else marks_of(name, event.input_data)
+                    )
+            else:
+                _keep(self.rebuilt, event.call_id or event.event_id, Request(name, event.input_data, start))
             if not event.call_id:
                 return
             self.answered[event.call_id] = max(start, self.answered.get(event.call_id, 0))
             self.unanswered.pop(event.call_id, None)
-            if event.reasoning == REBUILT:
-                _keep(self.rebuilt, event.call_id, Request(name, event.input_data, start))
         elif kind == "span_end" and event.call_id:
-            self.rebuilt.pop(event.call_id, None)
+            if ran := self.rebuilt.pop(event.call_id, None):
+                self.spanned.add(tool_key(ran.name))
             if event.status:
                 self.outcomes[event.parent_span_id] = event
         elif kind == "tool_call_end" and event.call_id and event.span_id:
@@ -196,8 +205,11 @@ class Memory:
     def move(self, source: SessionMemory, name: str, trace_id: str | None) -> None:
         """Commits the move of one trace, or with None of all, to another session."""
         target = self.session(name)
+        steps = moves.move(self._store, source.id, target.id, [trace_id] if trace_id else None)
+        if steps is None:
+            return
         self._sessions.pop(source.id, None)
-        for event in moves.move(self._store, source.id, target.id, [trace_id] if trace_id else None):
+        for event in steps:
             self.note(target, event)
         for moved in [trace_id] if trace_id else source.trace_ids:
             self.bind(moved, target)

@@ -110,6 +110,7 @@ class Log:
     event_type: Literal["log", "user_message", "guardrail_pass", "unread"] = "log"
     understood: bool = False
     scores: list[Score] = field(default_factory=list)
+    replied_at: int = 0  # if it has gathered the later records of its model call
 
     @property
     def usual_session(self) -> str:

@@ -51,7 +51,10 @@ class Placement:
         span = self._named_by.get(trace_id)
         if span is None or span.id in stored.nodes or span.parent_id in stored.nodes:
             return False
-        above = span.parent_id is None or span.id in stored.children
+        # A subagent's span is above some of them too, and may have a conversation of its own.
+        above = span.parent_id is None or (
+            span.id in stored.children and span.start <= stored.began.get(trace_id, 0)
+        )
         return above and not self._memory.has_own_name(stored, trace_id)
 
     def _session_of_trace(self, trace_id: str) -> SessionMemory:

@@ -36,20 +36,14 @@ class SpanTree:
 
     def take_content(self, logs: list[Log]) -> list[Log]:
         """Gives model calls the content that was logged for them, and returns the other records."""
-        others, seen = [], set()
-        logged: defaultdict[Span, Exchange] = defaultdict(Exchange)
-        for log in logs:
+        others = []
+        for log in _joined(logs):
             span = self.by_id.get((log.trace_id or "", log.span_id or ""))
-            if not (span and span.kind == "llm" and log.exchange):
-                others.append(log)
-            elif (key := (span, log.time, spelled(log.exchange))) not in seen:
-                seen.add(key)
+            if span and span.kind == "llm" and log.exchange:
                 self.logs[span].append(log)
-                logged[span].messages += log.exchange.messages
-                logged[span].fill_from(log.exchange)
-                logged[span].system = logged[span].system or log.exchange.system
-        for span, exchange in logged.items():
-            span.exchange.fill_from(exchange)
+                span.exchange.fill_from(log.exchange)
+            else:
+                others.append(log)
         return others
 
     def reconcile(self) -> None:
@@ -120,6 +114,27 @@ class SpanTree:
                     break
             else:
                 alike.append((span, report))
+
+
+def _joined(logs: list[Log]) -> list[Log]:
+    """The records, with the content of each model call gathered on the first of its own."""
+    kept, seen = [], set()
+    gathering: dict[tuple[str | None, str], Log] = {}
+    for log in logs:
+        if not (log.exchange and log.span_id):
+            kept.append(log)
+        elif (key := (log.trace_id, log.span_id, log.time, spelled(log.exchange))) not in seen:
+            seen.add(key)
+            first = gathering.get((log.trace_id, log.span_id))
+            if first is None or first.exchange.reply:  # the span may be one around several calls
+                kept.append(log)
+                gathering[log.trace_id, log.span_id] = log
+            else:
+                first.exchange.messages = first.exchange.messages + log.exchange.messages
+                first.exchange.fill_from(log.exchange)
+                first.exchange.system = first.exchange.system or log.exchange.system
+                first.replied_at = log.time
+    return kept
 
 
 def _merge(kept: Span, other: Span) -> None:

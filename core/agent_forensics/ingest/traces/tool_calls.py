@@ -63,7 +63,7 @@ def _fit(span: Span, request: Request) -> tuple[bool, ...]:
     named, alike = request.name == span.name, tool_key(request.name) == tool_key(span.name)
     same_input = request.arguments == span.input
     if span.call_id:  # one of the instrumentor's own, or that of a request which is yet to come
-        enough = alike and (same_input or not span.input)
+        enough = alike and (same_input or not (span.input and request.arguments))
     elif span.kind == "span":
         enough = named or (alike and same_input)
     else:
