@@ -28,9 +28,10 @@ SETTINGS = [
     "kind: Secret\nmetadata:\n  name: db\ndata:\n  url: §\n---\nkind: ConfigMap\ndata:\n  url: x",
     "SMTP_PASSWORD_PROD_EU=§", "Password › §", "API Key\n\n§\n\nCopy", '- textbox "Password" [ref=e2]: §',
     "UPDATE u SET password = crypt('§', salt)", "COPY u (id, password) FROM stdin;\n1\t§\n\\.",
-    "Secret Access Key: §", "Use `§` as the password.", "Votre mot de passe temporaire est §.",
-    "define( 'NONCE_SALT' ,   '§' );", "Sure, here it is\nuser,pwd,note\nann,§,\"two\nlines\"\n\nbob,§,",
-    "||User||Password||\n|ann|§|", "AWS Secret Access Key [None]: §",
+    "Secret Access Key: §", "Use `§` as the password.", "### Password\n§", "Password:\n§ (for today)",
+    "user,pwd,\na,§,", "Votre mot de passe temporaire est §.", "define( 'NONCE_SALT' ,   '§' );",
+    "Sure, here it is\nuser,pwd,note\nann,§,\"two\nlines\"\n\nbob,§,", "||User||Password||\n|ann|§|",
+    "AWS Secret Access Key [None]: §",
 ]  # fmt: skip
 LANGUAGES = [
     "密码：§", "密码：§，请登录", "我的密码是§谢谢", "数据库密码 §", "パスワード：§", "パスワードは「§」です",
@@ -89,6 +90,7 @@ TABLES = [
     '{"columns": ["id", "password"], "rows": [[1, "§"], [2, "§"]]}', "[('user', 'password'), ('ann', '§')]",
     [["user", "password"], ["ann", "§"], ["bob", "§"]], {"columns": ["id", "password"], "data": [[1, "§"]]},
     {"fields": [{"name": "token"}, {"name": "id"}], "rows": [["§", 1]]}, ["user,password", "ann,§"],
+    [["password", "user"], ["§", "ann"]], [["X-Api-Key", "§"], ["Accept", "text"]],
     {"element": "Password textbox", "ref": "e5", "text": "§"}, {"kind": "Secret", "data": {"url": "§"}},
     {"Name": "/prod/db", "Type": "SecureString", "Value": "§"},
 ]  # fmt: skip
@@ -124,7 +126,10 @@ def test_punctuation_is_part_of_a_password(case, password):
 @pytest.mark.parametrize(
     "case",
     ["password: §", "PASSWORD=§", "password = §", "user,password\nann,§", "Password:\n§", "ENV DB_PASSWORD §",
-     "docker login -p §", "| Password | § |", "密码：§", "password: [§]", "define('DB_PASSWORD', '§')"],
+     "docker login -p §", "| Password | § |",
+     "key,value\nhost,db\ndb_password,§", "Name, Email, Password\nAnn, a, §",
+     "Use password: § to sign in", "a=1;Pwd=§;", "--token §", "密码：§", "password: [§]",
+     "define('DB_PASSWORD', '§')"],
 )  # fmt: skip
 @pytest.mark.parametrize("password", ["swordfish", "48213377"])
 def test_a_plain_word_or_number_is_a_password_where_nothing_else_could_stand(case, password):
@@ -156,7 +161,8 @@ def test_a_password_has_one_placeholder_wherever_it_stands():
 @pytest.mark.parametrize(
     "value",
     [
-        "password = get_password()", "token: str", "reset your password", "password: Optional[str] = None,",
+        "password = get_password()", "token: str", 'typeof secret === "string"', "a = Api(api_key=None).url",
+        "apiKey = load({", "reset your password", "password: Optional[str] = None,",
         'pw = input("Password: ") + "x"', "if not password:\n    return\n", "self.password = password",
         "def f(user, password, host,\n      port, name, timeout):",
         "    password: The password to log in with.", "password: ${DB_PASSWORD}", "api_key: <your-api-key>",

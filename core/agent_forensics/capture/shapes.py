@@ -1,6 +1,7 @@
 """Secrets that a value's neighbours give away: a name beside it, a column's head, or the word before it."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from agent_forensics.capture.finders.names import SECRET, Field, field_named
@@ -36,6 +37,7 @@ _HEADS = ("columns", "headers", "header", "fields", "cols", "column_names", "col
 TELLING_KEYS = frozenset({*_VALUES, *_FORM_FIELDS, *_HEADS, *PIECE_KEYS, "kind"})
 
 _NOT_A_NAME = Field("SECRET", regex(r"(?![a-z_]+\Z)"))
+_OTHER_HEAD = regex(r"(?i)(?:user|login|e-?mail|account)?[ _]?(?:name|id)?")  # so not the first one's value
 _WIDGET = regex(r"""(?i)\W*(?:\b(?:text ?box|input|field|box)\W*)*\Z""")
 _BREAKS_A_WORD = str.maketrans(dict.fromkeys(" \t\n\"'`\\,;<", "_"))
 
@@ -77,7 +79,7 @@ def columns_in(first: Any, second: Any) -> Columns:
     if not all(type(head) is str and len(head) <= 64 and not head[:1].isdigit() for head in first):
         return {}
     columns = columns_of(first)
-    is_pair = len(first) == 2 and 0 in columns and not first[1].replace("_", "").replace(" ", "").isalpha()
+    is_pair = len(first) == 2 and 0 in columns and not _OTHER_HEAD.fullmatch(first[1])
     return {} if is_pair else columns
 
 
@@ -106,9 +108,14 @@ def _labelled(mapping: dict[Any, Any], keys: tuple[str, ...]) -> Field | None:
         if type(label := mapping.get(key)) is str and len(label) <= 200:
             if label == "SecureString":
                 return SECRET
-            if field := field_named(_WIDGET.sub("", label[-64:])):
+            if field := _field_labelled(label):
                 return field
     return None
+
+
+@lru_cache(maxsize=1024)
+def _field_labelled(label: str) -> Field | None:
+    return field_named(_WIDGET.sub("", label[-64:]))
 
 
 def _head(column: Any) -> str:

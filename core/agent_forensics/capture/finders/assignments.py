@@ -10,7 +10,7 @@ from agent_forensics.model.regex import regex
 _CLOSERS = dict(zip("([{<", ")]}>", strict=True))
 _REST_OF_LINE = regex(r"""(?:(?! #| //|\\*"|\\*'(?!\w))[^\n\r\f]){0,200}""")
 _CALL = regex(r"[&*!@$]?([A-Za-z_][\w.:>?$-]*?)!?[(\[<{]")
-_MEMBER = regex(r"[&*$@:]?(?:[A-Za-z_]\w*(?:\??\.|->|::))+[A-Za-z_]\w*[!?]?")
+_MEMBER = regex(r"[&*$@:]?(?:[A-Za-z_]\w*(?:[?)]?\.|->|::))+[A-Za-z_]\w*[!?)]?")
 _OWNER = regex(r"(?:self|this|os|process|config|settings|var|args)\.")
 # Words that the variable which holds a secret tends to have in its name.
 _VARIABLE = regex(r"(?i).*(?:pass|pw|secret|key|token|cred|auth|hash|val|arg|user|data|name).*")
@@ -24,7 +24,10 @@ def assigned(label: Label, start: int, sign: str) -> Span | None:
     """The secret that starts here, after a sign such as `=` or `: `, unless it is code or prose."""
     text, field = label.text, label.field
     if span := quoted(text, start, label.lead):
-        return span if fits(field, text[slice(*span)]) else None
+        value = text[slice(*span)]
+        is_type = "==" in sign and is_ordinary(value)  # as in `typeof secret === "string"`
+        is_shortcut = label.name == "accesskey" and len(value) == 1  # in HTML
+        return span if fits(field, value) and not (is_type or is_shortcut) else None
     in_environment = sign == "=" and label.name.isupper() and label.starts_line
     start, end = bare(text, start, label.lead, listed=sign in ("=", ":") and not in_environment)
     value = text[start:end]
@@ -42,7 +45,7 @@ def assigned(label: Label, start: int, sign: str) -> Span | None:
         return start, end + len(rest)
     if not in_environment and _is_code(label, sign, value, rest):
         return None
-    if sign != "=" and not looks_secret(value) and _is_prose(value, rest):
+    if sign != "=" and not looks_secret(value) and _is_prose(label, value, rest):
         return None
     return whole(text, (start, end))
 
@@ -57,7 +60,8 @@ def _bracketed(label: Label, start: int, value: str, rest: str) -> Span | None:
         return whole(label.text, (start, start + len(value))) if secret else None
     items = [item.strip() for item in inner.split(", ")]
     secret = any(looks_secret(item) and (closed == "]" or ":" not in item) for item in items)
-    one_item = closed == "]" and not after and label.field.sure and " " not in inner and len(inner) > 3
+    unbroken = " " not in inner or (len(items) == 1 and re.search(r"[A-Za-z]\d", inner))
+    one_item = closed == "]" and not after and label.field.sure and unbroken and len(inner) > 3
     if secret or (one_item and not (is_ordinary(inner) or (is_wordy(inner) and _echoes(inner)))):
         return start + 1, start + 1 + len(inner)
     return None
@@ -76,8 +80,10 @@ def _is_code(label: Label, sign: str, value: str, rest: str) -> bool:
     if is_class(value) and sign != "=":
         return True
     if _MEMBER.fullmatch(value):
-        path = re.sub(r"\W+", ".", value).strip(".")
-        wordy = is_wordy(path) and (spaced or rest or _VARIABLE.fullmatch(path))
+        path = re.sub(r"(?:_\d)?\W+", ".", value).strip(".")
+        wordy = is_wordy(path) and (
+            spaced or ")" in value or _CODE_FOLLOWS.match(rest) or _VARIABLE.fullmatch(path)
+        )
         return bool(in_statement or wordy or _OWNER.match(path))
     name = value.lstrip("&*:@!$").rstrip(")]}?")
     in_expression = name != value or bool(_CODE_FOLLOWS.match(rest))
@@ -85,7 +91,7 @@ def _is_code(label: Label, sign: str, value: str, rest: str) -> bool:
         return spaced or in_expression
     if not (is_wordy(name) and name.isidentifier()):
         return value.isdigit() and len(value) < 4
-    if is_ordinary(name) and (sign != "=" or len(name) < 7):
+    if (is_ordinary(name) or len(name) == 1) and (sign != "=" or len(name) < 7):
         return True
     if spaced:
         return in_statement or _echoes(name) or bool(rest) or "." in label.name
@@ -102,7 +108,7 @@ def _is_call(call: re.Match[str], rest: str, *, spaced: bool, in_statement: bool
     inside = value[call.end() :]
     if closed := re.search(r"[)\]>}]([^)\]>}]*)\Z", inside):
         return closed[1][:1] in ".[(?!," and not re.fullmatch(r"[A-Z][a-z]+\W\d+\W*", value)
-    return bool(rest or not inside or re.search("[\"']", inside) or is_wordy(inside))
+    return bool(rest or not inside.strip("([{") or re.search("[\"']", inside) or is_wordy(inside))
 
 
 def _is_phrase(sign: str, first: str, rest: str) -> bool:
@@ -119,8 +125,13 @@ def _is_phrase(sign: str, first: str, rest: str) -> bool:
     return len(words) > 3 or not is_ordinary(first)
 
 
-def _is_prose(value: str, rest: str) -> bool:
+def _is_prose(label: Label, value: str, rest: str) -> bool:
     """Whether a plain word starts a description, rather than being the password."""
     if not value.isascii():
         return value.isalpha() and (bool(rest.strip(".。")) or value[0] > "\u2e80")
-    return is_ordinary(value) or not (_LEADS_ON.match(rest) or (value.isdigit() and len(value) > 3))
+    if is_ordinary(value) or _LEADS_ON.match(rest) or (value.isdigit() and len(value) > 3):
+        return is_ordinary(value)
+    in_sentence = (
+        label.lead[-2:-1].isalpha() and not label.lead.endswith("param ") and "pass" in label.name.lower()
+    )
+    return value.istitle() or not in_sentence

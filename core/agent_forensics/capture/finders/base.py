@@ -13,7 +13,7 @@ HIDDEN = "\x1a"  # stands for each character of a placeholder that is already th
 BOUNDARY = r"(?:^|[^A-Za-z0-9])"  # RE2 has no lookbehind, and its \b takes an underscore for a letter
 QUOTE = r"""(?:\\*["'`])"""
 # What a viewer, a diff, a search or a quotation puts before each line of a file.
-GUTTER = r"(?:[ \t]*(?:[\w./-]{1,80}[:-]\d+[:-]|\d+[→\t:|]|[>#*+-]|//))?[ \t]*"
+GUTTER = r"(?:[ \t]*(?:[\w./-]{1,80}[:-]\d+[:-]|\d+[→\t:|]|[>*+-]|#{1,6}|//))?[ \t]*"
 
 
 class Finder(NamedTuple):

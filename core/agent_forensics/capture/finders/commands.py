@@ -64,7 +64,7 @@ def _in_command(text: str, spans: Iterator[Span]) -> Iterator[Hit]:
                 last = text.rindex("@", first, last)
             value = text[first:last]
             if (
-                value[:1] not in "-/"
+                not re.match(r"-|/[a-z]+\Z", value)
                 and not says_nothing(value)
                 and not (is_ordinary(value) and len(value) < 6)
             ):
@@ -104,7 +104,9 @@ def _is_given(_before: str, value: str, _after: str) -> bool:
 
 
 def _bearer(_before: str, value: str, _after: str) -> bool:
-    return not is_wordy(value)
+    return not is_wordy(value) or (
+        value.islower() and len(re.findall("[-_]", value)) > 1 and not says_nothing(value)
+    )
 
 
 _IN_URL = r"://[^\s/:]*:[^\s@]*@"
@@ -126,7 +128,7 @@ FINDERS = (
     form("PASSWORD", r"""://[\w.-]+:(\d*[A-Za-z+][^\s/"'@]*/[^\s"'@]*)@""", _unlike_a_word, hint=_IN_URL),
     form("PASSWORD", r"""\w:([^\s:"'@]+)@(?:tcp|unix)\(""", _is_given, hint=r"@(?:tcp|unix)\("),  # Go's MySQL
     form("PASSWORD", r"jdbc:oracle:\w+:\w+/([^\s@]+)@", _is_given, hint="jdbc:oracle"),
-    form("SECRET", r"://(\w{20,})@", _unlike_a_word, hint=r"://\w+@"),  # a token in the place of a user
+    form("SECRET", r"https?://(\w{20,})@", _unlike_a_word, hint=r"://\w+@"),  # a token in the place of a user
     form(  # a line of .pgpass
         "PASSWORD",
         r"""(?m)(?:^|[\t"'→ ])[\w.*-]+:(?:[56]\d{3}|\*):[\w*-]+:[\w*.@-]+:([^\s"'*][^\s"']*)""",

@@ -26,7 +26,7 @@ class Label(NamedTuple):
         return bool(_LINE_START.fullmatch(self.lead))
 
 
-_LINE_START = regex(rf"""(?:.*": \\*"|{GUTTER})(?:export |- )?[*"']*(?:[A-Z][\w-]* (?:\w+ )?)?""")
+_LINE_START = regex(rf"""(?:.*": \\*")?{GUTTER}(?:export |- )?[*"']*(?:[A-Z][\w-]* (?:\w+ )?)?""")
 _OPENING = regex(r"""(?:[bruNE@]|\$(?='))?(\\*)(["'`“‘「『«„])(\1\2\1\2)?""")
 _CLOSERS = dict(zip("“‘「『«„", "”’」』»“", strict=True))
 _OPENERS = dict(zip(")]}>", "([{<", strict=True))

@@ -13,7 +13,7 @@ _LETTERS = regex(r"[A-Za-z_][A-Za-z_.'-]*")
 _SYLLABLES = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _OPAQUE = regex(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16}")
 _STAND_INS = (
-    r"\W{0,3}|[*•●xX.#_-]+|[a-z_-]{0,8}(?:\.\.\.|…|\*{3,})",  # blanked out
+    r"\W{0,3}|[*•●xX.#_-]+|[a-z_-]{0,8}(?:\.\.\.|…|\*{3,})|[a-z]{2,3}[-_]",  # blanked out
     r"\$(?:[A-Z_][A-Z0-9_]*|[a-z]{1,3}|\d|env:\w+|(?i:[a-z_]*(?:pass|pw|secret|key|token|cred)[a-z_]*))",
     r"\$\{.*\}|\$\([a-z]+(?:[ )].*)?|\$?\{\{(?:[ .].*|[A-Za-z_.]*(?:[}|(\[].*)?)|<%.*",  # templates
     r"[#$]?\{(?:[A-Za-z_.]*(?:[(\[].*)?|\d)(?:![rs])?\}|%[sdrv]|%\(\w+\)s|%[A-Z_]+%",  # format strings
@@ -34,10 +34,13 @@ _MESSAGE = regex(
 )
 # An address, a version, a date, an amount with its unit, or a ticket's number.
 _FIGURE = regex(
-    r"0x[0-9a-fA-F]{1,40}|[v^~<>=]*\d+(?:\.\d+)+\S*|\d{4}-\d\d-\d\d\S*|\d{1,4}(?:[-.]\d+)?(?:-[a-z]+|[a-z]{1,3})"
+    r"0x[0-9a-fA-F]{1,40}|[v^~<>=]*\d+(?:\.\d+)+\S*|\d{4}-\d\d-\d\d\S*|\d{1,4}(?:[-.]\d+)?"
+    r"(?:-[a-z]+|[kKMGT]i?[Bb]?|m?s|[mhdx]|min|st|nd|rd|th|px|bits?|days?)"
     r"|[A-Z]+-[\d-]+|#[0-9A-Fa-f]{6}"
 )
-_CLASS = regex(r"[\w.]*[a-z\d](?:Key|Types?|Str|String|Token|Field|Bytes|Error)")
+_CLASS = regex(
+    r"[\w.]*(?:Private|Public)Key|[\w.]*[a-z\d](?:Types?|Str|String|Field|Bytes|Error|Array(?:<.*)?)"
+)
 # A call, an index or a keyword argument, with its name as the group; or a regular expression.
 _EXPRESSION = regex(
     r"""[@:]?([A-Za-z_][\w.]{2,})(?:[(\[][\w.,:="' -]*(?:[)\]]+(?:[.(\[].*)?)?\Z|=[A-Za-z"']|=\d+\Z)"""
@@ -52,7 +55,7 @@ _ORDINARY = regex(
     r"|yield|auto|default|optional|invalid|incorrect|correct|valid|wrong|weak|strong|secure|blank|error|fail"
     r"|failure|success|sorry|reset|change|forgotten|present|absent|mismatch|here|below|above|field|value|name"
     r"|type|description|input|bearer|basic|digest|missing|pending|being|working|expiring|active|available"
-    r"|different|authentication|[a-z]{3,}ed)[.,:;!?]*"
+    r"|different|using|authentication|[a-z]{3,}ed)[.,:;!?]*"
 )
 
 

@@ -7,7 +7,7 @@ from agent_forensics.capture.finders.extent import Label
 from agent_forensics.capture.finders.looks import fits, is_ordinary
 from agent_forensics.model.regex import regex
 
-_CONTENT = r"\s*(?:<!\[CDATA\[(.{1,4000}?)\]\]>|([^<>\s](?:[^<>]*[^<>\s])?))\s*(?:</|\Z)"
+_CONTENT = r"\s*(?:<!\[CDATA\[(.{1,4000}?)\]\]>|([^<>\s]+\Z|[^<>\s](?:[^<>]*[^<>\s])?(?=\s*</)))"
 _ELEMENT = regex(rf"[^<>\n]{{0,200}}(?<!/)>{_CONTENT}")
 _IN_TAG = regex(r"""<(?:\w+:)?\Z|<(?!label|a |button|th|h\d)\w+ [^<>]*\b(?:name|key|id|class)=\\*["']\Z""")
 _NEIGHBOUR = regex(

@@ -20,8 +20,9 @@ _ROMANCE = regex(r"(?i)passe\Z|contrase|senha|cl[éa]|chave|парол")
 _BEFORE = regex(r"""(?:^|[\s"'`])([^\s"'`]{6,})["'`]? (?:is|as) (?:my|the|your|our) (?:new )?\Z""")
 _OWNED = regex(r"(?i)\b(?:my|his|her|our|new|temporary|wi-?fi|admin|root) (?:\w+ )?\Z")
 _ENDS_CLAUSE = regex(r"""[!'\s]{0,9}(?:\n|\Z)|[.,"]| and """)
+_NO_WORD = regex(r"(?:[a-z]+[-_.]){2,}[a-z]+|(?:[A-Z][a-z]+){2,}|\w+=+")
 _PHRASE = regex(r"[a-z]{3,12}(?: [a-z]{3,12}){2,23}(?=[.,\"\f\r\n]|\Z)")
-_SPACE = regex(r"[ \t]{1,40}(?:[05789] )?(?=\S)")  # a router's configuration says how it is encoded
+_SPACE = regex(r"[ \t\u3000]{1,40}(?:[05789] )?(?=\S)")  # a router says how it is encoded
 _SETS = regex(r"(?:\b(?:ENV|ARG|(?i:setenv)|setx|set(?: -\w+)?|config(?::set)?)|#define) +[\w:/]*\Z")
 _DIRECTIVE = regex(rf"{GUTTER}|.*\b(?:login|user|username|machine|enable) \S* ?(?:privilege \d+ )?")
 _NO_VALUE = regex(r"[-=(\[{<|│]|[A-Za-z_-]+=[^=]")
@@ -31,13 +32,14 @@ _SECOND = regex(
     rf"(?:{QUOTE}?\])?{QUOTE}?(?: ?,\s{{0,40}}(?:default=)?|\)\)?\.(fill|type|send_?[kK]eys)\()(?=b?{QUOTE})"
 )
 _CALLED = regex(rf"(\w*)\(\s*(?:b?{QUOTE}[^\s\"']*|:)?\Z")
-_SETTER = regex(r"(?i)define|(?:set|put|add|with)\w*|fill|type|header|getenv|env")
+_SETTER = regex(r"(?i)define|(?:\w+_)?(?:set|put|add|with)\w*|fill|type|header|getenv|env")
 _GETTER = regex(r"(?i)get|read|fetch|load|has|delete")
 _NAMES_IT = regex(
     rf"(?i:name|key|id|type|selector|element|label|field|variable){QUOTE}?[ :=][^,=\n]{{0,40}}\Z"
 )
 _ITS_VALUE = regex(
-    rf"(?s)(?:(?![nN]ame\W|\n *- |[}}>]).){{0,160}}?(?:\b|Parameter)(?i:value|default|text){QUOTE}?( *[:=] *)"
+    rf"(?s)(?:(?![nN]ame\W|\n *- |[}}>]).){{0,160}}?"
+    rf"(?:\b|Parameter)(?i:value|default(?!=)|text){QUOTE}?( *[:=] *)"
 )
 _VALUE_FIRST = regex(
     rf"\b[vV]alue{QUOTE}?( ?[:=] ?)[^\n{{}}<>]*[\s,]{QUOTE}?(?i:name|key|type){QUOTE}? ?[:=] ?{QUOTE}?\Z"
@@ -99,8 +101,10 @@ def _said(label: Label, verb: re.Match[str]) -> Iterator[Span]:
     elif stated and label.name.lower().endswith("phrase") and (phrase := _PHRASE.match(text, start)):
         span, plainly = phrase.span(), True
     else:
-        one_word = stated and value.isalpha() and len(value) > 5 and _ENDS_CLAUSE.match(text, span[1])
-        plainly = bool(one_word and not is_ordinary(value)) or (value.isdigit() and len(value) > 3)
+        one_word = stated and len(value) > 5 and _ENDS_CLAUSE.match(text, span[1])
+        unusual = verb[0].endswith(" is ") and "pass" in label.name.lower() and _NO_WORD.fullmatch(value)
+        plainly = bool((one_word or unusual) and not is_ordinary(value.rpartition("-")[2]))
+        plainly = plainly or (value.isdigit() and len(value) > 3)
     if fits(label.field, text[slice(*span)], plainly=plainly):
         yield span
 

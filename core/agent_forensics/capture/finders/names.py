@@ -33,7 +33,7 @@ _PASSWORD_ABROAD = (
     "|cl[ée].?(?:d.)?api|cl[ée].?secr[èe]te|(?:clave|chave).?(?:de.?)?(?:api|secreta|acceso)|chiave.?api"
     "|api.?schl[üu]ssel|api.?ключ|ключ.?api|секретный.?ключ"
 )
-_TOKEN_ABROAD = "令牌|トークン|토큰|токен|clave|jeton|mdp"
+_TOKEN_ABROAD = "令牌|秘密|トークン|토큰|токен|clave|jeton|mdp"
 _KEYS = "api|secret|access|private|signing|encryption|account|master|subscription|shared|license"
 _TOKENS = "access|refresh|auth|api|bearer|session|bot|github|gh|slack|hf|npm|private"
 _WORDPRESS = "(?:AUTH|LOGGED_IN|NONCE)_(?:KEY|SALT)"
@@ -44,7 +44,7 @@ _PHRASE = "(?:seed|recovery).?phrase|mnemonic"
 PASSWORD_WORD = rf"(?i:pass(?:word|wd|.?phrase|code)|{_PHRASE}|{_PASSWORD_ABROAD})"
 SECRET_WORD = (
     rf"(?i:secret(?:.?(?:access.?)?key)?|(?:{_KEYS})[ _-]?key|(?:{_TOKENS})[_-]?token|authorization|cookie"
-    r"|pwd|(?:\b|_)(?:pw|psw|psk)|masterauth|requirepass|storepass|[_.-]pass)"
+    r"|pwd|(?:\b|_)(?:pw|psw|psk)|masterauth|requirepass|storepass|[_.-]pass|--token)"
     rf"|{_WORDPRESS}"
 )
 VAGUE_WORD = (
@@ -60,13 +60,14 @@ _SECRETS = (
 )
 _ENDING = r"base|value|string|confirm|confirmation|again|hash|plain|text|b|data|prod|dev|new|old|\d\d?"
 _NOT_ONE = (
-    r" (?:has|is|use|show|hide|needs?|requires?|allow|forgot|num|min|max|no) .*|.* old ?pwd| accesskey"
+    r" (?:num|min|max) .*|.* old ?pwd"
     r"|.*(?:page|paging|pagination|next|continuation|sync|cursor|delta|skip|resume|scroll|start|starting|end"
     r"|forward|backward|prev|previous|idempotency|client request|change|cancel|cancellation|progress|eos|bos"
     r"|pad|unk|sep|cls|mask|special|stop|first|last|per|put|total) ?token"
     r"|.*(?:smart|head|micro|ear| i) ?phones?"
 )
 _NAMES = (
+    (rf" (?:has|is|use|show|hide|needs?|requires?|allow|forgot|no) .*(?:{_SECRETS})", _MIXED),
     (rf".*(?:{_SECRETS})(?: (?:{_ENDING})){{0,3}}", SECRET),
     (r" (?:pwd|pw)|.*(?:cookies?|credentials?)", SECRET._replace(sure=False)),
     (r"(?:.*headers?)?(?: proxy| http)? ?authorization|(?: basic)? ?auth| pass", _MAYBE),

@@ -31,7 +31,7 @@ _WRAPPER = regex(
 )
 _NEXT_ITEM = regex(rf"{QUOTE},\s{{0,80}}(?={QUOTE})")
 SCHEME = regex(
-    rf"b?{QUOTE}?(?i:bearer|basic|token|bot|negotiate|ntlm|ssws|splunk|[a-z-]*key) +([\w.~+/=|:-]+)"
+    rf"b?{QUOTE}?(?i:bearer|basic|token|bot|negotiate|ntlm|ssws|splunk|[a-z-]*key) +([\w.~+/=|:@!#%^-]+)"
 )
 _COOKIES = regex(rf"""{QUOTE}?([\w.-]{{1,80}}=(?:"[^\s"]*"(?=;|\s|\Z)|[^\r\n\f"'\\])+)""")
 _BLOCK = regex(r"(?:[|>][+-]?\d?|<<[-~]?['\"]?(\w+)['\"]?)[ \f\r]*\n")
@@ -86,7 +86,7 @@ def on_next_lines(label: Label, position: int, *, plainly: bool) -> Iterator[Spa
         value, is_string = text[start:end], start > lead.end()
         if lead[0].endswith("#") and looks_secret(value):
             start -= 1
-        if not ENDS_LINE.match(text, end):
+        if not (ENDS_LINE.match(text, end) or (text.startswith(" (", end) and looks_secret(value))):
             return
         one_word = plainly and value.isalnum() and not is_ordinary(value) and label.name[-1] != "s"
         if value[:1] != HIDDEN:

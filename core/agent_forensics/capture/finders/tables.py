@@ -19,7 +19,8 @@ _ENDS_CELL = regex(
 )
 _HEAD = regex(r"""[\w#(][^=\n{}<>\[\]'"|:]{0,47}:?|""")
 _OPENS_STRING = regex(r""".*(?:: ?|[=(\[] ?b?)\\*["']""")
-_CODE = regex(r".*(?:[,;(:]\s*\Z|\) |')")
+_CODE = regex(r".*(?:[;(:]\s*\Z|\) )|(?=\s|.*, ).*(?:,\s*\Z|')")
+_HEADS_VALUES = regex(r"(?i)[|│,;\t] *\**(?:value|wert|valeur|valor|值)\b")
 _WHO = regex(r"(?i).*(?:user|login|mail|account)")
 _ITEM = (
     r"""\\*"(?:[^"\\]|\\+[^"\\]|\\"(?!\s*[,\])]))*+\\*"|"""
@@ -111,17 +112,20 @@ def _is_surely_table(line: str, heads: list[str], style: Style) -> bool:
     """Code and prose have commas and spaces too, so between those a value has to look like a secret."""
     if style == "columns":
         return (len(heads) > 2 or line.isupper()) and all(head.count(" ") < 3 for head in heads)
-    return style in ("bars", "\t") or (style != "words" and f"{style} " not in line)
+    titled = all(head[:1].isupper() and head.count(" ") < 2 for head in heads) and any(map(_WHO.match, heads))
+    return style in ("bars", "\t") or (style != "words" and (titled or f"{style} " not in line))
 
 
 def _beside(label: Label, cells: Row, names: list[str], style: Style) -> Iterator[Hit]:
     """The value in a row that starts with its name."""
     is_pair, framed = style in ("bars", "\t") and sum(map(bool, names)) == 2, names[0] == ""
     drawn = is_pair or style in ("\t", "columns") or (style == "bars" and framed)
-    for start, end in cells[: 2 if drawn else len(names) < 4 and style != "words"]:
+    above = label.text[max(0, label.start - _WIDEST) : label.start].rpartition("\n\n")[2]
+    for at, (start, end) in enumerate(cells[: 2 if drawn else len(names) < 4 and style != "words"]):
         value = label.text[start:end]
         one_word = is_pair and value.isalnum() and (framed or not value[0].isupper())
-        plainly = one_word and not is_ordinary(value) and not field_named(value)
+        is_value = at == 0 and style != "columns" and _HEADS_VALUES.search(above.partition("\n")[0])
+        plainly = bool(one_word or is_value) and not is_ordinary(value) and not field_named(value)
         if fits(label.field, value, plainly=plainly) and not re.match(r"[\w.]+[(\[=]", value):
             yield start, end, label.field.kind
 
