@@ -1,13 +1,15 @@
 """A secret with no form of its own is known by its name, wherever and however that is written."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_forensics import Forensics
-from tests.redaction.support import assert_masks, marked, masked
+from tests.redaction.support import assert_masks, filled, marked, masked
 
 PASSWORD = "Vq7" + "mKz2pLw9"
 
@@ -191,6 +193,19 @@ def test_code_prose_and_stand_ins_are_kept(value):
 def test_any_mix_cut_off_anywhere_is_stored_and_masking_it_again_changes_nothing(cases, length):
     stored = masked("\n\n".join(cases).replace("§", PASSWORD)[:length])
     assert masked(stored) == stored
+
+
+def test_a_finalizer_is_redacted_while_the_interpreter_exits(db):
+    script = f"""
+import sys, agent_forensics
+class Agent:
+    f = agent_forensics.Forensics(db_path=sys.argv[1])
+    def __del__(self): self.f.finish({[filled(case, PASSWORD) for case in CASES]!a})
+agent = Agent()
+"""
+    subprocess.run([sys.executable, "-c", script, db], check=True)
+    with Forensics(db_path=db) as f:
+        assert marked(f.events()[0].output_data["response"]) == filled(CASES, "§")
 
 
 def test_a_search_for_the_real_password_finds_where_it_stood(db, cli):

@@ -24,7 +24,8 @@ _LINE_ESCAPE = regex(r"(\\\\{0,3}[nrt])")
 _BLANKS = {
     "\\" * n + letter: "\f" * n + blank for n in range(1, 5) for letter, blank in ("n\n", "r\f", "t\t")
 }
-_WEB_ESCAPE = regex(r"(%[0-7][0-9A-Fa-f]|&(?:[a-z]{2,4}|#\d\d|#x[0-9a-fA-F]{2});)")
+_ENTITIES = {"quot": '"', "apos": "'", "lt": "<", "gt": ">", "amp": "&", "nbsp": " "}
+_WEB_ESCAPE = regex(r"(%[0-7][0-9A-Fa-f]|&(?:quot|apos|lt|gt|amp|nbsp|#\d\d|#x[0-9a-fA-F]{2});)")
 
 
 class PlainText:
@@ -83,6 +84,6 @@ def _undisguised(found: str) -> str:
 
 @lru_cache(maxsize=512)
 def _web_decoded(found: str) -> str:
-    import html
-
-    return chr(int(found[1:], 16)) if found[0] == "%" else html.unescape(found).replace("\xa0", " ")[:1]
+    if found[0] == "%" or found[2] == "x":
+        return chr(int(found.rstrip(";")[-2:], 16))
+    return chr(int(found[2:-1])) if found[1] == "#" else _ENTITIES[found[1:-1]]

@@ -127,6 +127,7 @@ def _any_pattern() -> Any:
         "|".join(encoded),
     ):
         # It is given text as it came, in which a word may start after an escaped line break.
-        patterns.Add(re.sub(rf"{re.escape(BOUNDARY)}|\\b", r"(?:\g<0>|\\\\[nrt])", pattern))
+        starts = pattern.replace(BOUNDARY, rf"(?:{BOUNDARY}|\\[nrt])").replace(r"\b", r"(?:\b|\\[nrt])")
+        patterns.Add(starts)
     patterns.Compile()
     return patterns.Match
