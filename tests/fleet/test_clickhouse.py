@@ -391,3 +391,17 @@ def test_a_trace_that_moves_after_it_was_shipped_is_there_once(db, fleet, ship):
 def test_a_proxys_retry_after_is_obeyed(status, db, cli, monkeypatch):
     happened, _ = ship_to_a_busy_target("clickhouse", status, "90", db, cli, monkeypatch)
     assert happened[:3] == ["request", pytest.approx(90, abs=0.3), "request"]
+
+
+def test_an_erased_note_on_an_incident_goes_and_the_others_stay(db, fleet, cli):
+    with Forensics(db_path=db) as f, Casefile(db) as casefile:
+        for f.session in ("ann", "bob"):
+            f.tool_call(f"delete_{f.session}")
+        casefile.refresh()
+        for incident in incidents(casefile):
+            set_state(casefile, incident.fingerprint, "acknowledged", f"about-{incident.subject}")
+    for verb in (("ship", "--to", fleet), ("forget", "--session", "ann", "--yes"), ("ship", "--to", fleet)):
+        assert cli(*verb, "--db", db).exit_code == 0
+    with open_casefile(fleet) as remote:
+        found = sorted((i.subject, i.state, i.note) for i in incidents(remote))
+    assert found == [("delete_ann", "acknowledged", ""), ("delete_bob", "acknowledged", "about-delete_bob")]

@@ -94,6 +94,14 @@ def test_a_file_renamed_under_a_writer_that_is_killed_keeps_its_events(db, tmp_p
     assert not list(tmp_path.glob("*orphan*"))
 
 
+def test_a_file_can_be_rotated_over_the_last_one_that_crashed(db, tmp_path, start):
+    for _ in range(2):
+        agent = start()
+        ids = agent.record()
+        agent.kill()
+        assert stored_ids(db.replace(tmp_path / "last.db")) == ids
+
+
 def test_a_log_whose_file_went_to_another_folder_is_kept_for_recover(db, tmp_path, start, cli, caplog):
     agent = start()
     ids = agent.record()

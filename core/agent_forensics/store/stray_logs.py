@@ -57,9 +57,12 @@ def clear_the_way(path: Path, deadline: float) -> None:
 def fetch_log(path: Path) -> None:
     """Brings a file the log that stayed behind when it was renamed within its folder."""
     with suppress(OSError, BusyError):  # the folder may be read-only
-        if not has_news(path, None) and _former_name(path):
+        owner = owner_of(path)
+        has_own = has_news(path, None) and (not owner or owner.inode == inode(path))
+        if not has_own and _former_name(path):
             with _folder_lock(path.parent, time.monotonic() + 1):
                 if former := _former_name(path):
+                    _set_aside(path, owner_of(path))  # that of a file which this one replaced
                     _move_log(former, path)
 
 
