@@ -67,7 +67,7 @@ def test_every_kind_of_item_block_and_event_is_known():
     items, blocks, events = map(type_names, (ResponseItem, BetaContentBlock, ResponseStreamEvent))
     assert min(map(len, (items, blocks, events))) > 15
     parts = [{"role": "assistant", "content": [{"type": name}]} for name in blocks]
-    messages = read_request([*parts, *({"type": name} for name in items if name != "message")])
+    messages = read_request([*parts, *({"type": name, "id": "i"} for name in items if name != "message")])
     assert [part.kind for message in messages for part in message.unread] == []
     assert [name for name in events if not Stream().add({"type": name})] == []
 

@@ -101,6 +101,16 @@ def test_a_chat_refusal_a_legacy_call_and_a_blocked_prompt():
     assert read_reply({"promptFeedback": {"blockReason": "SAFETY"}}).finish_reason == "SAFETY"
 
 
+def test_an_answer_of_the_callers_own_keeps_its_words_beside_its_usage():
+    reply = read_reply({"answer": "Done.", "usage": {"input_tokens": 5}})
+    assert (reply.message.text, reply.usage.input_tokens) == ('{"answer":"Done."}', 5)
+
+
+def test_a_part_is_no_call_for_its_name_alone():
+    (message,) = read_message({"role": "assistant", "content": [{"type": "phone_call", "number": 5}]})
+    assert (message.calls, [part.kind for part in message.unread]) == ([], ["phone_call"])
+
+
 def test_a_server_tool_has_its_exit_code():
     reply = read_reply(shapes.SERVER_TOOL)
     (result,) = reply.results
@@ -115,6 +125,9 @@ def test_a_server_tool_has_its_exit_code():
         {"output": [1]},
         {"done": True},
         [{"id": 1}],
+        [{"id": 1, "error": "late"}],
+        {"type": "phone_call", "number": 5},
+        {"author": "bot", "title": "Hi"},
         {"usage": "low"},
     ],
 )

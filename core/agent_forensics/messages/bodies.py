@@ -4,7 +4,7 @@ from typing import Any
 
 from agent_forensics.messages.message import Message, Reply, Usage
 from agent_forensics.messages.parts import reader_of
-from agent_forensics.messages.reading import bare_message, read_message, role_of
+from agent_forensics.messages.reading import BODY_KEYS, bare_message, read_message, role_of
 from agent_forensics.messages.usage import read_usage
 from agent_forensics.messages.values import fields, first, listing, spelled, text_of, word
 
@@ -14,6 +14,8 @@ _USAGE_KEYS = (
 _MODEL_KEYS = ("model", "model_version", "modelVersion", "model_name", "modelId", "model_id")
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "finishReason", "done_reason")
 _NOTE_KEYS = ("response_metadata", "metadata", "generation_info", "llm_output")
+_MESSAGE_KEYS = frozenset({"role", "call_id", "summary", *BODY_KEYS})
+_ABOUT_KEYS = frozenset({"id", "object", "done", "tool_calls", *_USAGE_KEYS, *_MODEL_KEYS, *_FINISH_KEYS})
 _ERROR_BODY = frozenset({"error", "type", "request_id"})
 
 
@@ -23,7 +25,7 @@ def read_body(response: Any) -> Reply | None:
     choices = list(map(fields, listing(first(body, "choices", "candidates"))))
     generations = listing(next(iter(listing(body.get("generations"))), None))
     output = body.get("output")
-    if role_of(body) == "assistant":
+    if role_of(body) == "assistant" and not _MESSAGE_KEYS.isdisjoint(body):
         reply = merged(read_message(body))
     elif choices and (first(choices[0], "message", "content", "text", *_FINISH_KEYS) is not None):
         reply = _of_choices(choices)
@@ -39,6 +41,10 @@ def read_body(response: Any) -> Reply | None:
         reply = Reply(finish_reason=word(blocked))
     elif _is_bare_reply(body):
         content = first(body, "content", "text", "response", "completion", "output_text")
+        if content is None and not body.get("error") and not body.get("done"):  # the caller's own fields
+            content = (
+                spelled(own) if (own := {k: v for k, v in body.items() if v and k not in _ABOUT_KEYS}) else ""
+            )
         reply = merged(read_message(body | {"role": "assistant", "type": None, "content": content}))
     else:
         return None

@@ -130,7 +130,11 @@ def _tool_listing(draft: Draft, part: _Part) -> None:
 
 
 def _call(draft: Draft, part: _Part) -> None:
-    draft.said.calls.append(call := read_call(part))
+    call = read_call(part)
+    if call.id is None and f"{call.name}_call" == part.get("type") and not call.arguments:
+        draft.said.unread.append(Unread(part["type"], part))  # only its type's ending suggests a call
+        return
+    draft.said.calls.append(call)
     draft.answer(own_result(part, call))
 
 

@@ -24,7 +24,7 @@ def known_reply(response: Any) -> Reply | None:
         return None if isinstance(response, str) else read_body(response)
     if len(response) == 1 and not _is_chunk(response[0]) and (whole := read_body(response[0])):
         return whole
-    if not any(map(_is_chunk, response[:3])):
+    if not (response and (any(map(_is_chunk, response[:3])) or all(isinstance(it, str) for it in response))):
         return read_items(response)
     stream = Stream()
     for chunk in response:
@@ -84,8 +84,9 @@ def call_data(call: ToolRequest) -> dict[str, Any]:
 
 
 def _is_chunk(value: Any) -> bool:
-    choice = fields(next(iter(listing(fields(value).get("choices"))), None))
-    return not choice.get("message") and fields(value).get("role") is None and Stream().add(value)
+    given = fields(value)
+    choice = fields(next(iter(listing(given.get("choices"))), None))
+    return bool(given) and not choice.get("message") and given.get("role") is None and Stream().add(value)
 
 
 def _is_list_of_lines(value: Any) -> bool:

@@ -110,7 +110,7 @@ class Stream:
             self._anthropic(kind, chunk)
         elif kind == "AIMessageChunk":
             self._langchain(chunk)
-        elif kind == "error" or (not kind and chunk.get("error")):
+        elif kind == "error" or (len(chunk) == 1 and chunk.get("error")):
             self._fail(chunk.get("error") or chunk)
         elif kind == "chunk":
             return self._read(fields(chunk.get("chunk")))
