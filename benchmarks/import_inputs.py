@@ -46,6 +46,40 @@ def _codex(session: int) -> Lines:
         yield {"timestamp": time, "type": "event_msg", "payload": {"type": "token_count", "info": info}}
 
 
+def _gemini_cli(session: int) -> Lines:
+    yield {"sessionId": f"run-{session}", "projectHash": "0"}
+    for key, time, llm, tool in _turns(session):
+        reply = {"id": key, "timestamp": time, "type": "gemini", "content": llm["output"]}
+        yield (reply := reply | {"tokens": {"input": 900, "output": 60}})
+        result = [{"functionResponse": {"id": key, "response": {"output": json.dumps(tool["output"])}}}]
+        call = {"id": key, "name": tool["action"], "args": tool["input"], "status": "success"}
+        yield reply | {"toolCalls": [call | {"result": result}]}
+
+
+def _qwen_code(session: int) -> Lines:
+    usage = {"promptTokenCount": 900, "candidatesTokenCount": 60}
+    for key, time, llm, tool in _turns(session):
+        line = {"sessionId": f"run-{session}", "timestamp": time, "uuid": key}
+        call = {"id": key, "name": tool["action"]}
+        parts = [{"text": llm["output"]}, {"functionCall": call | {"args": tool["input"]}}]
+        yield line | {"type": "assistant", "message": {"parts": parts}, "usageMetadata": usage}
+        parts = [{"functionResponse": call | {"response": {"output": json.dumps(tool["output"])}}}]
+        yield line | {"type": "tool_result", "message": {"parts": parts}}
+
+
+def _opencode(session: int) -> Lines:
+    messages = []
+    for key, time, llm, tool in _turns(session):
+        state = {"status": "completed", "input": tool["input"], "output": json.dumps(tool["output"])}
+        parts = [
+            {"type": "text", "text": llm["output"]},
+            {"type": "tool", "tool": tool["action"], "callID": key, "state": state},
+            {"type": "step-finish", "tokens": {"input": 900, "output": 60}},
+        ]
+        messages.append({"info": {"id": key, "role": "assistant", "time": {"created": time}}, "parts": parts})
+    yield {"info": {"id": f"run-{session}", "time": {}}, "messages": messages}
+
+
 def _langfuse(session: int) -> Lines:
     for key, time, llm, tool in _turns(session):
         line = {"trace_id": f"run-{session}", "start_time": time, "end_time": time}
@@ -176,6 +210,7 @@ def _vercel(session: int) -> Lines:
 
 FORMATS: dict[str, Callable[[int], Lines]] = {
     "OTLP JSON": _otlp, "Langfuse": _langfuse, "Claude Code": _claude_code, "Codex": _codex,
+    "Gemini CLI": _gemini_cli, "Qwen Code": _qwen_code, "opencode": _opencode,
     "agent log lines": _log_lines, "chat messages": _chat, "Vercel UI messages": _vercel,
     "OpenHands": _openhands, "SWE-agent": _swe_agent, "mini-swe-agent": _mini_swe_agent, "ATIF": _atif,
     "Inspect": _inspect, "pydantic-ai": _pydantic_ai, "Google ADK": _google_adk,

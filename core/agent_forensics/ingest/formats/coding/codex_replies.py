@@ -69,7 +69,7 @@ class ModelCalls:
         self._is_open, self.is_counted = self._counts_first, True
         sent, received, cached, written = counts
         self._talk.hear(
-            self._latest, Reply(usage=Usage(sent, received, cached, written or None), model=model)
+            self._latest, Reply(usage=Usage(sent or None, received, cached, written or None), model=model)
         )
 
 
