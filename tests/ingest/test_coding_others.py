@@ -161,3 +161,17 @@ def test_opencodes_database_is_followed_as_its_rows_change(db, tmp_path):
             batch.commit()
     assert (importer.outcome.format, totals(db)) == ("opencode", (1, 1, 1, 100, 10))
     assert "hunter2" not in str(only_session(db).events)
+
+
+def test_opencodes_older_folder_of_small_files_is_read_as_sessions(cli, db, tmp_path):
+    files = {
+        "message/oc/msg_1.json": {"id": "msg_1", "role": "user", "time": {"created": BEGAN}},
+        "message/oc/msg_2.json": {"id": "msg_2", "role": "assistant", "time": {"created": BEGAN + 1}},
+        "part/msg_1/prt_1.json": {"type": "text", "text": "Build"},
+        "part/msg_2/prt_2.json": opencode_tool(status="completed", output="no rule", metadata={"exit": 2}),
+        "part/msg_2/prt_3.json": FINISH,
+    }
+    for name, record in files.items():
+        write_lines(tmp_path / "opencode/storage" / name, [record])
+    assert cli("import", tmp_path / "opencode", "--db", db).exit_code == 0
+    assert (totals(db), spoken(only_session(db))) == ((1, 1, 1, 100, 10), ["Build"])

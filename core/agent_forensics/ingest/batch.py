@@ -86,12 +86,10 @@ class Batch:
         sql = "SELECT event_id FROM events WHERE session_id = ? AND ledger = 0"
         return {row[0] for row in self.store.reader.query(sql, (self._settled(session_id),))}
 
-    def stored(self, session_id: str, *event_types: str, agent: str | None = None) -> list[Event]:
-        """The events of some types that a session, or one of its agents, has so far."""
+    def stored(self, session_id: str, *event_types: str) -> list[Event]:
+        """The events of some types that a session has so far."""
         where = f"session_id = ? AND ledger = 0 AND event_type IN ({', '.join('?' * len(event_types))})"
-        named = agent and self.store.encoder.name(agent)
-        given = (self._settled(session_id), *event_types, named)
-        return self.store.reader.select(f"{where} AND agent_id = coalesce(?, agent_id)", given)
+        return self.store.reader.select(where, (self._settled(session_id), *event_types))
 
     @cached_property
     def _assembler(self) -> Assembler:

@@ -26,6 +26,11 @@ def check_exist(paths: Iterable[Path]) -> None:
             raise ForensicsError(f"{path} does not exist")
 
 
+def is_opencode_storage(folder: Path) -> bool:
+    """Whether a folder holds sessions as opencode once kept them, in a file for each message and part."""
+    return (folder / "part").is_dir() and any(folder.glob("message/*/msg*.json"))
+
+
 def inputs_in(paths: Iterable[Path]) -> Iterator[Input]:
     """Files as they are named, and those in each folder by name. Links to folders are not followed."""
     for path in paths:
@@ -36,6 +41,10 @@ def inputs_in(paths: Iterable[Path]) -> Iterator[Input]:
             subfolders[:] = sorted(
                 name for name in subfolders if name not in (".git", ".venv", "node_modules")
             )
+            if "part" in subfolders and is_opencode_storage(Path(folder)):
+                subfolders.clear()
+                yield Input(Path(folder), named=False)
+                continue
             if any(is_event_file(Path(folder, name)) for name in sorted(names)[:5]):
                 yield Input(Path(folder), named=False)  # its files are one conversation
                 continue

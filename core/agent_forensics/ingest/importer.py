@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -14,9 +14,10 @@ from typing import Any, cast
 from agent_forensics.errors import ForensicsError, StoreError
 from agent_forensics.ingest import bundles, databases
 from agent_forensics.ingest.batch import Batch
+from agent_forensics.ingest.folders import is_opencode_storage
 from agent_forensics.ingest.formats import FORMATS
 from agent_forensics.ingest.formats.base import MISSHAPEN, Format, Origin, Outcome
-from agent_forensics.ingest.formats.coding.opencode_database import OpencodeDatabase
+from agent_forensics.ingest.formats.coding.opencode_storage import OpencodeDatabase, exports_in_folder
 from agent_forensics.ingest.formats.otlp import Otlp, add_export
 from agent_forensics.ingest.json_records import JsonRecords, Unreadable, read_whole
 from agent_forensics.ingest.otlp import from_protobuf
@@ -57,7 +58,10 @@ class Importer:
         try:
             if path.is_dir():
                 self._start_afresh()
-                self._attempt(None, lambda: self._recognise(None, bundles.conversation_in(path)))
+                if is_opencode_storage(path):
+                    self._attempt(None, partial(self._read_exports, exports_in_folder(path), 0))
+                else:
+                    self._attempt(None, lambda: self._recognise(None, bundles.conversation_in(path)))
                 return
             if bundles.is_event_file(path):
                 self._problem(None, "it is one event of an OpenHands conversation: give its folder")
@@ -153,14 +157,14 @@ class Importer:
         theirs = OpencodeDatabase(path)
         return theirs if theirs.is_recognised() else databases.DatabaseSource(path, self._batch)
 
-    def _read_exports(self, source: OpencodeDatabase, size: int) -> None:
-        for export, share in source.exports():
+    def _read_exports(self, exports: Iterable[tuple[Any, float]], size: int) -> None:
+        for export, share in exports:
             (self._record if self._format else self._recognise)(None, export)
             self._progress(int(share * size))
 
     def _read_database(self, source: databases.DatabaseSource | OpencodeDatabase, size: int) -> None:
         if isinstance(source, OpencodeDatabase):
-            self._attempt(None, partial(self._read_exports, source, size))
+            self._attempt(None, partial(self._read_exports, source.exports(), size))
             return
         self._attempt(None, partial(source.read, lambda share: self._progress(int(share * size))))
         self.outcome.format, self.outcome.unknown = source.title, source.title is None

@@ -26,6 +26,7 @@ _RECORD = (
     "event_id", "trace_id", "span_id", "parent_span_id", "call_id", "user_id", "provider", "model_version",
     "source_index",
 )  # fmt: skip
+_ALLOWED = {"human": "approved by a person", "policy": "allowed without asking"}
 
 
 def detail_page(view: SessionView, operation: Operation, side_by_side: bool) -> Page:
@@ -97,6 +98,7 @@ def _figures(operation: Operation) -> list[Span]:
         (f"first token after {wait}" if (wait := duration(detail("first_token_ms"))) else "", "muted"),
         (f"finish: {detail('finish_reason')}" if detail("finish_reason") else "", "muted"),
         (f"retry {detail('retry_attempt')}" if detail("retry_attempt") else "", "warn"),
+        (_ALLOWED.get(detail("allowed_by"), ""), "muted"),
         ("answered from a cache" if detail("cached") else "", "muted"),
     ]
     return list(joined(facts))

@@ -98,7 +98,7 @@ class ClaudeCode(SessionLines):
             else:
                 reply.message.extend(read)
         unique = _PROVIDERS_ID(str(message.get("id")))
-        if self.is_copied(line) or (unique and talk.replies_of(talk.agent).is_another_sessions(reply_id)):
+        if self.is_copied(line) or (unique and talk.replies.is_another_sessions(self.batch, reply_id)):
             talk.inherit(reply.message)
             return
         for part in [part for part in reply.message.attachments if part.get("type") == "fallback"]:

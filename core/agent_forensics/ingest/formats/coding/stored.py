@@ -1,6 +1,7 @@
 """What earlier imports stored of a session. Stored events cannot change, and must not be doubled."""
 
 import sys
+from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,18 +15,37 @@ _COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens
 _GONE = "gone"  # the text was pruned or erased, and must not come back
 _FIRST_STEP = f"SELECT min(+seq) FROM events WHERE session_id = ? AND ledger = 0 AND event_id LIKE '%{STEP}'"
 _BEFORE = """SELECT event_id, event_type, agent_id, timestamp, json_extract(meta, '$.call_id') FROM events
-             WHERE session_id = ? AND ledger = 0 AND +seq < ?"""
+             WHERE session_id = ? AND ledger = 0 AND +seq < ? AND json_extract(meta, '$.trace_id') IS NULL"""
 
-_every_reply: WeakKeyDictionary[Batch, set[str]] = WeakKeyDictionary()
+
+@dataclass(slots=True)
+class _Memory:
+    """What need not be looked up again for each file of one import."""
+
+    session_id: str | None = None  # the latest, which may have hundreds of subagents' files
+    session: "tuple[StoredReplies, FirstRelease] | None" = None
+    every_reply: set[str] | None = None
+
+
+_memories: WeakKeyDictionary[Batch, _Memory] = WeakKeyDictionary()
+
+
+def stored_session(batch: Batch, session_id: str) -> "tuple[StoredReplies, FirstRelease]":
+    """What a session holds so far."""
+    memory = _memories.setdefault(batch, _Memory())
+    if memory.session is None or memory.session_id != session_id:
+        memory.session = StoredReplies(batch, session_id, memory), FirstRelease(batch, session_id)
+        memory.session_id = session_id
+    return memory.session
 
 
 class StoredReplies:
     """A file may have been read in the middle of a reply. What that gains becomes an event of its own."""
 
-    def __init__(self, batch: Batch, session_id: str, agent: str) -> None:
-        self._batch = batch
+    def __init__(self, batch: Batch, session_id: str, memory: _Memory) -> None:
+        self._encoder, self._memory = batch.store.encoder, memory
         self._known: dict[str, tuple[dict[str, int], set[str]]] = {}  # usage, and digests of the texts
-        for event in batch.stored(session_id, "llm_call_end", CONTINUED, agent=agent):
+        for event in batch.stored(session_id, "llm_call_end", CONTINUED):
             self._note(event)
 
     def unstored(self, start: Event, end: Event) -> list[Event]:
@@ -34,25 +54,26 @@ class StoredReplies:
         for event in events:
             if event.event_type in ("llm_call_end", CONTINUED):
                 self._note(event)
-        _every_reply.get(self._batch, set()).add(start.event_id)
+        if self._memory.every_reply is not None:
+            self._memory.every_reply.add(start.event_id)
         return events
 
-    def is_another_sessions(self, reply_id: str) -> bool:
+    def is_another_sessions(self, batch: Batch, reply_id: str) -> bool:
         """Whether a reply is stored, and not in this session."""
         if reply_id in self._known:
             return False
-        if self._batch not in _every_reply:
-            self._batch.commit()
+        if self._memory.every_reply is None:
+            batch.commit()
             sql = "SELECT event_id FROM events WHERE event_type = 'llm_call_start'"
-            _every_reply[self._batch] = {row[0] for row in self._batch.store.reader.query(sql)}
-        return reply_id in _every_reply[self._batch]
+            self._memory.every_reply = {row[0] for row in batch.store.reader.query(sql)}
+        return reply_id in self._memory.every_reply
 
     def _rest(self, reply_id: str, end: Event) -> list[Event]:
         usage, texts = self._known[reply_id]
         data, totals = end.output_data, [getattr(end, name) or 0 for name in _COUNTS]
         gained = {name: n - usage[name] for name, n in zip(_COUNTS, totals, strict=True) if n > usage[name]}
         spoke = bool(data["response"]) and not texts & {_digest(data), _GONE}
-        spoke = spoke and _digest(self._batch.store.encoder.copy(data)) not in texts
+        spoke = spoke and _digest(self._encoder.copy(data)) not in texts
         if not (gained or spoke):
             return []
 
@@ -64,9 +85,8 @@ class StoredReplies:
             )  # fmt: skip
 
         more = event(CONTINUED, "reply continued", call_id=reply_id, **gained)
-        return (
-            [more, event("final_decision", "agent_finish")] if spoke and "tool_calls" not in data else [more]
-        )
+        is_answer = spoke and "tool_calls" not in data
+        return [more, event("final_decision", "agent_finish")] if is_answer else [more]
 
     def _note(self, event: Event) -> None:
         reply_id = event.call_id or usual_span(event.event_id)

@@ -5,7 +5,7 @@ from typing import Any
 
 from agent_forensics.ingest.conversation import Conversation, canonical
 from agent_forensics.ingest.formats.base import Origin
-from agent_forensics.ingest.formats.coding.stored import STEP, FirstRelease, StoredReplies
+from agent_forensics.ingest.formats.coding.stored import STEP, FirstRelease, stored_session
 from agent_forensics.ingest.tool_results import Result
 from agent_forensics.ingest.values import stable_id
 from agent_forensics.messages import Message, Reply, ToolRequest, content_of, reply_data
@@ -35,9 +35,8 @@ class Transcript(Conversation):
         self.provider: str | None = None
         self._batch = origin.batch
         self._main = agent
-        self._first_release = FirstRelease(origin.batch, session_id)
+        self.replies, self._first_release = stored_session(origin.batch, session_id)
         self._is_misread = self._check_misread(origin)
-        self._replies: dict[str, StoredReplies] = {}  # by agent
         self._held: list[Event | _ModelCall] = []
         self._open: dict[str, _ModelCall] = {}  # each agent's latest
         self._answered: set[str] = set()
@@ -182,11 +181,6 @@ class Transcript(Conversation):
         self.at(time, key or "")
         self.agent = agent or self._main
 
-    def replies_of(self, agent: str) -> StoredReplies:
-        if agent not in self._replies:
-            self._replies[agent] = StoredReplies(self._batch, self.session_id, agent)
-        return self._replies[agent]
-
     def _check_misread(self, origin: Origin) -> bool:
         """A second reading beside one in another format would double the session."""
         earlier = self._first_release
@@ -225,7 +219,7 @@ class Transcript(Conversation):
             call.ended, "llm_call_end", call.agent, "llm_response", {}, reply_data(call.said),
             call.said.thinking, self.session_id, end_id(start_id), provider=self.provider, **call.details,
         )  # fmt: skip
-        return self.replies_of(call.agent).unstored(start, end)
+        return self.replies.unstored(start, end)
 
     def _is_new(self, kind: str, value: Any) -> bool:
         before, self._stated[self.agent, kind] = self._stated.get((self.agent, kind)), value

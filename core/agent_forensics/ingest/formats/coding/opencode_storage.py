@@ -1,5 +1,6 @@
-"""opencode's own database, read as the exports that it would make. Its other tables hold credentials."""
+"""What opencode stores, read as the exports that it would make."""
 
+import codecs
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from agent_forensics.errors import ForensicsError
-from agent_forensics.ingest.json_records import parse
+from agent_forensics.ingest.json_records import parse, read_whole
 from agent_forensics.store.database import connect, explain_error
 
 _COLUMNS = {
@@ -23,10 +24,12 @@ _SESSIONS = """
     FROM session ORDER BY time_created, id"""
 _MESSAGES = "SELECT id, CAST(data AS BLOB) FROM message WHERE session_id = ? ORDER BY time_created, id"
 _PARTS = "SELECT id, message_id, CAST(data AS BLOB) FROM part WHERE session_id = ? ORDER BY id"
+_OTHER_LAYOUT = """SELECT type, CAST(data AS BLOB) FROM session_message
+                   WHERE session_id = ? AND type NOT LIKE '%-switched' ORDER BY id"""
 
 
 class OpencodeDatabase:
-    """Remembers how each session stood, so that only those that have changed are read again."""
+    """Only its sessions are read, as other tables hold credentials, and each again only if it changes."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -66,4 +69,36 @@ def _export(
         parts[message_id].append(parse(data) | {"id": part_id})
     info = {"id": session_id, "parentID": parent, "directory": directory, "version": version}
     messages = [{"info": parse(data) | {"id": key}, "parts": parts[key]} for key, data in rows]
+    if not messages and connection.execute("SELECT 1 FROM pragma_table_info('session_message')").fetchone():
+        others = connection.execute(_OTHER_LAYOUT, (session_id,))  # these end up as unread
+        messages = [
+            {"info": {"role": f"session_message {kind}"}, "data": parse(data)} for kind, data in others
+        ]
     return {"info": info | {"time": {"created": created}}, "messages": messages}
+
+
+def exports_in_folder(storage: Path) -> Iterator[tuple[dict[str, Any], float]]:
+    """Before the database, every session, message and part was a file. Each comes with the share done."""
+    described = {path.stem: path for path in storage.glob("session/*/*.json")}
+    sessions = sorted((storage / "message").iterdir())
+    for number, session in enumerate(sessions, 1):
+        info = (
+            _read(described[session.name]) if session.name in described else {"id": session.name, "time": {}}
+        )
+        messages: list[dict[str, Any]] = [
+            {
+                "info": _read(path),
+                "parts": list(map(_read, sorted((storage / "part" / path.stem).glob("*.json")))),
+            }
+            for path in session.glob("*.json")
+        ]
+        messages.sort(key=lambda message: (message["info"]["time"]["created"], message["info"]["id"]))
+        yield {"info": info, "messages": messages}, number / len(sessions)
+
+
+def _read(path: Path) -> Any:
+    try:
+        with path.open("rb") as stream:
+            return parse(read_whole(stream).removeprefix(codecs.BOM_UTF8))
+    except ValueError:
+        raise ForensicsError(f"{path.name} is not valid JSON") from None
