@@ -87,6 +87,37 @@ def _langfuse(session: int) -> Lines:
         yield line | tool | {"id": f"{key}-tool", "type": "TOOL", "name": tool["action"]}
 
 
+def _langsmith(session: int) -> Lines:
+    for key, time, llm, tool in _turns(session):
+        run = {"trace_id": f"run-{session}", "parent_run_id": "root", "start_time": time, "end_time": time}
+        said = {"inputs": llm["input"], "outputs": {"role": "assistant", "content": llm["output"]}}
+        yield run | said | _USAGE | {"id": key, "run_type": "llm", "name": "chat"}
+        ran = {"name": tool["action"], "inputs": tool["input"], "outputs": tool["output"]}
+        yield run | ran | {"id": f"{key}-tool", "run_type": "tool"}
+
+
+def _flat_spans(session: int) -> Lines:
+    for fields, attributes in spans.of_session(session):
+        spelled = {key: value.hex() if isinstance(value, bytes) else value for key, value in fields.items()}
+        yield spelled | {"attributes": attributes}
+
+
+def _mlflow(session: int) -> Lines:
+    listed = []
+    for key, time, llm, tool in _turns(session):
+        for kind, call in (("CHAT_MODEL", llm), ("TOOL", tool)):
+            values = {"spanType": kind, "spanInputs": call["input"], "spanOutputs": call["output"]}
+            span = {
+                "trace_id": "1",
+                "span_id": key + kind,
+                "name": kind,
+                "start_time": time,
+                "end_time": time,
+            }
+            listed.append(span | {"attributes": {f"mlflow.{k}": json.dumps(v) for k, v in values.items()}})
+    yield {"info": {"trace_id": f"tr-{session}", "trace_metadata": {}}, "data": {"spans": listed}}
+
+
 def _log_lines(session: int) -> Lines:
     for _, time, llm, tool in _turns(session):
         line = {"session_id": f"run-{session}", "timestamp": time, "status": "success"}
@@ -214,4 +245,5 @@ FORMATS: dict[str, Callable[[int], Lines]] = {
     "agent log lines": _log_lines, "chat messages": _chat, "Vercel UI messages": _vercel,
     "OpenHands": _openhands, "SWE-agent": _swe_agent, "mini-swe-agent": _mini_swe_agent, "ATIF": _atif,
     "Inspect": _inspect, "pydantic-ai": _pydantic_ai, "Google ADK": _google_adk,
+    "flat spans": _flat_spans, "LangSmith": _langsmith, "MLflow": _mlflow,
 }  # fmt: skip

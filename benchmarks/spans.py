@@ -15,7 +15,7 @@ _BEGINNING = 1_767_225_600 * 10**9
 
 def requests(sessions: range, batch: int) -> Iterator[Any]:
     """Export requests of `batch` spans each, in the order in which the spans ended."""
-    spans = (span for session in sessions for span in _session(session))
+    spans = (span for session in sessions for span in of_session(session))
     while some := list(islice(spans, batch)):
         request = ExportTraceServiceRequest()
         scoped = request.resource_spans.add().scope_spans.add()
@@ -27,7 +27,9 @@ def requests(sessions: range, batch: int) -> Iterator[Any]:
         yield request
 
 
-def _session(session: int) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+def of_session(session: int) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each span's fields and attributes."""
+
     def span(number: int, name: str, start: int, end: int, kind: str, attributes: dict[str, Any]) -> Any:
         began = _BEGINNING + session * 60 * 10**9
         fields = {

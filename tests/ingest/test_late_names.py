@@ -230,3 +230,13 @@ def test_no_order_of_arrival_or_of_names_loses_a_span_or_breaks_the_chain(tmp_pa
     assert event_count(db) == 16
     with Casefile(db, priced=False) as casefile:
         assert not casefile.verify().problem
+
+
+def test_a_copy_of_the_file_that_was_begun_before_the_move_makes_it_too(db, cli, tmp_path):
+    *children, root = run(session_id="chat-7")
+    for spans in (children, [root]):
+        receive(tmp_path / "source.db", export(*spans))
+        assert cli("import", tmp_path / "source.db", "--db", db).exit_code == 0
+    assert (list(sessions(db)), totals(db)) == (["chat-7"], REFUND_TOTALS)
+    cli("forget", "--session", "chat-7", "--yes", "--db", db)
+    assert CLAIM.encode() not in on_disk(db) and cli("verify", "--db", db).exit_code == 0

@@ -7,10 +7,11 @@ from typing import Any
 
 from agent_forensics.ingest.traces.assembler import Assembler
 from agent_forensics.ingest.traces.model import Log, Span
-from agent_forensics.ingest.values import stable_id
+from agent_forensics.ingest.values import mapping, stable_id
 from agent_forensics.model.events import Event
-from agent_forensics.store import labels
+from agent_forensics.store import labels, moves
 from agent_forensics.store.event_store import EventStore
+from agent_forensics.store.ledger import MOVED
 
 _EVENTS = 1000
 _SPANS = 5000
@@ -32,6 +33,9 @@ class Batch:
         self._bytes = 0
 
     def add(self, event: Event, *, ledger: bool = False) -> None:
+        if ledger and event.event_id.startswith(MOVED):
+            self._repeat_move(event)
+            return
         if ledger != self._ledger or len(self._events) >= _EVENTS:
             self._commit_events()
             self._ledger = ledger
@@ -94,6 +98,12 @@ class Batch:
     @cached_property
     def _assembler(self) -> Assembler:
         return Assembler(self.store)
+
+    def _repeat_move(self, entry: Event) -> None:
+        """Another file has moved a trace, of which an earlier import may have left a copy here."""
+        trace_id, target = entry.event_id.removeprefix(MOVED), mapping(entry.input_data).get("to")
+        if trace_id and isinstance(target, str) and target != entry.session_id:
+            moves.move(self.store, self._settled(entry.session_id), self._settled(target), [trace_id])
 
     def _add_label(self, entry: Event) -> None:
         """Its id comes from what it says, so an old file that is read again undoes no later change."""

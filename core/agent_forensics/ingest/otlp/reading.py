@@ -3,7 +3,7 @@
 from agent_forensics.ingest.otlp.agents import AGENTS
 from agent_forensics.ingest.otlp.agents.base import Reading
 from agent_forensics.ingest.otlp.lookalikes import holds_messages, looks_like_agent_work
-from agent_forensics.ingest.otlp.vocabularies import VOCABULARIES, genai, mlflow
+from agent_forensics.ingest.otlp.vocabularies import candidates_for, genai, mlflow
 from agent_forensics.ingest.otlp.wire import Attributes, Export, WireLog, WireSpan
 from agent_forensics.ingest.traces.content import fail, unwrap_result
 from agent_forensics.ingest.traces.model import OWN_SESSION, Exchange, Log, Span
@@ -69,7 +69,7 @@ def _span(wire: WireSpan) -> Span:
 def _read_attributes(span: Span, wire: WireSpan) -> None:
     attributes, events = wire.attributes, wire.events
     accounted_for: tuple[str, ...] = ()
-    for vocabulary in VOCABULARIES:
+    for vocabulary in candidates_for(attributes):
         if vocabulary.read(span, attributes):
             span.understood = True
             accounted_for += vocabulary.PREFIXES

@@ -8,9 +8,10 @@ from typing import Any
 
 from agent_forensics.ingest.traces import span_events
 from agent_forensics.ingest.traces.dialogue import Dialogue, latest_turns, run_in
-from agent_forensics.ingest.traces.memory import Memory, SessionMemory
+from agent_forensics.ingest.traces.memory import Memory
 from agent_forensics.ingest.traces.model import OWN_SESSION, Exchange, Log, Score, Span
 from agent_forensics.ingest.traces.placement import Placement
+from agent_forensics.ingest.traces.session_memory import SessionMemory
 from agent_forensics.ingest.traces.span_tree import MAX_DEPTH, SpanTree
 from agent_forensics.ingest.traces.tool_calls import match_tool
 from agent_forensics.ingest.values import first, listing, mapping, stable_id
@@ -61,7 +62,7 @@ class _Assembly:
 
     def run(self) -> Assembled:
         tree = self._tree
-        self._placement.move_renamed()
+        self._placement.place_named()
         # A model call is taken as it starts, since the tools that it asks for may run inside its span.
         work: list[tuple[int, int, Span | Log]] = [(log.time // 1000, 0, log) for log in self._logs]
         work += [(s.start if s.kind == "llm" else s.end or s.start, -tree.depth[s], s) for s in tree.spans]
@@ -156,7 +157,8 @@ class _Assembly:
         elif not exchange.reply and (logged := session.replies.get(span.id)):
             calls = [read_call(call) for call in listing(logged.get("tool_calls"))]
             exchange.reply = Message("assistant", text_of(logged.get("response")), calls=calls)
-        self._add(session, dialogue.inside_call(exchange.reply, span.hosted_results), after)
+        if span.hosted_results or (exchange.reply and exchange.reply.unread):
+            self._add(session, dialogue.inside_call(exchange.reply, span.hosted_results), after)
         if answered_inside:
             session.note_requests(reply_data(exchange.reply).get("tool_calls"), span.start)
             self._add(session, dialogue.before_call(exchange, first=False), after)

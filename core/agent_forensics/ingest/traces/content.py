@@ -38,8 +38,9 @@ _TAG_CHARS = 500
 
 def take_request(span: Span, request: Any) -> None:
     """Takes a request's body, messages or prompt, unless the span has its messages already."""
-    exchange, request = span.exchange, parsed(request)
-    if exchange.messages or request in (None, "", [], {}):
+    exchange = span.exchange
+    request = None if exchange.messages else parsed(request)
+    if request in (None, "", [], {}):
         return
     if _is_cut_off(request):
         span.input, span.unread = request, "messages that are cut off"
@@ -72,6 +73,8 @@ def said_in(reply: Reply) -> Message | None:
 
 def take_metadata(span: Span, metadata: Any, labels: Any = None) -> None:
     """The caller's metadata become tags, and so does each of a list of labels, with the value true."""
+    if not (metadata or labels):
+        return
     given = mapping(parsed(metadata))
     span.agent = span.agent or word(given.get("lc_agent_name"))
     span.conversation = span.conversation or word(first(given, *_CONVERSATION_KEYS))

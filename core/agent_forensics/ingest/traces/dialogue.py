@@ -6,8 +6,8 @@ from itertools import chain
 from typing import Any
 
 from agent_forensics.ingest.conversation import unread_action
-from agent_forensics.ingest.traces.memory import REBUILT, SessionMemory
 from agent_forensics.ingest.traces.model import Exchange, Span
+from agent_forensics.ingest.traces.session_memory import REBUILT, SessionMemory
 from agent_forensics.ingest.traces.span_events import spelled_time
 from agent_forensics.ingest.traces.tool_names import marks_of, tool_key
 from agent_forensics.ingest.values import mapping, stable_id
@@ -114,7 +114,7 @@ class Dialogue:
         for turn in _turns(message):
             repeats = self._repeats(turn, nanoseconds)
             yield from self._unread([turn])
-            if turn.role == "user" and not told and repeats >= self.session.said[stable_id(turn.text)]:
+            if turn.role == "user" and not told and repeats >= self.session.said[None, hash(turn.text)]:
                 yield from self._user(turn, repeats)
             elif turn.role == "tool":
                 yield from self._tool(
@@ -164,7 +164,7 @@ class Dialogue:
 
     def _logged(self, exchange: Exchange, turn: Message) -> bool:
         """Whether log records have told these words already, as often as the messages have them."""
-        told = self.session.said[f"{self.trace_id} {stable_id(turn.text)}"] if self.session.logged else 0
+        told = self.session.said[self.trace_id, hash(turn.text)] if self.session.logged else 0
         said = (other for message in exchange.messages for other in _turns(message) if other.role == "user")
         return told > 0 and told >= sum(other.text == turn.text for other in said)
 

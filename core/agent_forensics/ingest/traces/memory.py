@@ -1,144 +1,29 @@
 """What earlier spans became. It is learnt from events alone, so a restart can read it back from the store."""
 
-from collections import Counter, OrderedDict, defaultdict
+from collections import OrderedDict
 from typing import Any, NamedTuple
 
 from agent_forensics.ingest.traces.model import OWN_SESSION, Span
 from agent_forensics.ingest.traces.repeats import Report, at_once, report_of, same_call
-from agent_forensics.ingest.traces.tool_names import marks_of, tool_key
-from agent_forensics.ingest.values import listing, mapping, micros, stable_id
+from agent_forensics.ingest.traces.session_memory import SessionMemory
+from agent_forensics.ingest.values import listing, mapping, micros
 from agent_forensics.messages import text_of
 from agent_forensics.model.events import Event, to_micros
 from agent_forensics.store import moves
 from agent_forensics.store.event_store import EventStore
 from agent_forensics.store.ledger import NOT_MOVED
 
-REBUILT = "Rebuilt from the model's messages: this call has no span of its own."
-_NODE_KINDS = {"llm_call_end": "llm", "tool_call_end": "tool", "span_end": "span"}
 _MERE_STARTS = ("span_start", "agent_start")  # their ends tell all that is needed
 _RECENT_ROWS = 50_000  # how far back a restart looks for the sessions of unfinished traces
 _RECENT_SESSIONS = 20
 _KEPT = 50_000  # events remembered in all, and entries in each index
 _ALIKE_KEPT = 200
-_OPEN_KEPT = 500  # tool calls in a session that a late span may still turn out to be
-
-
-class Node(NamedTuple):
-    """A stored span."""
-
-    kind: str | None  # only calls and plain spans matter
-    parent_id: str | None
-    repeats: bool  # it is a model call that was counted under another span
-
-
-class Request(NamedTuple):
-    """A tool call that a model asked for, and when that model call began."""
-
-    name: str
-    arguments: Any
-    at: int
-
-
-class ToolRun(NamedTuple):
-    span_id: str
-    start: int
-    end: int
 
 
 class ModelCall(NamedTuple):
     session_id: str
     span_id: str
     report: Report
-
-
-class SessionMemory:
-    """One session's spans, model calls and tool calls."""
-
-    def __init__(self, session_id: str) -> None:
-        self.id = session_id
-        self.event_ids: set[str] = set()
-        self.trace_ids: set[str] = set()
-        self.users: set[str] = set()
-        self.spoken: set[str | None] = set()  # the traces in which the user has said something
-        self.began: dict[str | None, int] = {}  # by trace: when its earliest stored step did
-        self.said: Counter[str] = Counter()  # how often, by a digest of the words, with and without the trace
-        self.with_messages: set[str | None] = set()  # the model calls that were stored with theirs
-        self.nodes: dict[str, Node] = {}
-        self.children: defaultdict[str | None, list[str]] = defaultdict(list)
-        self.replies: dict[str | None, dict[str, Any]] = {}  # by the model call's span
-        self.requests: dict[str, Request] = {}
-        self.unanswered: dict[str, Request] = {}
-        self.answered: dict[str, int] = {}  # when each tool call last ran
-        self.rebuilt: dict[str, Request] = {}  # tool calls known only from messages
-        self.unmatched_tools: set[str] = set()  # for tool spans that no request is known for: see `marks_of`
-        self.tool_spans: dict[str | None, str] = {}  # the `tool_key` of each span that is a tool call
-        self.spanned: set[str] = set()  # those keys
-        self.tool_runs: dict[str, ToolRun] = {}  # by call id
-        self.outcomes: dict[
-            str | None, Event
-        ] = {}  # by a tool's span: the end of a part of it that went wrong
-        self.asked_for_tools: set[str | None] = set()  # model calls, by their finish reason
-        self.handed_to: dict[str | None, str] = {}  # by trace
-        self.logged: defaultdict[str, dict[int, int]] = defaultdict(dict)
-
-    @property
-    def unnamed(self) -> bool:
-        """Whether it only goes by the id of one of its traces."""
-        return self.id in self.trace_ids
-
-    def note_requests(self, calls: Any, at: int) -> None:
-        """Takes the `tool_calls` of a reply."""
-        for call in map(mapping, listing(calls)):
-            if isinstance(key := call.get("id"), str):
-                request = Request(str(call.get("name")), call.get("arguments"), at)
-                if key not in self.requests or self.requests[key].at <= at:
-                    self.requests[key] = request
-                if self.answered.get(key, -1) < at:
-                    _keep(self.unanswered, key, request)
-
-    def note(self, event: Event, start: int) -> None:
-        """Takes an event that ends something, or stands alone."""
-        kind, output = event.event_type, mapping(event.output_data)
-        self.began[event.trace_id] = min(start, self.began.get(event.trace_id, start))
-        if event.span_id and kind != "tool_call_start":
-            repeats = kind == "span_end" and bool(event.model)
-            self.nodes[event.span_id] = Node(_NODE_KINDS.get(kind), event.parent_span_id, repeats)
-            self.children[event.parent_span_id].append(event.span_id)
-        if kind == "user_message":
-            self.spoken.add(event.trace_id)
-            words = stable_id(text_of(event.input_data))
-            self.said.update([words, f"{event.trace_id} {words}"])
-        elif kind in ("llm_call_end", "llm_call_reply", "final_decision"):
-            self.note_requests(output.get("tool_calls"), start)
-            if "tool" in (event.finish_reason or ""):
-                self.asked_for_tools.add(event.span_id)
-            if output.get("response") or output.get("tool_calls"):
-                self.replies[event.span_id if kind == "llm_call_end" else event.parent_span_id] = output
-        elif kind == "handoff":
-            self.handed_to[event.trace_id] = str(mapping(event.input_data).get("to_agent"))
-        elif kind == "tool_call_start":
-            name = event.action.removeprefix("tool:")
-            if event.reasoning != REBUILT:
-                self.tool_spans[event.span_id] = tool_key(name)
-                self.spanned.add(tool_key(name))
-                if event.call_id not in self.requests:
-                    self.unmatched_tools |= (
-                        {tool_key(name)} if event.call_id else marks_of(name, event.input_data)
-                    )
-            else:
-                _keep(self.rebuilt, event.call_id or event.event_id, Request(name, event.input_data, start))
-            if not event.call_id:
-                return
-            self.answered[event.call_id] = max(start, self.answered.get(event.call_id, 0))
-            self.unanswered.pop(event.call_id, None)
-        elif kind == "span_end" and event.call_id:
-            if ran := self.rebuilt.pop(event.call_id, None):
-                self.spanned.add(tool_key(ran.name))
-            if event.status:
-                self.outcomes[event.parent_span_id] = event
-        elif kind == "tool_call_end" and event.call_id and event.span_id:
-            end = start + round((event.duration_ms or 0) * 1000)
-            self.tool_runs[event.call_id] = ToolRun(event.span_id, start, end)
 
 
 class Memory:
@@ -182,11 +67,16 @@ class Memory:
             name = self.stored_name(trace_id)
             if not reader.query("SELECT 1 FROM events WHERE session_id = ? LIMIT 1", (name,)):
                 return None
-            name = reader.moved_to(name) or name
+            name = self._moved_on(reader.moved_to(name) or name, trace_id)
         elif name in self._moved_from:
-            name = reader.moved_to(name, trace_id) or name
+            name = self._moved_on(name, trace_id)
         self.bind(trace_id, session := self.session(name))
         return session
+
+    def _moved_on(self, name: str, trace_id: str) -> str:
+        """It ends, since no trace returns to a session that it has left."""
+        later = self._store.reader.moved_to(name, trace_id)
+        return self._moved_on(later, trace_id) if later else name
 
     def session_awaiting(self, call_id: str) -> SessionMemory | None:
         """The session in which a model last asked for this tool call."""
@@ -238,9 +128,9 @@ class Memory:
         """Takes an event that is stored, or about to be."""
         kind = event.event_type
         session.event_ids.add(event.event_id)
-        if event.user_id:
+        if event.user_id and event.user_id not in session.users:
             session.users.add(self.stored_name(event.user_id))
-        if event.trace_id:
+        if event.trace_id and event.trace_id not in session.trace_ids:
             session.trace_ids.add(event.trace_id)
             self._by_trace.setdefault(event.trace_id, session.id)
         if kind == "llm_call_start" and event.omitted != "sampled":
@@ -287,9 +177,3 @@ class Memory:
             if len(index) > _KEPT:
                 for key in list(index)[: _KEPT // 2]:
                     del index[key]
-
-
-def _keep(calls: dict[str, Request], call_id: str, request: Request) -> None:
-    calls[call_id] = request
-    if len(calls) > _OPEN_KEPT:
-        del calls[next(iter(calls))]

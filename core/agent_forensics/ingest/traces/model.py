@@ -8,6 +8,8 @@ from agent_forensics.model.events import Level, Status
 
 OWN_SESSION = "session.id"  # the stored attribute which shows that a span named its session itself
 
+NO_USAGE = Usage()
+
 SpanKind = Literal["llm", "tool", "agent", "span", "retrieval", "guardrail", "handoff"]
 
 
@@ -89,8 +91,10 @@ class Span:
 
     def take_usage(self, usage: Usage) -> None:
         """Takes the figures that are still unknown."""
-        if stated := usage.stated():
-            self.usage = Usage(**stated | self.usage.stated())
+        if self.usage == NO_USAGE:
+            self.usage = usage
+        elif usage != NO_USAGE:
+            self.usage = Usage(**usage.stated() | self.usage.stated())
 
 
 @dataclass(slots=True)

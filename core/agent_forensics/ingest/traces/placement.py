@@ -3,8 +3,9 @@
 from collections import defaultdict
 
 from agent_forensics.ingest.traces.dialogue import latest_turns
-from agent_forensics.ingest.traces.memory import Memory, SessionMemory
+from agent_forensics.ingest.traces.memory import Memory
 from agent_forensics.ingest.traces.model import Log, Span
+from agent_forensics.ingest.traces.session_memory import SessionMemory
 from agent_forensics.ingest.traces.span_tree import SpanTree
 
 
@@ -15,6 +16,7 @@ class Placement:
         self._memory, self._tree = memory, tree
         self._traces: defaultdict[str, list[Span]] = defaultdict(list)  # each from its outermost span in
         self._names = {log.trace_id: log.session for log in reversed(logs) if log.trace_id and log.session}
+        self._placed: dict[str, SessionMemory] = {}
         self._named_by: dict[str, Span] = {}
         for span in sorted(tree.spans, key=tree.depth.__getitem__):
             self._traces[span.trace_id].append(span)
@@ -24,14 +26,16 @@ class Placement:
             if repeat.trace_id in self._names:
                 self._names.setdefault(kept.trace_id, self._names[repeat.trace_id])
 
-    def move_renamed(self) -> None:
-        """Moves what is stored of each trace to the session that it now names. Call it before the others."""
+    def place_named(self) -> None:
+        """Puts each trace that names a session there, with what is stored of it. Call it first."""
         memory = self._memory
         for trace_id, name in self._names.items():
             stored = memory.session_of(trace_id) or self._session_of_twin(trace_id)
-            if stored is None or stored.id == memory.stored_name(name):
+            if stored is None:
+                memory.bind(trace_id, memory.session(name))
+            elif stored.id == memory.stored_name(name):
                 continue
-            if stored.unnamed:
+            elif stored.unnamed:
                 memory.move(stored, name, None)
             elif self._outranks(trace_id, stored):
                 memory.move(stored, name, trace_id)
@@ -39,7 +43,7 @@ class Placement:
     def session_of_span(self, span: Span) -> SessionMemory:
         """A trace has one session, unless its spans name several."""
         session = self._session_of_trace(span.trace_id)
-        return self._memory.session(span.session) if span.session else session
+        return self._memory.session(span.session) if span.session and span.session != session.id else session
 
     def session_of_log(self, log: Log) -> SessionMemory:
         if log.trace_id:
@@ -58,16 +62,14 @@ class Placement:
         return above and not self._memory.has_own_name(stored, trace_id)
 
     def _session_of_trace(self, trace_id: str) -> SessionMemory:
-        session = self._memory.session_of(trace_id)
-        if session is None:
-            session = self._first_session(trace_id)
+        if trace_id not in self._placed:
+            session = self._memory.session_of(trace_id) or self._first_session(trace_id)
             self._memory.bind(trace_id, session)
-        return session
+            self._placed[trace_id] = session
+        return self._placed[trace_id]
 
     def _first_session(self, trace_id: str) -> SessionMemory:
         memory, spans = self._memory, self._traces[trace_id]
-        if name := self._names.get(trace_id):
-            return memory.session(name)
         for span in spans:
             if (kept := self._tree.twins.get(span)) and kept.trace_id != trace_id:
                 memory.bind(trace_id, memory.session(trace_id))  # so that a ring of repeats ends

@@ -3,7 +3,7 @@
 from typing import Any
 
 from agent_forensics.ingest.conversation import unread_action
-from agent_forensics.ingest.traces.model import Log, Span
+from agent_forensics.ingest.traces.model import NO_USAGE, Log, Span
 from agent_forensics.ingest.values import mapping, stable_id
 from agent_forensics.messages import reply_data, spelled
 from agent_forensics.model.events import DEFAULT_AGENT, Event, end_id, from_micros
@@ -50,7 +50,7 @@ def pair(span: Span, session_id: str) -> list[Event]:
     end.model, end.provider = span.model, span.provider
     end.model_version = span.model_version if span.model_version != span.model else None
     end.first_token_ms = span.first_token_ms
-    for name, figure in span.usage.stated().items():
+    for name, figure in span.usage.stated().items() if span.usage != NO_USAGE else ():
         setattr(end, name, figure)
     return [start, end] if span.finished else [start]
 

@@ -1,8 +1,8 @@
 """Ties a tool's span to the model's request for it, so that the call counts once."""
 
-from agent_forensics.ingest.traces.memory import Request, SessionMemory
 from agent_forensics.ingest.traces.model import Span
 from agent_forensics.ingest.traces.repeats import overlap
+from agent_forensics.ingest.traces.session_memory import Request, SessionMemory
 from agent_forensics.ingest.traces.tool_names import tool_key
 from agent_forensics.ingest.values import mapping
 

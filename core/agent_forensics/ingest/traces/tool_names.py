@@ -4,7 +4,6 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from agent_forensics.ingest.values import stable_id
 from agent_forensics.messages import spelled
 
 _NAMESPACE = re.compile(r".*(?:[.:/]|__)")
@@ -22,4 +21,4 @@ def tool_key(name: str) -> str:
 
 def marks_of(name: str, arguments: Any) -> set[str]:
     """What a call without an id can be known by: its name, and its arguments if it has any."""
-    return {tool_key(name), *([stable_id(spelled(arguments))] if arguments else [])}
+    return {tool_key(name), *([str(hash(spelled(arguments)))] if arguments else [])}

@@ -1,11 +1,15 @@
 """Lists that instrumentors flatten into attributes such as `prefix.0.role`."""
 
+import re
+from functools import lru_cache
 from typing import Any
 
 from agent_forensics.ingest.otlp.wire import Attributes
 from agent_forensics.ingest.values import mapping
 from agent_forensics.messages import parsed
 from agent_forensics.messages.parts import reader_of
+
+_NUMBER = re.compile(r"\.([0-9]{1,8})(?:\.|$)")
 
 
 def under(attributes: Attributes, prefix: str) -> Attributes:
@@ -22,14 +26,28 @@ def parts_in(content: Any) -> Any:
 
 def members(attributes: Attributes, prefix: str) -> list[Attributes]:
     """The attributes of each `prefix.N`, in order, with that much taken off their names."""
-    found: dict[int, dict[str, Any]] = {}
-    skip = len(prefix) + 1
+    return lists_in(attributes).get(prefix, [])
+
+
+def lists_in(attributes: Attributes) -> dict[str, list[Attributes]]:
+    """The same for every prefix, in one pass."""
+    found: dict[tuple[str, int], Attributes] = {}
     for key, value in attributes.items():
-        if key.startswith(prefix):
-            number, _, rest = key[skip:].partition(".")
-            if number.isdecimal() and len(number) < 9:
-                found.setdefault(int(number), {})[rest] = value
-    return [found[number] for number in sorted(found)]
+        if split := _split(key):
+            if split[0] in found:
+                found[split[0]][split[1]] = value
+            else:
+                found[split[0]] = {split[1]: value}
+    lists: dict[str, list[Attributes]] = {}
+    for place in sorted(found):
+        lists.setdefault(place[0], []).append(found[place])
+    return lists
+
+
+@lru_cache(maxsize=8192)
+def _split(key: str) -> tuple[tuple[str, int], str] | None:
+    number = _NUMBER.search(key)
+    return ((key[: number.start()], int(number[1])), key[number.end() :]) if number else None
 
 
 def chat_message(role: Any, content: Any, calls: list[tuple[Any, Any, Any]], **more: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from agent_forensics.ingest.traces.model import Span, SpanKind
 from agent_forensics.ingest.values import listing, mapping, word
 from agent_forensics.messages import read_usage, role_of
 
-PREFIXES: tuple[str, ...] = ("mlflow.", "metadata", "invocation_params", "tools", "model", "tool_call_id")
+PREFIXES: tuple[str, ...] = ("mlflow.", "metadata", "invocation_params", "tools", "tool_call_id")
 _KINDS: dict[str, SpanKind] = {
     "CHAT_MODEL": "llm", "LLM": "llm", "TOOL": "tool", "AGENT": "agent", "RETRIEVER": "retrieval",
     "GUARDRAIL": "guardrail",
@@ -27,7 +27,8 @@ _COUNTS = {
 
 def decoded(attributes: Attributes) -> Attributes:
     """The attributes with their values read back, if MLflow spelled them."""
-    if not str(attributes.get("mlflow.traceRequestId") or attributes.get("mlflow.spanType")).startswith('"'):
+    marker = attributes.get("mlflow.traceRequestId") or attributes.get("mlflow.spanType")
+    if not (isinstance(marker, str) and marker.startswith('"')):
         return attributes
     return {key: _value(value) for key, value in attributes.items()}
 

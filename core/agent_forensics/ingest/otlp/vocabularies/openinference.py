@@ -3,12 +3,13 @@
 import re
 from typing import Any
 
-from agent_forensics.ingest.otlp.vocabularies.flattened import chat_message, members
+from agent_forensics.ingest.otlp.vocabularies.flattened import chat_message, lists_in, members
 from agent_forensics.ingest.otlp.wire import Attributes
-from agent_forensics.ingest.traces.content import take_metadata, take_request, take_response
+from agent_forensics.ingest.traces.content import take_metadata, take_reply, take_request, take_response
 from agent_forensics.ingest.traces.model import Span, SpanKind
 from agent_forensics.ingest.values import first, mapping, word
-from agent_forensics.messages import parsed, read_usage
+from agent_forensics.messages import parsed, read_message, read_usage
+from agent_forensics.messages.bodies import merged
 
 PREFIXES: tuple[str, ...] = (
     "openinference.", "llm.", "input.", "output.", "tool.", "retrieval.", "embedding.", "graph.node.",
@@ -31,7 +32,8 @@ def read(span: Span, attributes: Attributes) -> bool:
     kind = attributes.get("openinference.span.kind")
     if kind is None and attributes.keys().isdisjoint(("input.value", "llm.model_name")):
         return False
-    attributes = {key: value for key, value in attributes.items() if value != _HIDDEN}
+    if _HIDDEN in attributes.values():
+        attributes = {key: value for key, value in attributes.items() if value != _HIDDEN}
     get = attributes.get
     span.kind = _KINDS.get(str(kind or ("llm" if "llm.model_name" in attributes else "")).upper(), span.kind)
     metadata = mapping(parsed(get("metadata")))
@@ -59,15 +61,26 @@ def read(span: Span, attributes: Attributes) -> bool:
 
 def _model_call(span: Span, attributes: Attributes) -> None:
     get = attributes.get
-    span.exchange.messages = list(map(_message, members(attributes, "llm.input_messages")))
+    lists = lists_in(attributes)
+    span.exchange.messages = list(map(_message, lists.get("llm.input_messages", ())))
     span.exchange.finish_reason = word(get("llm.finish_reason"))
     take_request(span, get("input.value") or get("llm.prompts"))
-    take_response(span, list(map(_message, members(attributes, "llm.output_messages"))) or None)
+    answers = map(_message, lists.get("llm.output_messages", ()))
+    take_reply(
+        span,
+        merged(
+            [
+                turn
+                for answer in answers
+                for turn in read_message(answer | {"role": answer["role"] or "assistant"})
+            ]
+        ),
+    )
     if not span.exchange.reply:
         take_response(span, get("output.value"))
     span.settings = mapping(parsed(get("llm.invocation_parameters")))
     span.settings.pop("instructions", None)  # the messages have them
-    offered = [parsed(tool.get("tool.json_schema")) for tool in members(attributes, "llm.tools")]
+    offered = [parsed(tool.get("tool.json_schema")) for tool in lists.get("llm.tools", ())]
     span.tools = offered or span.tools
     if requested := word(get("llm.request.model_name") or span.settings.get("model")):
         span.model, span.model_version = requested, span.model
@@ -77,15 +90,17 @@ def _model_call(span: Span, attributes: Attributes) -> None:
 
 
 def _message(flat: Attributes) -> dict[str, Any]:
-    content, calls = flat.get("message.content"), []
-    if len(flat) > 2 or content is None:
-        calls = [
-            (call.get("tool_call.id"), call.get(f"{_FUNCTION}.name"), call.get(f"{_FUNCTION}.arguments"))
-            for call in members(flat, "message.tool_calls")
-        ]
-        if content is None:
-            content = [part for part in map(_part, members(flat, "message.contents")) if part] or None
-    role, name, answers = flat.get("message.role"), flat.get("message.name"), flat.get("message.tool_call_id")
+    role, content = flat.get("message.role"), flat.get("message.content")
+    if len(flat) == 2 and role and content is not None:  # as most are
+        return {"role": role, "content": content}
+    lists = lists_in(flat)
+    calls = [
+        (call.get("tool_call.id"), call.get(f"{_FUNCTION}.name"), call.get(f"{_FUNCTION}.arguments"))
+        for call in lists.get("message.tool_calls", ())
+    ]
+    if content is None:
+        content = [part for part in map(_part, lists.get("message.contents", ())) if part] or None
+    name, answers = flat.get("message.name"), flat.get("message.tool_call_id")
     return chat_message("tool" if answers else role, content, calls, name=name, tool_call_id=answers)
 
 

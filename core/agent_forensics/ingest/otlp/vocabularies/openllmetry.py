@@ -9,10 +9,7 @@ from agent_forensics.ingest.traces.model import Span, SpanKind
 from agent_forensics.ingest.values import first, mapping, word
 from agent_forensics.messages import parsed
 
-PREFIXES: tuple[str, ...] = (
-    "llm.",
-    "traceloop.",
-)
+PREFIXES: tuple[str, ...] = ("llm.", "traceloop.", "gen_ai.prompt.", "gen_ai.completion.")
 _KINDS: dict[str, SpanKind] = {"tool": "tool", "agent": "agent"}
 _PROPERTY = "traceloop.association.properties."
 
