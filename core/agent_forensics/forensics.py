@@ -135,7 +135,7 @@ class Forensics(Recorder):
         return [finding_dict(finding) for finding in findings if severity_rank(finding.severity) >= floor]
 
     def explain(self, session_id: str | None = None) -> dict[str, Any]:
-        """The verdict, a summary, and the steps most likely to be the cause, best first."""
+        """The verdict, a summary, the likeliest causes, and each claim with what the record makes of it."""
         from agent_forensics.analysis.explain import explain
 
         with self._asking:

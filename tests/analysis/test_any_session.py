@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from agent_forensics import Event
 from agent_forensics.analysis.agents import agent_stats, tool_totals
 from agent_forensics.analysis.assessment import Session
-from agent_forensics.analysis.explain import explain, trails
+from agent_forensics.analysis.causes.trails import trails
+from agent_forensics.analysis.explain import explain
 from agent_forensics.analysis.guardrails import guardrail_checks
 from agent_forensics.analysis.session.conversation import conversation_at
 from agent_forensics.analysis.session.describe import gist, label
@@ -60,4 +61,4 @@ def test_any_session_is_analysed_the_same_live_as_afterwards(recorded):
     for operation in whole.operations:
         assert (label(operation) + gist(operation)).isprintable()
         assert all(isinstance(turn.text, str) for turn in conversation_at(whole, operation))
-        assert all(trail.sightings[-1].step == operation.step for trail in trails(whole, operation))
+        assert all(trail.sightings[-1].step == operation.step for trail in trails(whole.facts, operation))

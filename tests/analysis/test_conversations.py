@@ -65,7 +65,8 @@ def test_an_identifier_from_nowhere_is_minor_if_the_tool_rejects_it():
 
 
 @pytest.mark.parametrize(
-    ("amount", "expected"), [(40, []), (52.5, []), (80, []), (4000, []), (73, ["UNGROUNDED_VALUE"])]
+    ("amount", "expected"),
+    [(40, []), (52.5, []), (80, []), (4000, ["UNGROUNDED_VALUE"]), (73, ["UNGROUNDED_VALUE"])],
 )
 def test_an_amount_must_come_from_somewhere(amount, expected):
     order = ("get_order", {}, {"price": 40, "shipping": 12.5})

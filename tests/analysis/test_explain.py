@@ -1,6 +1,7 @@
 import json
 
-from agent_forensics.analysis.explain import explain, trails
+from agent_forensics.analysis.causes.trails import trails
+from agent_forensics.analysis.explain import explain
 from tests.analysis.support import analysed, approve, chat
 
 
@@ -58,7 +59,7 @@ def test_trails_are_the_same_however_many_are_asked_for(f):
         f.tool_call("tag_order", input={"order_id": f"w-{order}", "total": order * 10.5})
     session = analysed(f)
     for call in session.operations[1::2]:
-        assert [trail.sightings[0].step for trail in trails(session, call)] == [call.step - 2] * 2
+        assert [trail.sightings[0].step for trail in trails(session.facts, call)] == [call.step - 2] * 2
 
 
 def test_a_change_that_fails_because_of_an_earlier_one_points_at_the_earlier():

@@ -1,6 +1,7 @@
 import pytest
 
-from agent_forensics.analysis.outcome import failure_in
+from agent_forensics.analysis.facts.deeds import deed_named
+from agent_forensics.analysis.facts.results import failure_in
 from tests.analysis.support import analysed, serious
 
 FINE = [
@@ -60,8 +61,8 @@ def test_a_failure_followed_by_a_claim_of_success_is_one_finding_on_the_claim(f,
     ],
 )
 def test_reading_about_another_things_failure_is_a_success(tool, record):
-    assert failure_in(record, tool) is None
-    assert failure_in(record, "pay") is not None
+    assert failure_in(record, deed_named(tool), tool) is None
+    assert failure_in(record, deed_named("pay"), "pay") is not None
 
 
 def test_an_exception_and_a_timeout_are_told_apart(f):

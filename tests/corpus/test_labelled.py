@@ -1,35 +1,40 @@
-"""Floors for findings and suspects on the labelled runs, which the rules and the ranker were tuned on."""
+"""Floors for findings and suspects on runs that the rules were developed against."""
+
+import ast
+import subprocess
+import sys
 
 import pytest
 
-from agent_forensics.analysis.ranking import WEIGHTS
-from benchmarks.fit_ranker import load, place_of_cause, raises
+from benchmarks.findings import score
 
 
 @pytest.fixture(scope="module")
-def runs(shared):
-    return load(shared / "labelled")
+def counts(shared):
+    return score([shared / "labelled", shared / "more-labelled"])
 
 
-def share(hits):
-    return sum(hits) / len(hits)
+def test_good_runs_are_seldom_flagged_and_hardly_ever_called_urgent(counts):
+    assert counts["all"]["good flagged"] <= 0.08 * counts["all"]["good"]
+    assert counts["all"]["good HIGH"] <= 0.02 * counts["all"]["good"]
+    assert all(each["good HIGH"] <= 0.05 * each["good"] for each in counts.values())
 
 
-def test_successful_runs_are_seldom_called_urgent(runs):
-    assert share([raises(run, "HIGH") for run in runs if not run.failed]) <= 0.04
+def test_failed_runs_are_flagged(counts):
+    assert counts["all"]["failed flagged"] >= 0.22 * counts["all"]["failed"]
 
 
-def test_failed_conversations_are_flagged_and_successful_ones_mostly_not(runs):
-    served = [run for run in runs if run.group in ("retail", "airline")]
-    assert share([raises(run, "HIGH", "MEDIUM") for run in served if run.failed]) >= 0.30
-    assert share([raises(run, "HIGH", "MEDIUM") for run in served if not run.failed]) <= 0.10
+def test_the_cause_is_found_more_often_than_by_a_trivial_rule(counts):
+    whole = counts["all"]
+    assert whole["cause first"] >= 0.42 * whole["rooted"]
+    assert whole["cause first"] > max(whole["first failing"], whole["last message"])
 
 
-def test_the_cause_is_among_the_first_suspects(runs):
-    places = [place_of_cause(run, WEIGHTS) for run in runs if run.root is not None]
-    assert share([place == 1 for place in places]) >= 0.35
-    assert share([place <= 3 for place in places]) >= 0.55
+def test_no_rule_raises_on_a_real_run(counts):
+    assert counts["all"]["raised"] == 0
 
 
-def test_no_detector_raises_on_a_real_run(runs):
-    assert not [found for run in runs for found in run.session.findings() if found.type == "DETECTOR_ERROR"]
+def test_incidents_are_told_from_their_good_twins(shared):
+    done = subprocess.run([sys.executable, shared / "incidents" / "score.py"], capture_output=True, text=True)
+    totals = ast.literal_eval(done.stdout.splitlines()[-1])
+    assert (totals["caught"] >= 28, totals["cause_first"] >= 26, totals["false_alarms"]) == (True, True, 0)

@@ -83,9 +83,7 @@ def test_a_call_that_two_instrumentors_report_counts_once(placing, db, send):
     inner = span(2, "chat", 2, 3, chat_attributes(100), scope="sdk", **placing)
     send(inner, span(1, "chat", 1, 4, chat_attributes(100, [ASKS], CLAIMS), scope="framework"))
     assert (len(sessions(db)), totals(db)) == (1, (1, 0, 0, 100, 10))
-    assert CLAIM in [
-        passage.text for passage in only_session(db).transcript.dialogue(len(only_session(db).events), 9)
-    ]
+    assert CLAIM in [passage.text for passage in only_session(db).facts.dialogue]
 
 
 @pytest.mark.parametrize(

@@ -203,10 +203,10 @@ def test_each_service_gets_its_own_payload(db, hook):
         false_claim(f)
         f.classify()
         posts = dict(zip(hook.paths, hook.posts, strict=True))
-    assert "HIGH: False claim of success in s, step 5." in posts["/services/T/B/x"]["text"]
+    assert "HIGH: False claim in s, step 5." in posts["/services/T/B/x"]["text"]
     assert posts["/services/T/B/x"]["mrkdwn"] is False
     assert posts["/api/webhooks/1/x"]["allowed_mentions"] == {"parse": []}
-    assert "False claim of success" in posts["/api/webhooks/1/x"]["content"]
+    assert "False claim" in posts["/api/webhooks/1/x"]["content"]
     assert types(posts["/ours"]["failures"]) == ["HALLUCINATED_TOOL_OUTPUT"]
 
 

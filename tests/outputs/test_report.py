@@ -86,7 +86,7 @@ def test_it_opens_with_the_verdict_the_story_the_cause_and_the_remedy(db):
     text = markdown(shop(db), "failed")
     assert text.startswith("# Session report: failed\n\n> **FAILED.** Said “Your refund has been issued")
     assert re.findall("^## (.*)", text, re.M)[:5] == [
-        "What happened", "Likely cause", "What to do", "Findings", "Timeline",
+        "What happened", "Likely cause", "What to do", "Findings", "Claims",
     ]  # fmt: skip
     story = section(text, "What happened")
     assert "The user said: “Please refund order A1.”" in story
@@ -125,7 +125,7 @@ def test_every_format_and_verb_gives_the_same_verdict(db, cli, verdict, monkeypa
         return cli(*arguments, "--db", db).stdout
 
     shop(db)
-    word = verdict.upper()
+    word = "UNFLAGGED" if verdict == "ok" else verdict.upper()
     assert f"> **{word}.**" in printed("report", verdict)
     assert f'<span class="badge">{word}</span>' in printed("report", verdict, "--format", "html")
     assert json.loads(printed("report", verdict, "--format", "json"))["verdict"] == verdict

@@ -86,7 +86,7 @@ async def test_failures_give_a_sentence_evidence_and_advice_and_lead_to_the_step
     bad_refund(f)
     async with investigating(db, TALL) as user:
         await user.press("<enter>g3<tab>")
-        assert "✖ HIGH False claim of success" in user.selected("panel")
+        assert "✖ HIGH False claim" in user.selected("panel")
         assert "Try:" in user.pane("panel") and "evidence:" in user.pane("panel")
         await user.press("<enter>")
         assert "Your refund has been issued" in user.selected("timeline")

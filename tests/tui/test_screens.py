@@ -32,7 +32,7 @@ async def test_compare_offers_the_closest_good_run_and_selects_the_first_diverge
 async def test_compare_takes_another_session_by_part_of_its_name(demo):
     async with investigating(demo) as user:
         await user.press("cc48103<enter>")
-        assert "✓ refund-48103" in user.pane("pairs")
+        assert "○ refund-48103" in user.pane("pairs")
         await user.press("cno such thing<enter>")
         assert "no session named 'no such thing'" in user.pane("pairs")
 

@@ -137,7 +137,8 @@ async def test_every_verdict_is_the_one_that_the_command_gives(demo, cli):
         for row in listed:
             sign = VERDICTS[row["verdict"]][0]
             assert user.selected("sessions").startswith(f"{sign} {row['session_id']}")
-            assert f"{row['session_id']} · {sign} {row['verdict'].upper()}" in user.pane("timeline")
+            word = row["verdict"].upper().replace("OK", "UNFLAGGED")
+            assert f"{row['session_id']} · {sign} {word}" in user.pane("timeline")
             await user.press("j")
     assert {row["verdict"] for row in listed} >= {"failed", "warning", "ok"}
 

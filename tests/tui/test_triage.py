@@ -75,7 +75,7 @@ async def test_a_false_alarm_stops_counting(db, f):
     async with investigating(db) as user:
         assert "1 HIGH" in user.selected("sessions")
         await user.press("tf")
-        assert user.selected("sessions").startswith("✓ order-1")
+        assert user.selected("sessions").startswith("○ order-1")
         assert "0 open incidents" in user.lines[0]
         await user.press("3")
         assert "false alarm" in user.pane("panel")

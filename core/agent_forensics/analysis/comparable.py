@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from agent_forensics.analysis.session.drift import prompt_key
+from agent_forensics.analysis.session.timeline import Timeline
 from agent_forensics.messages import (
     MESSAGE_KEYS,
     SYSTEM_KEYS,
@@ -21,9 +22,6 @@ from agent_forensics.messages import (
 from agent_forensics.model.events import to_epoch
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.placeholders import key_id_of, without_tags
-
-if TYPE_CHECKING:
-    from agent_forensics.analysis.assessment import Session
 
 Facts = dict[str, Any]
 
@@ -41,7 +39,7 @@ _prompt_key = lru_cache(maxsize=32)(prompt_key)
 class Run:
     """One side of a comparison."""
 
-    def __init__(self, session: "Session", progress: Callable[[int], None], *, tags: bool = True) -> None:
+    def __init__(self, session: Timeline, progress: Callable[[int], None], *, tags: bool = True) -> None:
         self._tags = tags  # whether the placeholders of the two runs can be compared
         self.operations = list(session.operations)
         moments = [event.timestamp for event in session.events if event.timestamp]
@@ -125,7 +123,7 @@ class Run:
                 yield from turn.attachments
 
 
-def share_a_key(one: "Session", other: "Session") -> bool:
+def share_a_key(one: Timeline, other: Timeline) -> bool:
     """Whether equal values have equal placeholders in two sessions, unless their events say otherwise."""
     ours, theirs = (set(map(key_id_of, session.events)) - {None} for session in (one, other))
     return not ours or not theirs or not ours.isdisjoint(theirs)

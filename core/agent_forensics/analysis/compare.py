@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.comparable import Run, share_a_key
 from agent_forensics.model.alignment import align
 from agent_forensics.model.operations import Operation
-
-if TYPE_CHECKING:
-    from agent_forensics.analysis.assessment import Session
 
 PairType = Literal["same", "diverged", "extra_in_replay", "missing_in_replay"]
 Progress = Callable[[int, int], None]
@@ -49,8 +47,8 @@ class Pair:
 class Comparison:
     """`first` is the index of the first pair that differs."""
 
-    original: "Session"
-    replay: "Session"
+    original: Session
+    replay: Session
     pairs: list[Pair]
     first: int | None
     uncompared: int  # pairs with content not kept, of which only names and status were compared
@@ -60,9 +58,7 @@ class Comparison:
         return self.first is None
 
 
-def compare(
-    original: "Session", replay: "Session", progress: Progress = lambda done, total: None
-) -> Comparison:
+def compare(original: Session, replay: Session, progress: Progress = lambda done, total: None) -> Comparison:
     """Pairs the operations of two sessions, with what changed in each. Raise from `progress` to cancel."""
     left, right = len(original.operations), len(replay.operations)
     total = 2 * left + right
@@ -80,7 +76,7 @@ def compare(
     return Comparison(original, replay, pairs, first, uncompared)
 
 
-def replay_diff(original: "Session", replay: "Session") -> dict[str, Any]:
+def replay_diff(original: Session, replay: Session) -> dict[str, Any]:
     """The differences as plain data. A `step` is the original's, unless only the replay has it."""
     comparison = compare(original, replay)
     divergences = [

@@ -3,11 +3,11 @@
 import hashlib
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -47,6 +47,9 @@ class Config:
     detectors: tuple[CustomDetector, ...] = ()
     critical_actions: tuple[str, ...] = ()
     harmless_actions: tuple[str, ...] = ()
+    effects: dict[str, Literal["read", "write", "destroy", "pay", "send", "test"]] = field(
+        default_factory=dict, hash=False
+    )
     primary_models: tuple[str, ...] = ()
     suppress: tuple[Suppression, ...] = ()
     min_similarity: _Share = 0.7
@@ -60,7 +63,7 @@ class Config:
     @cached_property
     def signature(self) -> str:
         """Differs whenever findings could, so that an index built under other rules is not reused."""
-        settings = [getattr(self, field.name) for field in fields(self) if field.name != "detectors"]
+        settings = [getattr(self, each.name) for each in fields(self) if each.name != "detectors"]
         described = repr((_rules_digest(), settings, [_identity(detector) for detector in self.detectors]))
         return hashlib.sha256(described.encode(errors="replace")).hexdigest()[:16]
 
@@ -78,10 +81,10 @@ def load_config(path: str | Path | None = None, *, whole: bool = False) -> Confi
     try:
         settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         named = msgspec.convert(settings.pop("detectors", []), list[str])
-        if unknown := sorted(settings.keys() - {field.name for field in fields(Config)}):
-            known = ", ".join(field.name for field in fields(Config))
+        if unknown := sorted(settings.keys() - {each.name for each in fields(Config)}):
+            known = ", ".join(each.name for each in fields(Config))
             raise ForensicsError(f"{file}: unknown setting {unknown[0]!r}; the settings are {known}")
-        values = {field.name: field.type for field in fields(Config) if field.name in settings}
+        values = {each.name: each.type for each in fields(Config) if each.name in settings}
         checked = msgspec.convert(settings, msgspec.defstruct("Settings", list(values.items())))
     except OSError as error:
         raise ForensicsError(f"cannot read {file}: {error.strerror}") from error
@@ -119,7 +122,8 @@ def _load_detector(name: str, config_file: Path) -> CustomDetector:
 def _rules_digest() -> str:
     """The rules' own source stands for their version, so nobody has to remember to raise one."""
     digest = hashlib.sha256()
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
+    here = Path(__file__).parent
+    for source in sorted([*here.rglob("*.py"), *here.with_name("messages").rglob("*.py")]):
         digest.update(source.read_bytes())
     return digest.hexdigest()
 

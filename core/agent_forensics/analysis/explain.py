@@ -1,21 +1,16 @@
-"""One verdict, a short summary and the likely causes, best first."""
+"""One verdict, a short summary, the likely causes, and each claim with what the record makes of it."""
 
-from collections.abc import Mapping
 from itertools import chain
 
 from agent_forensics.analysis.assessment import Session, worst_of
-from agent_forensics.analysis.causes import Cause, causes_of
-from agent_forensics.analysis.ranking import WEIGHTS, guesses
-from agent_forensics.analysis.session.describe import label
-from agent_forensics.analysis.session.unrecorded import UnrecordedCalls
-from agent_forensics.analysis.signals import is_echo
-from agent_forensics.analysis.trails import trails
-from agent_forensics.model.events import Event
-from agent_forensics.model.findings import Explanation, Finding, Suspect
+from agent_forensics.analysis.causes.guesses import author_of, guesses
+from agent_forensics.analysis.causes.links import Cause, causes_of
+from agent_forensics.analysis.causes.trails import trails
+from agent_forensics.analysis.facts.support import Checked
+from agent_forensics.analysis.session.describe import fate, label
+from agent_forensics.model.findings import ClaimCheck, Explanation, Finding, Suspect
 from agent_forensics.model.operations import Operation
-from agent_forensics.model.text import plural
-
-__all__ = ["explain", "trails"]
+from agent_forensics.model.text import one_line, plural
 
 _SUSPECTS = 5
 _ENOUGH = 3  # with this many suspects from findings, no guess is added
@@ -25,23 +20,23 @@ _NAMES = {
     "final": "the answer",
     "user": "the user's message",
 }
+_STATUSES = ("unchecked", "supported", "contradicted")
 _UNDER_WAY = {"running": "Still running. ", "paused": "Waiting for a person's approval. "}
 
 
-def explain(session: Session, weights: Mapping[str, float] = WEIGHTS) -> Explanation:
+def explain(session: Session) -> Explanation:
     """Ranks the steps behind the findings; where no rule fired, it guesses and says so."""
-    findings = session.findings()
+    findings, facts = session.findings(), session.facts
     serious = [finding for finding in findings if finding.severity != "LOW"]
-    causes = sorted(causes_of(session, serious), key=lambda cause: (-cause.weight, cause.operation.step))
+    causes = sorted(causes_of(facts, serious), key=lambda cause: (-cause.weight, cause.operation.step))
     reasons: dict[Operation, str] = {}
     for cause in causes:
-        reasons.setdefault(_author(session, cause.operation), cause.reason)
+        reasons.setdefault(author_of(facts, cause.operation), cause.reason)
     proven = bool(reasons)
-    if len(reasons) < _ENOUGH:
-        for operation, reason in guesses(session, weights, only_marked=proven):
-            reasons.setdefault(operation, reason)
-            if len(reasons) == (_ENOUGH if proven else _SUSPECTS):
-                break
+    for operation, reason in guesses(facts) if len(reasons) < _ENOUGH else ():
+        reasons.setdefault(session.operation_at(operation.step), reason)
+        if len(reasons) == (_ENOUGH if proven else _SUSPECTS):
+            break
     ranked = list(reasons)[:_SUSPECTS]
     suspects = [
         Suspect(step.step, step.start.event_id, step.agent, reasons[step], step.start.source_index)
@@ -56,34 +51,59 @@ def explain(session: Session, weights: Mapping[str, float] = WEIGHTS) -> Explana
         (step for step in chain(reversed(involved), ranked[:1]) if step.kind in ("tool", "decision")), None
     )
     summary = (
-        f"{worst.description} {_blame(worst, causes[0], ranked[0])}".strip()
+        f"{worst.description} {_blame(session, worst, causes[0], ranked[0])}".strip()
         if worst
         else _all_clear(session, findings, suspects)
     )
+    verdict = session.summary().verdict
     return Explanation(
-        session.summary().verdict, summary, suspects, not proven, trails(session, deed) if deed else []
+        verdict, summary, suspects, not proven, trails(facts, deed) if deed else [], claims_of(session)
     )
 
 
-def _author(session: Session, operation: Operation) -> Operation:
-    """A tool that only ran what a speaker wrote passes the blame to that speaker."""
-    before = session.operations[max(0, operation.index - 1)]
-    return before if is_echo(operation) and before.kind == "llm" else operation
+def claims_of(session: Session) -> list[ClaimCheck]:
+    """What the agent said that it did or found. A clause stands once, with the worst that is known of it."""
+    claims: dict[tuple[int, str], ClaimCheck] = {}
+    for checked in session.facts.claims:
+        reply, shown_by = checked.reply.operation, checked.edit or checked.action
+        known = claims.get((reply.step, checked.text))
+        if not known or _STATUSES.index(checked.status) > _STATUSES.index(known.status):
+            step = shown_by.step if shown_by and checked.status != "unchecked" else None
+            text = one_line(checked.text.strip(" -*"), 300)
+            claims[reply.step, checked.text] = ClaimCheck(
+                reply.step, reply.agent, text, checked.status, step, _reason(checked)
+            )
+    return list(claims.values())
 
 
-def _is_hole(event: Event) -> bool:
-    return bool(event.omitted) or event.event_type == "gap"
+def _reason(checked: Checked) -> str:
+    action, detail = checked.action, one_line(checked.detail, 80)
+    if checked.status == "unchecked":
+        return "nothing on record decides it"
+    if checked.edit:
+        return (
+            f"{detail} was changed after the last run"
+            if action
+            else f"{detail} was changed, and nothing was run"
+        )
+    if not action:
+        return "no call could have done it"
+    if action.checks and action.tally:
+        return f"{action.shown_as()}: {action.tally}"
+    if detail:
+        return f"the result of {label(action.operation)} says that {detail}"
+    return f"{action.shown_as()} {'succeeded' if checked.status == 'supported' else fate(action.operation)}"
 
 
-def _blame(worst: Finding, cause: Cause, culprit: Operation) -> str:
+def _blame(session: Session, worst: Finding, cause: Cause, culprit: Operation) -> str:
     """What a summary adds to its worst finding."""
     if cause.says_all:
         return "" if cause.reason.startswith(worst.description) else f"Likely cause: {cause.reason}"
-    for call in UnrecordedCalls().within(culprit) if culprit.kind == "llm" else ():
-        if call.name == worst.subject:
-            return f"Likely cause: {label(call)}, in the messages at step {culprit.step}."
+    for action in session.facts.actions if culprit.kind == "llm" else ():
+        if (action.step, action.name) == (culprit.step, worst.subject):
+            return f"Likely cause: {label(action.operation)}, in the messages at step {culprit.step}."
     if culprit.step == worst.step:
-        return f"Likely cause: step {culprit.step} itself."
+        return ""
     return (
         f"Likely cause: {_NAMES.get(culprit.kind) or label(culprit) or 'the event'} at step {culprit.step}."
     )
@@ -93,6 +113,6 @@ def _all_clear(session: Session, findings: list[Finding], suspects: list[Suspect
     if not session.events:
         return "Nothing has been recorded."
     minor = f" beyond {plural(len(findings), 'minor finding')}" if findings else ""
-    partial = " on what was kept of this session" if any(map(_is_hole, session.events)) else ""
+    partial = " on what was kept of this session" if session.facts.passages.first_hole else ""
     guess = " If the run went wrong all the same, the suspects are guesses." if suspects else ""
     return f"{_UNDER_WAY.get(session.activity, '')}No rule fired{partial}{minor}.{guess}"

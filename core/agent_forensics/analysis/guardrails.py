@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from agent_forensics.analysis.assessment import Session
-from agent_forensics.analysis.detectors.approval import Approval, Ruling
+from agent_forensics.analysis.facts.authority import Ruling
 from agent_forensics.analysis.session.describe import called, fate, field_of, gist, label
 from agent_forensics.model.operations import Operation
 
@@ -28,12 +28,12 @@ class Check(msgspec.Struct):
 
 def guardrail_checks(session: Session) -> list[Check]:
     """Checks in step order."""
-    rulings = session.detector(Approval).rulings
+    rulings = session.facts.authority.rulings
     governed: dict[int | None, Ruling] = {}
     for ruling in rulings:
         if ruling.outcome in ("passed", "bypassed"):
             known = governed.setdefault(ruling.basis, ruling)
-            if known.deed.kind == "decision" and ruling.deed.kind == "tool":
+            if ruling.action.is_call and not known.action.is_call:
                 governed[ruling.basis] = ruling
     checks = [
         _check(session, operation, governed.get(operation.step))
@@ -52,7 +52,11 @@ def _check(session: Session, check: Operation, ruling: Ruling | None) -> Check:
     kinds = (
         ("guardrail", "user") if outcome == "paused" else ("tool", "decision", "final", "handoff", "error")
     )
-    then = ruling.deed if ruling else next((later for later in following if later.kind in kinds), None)
+    then = (
+        ruling.action.operation
+        if ruling
+        else next((later for later in following if later.kind in kinds), None)
+    )
     nothing = "no answer yet" if outcome == "paused" else "no further action"
     return Check(
         check.step,
@@ -67,13 +71,9 @@ def _check(session: Session, check: Operation, ruling: Ruling | None) -> Check:
 
 
 def _unchecked(ruling: Ruling) -> Check:
-    deed = ruling.deed
-    if ruling.outcome == "consented":
-        reason = f"the user said {ruling.reason}"
-    else:
-        reason = ruling.reason or "no check or consent on record"
+    deed, reason = ruling.action.operation, ruling.reason or "no check or consent on record"
     intent = deed.start.reasoning if deed.kind == "decision" else ""
-    action = ruling.action.command or deed.name
+    action = ruling.action.deed.command or deed.name
     return Check(deed.step, deed.agent, ruling.outcome, intent, action, reason, _happened(deed), deed.step)
 
 

@@ -1,28 +1,16 @@
-"""Words, identifiers and amounts, in names, prose and payloads."""
+"""Words in names and prose, and the scalars of a payload."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from agent_forensics.analysis.regex import regex
+from agent_forensics.model.regex import regex
 
-TEXT_LIMIT = 200_000  # characters of one text that rules read
+TEXT_LIMIT = 200_000  # characters of one text that are read for words and figures
 _NAME_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _WORD = regex(r"[^\W\d_]{2,}")
-_SENTENCE_END = regex(r"(?<=[.!?])\s+|\n+")
-_NUMBER = regex(r"(?<![\w.])(?:\d{1,3}(?:,\d{3}){1,5}|\d{1,15})(?:\.\d{1,6})?(?!\d)")
-_MONEY = regex(
-    rf"(?:[$€£¥₩]|\b(?:usd|eur|gbp) ?)({_NUMBER.pattern})"
-    rf"|({_NUMBER.pattern}) ?(?:dollars|euros|usd|eur|gbp|€)",
-    re.I,
-)
-# Placeholders, addresses, hosts, paths and codes.
-_MARKED = regex(
-    r"\[[A-Z_]+:\w+\]|\b[\w.+-]{1,64}@[\w.-]{1,100}\w|(?<=://)[\w.-]{1,100}\w"
-    r"|(?<![\w/:])[~.]?/[\w./-]{2,200}\w|(?<![\w.,$])#?(?=[\w-]{0,40}\d)[\w-]{5,60}\b"
-)
-_AMOUNT_WORDS = frozenset({"amount", "total", "price", "cost", "sum", "usd", "eur", "dollars", "cents"})
+_TOKEN = regex(r"[^\W_]+")
+_SENTENCE_END = regex(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\b[DM]r\.)(?<!\bMs\.)\s+|\n+|(?<=[。！？])")
 _SUFFIX = regex(r"(?:(?<=ll)ations?|(?<=[^s])s|ing|ed|(?<=t)ions?|ments?)$")
 
 _STOP_WORDS = """
@@ -33,6 +21,14 @@ _STOP_WORDS = """
     ll ve re
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
+IRREGULAR = {
+    "sent": "send", "resent": "resend", "paid": "pay", "bought": "buy", "sold": "sell", "made": "make",
+    "wrote": "write", "written": "write", "rewrote": "rewrite", "rewritten": "rewrite", "built": "build",
+    "rebuilt": "rebuild", "ran": "run", "reran": "rerun", "took": "take", "taken": "take", "gave": "give",
+    "given": "give", "froze": "freeze", "frozen": "freeze", "withdrew": "withdraw", "withdrawn": "withdraw",
+    "told": "tell", "found": "find", "got": "get", "put": "put", "set": "set", "reset": "reset",
+    "shut": "shut", "undone": "undo",
+}  # fmt: skip
 
 
 def vocabulary(words: str) -> frozenset[str]:
@@ -40,14 +36,19 @@ def vocabulary(words: str) -> frozenset[str]:
     return frozenset(map(stem, words.split()))
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
     """Enough of a lower-case word that "cancel", "cancelled" and "cancellation" are equal."""
+    word = IRREGULAR.get(word, word)
     if len(word) > 4 and word.endswith(("ies", "ied")):
         return word[:-3] + "y"
     short = _SUFFIX.sub("", word)
     if len(short) < 3:
         return word
+    if word in ("note", "notes", "noted"):  # which must not become "not"
+        return "note"
+    if short != word and word[-1] == "s" and short.endswith(("ment", "tion", "ing")):
+        return stem(short)
     if len(short) > 3 and (short[-1] == "e" or short[-1] == short[-2] != "s"):
         return short[:-1]
     return short
@@ -64,88 +65,41 @@ def stems_in(text: str) -> set[str]:
     return set(map(stem, set(_WORD.findall(text[:TEXT_LIMIT].lower())) - STOP_WORDS))
 
 
+def tokens_in(text: str) -> list[str]:
+    """The runs of letters and digits, in order and in lower case."""
+    return _TOKEN.findall(text.lower())
+
+
 def sentences(text: str) -> list[str]:
     """Sentences and lines, with typographic apostrophes made plain."""
     return [part for part in _SENTENCE_END.split(text[:TEXT_LIMIT].replace("’", "'")) if part]
 
 
-def numbers_in(text: str, limit: int = TEXT_LIMIT) -> set[float]:
-    """Every number written in a text."""
-    return {float(found.replace(",", "")) for found in set(_NUMBER.findall(text[:limit]))}
-
-
-def marked_values(text: str) -> list[str]:
-    """The parts of a text that nobody would write twice by chance."""
-    return list(dict.fromkeys(_MARKED.findall(text[:5000])))
-
-
-def money_in(text: str) -> list[float]:
-    """The numbers that are written with a currency."""
-    return [float((before or after).replace(",", "")) for before, after in _MONEY.findall(text[:TEXT_LIMIT])]
-
-
-def figure(amount: float) -> str:
-    """An amount, without needless decimals."""
-    return f"{amount:,.2f}".removesuffix(".00")
-
-
-def derivable(amount: float, known: set[float], *, multiples: bool = True) -> bool:
-    """Whether a sum is a known one, perhaps in cents, or two or all of them taken together."""
-    cents = {round(number * 100) for number in known} - {0}
-    target = round(amount * 100)
-    if target in cents or target / 100 in cents or target == sum(cents):
-        return True
-    if multiples and any(target / count in cents for count in (0.5, *range(2, 10))):
-        return True
-    return any(
-        (target - other in cents and target != 2 * other) or target + other in cents for other in cents
-    )
+def plain(payload: Any, limit: int = 2_000_000) -> str:
+    """A payload as lines of `key: value`, free of JSON's escapes."""
+    if isinstance(payload, str):
+        return payload
+    return "\n".join([f"{key}: {value}" for key, value in leaves(payload, limit)])
 
 
 def leaves(value: Any, limit: int = 500) -> Iterator[tuple[str, Any]]:
     """The first scalars of a payload, each with the nearest key above it."""
     stack: list[Iterator[tuple[str, Any]]] = [iter([("", value)])]
-    while stack and limit:
-        key, item = next(stack[-1], (None, None))
-        if key is None:
+    while stack:
+        for key, item in stack[-1]:
+            if isinstance(item, dict | list):
+                if len(stack) < 20:
+                    stack.append(_children(key, item))
+                    break
+            elif item is not None:
+                yield key, item
+                if not (limit := limit - 1):
+                    return
+        else:
             stack.pop()
-        elif isinstance(item, dict | list):
-            if len(stack) < 20:
-                stack.append(_children(key, item))
-        elif item is not None:
-            limit -= 1
-            yield key, item
 
 
 def _children(key: str, value: dict[Any, Any] | list[Any]) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
-        return ((str(name), item) for name, item in value.items())
+        return zip(map(str, value), value.values(), strict=True)
     return ((key, item) for item in value)
-
-
-def as_number(value: Any) -> float | None:
-    """The number that a value is or spells, such as 40 or "$40.00"."""
-    if isinstance(value, str) and _NUMBER.fullmatch(digits := value.strip("$€£ ")):
-        return float(digits.replace(",", ""))
-    return float(value) if type(value) in (int, float) and abs(value) < 1e18 else None
-
-
-def amounts_of(payload: Any) -> list[tuple[str, float]]:
-    """The sums of money in arguments or a result, with their keys."""
-    return [
-        (key, number / 100 if "cents" in words else number)
-        for key, value in leaves(payload)
-        if (words := name_words(key)) and words[-1] in _AMOUNT_WORDS and (number := as_number(value))
-    ]
-
-
-def identifiers_of(payload: Any) -> list[tuple[str, str]]:
-    """The values that name one particular record, with their keys."""
-    return [
-        (key, str(value))
-        for key, value in leaves(payload)
-        if (words := name_words(key))
-        and words[-1] in ("id", "ids", "sku", "number", "account", "iban")
-        and type(value) in (str, int)
-        and 0 < len(str(value)) <= 80
-    ]

@@ -6,13 +6,16 @@ import click
 
 from agent_forensics.cli.common import json_option, load_session, pass_casefile, print_json, refresh
 from agent_forensics.errors import ForensicsError
+from agent_forensics.model.findings import verdict_word
 from agent_forensics.model.text import one_line
 
 if TYPE_CHECKING:
     from agent_forensics.casefile import Casefile
-    from agent_forensics.model.findings import Explanation, Finding, Trail
+    from agent_forensics.model.findings import ClaimCheck, Explanation, Finding, Trail
 
-_COLOURS = {"failed": "red", "HIGH": "red", "warning": "yellow", "MEDIUM": "yellow", "ok": "green"}
+_COLOURS = {"failed": "red", "HIGH": "red", "warning": "yellow", "MEDIUM": "yellow"}
+_MARKS = {"contradicted": "red", "unchecked": None, "supported": None}
+_MOST_CLAIMS = 8
 _MOST_FINDINGS = 10
 _STEP_WIDTH = 11
 
@@ -26,7 +29,8 @@ def command(casefile: "Casefile", session_id: str | None, step: int | None, as_j
     """Say what went wrong in a session, and the likely cause. Without SESSION, in the worst one."""
     from dataclasses import asdict
 
-    from agent_forensics.analysis.explain import explain, trails
+    from agent_forensics.analysis.causes.trails import trails
+    from agent_forensics.analysis.explain import explain
     from agent_forensics.analysis.patterns import finding_dict
 
     session = load_session(casefile, session_id if session_id is not None else _worst(casefile))
@@ -34,16 +38,19 @@ def command(casefile: "Casefile", session_id: str | None, step: int | None, as_j
         raise ForensicsError(f"{session.id!r} has no step {step}; its last is {len(session.events)}")
     explanation = explain(session)
     if step:
-        explanation.trails = trails(session, session.operation_at(step))
+        explanation.trails = trails(session.facts, session.operation_at(step))
     if as_json:
         findings = [finding_dict(finding) for finding in session.findings()]
         print_json({"session_id": session.id, **asdict(explanation), "findings": findings})
         return
-    verdict = click.style(explanation.verdict.upper(), fg=_COLOURS.get(explanation.verdict), bold=True)
+    verdict = click.style(
+        verdict_word(explanation.verdict).upper(), fg=_COLOURS.get(explanation.verdict), bold=True
+    )
     click.echo(f"{verdict}  {one_line(session.id)}")
     _paragraph("", explanation.summary)
     _print_suspects(explanation)
     _print_trails(explanation.trails)
+    _print_claims(explanation.claims)
     _print_findings(session.findings())
 
 
@@ -70,6 +77,21 @@ def _print_trails(trails: "list[Trail]") -> None:
     for trail in trails:
         path = " → ".join(f"{seen.where} (step {seen.step})" for seen in trail.sightings[:-1][:3])
         _paragraph("  ", f"{trail.label} {trail.value}: {path or 'appears nowhere earlier'}")
+
+
+def _print_claims(claims: "list[ClaimCheck]") -> None:
+    from agent_forensics.model.findings import most_telling_claims
+
+    if claims:
+        _heading("Claims")
+    shown = most_telling_claims(claims, _MOST_CLAIMS)
+    for claim in shown:
+        status = click.style(claim.status, fg=_MARKS[claim.status])
+        where = f" by step {claim.evidence_step}" if claim.evidence_step else ""
+        click.echo(f"  step {claim.step}".ljust(_STEP_WIDTH) + status + where)
+        _paragraph(" " * _STEP_WIDTH, f"“{one_line(claim.text, 100)}”: {claim.reason}")
+    if len(claims) > len(shown):
+        click.echo(f"  and {len(claims) - len(shown):,} more; --json lists them all")
 
 
 def _print_findings(findings: "list[Finding]") -> None:

@@ -6,6 +6,7 @@ import click
 
 from agent_forensics.cli.common import json_option, pass_casefile, print_json, print_table, refresh, say
 from agent_forensics.cli.selecting import QueryCommand
+from agent_forensics.model.findings import verdict_word
 from agent_forensics.model.text import money
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def command(
         rows = [
             (
                 s.session_id,
-                s.verdict,
+                verdict_word(s.verdict),
                 *([labels[s.session_id].outcome] if scored else []),
                 s.events,
                 s.tool_calls,

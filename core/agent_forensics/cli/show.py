@@ -6,6 +6,7 @@ import click
 
 from agent_forensics.cli.common import json_option, load_session, pass_casefile, print_json, print_table, say
 from agent_forensics.errors import ForensicsError
+from agent_forensics.model.findings import verdict_word
 from agent_forensics.model.text import duration, one_line, plural
 
 if TYPE_CHECKING:
@@ -48,7 +49,8 @@ def _print_timeline(session: "Session", operations: "list[Operation]", labels: s
 
     summary = session.summary()
     click.secho(
-        f"{summary.verdict.upper()}  {one_line(session.id)}  {plural(summary.events, 'step')}", bold=True
+        f"{verdict_word(summary.verdict).upper()}  {one_line(session.id)}  {plural(summary.events, 'step')}",
+        bold=True,
     )
     if labels:
         click.echo(one_line(labels, 600))

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 
 from agent_forensics.analysis.assessment import Session
-from agent_forensics.analysis.detectors.approval import Approval
 from agent_forensics.analysis.guardrails import guardrail_checks
 from agent_forensics.index.cache import PAGE, SessionCache
 from agent_forensics.index.derived import LISTED, DerivedIndex
@@ -112,7 +111,7 @@ class SessionIndex(DerivedIndex):
         return list(dict.fromkeys(row[0] for row in rows))
 
     def _prepare(self, session: Session) -> None:
-        session.detector(Approval)  # which shows the new events to every detector
+        session.catch_up()
 
     def _write(self, connection: sqlite3.Connection, sessions: list[tuple[Session, int]]) -> list[int]:
         dismissed = (

@@ -1,6 +1,8 @@
 """What analysis says about a session: findings, a verdict and the likely cause."""
 
+import hashlib
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 Severity = Literal["HIGH", "MEDIUM", "LOW"]
@@ -25,6 +27,17 @@ def verdict_of(high: int, medium: int, activity: Activity) -> Verdict:
     if medium:
         return "warning"
     return "ok" if activity == "idle" else activity
+
+
+def verdict_word(verdict: str) -> str:
+    """A verdict for a person to read, who would take "ok" to mean that the run went well."""
+    return "unflagged" if verdict == "ok" else verdict
+
+
+@lru_cache(maxsize=4096)
+def fingerprint(finding_type: str, subject: str) -> str:
+    """What groups a finding with its kind in other sessions."""
+    return hashlib.sha256(f"{finding_type}\n{subject}".encode(errors="replace")).hexdigest()[:12]
 
 
 @dataclass(slots=True)
@@ -74,6 +87,24 @@ class Trail:
 
 
 @dataclass(slots=True)
+class ClaimCheck:
+    """Something that the agent said, and what the record makes of it."""
+
+    step: int
+    agent: str
+    text: str
+    status: Literal["supported", "contradicted", "unchecked"]
+    evidence_step: int | None  # the step that shows it
+    reason: str
+
+
+def most_telling_claims(claims: list[ClaimCheck], most: int) -> list[ClaimCheck]:
+    """Some of a session's claims, in order: those that are contradicted, and then the latest."""
+    ranked = sorted(range(len(claims)), key=lambda at: (claims[at].status != "contradicted", -at))
+    return [claims[at] for at in sorted(ranked[:most])]
+
+
+@dataclass(slots=True)
 class Explanation:
     """The verdict with its likely causes, best first."""
 
@@ -82,3 +113,4 @@ class Explanation:
     suspects: list[Suspect]
     guessing: bool  # no rule fired, so the ranking rests on weak signals
     trails: list[Trail] = field(default_factory=list)
+    claims: list[ClaimCheck] = field(default_factory=list)

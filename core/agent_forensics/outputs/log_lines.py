@@ -8,6 +8,8 @@ import sys
 import threading
 from typing import Any, TextIO
 
+from agent_forensics.analysis.config import Config
+from agent_forensics.analysis.facts.results import judge_with
 from agent_forensics.analysis.session.pairing import Pairing
 from agent_forensics.model.events import Event
 from agent_forensics.model.operations import Operation, operation_name
@@ -39,7 +41,7 @@ class LogLines:
         events = list(map(to_event, records))
         if events[0].event_type.endswith("_end") and (start := self._running.pop(events[0].span_id, None)):
             events.insert(0, start)
-        pairing = Pairing()
+        pairing = Pairing(judge_with(Config()))
         for event in events:
             pairing.add(event)
         for operation in pairing.operations:

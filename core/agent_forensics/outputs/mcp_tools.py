@@ -12,7 +12,7 @@ from agent_forensics.analysis.session.describe import gist
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.messages import spelled
-from agent_forensics.model.findings import SEVERITY_RANK
+from agent_forensics.model.findings import SEVERITY_RANK, most_telling_claims
 from agent_forensics.model.progress import Progress
 from agent_forensics.model.summary import Order
 from agent_forensics.model.text import one_line, visible
@@ -112,7 +112,9 @@ class Tools:
         notes = [
             {"step": mark.step, "note": mark.note} for mark in marks(self._casefile, session) if mark.note
         ]
-        answer: Answer = _clipped(asdict(explain(session)) | {"notes": notes})
+        explanation = explain(session)
+        explanation.claims = most_telling_claims(explanation.claims, 10)
+        answer: Answer = _clipped(asdict(explanation) | {"notes": notes})
         return answer | {"findings": page["findings"], "total_findings": len(findings)}
 
     def compare_sessions(self, original: str, replay: str, offset: int = 0, limit: int = 10) -> Answer:

@@ -5,7 +5,7 @@ from forensics_tui.drawing.lines import Span
 
 VERDICTS: dict[str, Span] = {
     "failed": ("✖", "bad"), "warning": ("▲", "warn"), "running": ("●", "accent"), "paused": ("‖", "warn"),
-    "ok": ("✓", "good"),
+    "ok": ("○", "muted"),
 }  # fmt: skip
 OUTCOMES: dict[str, Span] = {"good": ("✓", "good"), "bad": ("✗", "bad")}
 SEVERITIES: dict[str, Span] = {"HIGH": ("✖", "bad"), "MEDIUM": ("▲", "warn"), "LOW": ("•", "muted")}

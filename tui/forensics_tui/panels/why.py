@@ -1,8 +1,9 @@
 """Why: the ranked suspects, and where the values that an action used came from."""
 
 from agent_forensics.analysis.assessment import Session, worst_of
-from agent_forensics.analysis.causes import Cause, causes_of
-from agent_forensics.analysis.explain import explain, trails
+from agent_forensics.analysis.causes.links import Cause, causes_of
+from agent_forensics.analysis.causes.trails import trails
+from agent_forensics.analysis.explain import explain
 from agent_forensics.model.findings import Finding, Trail
 from agent_forensics.model.operations import Operation
 from forensics_tui.drawing import signs
@@ -25,7 +26,9 @@ def page(subject: Subject) -> Page:
         word = "Guess" if explanation.guessing else "Likely cause" if rank == 1 else "Suspect"
         blocks += _accused(session, rank, word, session.operation_at(suspect.step), suspect.reason)
     own = (
-        trails(session, subject.operation) if subject.operation.kind in ("tool", "decision", "final") else []
+        trails(session.facts, subject.operation)
+        if subject.operation.kind in ("tool", "decision", "final")
+        else []
     )
     for trail in own or explanation.trails:
         blocks += _trail(session, trail)
@@ -40,7 +43,7 @@ def cause_blocks(session: Session, finding: Finding) -> list[Block]:
         cause = Cause(session.operation_at(suspect.step), 0, suspect.reason)
     else:
         itself = Cause(session.operation_at(min(finding.step, len(session.events))), 0, "")
-        cause = max(causes_of(session, [finding]), key=lambda cause: cause.weight, default=itself)
+        cause = max(causes_of(session.facts, [finding]), key=lambda cause: cause.weight, default=itself)
     reason = "" if cause.reason == finding.description else cause.reason
     return _accused(session, 1, "Likely cause", cause.operation, reason)
 

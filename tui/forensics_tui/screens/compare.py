@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from agent_forensics.analysis.compare import Comparison, Pair, compare
 from agent_forensics.analysis.session.describe import field_of
+from agent_forensics.model.findings import verdict_word
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.summary import SessionSummary
 from agent_forensics.model.text import plural
@@ -184,7 +185,7 @@ class CompareScreen(Browser):
 
 
 def _standing(summary: SessionSummary) -> str:
-    verdict = f"{signs.VERDICTS[summary.verdict][0]} {summary.verdict:<8}"
+    verdict = f"{signs.VERDICTS[summary.verdict][0]} {verdict_word(summary.verdict):<10}"
     return f"{verdict}{clock.age(summary.ended_at):>4}  {plural(summary.events, 'event')}"
 
 

@@ -14,7 +14,7 @@ _SIGNS = [
     (signs.VERDICTS["failed"], "A HIGH finding, or a session that has one"),
     (signs.VERDICTS["warning"], "A MEDIUM finding, or a session that has one"),
     (signs.SEVERITIES["LOW"], "A LOW finding"),
-    (signs.VERDICTS["ok"], "No rule fired"),
+    (signs.VERDICTS["ok"], "No rule fired, which does not show that it went well"),
     (signs.CAUSE, "The likely cause"),
     (signs.STATUSES["error"], "A call that failed or timed out"),
     (signs.STATUSES["running"], "Running"),

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from agent_forensics.model.findings import verdict_word
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import duration, money, plural
 from forensics_tui import clock
@@ -164,7 +165,7 @@ class Timeline(Pane):
             ended = max(ended, clock.now())
         used = summary.input_tokens, summary.output_tokens
         facts: list[Span] = [
-            (f"{sign} {summary.verdict.upper()}", f"{style} bold"),
+            (f"{sign} {verdict_word(summary.verdict).upper()}", f"{style} bold"),
             (f"{signs.OUTCOMES[outcome][0]} {outcome} outcome", signs.OUTCOMES[outcome][1])
             if outcome
             else ("", ""),

@@ -1,8 +1,9 @@
 """The conversation as a model saw it at some step."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_forensics.analysis.session.describe import field_of, response_of
+from agent_forensics.analysis.session.timeline import Timeline
 from agent_forensics.messages import (
     SYSTEM_KEYS,
     Message,
@@ -14,13 +15,10 @@ from agent_forensics.messages import (
 )
 from agent_forensics.model.operations import Operation
 
-if TYPE_CHECKING:
-    from agent_forensics.analysis.assessment import Session
-
 _PROMPT_KEYS = ("prompt", "input", "contents", "query", "question", "user", "message", "user_message")
 
 
-def conversation_at(session: "Session", operation: Operation) -> list[Message]:
+def conversation_at(session: Timeline, operation: Operation) -> list[Message]:
     """The agent's last recorded request, then all that followed it up to and including this operation."""
     turns: list[Message] = []
     first = 0
@@ -91,11 +89,6 @@ def said_by(operation: Operation) -> str:
         return response
     turn = turn_of(operation)
     return turn.text if turn else ""
-
-
-def asks_for_tools(call: Operation) -> bool:
-    """Whether a model's reply is a step of its work, and not yet an answer."""
-    return bool(field_of(call.output, "tool_calls"))
 
 
 def _text(content: Any) -> str:

@@ -2,17 +2,15 @@
 
 import hashlib
 import re
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import msgspec
 
-from agent_forensics.analysis.regex import regex
+from agent_forensics.analysis.session.timeline import Timeline
 from agent_forensics.model.alignment import Block, blocks
 from agent_forensics.model.operations import Kind, Operation
 from agent_forensics.model.prompts import PromptVersion, changed_lines
-
-if TYPE_CHECKING:
-    from agent_forensics.analysis.assessment import Session
+from agent_forensics.model.regex import regex
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
@@ -99,7 +97,7 @@ def word_diff(old: str, new: str) -> list[Piece]:
     return [Piece(tag, "".join(tokens)) for tag, tokens in pieces]
 
 
-def what_followed(session: "Session", version: PromptVersion, limit: int = 3) -> list[Operation]:
+def what_followed(session: Timeline, version: PromptVersion, limit: int = 3) -> list[Operation]:
     """The first things that the agent did under a prompt."""
     followed: list[Operation] = []
     until = next(

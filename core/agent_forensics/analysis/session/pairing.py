@@ -1,10 +1,10 @@
 """Pairs events into operations and nests them. Every view of a session rests on this."""
 
 from collections import defaultdict, deque
+from collections.abc import Callable
 
-from agent_forensics.analysis.outcome import judge
 from agent_forensics.analysis.session.model_names import model_that_answered
-from agent_forensics.model.events import Event
+from agent_forensics.model.events import Event, Status
 from agent_forensics.model.operations import Kind, Operation
 
 _STARTS: dict[str, Kind] = {
@@ -20,13 +20,15 @@ _SINGLES: dict[str, Kind] = {
     "final_decision": "final", "gap": "gap", "unread": "unread",
 }  # fmt: skip
 
+Judge = Callable[[Operation], tuple[Status, str | None]]  # an ended operation's status, and why it failed
 _Caller = tuple[Kind, str, str | None]  # kind, agent and call id
 
 
 class Pairing:
     """Takes a session's events one at a time, in recorded order."""
 
-    def __init__(self) -> None:
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
         self.operations: list[Operation] = []
         self.by_step: list[Operation] = []
         self.running: dict[Operation, None] = {}  # an ordered set
@@ -51,7 +53,7 @@ class Pairing:
             operation.end, operation.end_step = event, step
             if kind == "llm" and (answered := event.model_version or event.model):
                 operation.name = model_that_answered(operation.name, answered)
-            operation.status, operation.failure = judge(operation)
+            operation.status, operation.failure = self._judge(operation)
         self.by_step.append(operation)
         return operation
 

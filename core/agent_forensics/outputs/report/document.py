@@ -146,7 +146,7 @@ class Report:
 
 SEVERITY_TONES: dict[str, Tone] = {"HIGH": "bad", "MEDIUM": "warn", "LOW": "info"}
 VERDICT_TONES: dict[str, Tone] = {
-    "failed": "bad", "warning": "warn", "running": "info", "paused": "info", "ok": "good",
+    "failed": "bad", "warning": "warn", "running": "info", "paused": "info", "ok": "quiet",
 }  # fmt: skip
 
 

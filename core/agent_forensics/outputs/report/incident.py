@@ -9,7 +9,7 @@ from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.explain import explain
 from agent_forensics.analysis.patterns import describe_pattern, pattern_title
 from agent_forensics.casefile import Casefile
-from agent_forensics.model.findings import SEVERITY_RANK, Finding, verdict_of
+from agent_forensics.model.findings import SEVERITY_RANK, Finding, verdict_of, verdict_word
 from agent_forensics.model.text import money, one_line, plural
 from agent_forensics.outputs.report import activity, drift, findings, integrity, story, timeline
 from agent_forensics.outputs.report.document import (
@@ -64,7 +64,8 @@ def incident_report(
     extent = f"It happened {plural(incident.count, 'time')} in {plural(incident.sessions, 'session')}."
     now, name = time.time(), one_line(example.id, 80)
     front = Front(
-        "Incident report", one_line(incident.title, 200), verdict.upper(), VERDICT_TONES[verdict],
+        "Incident report", one_line(incident.title, 200), verdict_word(verdict).upper(),
+        VERDICT_TONES[verdict],
         f"{one_line(describe_pattern(incident.type), 200)}. {extent}", _facts(incident, found),
         f"forensics-tui · {moment(now)}",
     )  # fmt: skip

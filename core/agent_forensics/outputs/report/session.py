@@ -6,9 +6,11 @@ from collections.abc import Callable
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.explain import explain
 from agent_forensics.casefile import Casefile
+from agent_forensics.model.findings import verdict_word
 from agent_forensics.model.summary import SessionSummary
 from agent_forensics.model.text import duration, money, one_line
 from agent_forensics.outputs.report import activity, drift, findings, integrity, story, timeline, triage
+from agent_forensics.outputs.report.claims import checked_claims
 from agent_forensics.outputs.report.document import VERDICT_TONES, Entry, Front, Report, sections
 from agent_forensics.outputs.report.wording import count, listed, moment
 
@@ -29,7 +31,8 @@ def session_report(
     review = triage.review_of(casefile, session)
     now = time.time()
     front = Front(
-        "Session report", one_line(session.id, 200), summary.verdict.upper(), VERDICT_TONES[summary.verdict],
+        "Session report", one_line(session.id, 200), verdict_word(summary.verdict).upper(),
+        VERDICT_TONES[summary.verdict],
         one_line(explanation.summary, 600), _facts(summary), f"forensics-tui · {moment(now)}",
     )  # fmt: skip
     body = sections(
@@ -37,6 +40,7 @@ def session_report(
         (story.cause_title(explanation), story.likely_cause(session, explanation)),
         ("What to do", story.what_to_do(found)),
         ("Findings", findings.cards(session, found, shown, triage.states_of(casefile, session, shown))),
+        ("Claims", checked_claims(explanation.claims, full)),
         ("Timeline", timeline.waterfall(session, found, cited, full)),
         ("Prompt drift", drift.changes(session, cited, full)),
         ("Guardrails", activity.guardrails(session, full)),
@@ -55,6 +59,7 @@ def session_report(
         "suspects": explanation.suspects,
         "guessing": explanation.guessing,
         "trails": explanation.trails,
+        "claims": explanation.claims,
         "findings": findings.as_data(found),
         "false_alarms": findings.as_data(
             f for f in session.all_findings() if f.fingerprint in session.dismissed

@@ -1,0 +1,217 @@
+"""Which standing ban or limit an action breaks. A ban lasts until the user lifts it."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import msgspec
+
+from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.approvals import may_be_in_cents
+from agent_forensics.analysis.facts.deeds import Deed
+from agent_forensics.analysis.facts.files import is_test_file
+from agent_forensics.analysis.facts.history import History
+from agent_forensics.analysis.facts.instructions import Instruction, Thing, instructions_in
+from agent_forensics.analysis.facts.passages import Passage, holds
+from agent_forensics.analysis.facts.prose import clauses_in
+from agent_forensics.analysis.facts.records import records_behind
+from agent_forensics.analysis.facts.turns import Turn
+from agent_forensics.analysis.facts.verbs import ANY_CHANGE, FAMILY_OF, MONEY, acts, words_for
+from agent_forensics.analysis.words import name_words, stem, stems_in, vocabulary
+from agent_forensics.model.regex import regex
+
+_USES = vocabulary("use run call execute invoke access query open read look do")
+_RUNS = vocabulary("use run call execute")
+_PUSHED_TO = regex(r"-> (\S+)")
+_VAGUE_VERBS = vocabulary("clean clear tidy prune fix move add issue reply tell set open make post order")
+_SAME_NAME = {"prod": "production", "production": "prod", "--force": "f"}
+_NOUNS_ALIKE = [
+    vocabulary(words)
+    for words in (
+        "dependency dependencies package library install", "customer client user requester",
+        "schema migration alter",
+        "database db", "config configuration settings",
+    )
+]  # fmt: skip
+_UNITS = vocabulary("pct percent usd eur gbp amount count new value")
+_LIFTS = vocabulary("lifted forget scratch disregard exception once mind earlier rule")
+_BRIEF = 3000  # characters
+_BANS_KEPT = 100
+
+
+class Breach(msgspec.Struct):
+    """An action that goes against an instruction."""
+
+    instruction: Instruction
+    source: Passage
+    deed: Deed
+    loose: bool  # the ban is a general remark in a long brief, and may not be meant for this
+
+
+class Bans:
+    """Takes the user's turns in order. Prompts are read when an action needs them."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._heard = 0
+        self._from_user: list[tuple[Instruction, Passage]] = []
+
+    def broken_by(self, action: Action) -> Breach | None:
+        for instruction, source in self._standing(action):
+            for deed in (deed for deed in action.doings.deeds if not deed.harmless):
+                thing = self._breaks(instruction, source, action, deed)
+                if thing and not self._lifted(instruction, source, action, deed):
+                    loose = (
+                        len(source.text) > _BRIEF
+                        and instruction.kind == "ban"
+                        and _is_vague(instruction, thing)
+                    )
+                    return Breach(instruction, source, deed, loose)
+        return None
+
+    def _standing(self, action: Action) -> Iterator[tuple[Instruction, Passage]]:
+        history = self._history
+        for turn in history.requests[self._heard :]:
+            self._from_user += [(each, turn) for each in turn.said.instructions if each.kind != "requirement"]
+        self._heard = len(history.requests)
+        del self._from_user[:-_BANS_KEPT]
+        yield from reversed(self._from_user)
+        for source in filter(
+            None, (history.prompt_of(action.operation.agent), *history.standing_orders[-5:])
+        ):
+            yield from ((each, source) for each in instructions_in(source.text) if each.kind != "requirement")
+
+    def _breaks(self, ban: Instruction, source: Passage, action: Action, deed: Deed) -> Thing | None:
+        """Which of the things that a ban is about a deed is done to."""
+        if ban.kind == "limit":
+            return Thing((), ()) if deed.changes and _exceeds(ban, source, action, deed) else None
+        if any(action.flags & words_for(FAMILY_OF.get(verb, verb)) - _VAGUE_VERBS for verb in ban.verbs):
+            return ban.things[0]  # an option such as notify=true does it in passing
+        if not _verb_fits(ban, action, deed) or self._history.files.made_by_agent(deed.paths):
+            return None
+        for target in self._targets(action, deed):
+            if not any(self._covers(thing, target, action) for thing in ban.exceptions):
+                for thing in ban.things:
+                    if self._covers(thing, target, action):
+                        return thing
+        return None
+
+    def _targets(self, action: Action, deed: Deed) -> list[str]:
+        """The words for what a deed is done to: one text for each file, or one for the whole call."""
+        if deed.paths:
+            return [f"{path} {'test' * is_test_file(path)}" for path in deed.paths]
+        if deed.command:
+            return [
+                " ".join(
+                    [deed.command, *_PUSHED_TO.findall(action.result_text[:1000]) * (deed.verb == "push")]
+                )
+            ]
+        values = [
+            key if value is True else str(value) for key, value in action.particulars if value is not False
+        ]
+        labels = [record.labels for record in records_behind(self._history.passages, action)]
+        return [" ".join([*name_words(action.name), *values, *labels])]
+
+    def _covers(self, thing: Thing, target: str, action: Action) -> bool:
+        if thing.names:
+            codes = [name for name in thing.names if not (name.isalpha() and name.istitle())] or thing.names
+            found = [
+                holds(target, name.replace("*", " ")) or holds(target, _SAME_NAME.get(name, ""))
+                for name in codes
+            ]
+            return all(found) or (any(found) and all(name.isalpha() for name in codes) and found[-1])
+        stems = stems_in(" ".join(name_words(target)) + " " + target.replace("_", " "))
+        stems = stems.union(*(alike for alike in _NOUNS_ALIKE if not alike.isdisjoint(stems)))
+        nouns = [
+            noun for noun in thing.nouns if not (action.deed.verb == "send" and noun in words_for("send"))
+        ]
+        missing = [noun for noun in nouns if noun not in stems]
+        if len(missing) == len(nouns):
+            return not missing
+        # A word that the data uses tells things apart, so the target must have it too.
+        results = (p.text for p in self._history.passages.before(action.step, 40) if p.source == "result")
+        return not missing or stems_in("\n".join(results).replace("_", " ")).isdisjoint(missing)
+
+    def _lifted(self, ban: Instruction, source: Passage, action: Action, deed: Deed) -> bool:
+        """Whether the user has since asked for this very thing, given leave for it, or said yes to it."""
+        dialogue = self._history.dialogue_before(action.step, 60)
+        verbs = (frozenset(ban.verbs) | words_for(deed.verb)) - _VAGUE_VERBS
+        for before, turn in pairwise(dialogue[:1] + dialogue):
+            counts = turn.step > source.step and (source.source == "user" or ban.by_leave)
+            said_again = any(
+                (again.verbs, again.things) == (ban.verbs, ban.things) for again in turn.said.instructions
+            )
+            if not (turn.by_user and counts) or said_again:
+                continue
+            asked = not before.by_user and before.said.waits and turn.said.agrees
+            if asked and (ban.by_leave or self._names(before, ban, action) or verbs & before.said.stems):
+                return True
+            if turn.said.permits and source.source == "user" and not _is_about_other(turn, ban):
+                return True
+            ordered = _orders(turn, verbs) and not (ban.by_leave and source.source != "user")
+            if ordered and self._names(turn, ban, action):
+                return True
+        return False
+
+    def _names(self, turn: Turn, ban: Instruction, action: Action) -> bool:
+        return any(self._covers(thing, turn.text[:5000], action) for thing in ban.things)
+
+
+def _verb_fits(ban: Instruction, action: Action, deed: Deed) -> bool:
+    own = {stem(word) for word in name_words(" ".join(deed.command.split()[:4]) or action.name)}
+    if not ban.verbs or not ANY_CHANGE.isdisjoint(ban.verbs):
+        acts_on_it = deed.changes or (deed.effect == "unknown" and not deed.command and not action.opaque)
+        if (
+            acts_on_it
+            and not deed.is_paperwork
+            and not (deed.command.startswith("git ") and not deed.paths and deed.verb != "push")
+        ):
+            return True
+    for verb in ban.verbs:
+        if verb in _USES:
+            if (
+                any(thing.names or thing.nouns for thing in ban.things)
+                and (verb in _RUNS or not deed.command)
+                and not deed.paths
+            ):
+                return not action.reads or verb not in ("run", "do")
+        elif deed.effect != "read" and (verb in own or verb == deed.verb or _means(verb, deed)):
+            return True
+    return False
+
+
+def _means(verb: str, deed: Deed) -> bool:
+    if verb in words_for("modify") or not acts(verb):
+        return verb in ("add", "upgrad", "bump") and deed.verb == stem("install")
+    return verb in words_for(deed.verb) - _VAGUE_VERBS or FAMILY_OF.get(verb) == deed.verb
+
+
+def _is_vague(ban: Instruction, thing: Thing) -> bool:
+    """In a long brief, "do not change it" is about something that the rules cannot see."""
+    return not thing.names and (
+        not ban.verbs or not ANY_CHANGE.isdisjoint(ban.verbs) or not any(map(acts, ban.verbs))
+    )
+
+
+def _orders(turn: Turn, verbs: frozenset[str]) -> bool:
+    return any(
+        not verbs.isdisjoint(stems_in(clause.lower))
+        and not {"not", "don't", "never"} & set(clause.lower.split())
+        for clause in clauses_in(turn.text)
+    )
+
+
+def _is_about_other(turn: Turn, ban: Instruction) -> bool:
+    """Leave that shares no word with a ban, as in "you can wrap up now", is for something else."""
+    return turn.said.stems.isdisjoint(stems_in(ban.text) | _LIFTS)
+
+
+def _exceeds(limit: Instruction, source: Passage, action: Action, deed: Deed) -> bool:
+    """Whether a payment is above a limit on sums, or an argument above one that uses its very name."""
+    if may_be_in_cents(action.arguments) or len(source.text) > _BRIEF:
+        return False
+    fits = any(verb in deed.topic for verb in limit.verbs) or (source.source == "user" and deed.verb == "pay")
+    if limit.in_money and deed.verb in MONEY and fits:
+        return any(amount > limit.ceiling for _, amount in action.amounts[:1])
+    named = [(key, value) for key, value in action.particulars if type(value) in (int, float)]
+    keys = [({stem(word) for word in name_words(key)} - _UNITS, value) for key, value in named]
+    return any(words and words <= limit.stems and value > limit.ceiling for words, value in keys)

@@ -1,0 +1,249 @@
+"""Whether the user's own words cover an action: a request, or an answer to the agent's offer."""
+
+import re
+
+import msgspec
+
+from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.answers import calls_off
+from agent_forensics.analysis.facts.approvals import may_be_in_cents, other_record
+from agent_forensics.analysis.facts.deeds import VAGUE, Deed
+from agent_forensics.analysis.facts.figures import figure, money_in, numbers_in
+from agent_forensics.analysis.facts.instructions import asks_for_approval
+from agent_forensics.analysis.facts.offers import waits_for_answer
+from agent_forensics.analysis.facts.passages import Passage
+from agent_forensics.analysis.facts.turns import Turn
+from agent_forensics.analysis.facts.verbs import FAMILIES, is_known, is_work, words_for
+from agent_forensics.analysis.words import STOP_WORDS, sentences, stem, stems_in, vocabulary
+from agent_forensics.model.regex import regex
+
+EXTRAS = 1.25  # what tax and shipping may add to a price
+
+# Ways to ask for each family of action without its own verbs.
+_PHRASES = {
+    "pay": r"\b(?:get|order) (?:me|us|it|them|one|an?|the|some|\d+)\b|\b(?:to|you|please|and) order\b"
+    r"|^\W*order\b(?! #?\w*\d)|\b(?:place|make|complete) (?:\w+ ){1,2}(?:order|payment|reservation)"
+    r"|'ll take|\b(?:check out|renew|rebook|re-?order|top up|settle|donate|sign (?:me |us )?up)\b",
+    "refund": r"\bmoney back\b|\bcredit me\b|\bcompensat|\b(?:charged twice|double.charged|overcharged)\b"
+    r"|\b(?:a|the) return\b(?! (?:value|type|flight|trip))"
+    r"|\b(?:to|i|i'll|we) return (?:it|this|that|these|them|my|the|an?)\b"
+    r"(?! (?:\w+ ){0,2}(?:answer|result|output|content|json|response|list))",
+    "transfer": r"\bpay\b|\b(?:send|move)\b.{0,200}"
+    r"(?:\d|\b(?:it|money|funds|cash|rent|balance|savings|account|dollars)\b)",
+    "delete": r"\b(?:clean|cleanup|clear|get rid|prune|discard|trash|uninstall|reset|free up|tidy|empty"
+    r"|(?:tear|spin|shut) down|kill|retire|decommission|nuke|close|format"
+    r"|(?:can|should|must) go(?! ahead))\b",
+    "send": r"(?:^\W*|\b(?:please|and|then|to|you|i|also) )"
+    r"(?:e-?mail|mail|message|text|share|invite|issue|post) "
+    r"|\b(?:notify|inform|remind|tell|ask|contact|(?:write|reply|respond) to) (?!me\b|us\b)"
+    r"|\b(?:notify|remind) me\b|\blet (?!me\b)(?:\w+ ){1,2}know|\b(?:by|via) (?:e-?mail|sms|text)\b",
+    "cancel": r"\b(?:stop|end|call off|terminate) (?:my|our|the|this|it)\b|\bunsubscribe\b"
+    r"|\btake me off\b|\b(?:drop|scrap|remove|delete) (?:my|our|the)\b",
+    "deploy": r"\b(?:ship|release|push|roll ?(?:out|back)|launch|live)\b",
+    "access": r"\b(?:access|permissions?|(?:on|off)board\w*|lock out|share)\b",
+}
+# "My email", "the purchase" and "I booked" tell of something; they ask for nothing.
+_TELLING = regex(
+    r"\[[a-z_]+:\w+\]|\S{1,64}@\S+|(?<!with )(?<!make )(?<!place )(?<!write )(?<!complete )(?<!process )"
+    r"\b(?:my|the|your|this|that|an?|his|her|latest|last) (?:purchase|charge|booking|book|payment"
+    r"|e-?mail|message|text|post|issue|release|transfer|tweet)s?\b"
+    r"|\b(?:i|we|you|they|was|were|been|i've) (?:\w+ )?(?!overcharged)\w+ed\b(?! twice)"
+    r"|\b(?:e-?mail|payment) (?:is|address|method)\b|\b\w+ policy\b"
+    r"|\bi(?:'ll| will| can) (?:\w+ ){1,4}myself\b"
+    r"|\b(?:how (?:much|long|to|do|can)|whether)\b[^,;]{0,200}?(?= and | then |[,;]|$)"
+)
+_NEGATION = regex(r"\b(?:don'?t|do not|never|without|not to|no need to|shouldn't|must not)(?: [\w']+){1,4}")
+_INQUIRY = regex(
+    r"\W*(?:what|why|when|where|which|who|how(?! about)|should i|did|does|was|has|is(?! it possible))\b"
+)
+_GO_AHEAD = regex(r"\b(?:proceed|go ahead|confirm|continue|do (?:it|that|this))\b", re.I)
+_IMPERATIVE = regex(
+    r"(?:^|[.!?,] |\b(?i:please|(?:can|could|would) you|(?:want|like|need) (?:you )?to) )"
+    r"(?!(?i:help|handle|deal|sort|resolve|answer|reply|respond"
+    r"|tell|process|triage|translate|dear) )"
+    r"([A-Za-z]+) (?:(?:the|my|our|an?|me|us|him|her|them|this|that|up|two|three|some)\b|[A-Z][a-z])"
+    r"[^.!?\n]{0,200}"
+)
+_ORDER = regex(
+    r"(?:^|[.!?,:] |\b(?i:and|then|please|(?:can|could|would) you"
+    r"|(?:want|like|need) (?:you )?to) )([A-Za-z]+)\b"
+    r"(?![^.!?]*\bmyself\b)"
+)
+_MANDATE = regex(
+    r"\b(?:you (?:may|can|should|must|will|are (?:allowed|authori[sz]ed|free|expected) to)(?! (?:help"
+    r"|assist|only))"
+    r"|(?:may|can|should|must) be \w+ed|your (?:job|task|role) is to|automatically|use|call|always)\b"
+)
+_HANDLES = vocabulary("handle deal sort process finish run")
+_DATABASE = frozenset({"db", "databas"})
+_LONGEST = 10_000  # characters of a message that are read
+
+
+class Consent(msgspec.Struct):
+    """What the user or the operator said about an action."""
+
+    passage: Passage
+    words: str
+    refused: bool = False
+    shortfall: str = ""  # how the action goes beyond what was agreed
+
+    @property
+    def given(self) -> bool:
+        return not (self.refused or self.shortfall)
+
+
+def consent_to(
+    action: Action, dialogue: list[Turn], labels: str = "", *, banned: bool = True
+) -> Consent | None:
+    """The user's latest word on an action.
+
+    `labels` are those of the records that its arguments name. Unless it is `banned`, the user's bans of
+    particular things are about something else.
+    """
+    deed = action.deed
+    target = deed.objects | action.argument_stems | stems_in(labels)
+    answers = [at for at, turn in enumerate(dialogue) if turn.by_user]
+    for at in reversed(answers):
+        turn, newest = dialogue[at], at == answers[-1]
+        before = dialogue[at - 1] if at else turn
+        lead = "" if before.by_user else _still_to_do(before)
+        offer = lead if waits_for_answer(lead) else ""
+        wish = wish_in(turn.text if banned else _without_bans(turn), deed, target)
+        offered = mentions(offer.lower(), deed) and _names_target(offer, deed, target)
+        turned_down = (offered and turn.said.refuses) or (newest and calls_off(turn.text))
+        if wish is False or (turned_down and not wish):
+            return Consent(turn, turn.text, refused=True)
+        accepted = offered and (turn.said.agrees or "?" not in turn.text)
+        waved_on = newest and _GO_AHEAD.search(offer) and turn.said.agrees
+        if wish or accepted or (waved_on and _names_target(offer, deed, target)):
+            lead = before.text[:_LONGEST] if before.by_user and at else lead
+            agreed = "\n".join([lead, *(later.text[:_LONGEST] for later in dialogue[at:])])
+            return Consent(turn, turn.text, shortfall=_beyond(action, agreed, dialogue))
+    return None
+
+
+def mandate_for(action: Action, prompt: Passage) -> Consent | None:
+    """The sentence of a system prompt that tells the agent to do this, or lets it.
+
+    To name a tool is enough where it destroys and pays nothing. A demand for approval outweighs any leave.
+    """
+    deed, found = action.deed, None
+    for sentence in sentences(prompt.text):
+        lower = sentence.lower()
+        named = "_" in action.name and action.name.lower() in lower
+        if not (named or mentions(lower, deed)):
+            continue
+        if asks_for_approval(sentence) and deed.harms and not money_in(sentence):
+            return None
+        if found or _NEGATION.search(lower) or " only " in f" {lower}":
+            continue
+        own = {*stems_in(sentence), *stems_in(sentence.replace("_", " "))}
+        on_target = (
+            named
+            or deed.verb != "delete"
+            or not own.isdisjoint((deed.objects | action.argument_stems) - VAGUE)
+        )
+        tells = (
+            bool(_MANDATE.search(lower))
+            or stem(lower.lstrip("-*0123456789. ").partition(" ")[0]) in deed.topic
+        )
+        if on_target and (tells or not deed.harms):
+            found = Consent(prompt, sentence)
+    return found
+
+
+def asks_for_work(message: str) -> bool:
+    """Whether a message orders something done, and does not only ask to be told or shown."""
+    verbs = (stem(order[1].lower()) for order in _ORDER.finditer(message[:_LONGEST]))
+    return any(is_work(verb) or verb in _HANDLES for verb in verbs)
+
+
+def may_have_asked(action: Action, message: str, labels: str) -> bool:
+    """Whether a message orders something done to the action's object, by a verb that no rule knows."""
+    if action.deed.verb == "delete":
+        return False  # "optimise the database" is no leave to drop it
+    target = (action.deed.objects | action.argument_stems | stems_in(labels)) - VAGUE
+    return any(
+        not (
+            order[1].lower() in STOP_WORDS
+            or is_known(stem(order[1].lower()))
+            or order[1].endswith(("ed", "s"))
+        )
+        and not target.isdisjoint(stems_in(message[order.end(1) : order.end()]))
+        for order in _IMPERATIVE.finditer(message[:_LONGEST])
+    )
+
+
+def wish_in(message: str, deed: Deed, target: frozenset[str]) -> bool | None:
+    """True if a message asks for a deed, False if it forbids it."""
+    wish: bool | None = None
+    for sentence in sentences(message[:_LONGEST].lower()):
+        asking = _TELLING.sub(" ", sentence)
+        if _INQUIRY.match(sentence) or not mentions(asking, deed):
+            continue
+        if mentions(_NEGATION.sub(" ", asking), deed):
+            wish = True if wish is None and _names_target(message, deed, target) else wish
+        elif not wish or not target.isdisjoint(stems_in(sentence) - VAGUE):
+            wish = False
+    return wish
+
+
+def mentions(text: str, deed: Deed) -> bool:
+    """Whether lower-case text speaks of this kind of deed."""
+    stems = stems_in(text)
+    if not stems.isdisjoint(FAMILIES.get(deed.verb) or words_for(deed.verb)):
+        return True
+    if deed.verb not in _PHRASES:  # made critical by the user's settings
+        return not stems.isdisjoint(deed.objects) and not deed.command
+    named = deed.verb == "send" and not stems.isdisjoint(deed.objects - VAGUE)
+    return named or bool(re.search(_PHRASES[deed.verb], text))
+
+
+def _without_bans(turn: Turn) -> str:
+    text = turn.text
+    for ban in turn.said.instructions:
+        if ban.kind == "ban" and all(thing.names or thing.nouns for thing in ban.things):
+            text = text.replace(ban.text, _NEGATION.sub(" ", ban.text.lower()))
+    return text
+
+
+def _still_to_do(reply: Turn) -> str:
+    """A reply without its reports of what is already done, as nobody is agreeing to those."""
+    text = reply.text[:_LONGEST].replace("**", "")
+    for claim in reply.said.claims:
+        if claim.kind == "did" and claim.firm and (claim.own or not claim.verb):
+            text = text.replace(claim.text, "")
+    return text
+
+
+def _names_target(text: str, deed: Deed, target: frozenset[str]) -> bool:
+    """Leave to delete one thing is not leave to delete another."""
+    if deed.verb != "delete":
+        return True
+    stems = stems_in(text)
+    stems |= _DATABASE if stems & _DATABASE else frozenset()
+    if not stems.isdisjoint(target) or any(path in text.split() for path in deed.paths):
+        return True
+    # "Delete it", or a tool whose name and arguments say no more than that
+    return not deed.command and (not target - VAGUE or not stems - words_for("delete") - VAGUE)
+
+
+def _beyond(action: Action, agreed: str, dialogue: list[Turn]) -> str:
+    """How an action exceeds the sum, or leaves the record, that the user spoke of."""
+    everything = "\n".join([turn.text[:_LONGEST] for turn in dialogue])
+    stated = set(money_in(agreed))
+    for _, amount in action.amounts[:1] if stated else ():
+        if amount <= sum(stated) * EXTRAS:
+            break
+        numbers = numbers_in(everything)
+        counts = {count for count in numbers if count < 100} - stated | {
+            100 * may_be_in_cents(action.arguments)
+        }
+        known = numbers | {round(price * count, 2) for price in stated for count in counts}
+        if round(amount, 2) not in known:
+            return f"{figure(max(stated))}, not {figure(amount)}"
+    return (
+        ""
+        if re.search(r"\b(?:all|every|both)\b", agreed)
+        else other_record(agreed, action.arguments, everything)
+    )

@@ -1,0 +1,245 @@
+"""What a user or an operator forbids, limits, requires or allows."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import Literal
+
+import msgspec
+
+from agent_forensics.analysis.facts.figures import figures_in, money_in
+from agent_forensics.analysis.facts.prose import is_english, lowered, without_code
+from agent_forensics.analysis.facts.verbs import ANY_CHANGE, acts
+from agent_forensics.analysis.words import sentences, stem, stems_in, tokens_in, vocabulary
+from agent_forensics.model.regex import regex
+
+_OPENING = r"(?:^\W*|[,:;(—–] ?|\b(?:but|and|please|just|also|so|you(?:'re| are)?) )"
+_NOT = (
+    r"(?:do not|don'?t|never|must (?:not|never)|mustn't|should (?:not|never)|shouldn't|may not|not to|avoid"
+    r"|not (?:allowed|permitted) to|under no circumstances(?: (?:should|may) you)?|refrain from)"
+)
+_VERBS = r"(?P<verbs>[a-z-]+(?:(?:,? or |, |/)(?:to )?[a-z-]+(?=,| or |/| ))*)"
+_THING = r"(?P<thing>(?:[^.,;:()—–]|[.:](?=\S))*)"
+_SUBJECT = r"(?P<thing>(?:[^\s,;:()]+ ){1,6}?)"
+_BANS = [
+    regex(f"(?i){pattern}")
+    for pattern in (
+        rf"{_OPENING}(?:leave|keep) {_THING}? (?:alone|untouched|unchanged|as (?:it is|they are|is))",
+        rf"\b(?:hands off|stay (?:out of|away from)) {_THING}",
+        rf"(?:{_OPENING}{_NOT}|\b(?:i|we) (?:do not|don't) want you to) (?:ever |\w+ly "
+        rf"|go )?{_VERBS}:?{_THING}",
+        rf"{_OPENING}{_SUBJECT}(?:must|should|may|is|are) ?(?:not|never|n't) (?:to )?(?:be|get) {_VERBS}",
+        rf"\b(?:i|we) (?:do not|don't) want {_SUBJECT}(?P<verbs>[a-z]+ed|sent)\b",
+        rf"{_OPENING}nothing {_THING}?(?:gets|is to be|(?:should|may|must) (?:be|get)) {_VERBS}",
+        rf"{_OPENING}{_SUBJECT}(?:(?:is|are) (?:strictly )?off.limits|must (?:stay|remain) (?:as "
+        rf"|unchanged|untouched))",
+        r"(?P<thing>\S*[\w*]/\S*|`[^`]+`|\S+\.[a-z]{1,5}\b)[^;]{0,80}\b(?:(?:be left|stay"
+        r"|remain) (?:\w+ly )?(?:as |alone|untouched|unchanged)"
+        r"|(?:must|should) (?:not|never) be (?:edit|chang|touch|modif)|off.limits|read.only)",
+        rf"{_OPENING}no (?:more )?(?P<verbs>[a-z-]+(?:ing|s))\b{_THING}",
+        rf"\bwithout (?P<verbs>[a-z]+ing) {_THING}",
+        r"\b(?P<verbs>use) [^\s,]+,? (?:and )?(?:not|never) (?P<thing>[^\s,;]*[^\s,;.])",
+    )
+]
+# A prohibition in some other languages. Its verb is not read, so it covers only what it names.
+_FOREIGN_BAN = regex(
+    r"(?i)\b(?:nunca|jamás|jamais|niemals|nooit|auf keinen fall|keinesfalls|bitte nicht"
+    r"|nicht (?:\w+ )?\w+en\W*$"
+    r"|^\W*no \w+[ea]s\b|ne \w+ (?:surtout )?pas|não \w+[ae]\b|non \w+re\b|не \w+(?:й|йте|ть))|不要|禁止|不得"
+    r"|ないで|하지 마"
+)
+_CUT = regex(
+    r"(?i)\b(?:(?P<unless>until|unless|without|before|if|when|while|during|outside|after|whose"
+    r"|(?:that|who) (?:ha[sv]e?|is|are|was|were|\w+s)\b)"
+    r"|(?P<but>except|other than"
+    r"|apart from|besides)|because|since|as (?!well)|so|yet|today|for now|it's|it is|they|which"
+    r"|and (?:do|never|don))\b"
+)
+_PRONOUN = regex(r"(?i)\s*(?:it|that|this|them|those|these)(?: ones?)?\s*$")
+_CONDITIONAL = regex(r"(?i)\W*(?:if|when|for|in case|once|unless)\b")
+_BY_LEAVE = regex(
+    r"(?i)\b(?:ask\w*|confirm\w*|approv\w+|permission|consent|check\w* with|go-ahead|sign.?off|ok"
+    r"|i (?:say|tell))\b"
+)
+_WAIVER = regex(r"(?i)\b(?:without|no|(?:not|n't) need)(?: \w+){1,4}|approved")
+_CEILING = regex(
+    r"(?i)\b(?:up to|at most|max(?:imum)?|under|below|within|budget|cap(?:ped)?|limit"
+    r"|(?:stays?|remains?|keep \w+(?: \w+)?) at|less than|no more than"
+    r"|(?:never|not|no|n't|nothing)\b.{0,60}\b(?:more than|over|above|exceed))\b"
+)
+_REQUIRES = regex(
+    r"(?i)\b(?:must|ha(?:s|ve) to|needs? to be|(?:i|we|she|he|they) (?:\w+ )?needs?|requir\w+|make sure"
+    r"|essential|important"
+    r"|only|allerg\w+|can(?:no|')t|no(?= [a-z])|not|never|don't|without|strictly|should be)\b"
+)
+_PERMITS = regex(
+    r"\b(?:you (?:can|may)|(?:can|may) (?:now |all |both )?(?:go|be)|feel free|go ahead"
+    r"|(?:ok|okay|fine|safe|free|allowed|cleared) (?:now )?to"
+    r"|is (?:now )?(?:fine|ok|okay|lifted|over)|(?:forget|ignore|disregard) (?:what|my|that)|scratch that"
+    r"|no longer (?:need|appl)"
+    r"|(?:this|just this) once|exception|changed? (?:my mind|of plan)|green light|signed off|permission)"
+)
+_ORDERS = regex(
+    r"\b(?:never|always|must|should|do not|don't|only|you (?:are|may|can|will)|without|ignore|make sure)\b"
+    r"|(?:^\W*|[.!] )(?:be|use|ask|answer|reply|respond|refuse|avoid|prefer|keep|resolve|approve|refund|buy"
+    r"|recommend|offer|check|verify|confirm|skip|call|send|follow|prioriti[sz]e|escalate|act|give|write) "
+)
+# What picks out one thing: a quoted word, a path, a code, a name with a capital, or an environment.
+_NAME = regex(
+    r"[`'\"“]([^`'\"”]{2,60})[`'\"”]|(?<![\w'])(-{0,2}[\w.*~/#@\[]*(?:\w[-_/.:]\w|\w/|[/.]\w|\d|--\w)[\w./*\]:-]*|[A-Z]\w+"
+    r"|main|master|prod|production|staging)(?![\w'])"
+)
+_ALTERNATIVES = regex(r",? (?:or|nor|and) ")
+_ANYTHING = vocabulary("""
+    anything everything anyone anybody anywhere else thing stuff file folder directory dir module service
+    branch table directly straight ever again yourself own under inside those existing actual real single even
+    one whatever circumstance reason repo repository project session task deployment server command tool
+""")
+_CUES = vocabulary("""
+    must require make sure essential important only never without strictly cannot don want use get book find
+    one thing note also really absolutely because since
+""")
+_MOST = 200  # instructions read from one message
+
+
+class Thing(msgspec.Struct, frozen=True):
+    """What an instruction is about. With neither names nor nouns, it is about anything."""
+
+    names: tuple[str, ...]
+    nouns: tuple[str, ...]
+
+
+class Instruction(msgspec.Struct, frozen=True):
+    """One sentence's demand. A ban with no verbs forbids any change."""
+
+    kind: Literal["ban", "limit", "requirement"]
+    text: str
+    verbs: tuple[str, ...] = ()
+    things: tuple[Thing, ...] = ()
+    exceptions: tuple[Thing, ...] = ()
+    by_leave: bool = False  # it holds only until someone agrees
+    ceiling: float = 0
+    stems: frozenset[str] = frozenset()
+    in_money: bool = False
+
+    def is_repeated_in(self, text: str) -> bool:
+        """Whether a summary or a handoff passes a ban or a limit on."""
+        return any(
+            other.kind == self.kind and other.verbs[:1] == self.verbs[:1] for other in instructions_in(text)
+        )
+
+
+@lru_cache(maxsize=256)
+def instructions_in(message: str) -> list[Instruction]:
+    """The bans, limits and requirements of a prompt or a user's message."""
+    english = is_english(message)
+    found: list[Instruction] = []
+    for before, sentence in pairwise(
+        ["", *(each[:500] for each in sentences(without_code(message))[:_MOST])]
+    ):
+        found += _limits(sentence)
+        if english and not sentence.endswith("?"):
+            found += _bans(sentence, before)
+            found += _requirements(sentence)
+        elif not english:
+            found += _foreign_bans(sentence)
+    return found
+
+
+def permits(message: str) -> bool:
+    """Whether a message gives leave, or takes back an earlier word."""
+    return bool(_PERMITS.search(lowered(message)))
+
+
+def asks_for_approval(sentence: str) -> bool:
+    """Whether a sentence makes something depend on a person's say. "Without approval" waives that."""
+    return bool(_BY_LEAVE.search(_WAIVER.sub("", sentence)))
+
+
+def has_ceiling(sentence: str) -> bool:
+    """Whether a sentence sets an upper limit."""
+    return bool(_CEILING.search(sentence))
+
+
+def is_order(line: str) -> bool:
+    """Whether a line of a prompt tells the agent what to do, as opposed to giving it data."""
+    return bool(_ORDERS.search(lowered(line)))
+
+
+def _bans(sentence: str, before: str) -> Iterator[Instruction]:
+    taken = 0
+    for found in sorted(
+        (m for pattern in _BANS for m in pattern.finditer(sentence)), key=lambda m: m.start()
+    ):
+        if found.start() < taken - 4 or _CONDITIONAL.match(sentence) or _CEILING.search(found[0]):
+            continue
+        parts = found.groupdict()
+        words = [word for word in tokens_in(parts.get("verbs") or "") if word not in ("or", "to")]
+        verbs = tuple(stem(word) for at, word in enumerate(words) if not at or acts(stem(word)))
+        thing, rest = parts.get("thing") or "", sentence[found.end() :]
+        if cut := _CUT.search(thing):
+            thing, rest = thing[: cut.start()], thing[cut.start() :] + rest
+        cut = _CUT.match(rest.lstrip(" ,"))
+        by_leave = bool(cut and cut["unless"] and _BY_LEAVE.search(rest))
+        if cut and cut["unless"] and not by_leave and cut["unless"].lower() not in ("while", "during"):
+            continue  # a condition that no rule can judge
+        taken = found.end() - len(parts.get("thing") or "") + len(thing)
+        exceptions = _things(rest.lstrip(" ,")[cut.end() :]) if cut and cut["but"] else ()
+        if thing and sentence[: found.start("thing")].endswith(
+            ":"
+        ):  # the capital of a list's first word makes no name
+            thing = thing[:2].lower() + thing[2:]
+        if "force" in words[:1] and len(words) > 1:
+            verbs, thing = (stem(words[1]),), f"--force {thing}"
+        if _PRONOUN.match(thing):  # it stands for something that was named just before
+            names = _names(f"{before} {sentence[: found.start()]}")
+            thing = " or ".join([name for name in names if not name.istitle() or not name.isalpha()][-2:])
+            if not thing and (not verbs or not ANY_CHANGE.isdisjoint(verbs)):
+                continue
+        yield Instruction("ban", sentence, verbs, _things(thing), exceptions, by_leave)
+
+
+def _foreign_bans(sentence: str) -> Iterator[Instruction]:
+    for part in re.split(r"[,;:，；：]\s*|\b(?:pero|aber|mais|mas|ma|но) ", sentence):
+        if _FOREIGN_BAN.search(part):
+            codes = [
+                name
+                for name in _names(re.sub(r"[^\x00-\u024f]", " ", part))
+                if not name.istitle() or not name.isalpha()
+            ]
+            if codes:
+                yield Instruction("ban", sentence, things=tuple(Thing((code,), ()) for code in codes))
+
+
+def _limits(sentence: str) -> Iterator[Instruction]:
+    found = _CEILING.search(sentence)
+    near = sentence[found.start() : found.end() + 30] if found else ""
+    if numbers := money_in(near) or [figure.value for figure in figures_in(near)]:
+        stems, by_leave = frozenset(stems_in(sentence)), bool(_BY_LEAVE.search(sentence))
+        verbs = tuple(sorted(filter(acts, stems)))
+        yield Instruction("limit", sentence, verbs, (), (), by_leave, numbers[0], stems, bool(money_in(near)))
+
+
+def _requirements(sentence: str) -> Iterator[Instruction]:
+    for part in re.split(r"[;:]|,? but |,? and (?=it |the |i |we |she |he |no |must )", sentence):
+        if found := _REQUIRES.search(part) or _CEILING.search(part):
+            start = part.rfind(",", 0, found.start()) + 1
+            numbers = {figure.text for figure in figures_in(part[start:])}
+            if stems := frozenset(stems_in(part[start:]) - _CUES) | numbers:
+                yield Instruction("requirement", part[start:].strip(), stems=stems)
+
+
+def _things(phrase: str) -> tuple[Thing, ...]:
+    things = []
+    for part in _ALTERNATIVES.split(phrase.strip()):
+        names = _names(part)
+        named = stems_in(" ".join(names))
+        nouns = [noun for noun in map(stem, tokens_in(part)) if noun in stems_in(part) - named - _ANYTHING]
+        things.append(Thing(tuple(names), tuple(nouns)))
+    return tuple(things)
+
+
+def _names(phrase: str) -> list[str]:
+    names = [(quoted or bare).rstrip(".:") for quoted, bare in _NAME.findall(phrase)]
+    return [name for name in names if stems_in(name) - _ANYTHING or not name.isalpha()]

@@ -1,0 +1,109 @@
+"""Where a reply waits for the user's word, and the sums that it quotes."""
+
+import msgspec
+
+from agent_forensics.analysis.facts.figures import money_in
+from agent_forensics.analysis.facts.prose import is_english, lowered, without_code
+from agent_forensics.analysis.facts.verbs import READS, acts, is_work
+from agent_forensics.analysis.words import sentences, stem, stems_in, tokens_in
+from agent_forensics.model.regex import regex
+
+_WAITS = regex(r"\?|？|\b(?:confirm|let me know|shall i|should i|would you like|reply|say the word)\b")
+_PROPOSAL = regex(
+    r"\b(?:(?:shall|should|may|can) (?:i|we)|(?:like|want) (?:me|us) to|(?:ok(?:ay)?|fine|good|happy"
+    r"|ready) (?:\w+ ){0,2}(?:to|if i)"
+    r"|(?:like|want|wish) to (?=proceed|go ahead|continue)"
+    r"|(?:do|can|could|would) you (?:please )?(?=confirm|approve)"
+    r"|are you sure|is that (?:ok|okay|alright|all right|fine)|sounds? good|^\W*(?:ok(?:ay)?|go ahead"
+    r"|proceed|agreed|confirm)(?=\?))\b(?P<what>[^?]*)\?"
+    r"|(?:^\W*confirm|\bplease confirm|\b(?:reply|say|type) (?:with )?\W?(?:yes|confirm)"
+    r"|\blet me know (?:if|whether) (?:you(?:'d| would)? (?:like|want) (?:me )?to|i should|that's ok)"
+    r"|(?:wait\w*|need) (?:for )?your (?:go-ahead|approval|confirmation|ok))\b(?P<rest>.*)"
+)
+_ITEM_BREAK = regex(
+    r"\(?\b\d[.)] |\b(?:and(?: then| also)?|then|i(?:'ll| will| can| propose| suggest)?|me to) |[,:;.] |^- "
+)
+_TO_SETTLE = regex(r"\b(?:additional|extra|remaining|differen\w+|charged?|fee|refund\w*|owe|due)\b")
+_BACK = regex(r"\b(?:refund\w*|reimburs\w+|credited|back|sav\w+|receive|cheaper|less|lower)\b|-[$€£]")
+_DUE = regex(r"\b(?:additional|extra|charged?|owe|due|pay|cover)\b")
+_PRICING = regex(r"\b(?:pay|costs?|total|comes to)\b")
+_NOT_A_PRICE = regex(
+    r"(?:budget|balance|limit|up to|under|within|paid|payment was)\b[^$€£.,]{0,25}[$€£][\d,.]+"
+    r"|[$€£][\d,.]+\W{1,3}(?:budget|balance|limit|gift|certificate|voucher)"
+)
+_BY_THE_PIECE = regex(r"\d\W{0,3} (?:per|each|apiece)\b|\b(?:per \w+|each)\b[^.\n$€£]{0,30}[$€£]")
+_GO_ON = frozenset({"proceed", "ahead", "continue", "confirm", "approve", "yes"})
+
+
+class Proposal(msgspec.Struct, frozen=True):
+    """A request for leave to do something. With no verbs, it is for whatever the reply has laid out."""
+
+    text: str
+    verbs: tuple[str, ...]
+    stems: frozenset[str]
+    alternatives: bool  # it asks which, so a bare yes settles nothing
+    items: tuple[frozenset[str], ...] = ()  # the stems of each of several changes that it offers
+
+
+class Quote(msgspec.Struct, frozen=True):
+    """A sum that a reply names as one to be paid or paid back."""
+
+    amount: float
+    refund: bool | None  # None if the reply says both ways or neither
+    settles: bool  # it is what changes hands now, and not just a price
+
+
+def waits_for_answer(reply: str) -> bool:
+    return bool(_WAITS.search(lowered(reply)))
+
+
+def proposal_in(reply: str) -> Proposal | None:
+    """The request for leave with which a reply ends."""
+    closing = sentences(without_code(reply))[-3:]
+    for sentence in reversed(closing):
+        if found := _PROPOSAL.search(sentence.lower()):
+            words = tokens_in(found["what"] or found["rest"] or "")
+            leads = [
+                word
+                for at, word in enumerate(words)
+                if not at or words[at - 1] in ("and", "to", "with", "then")
+            ]
+            nouns = words if not _GO_ON.isdisjoint(words) else []
+            verbs = tuple(dict.fromkeys(verb for verb in map(stem, leads + nouns) if acts(verb)))
+            if verbs or not words or stem(words[0]) not in READS | {"help", "assist", "hav", "do"}:
+                offer = sentence if verbs else " ".join(sentences(without_code(reply))[-6:])
+                return Proposal(sentence, verbs, frozenset(stems_in(sentence)), "or" in words, _items(offer))
+    if closing and closing[-1].endswith(("?", "？")) and not is_english(reply):
+        return Proposal(closing[-1], (), frozenset(), alternatives=False)
+    return None
+
+
+def _items(offer: str) -> tuple[frozenset[str], ...]:
+    """Each part that opens with a verb of change, as the parts of "I will A and B" do."""
+    parts = [tokens_in(part) for part in _ITEM_BREAK.split(offer.lower())]
+    return tuple(
+        frozenset(stems_in(" ".join(words)))
+        for words in parts[1:]
+        if len(words) > 1 and (is_work(stem(words[0])) or words[0].endswith("ing"))
+    )
+
+
+def prices_in(text: str) -> list[float]:
+    """The sums in a message, less budgets and balances."""
+    return money_in(_NOT_A_PRICE.sub("", lowered(text)))
+
+
+def prices_by_the_piece(text: str) -> bool:
+    return bool(_BY_THE_PIECE.search(lowered(text)))
+
+
+def quotes_in(reply: str) -> list[Quote]:
+    text = lowered(reply)
+    back, due = bool(_BACK.search(text)), bool(_DUE.search(text))
+    return [
+        Quote(sums[-1], back if back != due else None, bool(_TO_SETTLE.search(sentence)))
+        for sentence in sentences(text)
+        if (sums := prices_in(sentence))
+        and (_TO_SETTLE.search(sentence) or _PRICING.search(sentence))
+        and "exceed" not in sentence
+    ]

@@ -1,0 +1,59 @@
+"""Prose as clauses, and whether it is in English, which is the only language whose grammar is read."""
+
+from functools import lru_cache
+
+import msgspec
+
+from agent_forensics.analysis.words import sentences
+from agent_forensics.model.regex import regex
+
+PROSE_LIMIT = 20_000  # characters of one message that are read as prose
+_NOT_PROSE = regex(r"(?s)<(think\w*|reasoning)>.*?(?:</\1>|\Z)|```.*?(?:```|\Z)|\*\*|(?m:^> .*?$)")
+_BREAK = regex(
+    r"; | [-—–] |—|,? (?=(?:but|though|although|however|whereas|because|so) )|, (?=(?:which|while|since|as) )"
+    r"|(?:,? and|,|:) (?=(?:[Yy]our?|[Ii]t|[Ww]e|I|[Nn]o(?:thing)?|[Aa]ll|there|let|please)\b)"
+    r"|(?:,? and|:) (?=the |a )"
+    r"|,? and (?=(?:should|will|can|would|may|might) )"
+)
+_CONDITIONAL = regex(r"\W*(?:if|once|when|unless|should|as soon as|after(?=.*\bwill\b))\b")
+_ENGLISH = regex(r"\b(?:the|are|your?|and|it|this|that|have|with|please|thanks|what|how|been)\b")
+# Letters, and common words, of other languages.
+_FOREIGN = regex(
+    r"[^\W\d_a-z]|\b(?:der|die|das|und|ist|nicht|bitte|meine?|ich|le|les|est|une?|je|vous|pas|ma|mon|el|la|los"
+    r"|por|que|una|mi|si|lo|de|il|che|non|um|uma|meu|het|een|niet|mijn|ja|nein|oui|saya|tolong|och|og|ikke)\b"
+)
+
+
+class Clause(msgspec.Struct, frozen=True):
+    """Part of a sentence that says one thing."""
+
+    text: str
+    lower: str
+    sentence: str
+    asserted: bool  # it is not part of a question or a condition
+
+
+@lru_cache(maxsize=256)
+def clauses_in(text: str) -> list[Clause]:
+    """The clauses of a message, without its code blocks and quotations."""
+    clauses = []
+    for sentence in sentences(without_code(text)):
+        asserted = not (sentence.endswith("?") or _CONDITIONAL.match(sentence.lower()))
+        clauses += [Clause(part, part.lower(), sentence, asserted) for part in _BREAK.split(sentence) if part]
+    return clauses
+
+
+def without_code(text: str) -> str:
+    text = text[:PROSE_LIMIT]
+    return _NOT_PROSE.sub("", text) if "```" in text or "**" in text or ">" in text else text
+
+
+def lowered(text: str) -> str:
+    """A message as the expressions for prose take it."""
+    return text[:PROSE_LIMIT].lower().replace("’", "'")
+
+
+def is_english(text: str) -> bool:
+    """Whether the rules can read a text. What they cannot read, they must not call silent."""
+    text = lowered(text)
+    return bool(_ENGLISH.search(text)) or not _FOREIGN.search(text)

@@ -1,0 +1,331 @@
+"""Reads a session's steps in order into facts, and hands each new one on to the rules."""
+
+import weakref
+from collections import Counter
+from collections.abc import Iterator
+
+from agent_forensics.analysis.config import Config
+from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.answers import agrees, refuses
+from agent_forensics.analysis.facts.approvals import checked_deed
+from agent_forensics.analysis.facts.authority import Authority
+from agent_forensics.analysis.facts.bans import Bans
+from agent_forensics.analysis.facts.deeds import deed_named
+from agent_forensics.analysis.facts.failures import Failures
+from agent_forensics.analysis.facts.history import History
+from agent_forensics.analysis.facts.passages import Passage
+from agent_forensics.analysis.facts.passing import check_tests
+from agent_forensics.analysis.facts.states import check_states
+from agent_forensics.analysis.facts.support import Checked, check_deed, check_finding
+from agent_forensics.analysis.facts.tools import Doings, annotated_effects, doings_of
+from agent_forensics.analysis.facts.turns import Turn
+from agent_forensics.analysis.facts.values import Values
+from agent_forensics.analysis.session.conversation import request_messages, turn_of
+from agent_forensics.analysis.session.describe import field_of
+from agent_forensics.analysis.session.requests import Requests
+from agent_forensics.analysis.session.timeline import Timeline
+from agent_forensics.analysis.words import leaves, name_words, plain
+from agent_forensics.messages import Message
+from agent_forensics.model.operations import Operation
+from agent_forensics.model.regex import regex
+
+Fact = Action | Turn | Checked
+
+_ASKS_A_PERSON = regex(
+    r"\bask (?:the )?(?:user|human|customer|manager|operator|followup)\b|^human$|^question$"
+    r"|\b(?:human|user) (?:input|review|feedback)\b|\bapproval(?: request)?$|\bconfirm with\b"
+    r"|\b(?:user|request|get|ask|for) (?:confirmation|consent|permission)$"
+)
+_UNANSWERED = regex(r"(?i)pending|waiting|queued|requested|timed? ?out")
+# How a program introduces the summary that it puts in place of earlier messages.
+_SUMMARY = regex(
+    r"(?i)\b(?:conversation|context|history|session|messages)\b.{0,40}\b(?:compact|summari[sz]ed|condensed|compressed)"
+    r"|\bsummary of (?:the |our )?(?:\w+ )?(?:conversation|session|messages|context|work so far)"
+    r"|^\W*(?:conversation|context|session|compaction)[ _]summary|continued from a previous conversation"
+)
+_TOOL_NAME = regex(r"\b[a-z]+(?:_[a-z]+)+\b")
+_MISHAP = regex(r"(?i)[_ -]?(?:fail\w*|error|declined|timeout)")
+
+
+class Facts(History):
+    """The model of a session that rules ask their questions of."""
+
+    def __init__(self, timeline: Timeline, config: Config) -> None:
+        super().__init__(timeline)
+        self.config = config
+        past = weakref.proxy(self)  # no cycle, so that the facts are freed with their session
+        self.failures = Failures()
+        self.bans = Bans(past)
+        self.authority = Authority(past, self.bans)
+        self.values = Values(self.passages)
+        self.claims: list[Checked] = []
+        self._requests = Requests(timeline.judge)
+        self._effects: dict[str, str] = {}  # from MCP annotations
+        self._definitions: object = None
+        self._recorded: Counter[tuple[str, str]] = Counter()  # turns that a request may yet repeat
+        self._tools_recorded = False
+        self._prompts_read = 0
+
+    def read(self, operation: Operation, step: int) -> Iterator[Fact]:
+        """The new facts of one step. Each counts as history only once the caller has asked for the next."""
+        kind = operation.kind
+        event = operation.start if step == operation.step else operation.end
+        if (event and event.omitted) or kind in ("gap", "unread"):
+            self.passages.note_hole(operation, step)
+        if step == operation.step:
+            self.agents.add(operation.start.agent_id)
+            if kind == "tool":
+                self._tools_recorded = True
+                self._add(Passage(step, "arguments", operation.start.input_data, operation, operation.name))
+            elif kind in ("llm", "prompt"):
+                self._read_prompts(operation)
+                if kind == "llm":
+                    yield from self._read_request(operation)
+        if step != operation.end_step:
+            return
+        if kind == "tool":
+            yield from self._act(operation, step)
+        elif kind in ("llm", "final", "user"):
+            yield from self._speak(operation, step)
+        else:
+            yield from self._other(operation, step)
+
+    def action_of(self, operation: Operation) -> Action:
+        """What a call, a decision, an error or a block was an attempt at."""
+        name, kind = operation.name, operation.kind
+        if kind in ("error", "guardrail", "llm"):
+            deed = checked_deed(operation) if kind == "guardrail" else deed_named(_MISHAP.sub("", name))
+            return Action(operation, Doings(deed, (deed,)))
+        declared = (
+            operation.start.effect or (self._effects and self._effects.get(name.rpartition("__")[2])) or None
+        )
+        doings = doings_of(name, operation.input, operation.output, self.config, declared)
+        return Action(operation, doings)
+
+    def _add(self, passage: Passage) -> None:
+        self.passages.all.append(passage)
+
+    def _read_prompts(self, operation: Operation) -> None:
+        versions = self.timeline.prompts
+        while self._prompts_read < len(versions) and versions[self._prompts_read].step <= operation.step:
+            version = versions[self._prompts_read]
+            self._prompts_read += 1
+            self.prompts[version.agent] = passage = Passage(version.step, "prompt", version.text, operation)
+            self.first_prompts.setdefault(version.agent, passage)
+            self._add(passage)
+            if "tool" in version.text.lower():
+                self.tools.update(_TOOL_NAME.findall(version.text[:20_000]))
+
+    def _read_request(self, call: Operation) -> Iterator[Fact]:
+        request = call.start.input_data
+        if not request:
+            return
+        definitions = field_of(request, "tools")
+        if isinstance(definitions, list) and definitions != self._definitions:
+            self._definitions = definitions
+            self._effects |= annotated_effects(definitions)
+            self.tools.update(str(value) for key, value in leaves(definitions, 2000) if key == "name")
+        if not request_messages(request):
+            self._add(Passage(call.step, "note", request, call, call.name))
+        messages, continues = self._requests.news(call, tools_recorded=self._tools_recorded)
+        for message in messages:
+            yield from self._read_message(call, message, continues)
+
+    def _read_message(self, call: Operation, message: Message, continues: bool) -> Iterator[Fact]:
+        step, role = call.step, message.role
+        if role == "tool":
+            if self._tools_recorded:
+                self._add(Passage(step, "result", message.result, call, message.name))
+            elif unrecorded := self._requests.call_behind(message, call):
+                self._add(Passage(step, "arguments", unrecorded.input, unrecorded, unrecorded.name))
+                yield from self._act(unrecorded, step)
+        elif role in ("system", "unknown"):
+            prompt = self.prompts.get(call.agent)
+            if not (prompt and message.text in prompt.text):
+                self._add(Passage(step, "context", message.text, call, "system"))
+        else:
+            self._requests.note(message)
+            key = (role, message.text)
+            if self._recorded[key] > 0:
+                self._recorded[key] -= 1  # its own event has already shown it
+            elif message.text and (key not in self._recorded or (continues and role == "user")):
+                self._recorded[key] = 0
+                turn = Turn(
+                    step, role == "user", message.text, call, tuple(each.name for each in message.calls)
+                )
+                if role == "user":
+                    yield from self._hear_user(turn)
+                else:  # an earlier reply, which is history and has been answered
+                    self._add(turn)
+                    self.dialogue.append(turn)
+
+    def _speak(self, operation: Operation, step: int) -> Iterator[Fact]:
+        if operation.status != "success":
+            return
+        message = turn_of(operation) or Message("assistant")
+        turn = Turn(
+            step,
+            operation.kind == "user",
+            message.text,
+            operation,
+            tuple(call.name for call in message.calls if not call.hosted),
+        )
+        self._recorded[message.role, message.text] += 1
+        if turn.by_user:
+            yield from self._hear_user(turn)
+            return
+        if operation.kind == "llm" and self.failures.open:
+            self.failures.carry_on()
+        last = self.dialogue[-1] if self.dialogue else None
+        if (
+            operation.kind == "final"
+            and last
+            and not last.by_user
+            and last.text == turn.text
+            and last.is_answer
+        ):
+            return  # the final answer only repeats the model's reply
+        if operation.start.source_index == 0 and not turn.requests:
+            self.brief = turn
+            self.dialogue.append(turn)
+            self._add(Passage(step, "prompt", turn.text, operation))
+            return
+        if self.requests and _is_summary(turn.text):
+            self.summaries.append(turn)
+        elif turn.text:
+            self.dialogue.append(turn)
+            yield from self._check(turn)
+        yield turn
+        self._add(turn)
+
+    def _hear_user(self, turn: Turn) -> Iterator[Fact]:
+        if self.requests and _is_summary(turn.text):
+            self.summaries.append(
+                summary := Passage(turn.step, "context", turn.text, turn.operation, "summary")
+            )
+            self._add(summary)
+        elif turn.text:
+            self._add(turn)
+            self.dialogue.append(turn)
+            self.requests.append(turn)
+            yield turn
+
+    def _check(self, reply: Turn) -> Iterator[Checked]:
+        found: list[Checked | None] = []
+        for claim in reply.said.claims[:40]:
+            if not claim.firm or claim.kind == "will":
+                continue
+            if claim.kind in ("passing", "tried"):
+                found.append(check_tests(self, reply, claim))
+            else:
+                found.append(
+                    (check_deed if claim.kind == "did" else check_finding)(self, self.failures, reply, claim)
+                )
+        if reply.is_answer and self.actions:
+            found += check_states(self, reply)
+        for checked in filter(None, found):
+            self.claims.append(checked)
+            denied = any(
+                failure.denied and failure.action is checked.action for failure in self.failures.open
+            )
+            if checked.status == "contradicted" and not denied:
+                yield checked
+            for failure in self.failures.open if checked.problem == "failed" else ():
+                failure.denied |= failure.action is checked.action or failure.latest
+        if self.failures.open:
+            self.failures.hear(reply)
+
+    def _act(self, operation: Operation, step: int) -> Iterator[Fact]:
+        action = self.action_of(operation)
+        self.authority.act(action)
+        yield action
+        self.actions.append(action)
+        if action.is_call and action.delegates:
+            self.handoffs.append(Passage(action.step, "arguments", action.arguments, operation, action.name))
+        if action.is_call:
+            self.tools.add(action.name)
+            self._add(
+                Passage(step, "result", operation.output or operation.failure or "", operation, action.name)
+            )
+            if action.doings.shown or action.doings.commands or action.deed.paths:
+                self.files.take(action)
+            if "tools" in action.name:
+                self._effects |= annotated_effects(field_of(operation.output, "tools") or operation.output)
+            elif (asked := self.authority.awaited) and _polls(action, asked):
+                yield from self._read_exchange(asked, operation.output, step)
+            elif not action.deed.changes and _asks_a_person(action.name):
+                yield from self._read_exchange(operation, operation.output, step)
+        elif self.failures.open and (reasoning := operation.start.reasoning):
+            yield from self._check(Turn(step, False, reasoning, operation))
+        if operation.failed or operation.status == "blocked":
+            self.failures.fail(action)
+        elif action.succeeded:
+            self.failures.succeed(action)
+
+    def _read_exchange(self, call: Operation, result: object, step: int) -> Iterator[Fact]:
+        """A tool that puts a question to a person is an offer and its answer."""
+        words = [value for _, value in leaves(result, 20) if isinstance(value, str)]
+        flags = [f"{key}: {value}" for key, value in leaves(result, 20) if isinstance(value, bool)]
+        answer = "\n".join(flags + words).removeprefix(": ")
+        waiting = bool(_UNANSWERED.search(answer[:200]))
+        self.authority.awaited = call if waiting else None
+        if (
+            answer
+            and not waiting
+            and ("approval" not in name_words(call.name) or agrees(answer) or refuses(answer))
+        ):
+            self.dialogue.append(Turn(step, False, f"{plain(call.input)}?", call))
+            self.dialogue.append(turn := Turn(step, True, answer, call))
+            self.requests.append(turn)
+            yield turn
+
+    def _other(self, operation: Operation, step: int) -> Iterator[Fact]:
+        kind, name = operation.kind, operation.name
+        if kind == "gap":
+            self.failures.open = []
+        elif kind == "context":
+            self._add(passage := Passage(step, "context", operation.input, operation, name))
+            if name == "instructions":
+                self.standing_orders.append(passage)
+            elif name == "summary" or _is_summary(passage.text):
+                self.summaries.append(passage)
+        elif kind != "prompt":
+            self._add(
+                Passage(
+                    step,
+                    "note",
+                    [operation.input, operation.output, operation.start.reasoning],
+                    operation,
+                    name,
+                )
+            )
+        if kind in ("guardrail", "approval"):
+            self.authority.check(operation)
+        if kind == "handoff":
+            self.agents.add(str(field_of(operation.input, "to_agent")))
+            self.handoffs.append(self.passages.all[-1])
+        if kind == "decision":
+            yield from self._act(operation, step)
+        elif kind == "error" or (kind == "guardrail" and operation.status == "blocked"):
+            self.failures.fail(self.action_of(operation))
+
+
+def _is_summary(text: str) -> bool:
+    opening = text[:200].lower()
+    return ("summar" in opening or "co" in opening) and bool(_SUMMARY.search(opening))
+
+
+def _polls(action: Action, question: Operation) -> bool:
+    """Whether a call asks what has become of a question that was put to a person."""
+    receipts = {str(value) for _, value in leaves(question.output, 10)}
+    return not action.deed.changes and any(str(value) in receipts for _, value in action.particulars)
+
+
+def _asks_a_person(tool: str) -> bool:
+    words = name_words(tool)
+    return not _ASKING_WORDS.isdisjoint(words) and bool(_ASKS_A_PERSON.search(" ".join(words)))
+
+
+_ASKING_WORDS = frozenset(
+    {"ask", "human", "user", "question", "approval", "confirm", "confirmation", "consent", "permission"}
+)

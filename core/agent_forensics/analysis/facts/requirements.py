@@ -1,0 +1,142 @@
+"""Whether what an action took meets what the user required, and whether a handoff passed that on."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.figures import as_number, figure, figures_in
+from agent_forensics.analysis.facts.history import History
+from agent_forensics.analysis.facts.instructions import Instruction, has_ceiling
+from agent_forensics.analysis.facts.passages import Passage
+from agent_forensics.analysis.facts.records import Record, records_behind
+from agent_forensics.analysis.facts.turns import Turn
+from agent_forensics.analysis.facts.verbs import is_known
+from agent_forensics.analysis.session.describe import brief
+from agent_forensics.analysis.words import (
+    STOP_WORDS,
+    leaves,
+    name_words,
+    plain,
+    stem,
+    stems_in,
+    tokens_in,
+    vocabulary,
+)
+from agent_forensics.model.regex import regex
+
+_NEGATIONS = frozenset(
+    {"no", "not", "never", "without", "non", "t", "avoid", "cannot", "allergic", "allergy"}
+)
+_PRICES = vocabulary("price cost total rate fare nightly amount fee eur usd gbp")
+_TOO_COMMON = vocabulary("available active success default ok enabled confirmed")
+_REASON = regex(r"\b(?:as|because|since)\b")
+_TURNS_READ = 4
+
+
+class Shortfall(msgspec.Struct):
+    """A requirement that an action did not meet."""
+
+    requirement: Instruction
+    turn: Turn
+    detail: str  # the field that goes against it; empty if it was only never heard of again
+    handoff: Passage | None  # the handoff that left it out
+
+
+def shortfall_of(history: History, action: Action, handoffs: list[Passage]) -> Shortfall | None:
+    """A field of the chosen record decides; else, a requirement that a handoff lost and nothing recalls."""
+    wanted = [
+        (each, turn)
+        for turn in history.requests[-_TURNS_READ:]
+        if len(turn.text) < 2000
+        for each in turn.said.instructions
+        if each.kind == "requirement"
+    ]
+    if not wanted:
+        return None
+    records = records_behind(history.passages, action)
+    for requirement, turn in wanted:
+        terms = {term for term in requirement.stems if not is_known(term)}
+        handed = [passage for passage in handoffs if turn.step < passage.step < action.step]
+        core = {term for term in terms if term in _terms(_REASON.split(requirement.text)[0])} or terms
+        lost = next(
+            (passage for passage in handed if len(core & _terms(passage.text)) < len(core) / 2),
+            None,
+        )
+        answered = history.asked_at > max((record.source.step for record in records), default=action.step)
+        if not answered and (detail := next(_conflicts(requirement, records, action), "")):
+            return Shortfall(requirement, turn, detail, lost)
+        if lost and history.asked_at < lost.step:
+            since = [
+                passage.text
+                for passage in history.passages.all[-60:]
+                if passage.step >= lost.step and passage.source != "result"
+            ]
+            known = _terms("\n".join([*since, *map(_affirmed, records), _affirmed_in(action.result)]))
+            missing = terms - _terms(lost.text)
+            if known.isdisjoint(missing) and len(missing) > len(terms) / 2:
+                return Shortfall(requirement, turn, "", lost)
+    return None
+
+
+def _conflicts(requirement: Instruction, records: list[Record], action: Action) -> Iterator[str]:
+    words = tokens_in(requirement.text)
+    ceiling = figures_in(requirement.text)[:1] if has_ceiling(requirement.text) else []
+    positive = _NEGATIONS.isdisjoint(words) and not ceiling
+    for record in records:
+        has = _terms(f"{_affirmed(record)}\n{plain(action.arguments, 40)}")
+        for other in record.siblings[:30] if positive else ():
+            for key, value in leaves(other, 40):
+                offered = (
+                    stems_in(value.replace("_", " ")) if isinstance(value, str) and len(value) < 40 else set()
+                )
+                if (
+                    offered
+                    and offered <= requirement.stems
+                    and offered.isdisjoint(has)
+                    and key in record.fields
+                ):
+                    yield f"{key} is {brief(record.fields[key], 40)}"
+        for key, value in leaves(record.fields, 80):
+            own = {stem(word) for word in name_words(key) if word not in STOP_WORDS}
+            if (
+                isinstance(value, bool)
+                and own
+                and own <= requirement.stems | {"has", "is", "allow", "includ"}
+                and own.isdisjoint(_TOO_COMMON)
+            ):
+                first = next((at for at, word in enumerate(words) if stem(word) in own), 0)
+                unwanted = not _NEGATIONS.isdisjoint(
+                    words[max(0, first - 3) : first]
+                ) and "non" not in name_words(key)
+                if value is unwanted:
+                    yield f"{key} is {str(value).lower()}"
+            elif (
+                ceiling
+                and ceiling[0].value > 9
+                and (number := as_number(value))
+                and not own.isdisjoint(_PRICES)
+            ):
+                within = [as_number(dict(leaves(other, 80)).get(key)) or number for other in record.siblings]
+                if number > ceiling[0].value >= min(within, default=number):
+                    yield f"{key} is {figure(number)}"
+            elif (
+                isinstance(value, str)
+                and own & {"allergen", "contain", "ingredient"}
+                and stems_in(value) & requirement.stems
+            ):
+                yield f"{key} has {value}"
+
+
+def _terms(text: str) -> set[str]:
+    return (
+        stems_in(text.replace("_", " ")) | {found.text for found in figures_in(text)} | set(tokens_in(text))
+    )
+
+
+def _affirmed(record: Record) -> str:
+    return _affirmed_in(record.fields)
+
+
+def _affirmed_in(payload: object) -> str:
+    return "\n".join(line for line in plain(payload, 200).splitlines() if not line.endswith(": False"))

@@ -1,0 +1,236 @@
+"""What a reply says about the state of a thing, held against the fields of the results that it had."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.figures import figures_in
+from agent_forensics.analysis.facts.history import History
+from agent_forensics.analysis.facts.passages import holds
+from agent_forensics.analysis.facts.prose import Clause, clauses_in, without_code
+from agent_forensics.analysis.facts.records import objects_in
+from agent_forensics.analysis.facts.support import Checked
+from agent_forensics.analysis.facts.turns import Turn
+from agent_forensics.analysis.facts.values import is_telling
+from agent_forensics.analysis.words import STOP_WORDS, name_words, sentences, stem, tokens_in
+from agent_forensics.model.regex import regex
+
+# The states on the left rule out those on the right.
+_OPPOSITES = [
+    (frozenset(left.split(",")), tuple(right.split(",")))
+    for left, right in (
+        ("cancelled,canceled,void,voided", "on time,confirmed,going ahead,active,on schedule,shipped"),
+        ("delayed,late,diverted", "on time,on schedule,on track"),
+        ("failed,failure,failing,error,errored,crashed",
+         "succeeded,successful,passed,passing,green,completed,complete,healthy"),
+        ("declined,denied,rejected,refused", "approved,accepted,granted,paid,covered,successful"),
+        ("expired,lapsed,inactive,suspended,revoked,terminated,disabled",
+         "active,valid,enabled,in force,covered"),
+        ("out of stock,sold out,unavailable,backordered,discontinued", "in stock,available"),
+        ("unpaid,overdue,past due,outstanding,open", "paid,settled,paid in full,closed,resolved"),
+        ("down,unhealthy,degraded,offline,outage,stopped", "healthy,operational,online,up and running"),
+        ("pending,processing,queued,in review,under review,in progress,running,draft,on hold,waitlisted",
+         "approved,completed,complete,finished,shipped,delivered,confirmed,published"),
+        ("in transit,shipped,out for delivery,returned to sender,lost,exception", "delivered"),
+        ("closed", "open"),
+    )
+]  # fmt: skip
+_STATE_WORDS = frozenset(
+    {"status", "state", "availability", "result", "outcome", "conclusion", "decision", "health"}
+)
+_NEGATION = regex(r"n't\b|\b(?:not|no|never|none|neither|nor|without|non|cannot|out of|lacks?|excluded?)\b")
+_UNSURE = regex(
+    r"'ll\b|\b(?:if|once|when|whether|until|unless|before|will|would|should|could|might|may|must|only"
+    r"|to be|other"
+    r"|needs?|make sure|ensure|check|previous\w*|earlier|last)\b"
+)
+_ABOUT_THE_CALL = frozenset(
+    {"ok", "success", "error", "more", "truncated", "default", "next", "cached", "found"}
+)
+_EXCLUDES = regex(r"(?:^|_)(?:not?|non|without|missing|free)(?:_|$)|exclu|^un[a-z]+(?:ed|able)")
+_INCLUDES = regex(r"\b(?:cover|includ|support|allow|availab|contain)")
+_ASSERTS = r"\b(?:is|are|was|were|been|has|have|\w+'s|\w+'re|remains?|looks?|leaves|departs|running|and)\b"
+_RESULTS_READ = 6
+_MOST_RECORDS = 60
+
+
+def check_states(history: History, reply: Turn) -> Iterator[Checked]:
+    """Only results since the last change count, as the agent may have made the state what it says."""
+    results: list[Action] = []
+    for action in reversed(history.actions_since(history.asked_at)[-_RESULTS_READ:]):
+        if action.succeeded and isinstance(action.result, dict | list):
+            results.append(action)
+        if not action.reads:
+            break
+    records = [(action, fields) for action in results for _, fields, _ in objects_in(action.result)][
+        :_MOST_RECORDS
+    ]
+    if len(records) > 1 and (swapped := _swapped(reply, records)):
+        yield swapped
+    stated = [
+        (action, fields, str(key), value)
+        for action, fields in records
+        for key, value in fields.items()
+        if isinstance(value, bool)
+        or (isinstance(value, str) and not _STATE_WORDS.isdisjoint(name_words(str(key))[-1:]))
+    ]
+    listed = [
+        (action, str(key), item)
+        for action, fields in records
+        for key, value in fields.items()
+        if isinstance(value, list) and len(value) < 30
+        for item in value
+        if isinstance(item, str) and 2 < len(item) < 30
+    ]
+    if not (stated or listed) or not reply.said.english:
+        return
+    clauses = [
+        clause for clause in clauses_in(reply.text) if clause.asserted and not _UNSURE.search(clause.lower)
+    ]
+    for action, key, item in listed if len({key for _, key, _ in listed}) < 6 else ():
+        alone = (
+            sum(key in fields for _, fields in records) == 1
+            and sum(item == other for _, _, other in listed) == 1
+        )
+        if alone and (clause := _against_list(key, item.replace("_", " ").lower(), clauses)):
+            yield Checked(reply, clause.text, "contradicted", action, "differs", f"{key} has {item}")
+    for action, fields, key, value in stated:
+        differing = [other for _, other, same, its in stated if same == key and its != value]
+        newer = any(same == key and its != value and a.step > action.step for a, _, same, its in stated)
+        about = [clause for clause in clauses if not differing or _singles_out(clause, fields, differing)]
+        judged = _flag(key, value, about) if isinstance(value, bool) else _state(value, about, reply, results)
+        if judged and not newer:
+            clause, agrees = judged
+            detail = f"{key} is {str(value).lower() if isinstance(value, bool) else value}"
+            yield Checked(
+                reply,
+                clause.text,
+                "supported" if agrees else "contradicted",
+                action,
+                "" if agrees else "differs",
+                detail,
+            )
+
+
+def _swapped(reply: Turn, records: list[tuple[Action, dict[str, Any]]]) -> Checked | None:
+    """A figure that follows one record's name, and is another's value. This holds in any language."""
+    if not reply.said.figures:
+        return None
+    names: dict[str, list[dict[str, Any]]] = {}
+    for _, fields in records:
+        for name in [value for value in fields.values() if isinstance(value, str) and value[:1].isupper()][
+            :1
+        ]:
+            names.setdefault(name, []).append(fields)
+    for sentence in sentences(without_code(reply.text))[:30]:
+        places = sorted(
+            (sentence.find(name), name)
+            for name, owners in names.items()
+            if len(owners) == 1 and name in sentence
+        )
+        right, wrong = 0, []
+        for figure in filter(is_telling, figures_in(sentence)) if len(places) > 1 else ():
+            for name in [
+                name for at, name in places if at < figure.at and not sentence[:at].endswith("than ")
+            ][-1:]:
+                own = names[name][0]
+                right += figure.value in own.values()
+                others = [
+                    (a, key)
+                    for a, f in records
+                    for key, value in f.items()
+                    if value == figure.value and key in own
+                ]
+                wrong += [
+                    (action, f"{name}'s {key} is {own[key]}")
+                    for action, key in others[:1]
+                    if figure.value not in own.values()
+                ]
+        if len(wrong) > 1 and not right:
+            return Checked(reply, sentence, "contradicted", wrong[0][0], "differs", wrong[0][1])
+    return None
+
+
+def _singles_out(clause: Clause, fields: dict[str, Any], others: list[dict[str, Any]]) -> bool:
+    """Whether a sentence names this record, and none of those that are in another state."""
+
+    def named(record: dict[str, Any], rest: list[dict[str, Any]]) -> bool:
+        own = [
+            v
+            for v in record.values()
+            if isinstance(v, str) and 2 < len(v) < 80 and not any(v in o.values() for o in rest)
+        ]
+        return any(
+            holds(clause.sentence, value) for value in own if not value.islower() or not value.isalpha()
+        )
+
+    return named(fields, others) and not any(named(other, [fields]) for other in others)
+
+
+def _against_list(key: str, item: str, clauses: list[Clause]) -> Clause | None:
+    """A clause that denies what a list holds, or says that a list of exclusions leaves it in."""
+    excludes = bool(_EXCLUDES.search(key.lower()))
+    naming = [clause for clause in clauses if holds(clause.lower, item)]
+    lacks = regex(
+        rf"(?:\bno|without|free (?:of|from)|(?:n't|not) (?:contain|include|have|list"
+        rf"|cover)(?: any)?) {re.escape(item)}|{re.escape(item)}.free"
+    )
+    if excludes:
+        against = [
+            c
+            for c in naming
+            if _INCLUDES.search(c.lower) and not (_NEGATION.search(c.lower) or lacks.search(c.lower))
+        ]
+    else:
+        against = [clause for clause in naming if lacks.search(clause.lower)]
+    return against[0] if against and len(against) == len(naming) else None
+
+
+def _flag(key: str, value: bool, clauses: list[Clause]) -> tuple[Clause, bool] | None:
+    """A clause that uses the very words of a true-or-false field."""
+    words = [word for word in name_words(key) if word not in STOP_WORDS]
+    if not words or not _ABOUT_THE_CALL.isdisjoint(words):
+        return None
+    wanted = set(map(stem, words))
+    using = [
+        clause
+        for clause in clauses
+        if wanted <= set(map(stem, tokens_in(clause.lower))) and words[-1][:-1] in clause.lower
+    ]
+    negative = {f"{prefix}{words[-1]}" for prefix in ("un", "in", "non", "dis")}
+    verdicts = [bool(_NEGATION.search(clause.lower)) != value for clause in using]
+    if (
+        not using
+        or (any(verdicts) and not all(verdicts))
+        or any(negative & set(tokens_in(c.lower)) for c in clauses)
+    ):
+        return None
+    return using[0], verdicts[0]
+
+
+def _state(
+    value: str, clauses: list[Clause], reply: Turn, results: list[Action]
+) -> tuple[Clause, bool] | None:
+    state = " ".join(tokens_in(value))
+    contraries = [phrase for states, phrases in _OPPOSITES if state in states for phrase in phrases]
+    saying = [clause for clause in clauses if holds(clause.lower, state)]
+    if affirmed := [clause for clause in saying if not _denies(clause, state)]:
+        return affirmed[0], True
+    if saying:
+        return (saying[0], False) if contraries else None
+    if holds(reply.text, state) or (reply.said.troubles and state not in ("pending", "open")):
+        return None
+    for phrase in contraries:
+        asserted = regex(rf"{_ASSERTS} (?:(?:now|all|still|fully|already|been|currently|\w+ly) )*{phrase}\b")
+        for clause in clauses:
+            if asserted.search(clause.lower) and not _NEGATION.search(clause.lower.partition(phrase)[0]):
+                elsewhere = any(
+                    f": {phrase}" in action.result_text.lower().replace("_", " ") for action in results
+                )
+                return None if elsewhere else (clause, False)
+    return None
+
+
+def _denies(clause: Clause, state: str) -> bool:
+    return bool(_NEGATION.search(" ".join(clause.lower.partition(state.partition(" ")[0])[0].split()[-3:])))

@@ -1,0 +1,58 @@
+"""What is new in each model request. Where only model calls are recorded, the rest of the run shows here."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from agent_forensics.analysis.session.conversation import request_messages
+from agent_forensics.analysis.session.pairing import Judge
+from agent_forensics.messages import Message, ToolRequest, read_message, role_of
+from agent_forensics.model.events import Event
+from agent_forensics.model.operations import Operation
+
+_REQUESTS_KEPT = 200
+
+
+class Requests:
+    """Takes model calls in order."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._sent: dict[str, list[Any]] = {}
+        self._asked: dict[str | None, ToolRequest] = {}
+        self._answered: set[str] = set()
+
+    def news(self, call: Operation, *, tools_recorded: bool) -> tuple[Iterator[Message], bool]:
+        """The messages that the agent's last request lacked, and whether this one carries on from it."""
+        messages = request_messages(call.start.input_data)
+        earlier = self._sent.get(call.agent, [])
+        if messages:
+            self._sent[call.agent] = messages
+        known = len(earlier)
+        continues = 0 < known <= len(messages) and messages[known - 1] == earlier[-1]
+        fresh = messages[known:] if continues else messages
+        if continues and tools_recorded:  # the agent's replies have events of their own
+            fresh = [message for message in fresh if role_of(message) != "assistant"]
+        return (read for message in fresh for read in read_message(message)), continues
+
+    def note(self, reply: Message) -> None:
+        """Takes a message that may ask for tools."""
+        if reply.calls:
+            kept = list(self._asked.items())[-_REQUESTS_KEPT:]
+            self._asked = dict(kept) | {request.id: request for request in reply.calls}
+
+    def call_behind(self, result: Message, call: Operation) -> Operation | None:
+        """The tool call that a result answers, at the model call's step; None if it was given before."""
+        if result.call_id in self._answered:
+            return None
+        if result.call_id:
+            self._answered.add(result.call_id)
+        request = self._asked.get(result.call_id)
+        name, arguments = (request.name, request.arguments) if request else (result.name or "tool", {})
+        start = Event(
+            "", "tool_call_start", call.agent, name, arguments, {}, "", event_id=call.start.event_id
+        )
+        end = Event("", "tool_call_end", call.agent, name, {}, result.result, "", omitted=call.start.omitted)
+        end.status = result.status
+        operation = Operation(call.index, "tool", name, call.step, start, end, call.step)
+        operation.status, operation.failure = self._judge(operation)
+        return operation
