@@ -3,8 +3,14 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from agent_forensics.casefile import Casefile
+from agent_forensics.ingest.batch import Batch
+from agent_forensics.ingest.formats.otlp import add_export
+from agent_forensics.ingest.otlp.wire import Export, WireLog, WireSpan
+from agent_forensics.store.event_store import EventStore
 from tests.ingest.support import (
     ASKS,
     CALLS,
@@ -22,6 +28,7 @@ from tests.ingest.support import (
     receive,
     refund_spans,
     serious_findings,
+    sessions,
     span,
     totals,
     write_lines,
@@ -85,11 +92,11 @@ def test_metadata_and_tags_become_the_sessions_tags_once(db, cli, tmp_path):
 @pytest.mark.parametrize("direction", [1, -1], ids=["before the trace", "after it"])
 def test_evaluations_become_scores_and_no_steps(direction, db):
     def evaluation(name, **score):
-        given = {f"gen_ai.evaluation.score.{key}": value for key, value in score.items()}
-        return key_values({"gen_ai.evaluation.name": name, "gen_ai.evaluation.explanation": "why"} | given)
+        stated = {f"gen_ai.evaluation.score.{key}": value for key, value in score.items()}
+        return key_values({"gen_ai.evaluation.name": name, "gen_ai.evaluation.explanation": "why"} | stated)
 
     logged = [evaluation("relevance", value=4, label="high"), evaluation("solved", value=0, label="fail")]
-    records = [log(1, 9, "gen_ai.evaluation.result", "") | {"attributes": given} for given in logged]
+    records = [log(1, 9, "gen_ai.evaluation.result", "") | {"attributes": one} for one in logged]
     root = span(1, "run", 0, 8, {"session.id": "chat-7"})
     root["events"] = [{"name": "gen_ai.evaluation.result", "attributes": evaluation("tone", label="curt")}]
     receive(db, *[log_request(*records), export(root)][::direction])
@@ -123,7 +130,8 @@ def test_an_agents_work_that_we_cannot_read_is_kept_counted_and_named(case, db, 
     path = write_lines(tmp_path / "spans.jsonl", [export(span(1, name, 1, 2, attributes))])
     counted = json.loads(cli("import", path, "--db", db, "--json").stdout)["unread"]
     (unread,) = operations(db, "unread")
-    assert (counted, bool(unread.input), unread.level) == ({unread.name: 1}, True, "WARNING")
+    assert (counted, bool(unread.input)) == ({unread.name: 1}, True)
+    assert only_session(db).summary().verdict == "warning"
     assert "nothing new" in cli("import", path, "--db", db).stderr
 
 
@@ -212,3 +220,49 @@ def test_a_conversation_that_only_the_root_span_holds_is_still_judged(tool_span,
     receive(db, export(*refund_spans()[1:2] * tool_span, span(1, "graph", 0, 7, state)))
     assert [step.kind for step in only_session(db).operations] == ["span", "user", "tool", "final"]
     assert serious_findings(db) == [FALSE_CLAIM]
+
+
+KINDS = [
+    {"openinference.span.kind": "LLM"}, {"openinference.span.kind": "TOOL"}, {"traceloop.span.kind": "tool"},
+    {"gen_ai.operation.name": "chat"}, {"gen_ai.operation.name": "invoke_agent"}, {"mlflow.spanType": "LLM"},
+    {"ai.operationId": "ai.generateText.doGenerate"}, {"langfuse.observation.type": "generation"},
+    {"langsmith.span.kind": "llm"}, {"event.name": "codex.tool_result"}, {"event.name": "gen_ai.choice"},
+    {"event.name": "gemini_cli.tool_call"}, {"event.name": "gen_ai.evaluation.result"}, {},
+]  # fmt: skip
+KEYS = [
+    "metadata", "tag.tags", "input.value", "output.value", "llm.input_messages.0.message.role", "session.id",
+    "user.id", "gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.usage.input_tokens", "output",
+    "gen_ai.tool.call.id", "gen_ai.prompt", "gen_ai.evaluation.score.value", "gen_ai.evaluation.score.label",
+    "ai.response.toolCalls", "ai.telemetry.metadata.x", "langfuse.observation.input", "langsmith.metadata.x",
+    "mlflow.spanOutputs", "duration_ms", "tool_name", "tool_use_id", "decision", "content",
+]  # fmt: skip
+SCALARS = st.sampled_from(
+    [None, True, -1, 2**63, float("nan"), b"\xff", "", "x", "\ud83d", '[{"role', "user"]
+)
+VALUES = st.recursive(
+    SCALARS | st.sampled_from([ASKS, CALLS, FAILS]),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["role", "content", "messages", "parts", "x"]), inner, max_size=3)
+    ),
+    max_leaves=5,
+)
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(KINDS), st.dictionaries(st.sampled_from(KEYS), VALUES)), max_size=8)
+)
+def test_no_value_of_an_attribute_costs_a_request_its_spans(tmp_path_factory, drawn):
+    sent = Export()
+    for number, (kind, odd) in enumerate(drawn, 1):
+        name = "claude_code.tool" if number % 4 == 0 else "work"
+        sent.spans.append(
+            WireSpan("1", str(number), "", name, 10**18, 10**18, kind | odd, [], False, "", "", {})
+        )
+        sent.logs.append(WireLog("1", str(number), 10**18, "", 9, odd.get("content"), kind | odd, {}))
+    db = tmp_path_factory.mktemp("odd") / "evidence.db"
+    with EventStore(db) as store:
+        add_export(batch := Batch(store), sent)
+        batch.commit()
+    stored = {event.span_id for session in sessions(db).values() for event in session.events}
+    assert stored >= {span.span_id for span in sent.spans}

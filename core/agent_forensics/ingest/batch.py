@@ -107,7 +107,9 @@ class Batch:
 
     def _add_label(self, entry: Event) -> None:
         """Its id comes from what it says, so an old file that is read again undoes no later change."""
-        entry.event_id = stable_id(entry.event_type, json.dumps(entry.input_data, sort_keys=True))
+        entry.event_id = stable_id(
+            entry.event_type, json.dumps(entry.input_data, sort_keys=True, default=repr)
+        )
         self._labels.append(entry)
 
     def _settled(self, session_id: str) -> str:
