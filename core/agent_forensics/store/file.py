@@ -137,12 +137,17 @@ class WritableFile:
         with closing(connect(self.path, "rw", timeout)) as second:
             second.execute(_FULL_SYNCS)
             done = Checkpoint(*second.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone())
-        if self._overwritten():
+        written = stamp(self._name)
+        if (
+            done.whole
+            and not self._parted(written)
+            and log_owner.claim(self.path, _file_id(locking), done.frames)
+        ):
+            self._stamp = written
+        elif self._overwritten():
             _log.error(
                 "%s was overwritten while its log was being copied in: copy that file again", self.path
             )
-        elif done.whole:
-            log_owner.claim(self.path, _file_id(locking), done.frames)
         return done
 
     def empty_log(self) -> None:

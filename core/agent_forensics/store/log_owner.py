@@ -53,12 +53,14 @@ def owner_of(path: Path) -> Owner | None:
     return owner if same else None
 
 
-def claim(path: Path, file_id: str, frames: int = 0) -> None:
-    """Notes that the log is this file's, and has been copied up to a frame. Hold the write lock."""
+def claim(path: Path, file_id: str, frames: int = 0) -> bool:
+    """Notes that the log is this file's and is copied up to a frame, if it can. Hold the write lock."""
     with suppress(OSError, sqlite3.Error):
         if (contents := contents_of(path)) and contents.file_id == file_id:
             log, index = beside(path, LOG), inode(beside(path, INDEX))
             _write(path, Owner(contents, inode(path), inode(log), index, copied=(round_of(log), frames)))
+            return True
+    return False
 
 
 def begin_copying(path: Path) -> None:
@@ -82,7 +84,7 @@ def is_foreign(path: Path, owner: Owner) -> bool:
     if size < _FIRST_PAGES or base.file_id == _NO_FILE:
         return True
     found = contents_of(path)
-    if file_id_of(path) not in (base.file_id, None):
+    if (found.file_id if found else file_id_of(path)) not in (base.file_id, None):
         return not (found and _log_follows(path, found))  # it may have been put here with a log of its own
     if found is None:  # a checkpoint is under way, or else a copy
         strange = size < base.layout[0]

@@ -56,6 +56,7 @@ class Spool:
         with self.lock:
             self.remove(self._started)
             self._path, self._started = None, []
+            self.folder = beside(self._database, WAITING)
 
     def take_others(self) -> list[Path]:
         """Claims other writers' files, oldest first. A live owner finds its file gone and starts another."""

@@ -63,7 +63,7 @@ class Writer:
 
     def open(self) -> None:
         """Raises StoreError for a path that cannot work; a lock is no such thing."""
-        lock = self.file.database.lock
+        lock, was_open = self.file.database.lock, bool(self.file.database.connection)
         if lock.acquire(timeout=MAX_WAIT_SECONDS):
             try:
                 self.file.open(time.monotonic() + MAX_WAIT_SECONDS)
@@ -72,7 +72,9 @@ class Writer:
                     raise explain_error(error, self.path) from error
             finally:
                 lock.release()
-        self.adopt()
+        # A server comes here at every request, so folders further away are left to the background thread.
+        if not was_open or self._spool.folder.exists():
+            self.adopt()
 
     def write(self, records: list[Record]) -> None:
         """Commits one call's records, or else leaves them waiting in memory and in the spool."""
