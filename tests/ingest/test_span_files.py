@@ -158,3 +158,11 @@ def test_langsmith_runs_that_name_only_their_parents_are_one_trace(db, cli):
     runs[1]["parent_run_id"] = "run-2"
     cli("import", "--db", db, input=json_lines([runs[1], runs[0], *runs[2:]]))
     assert (only_session(db).id, totals(db), operations(db, "unread")) == ("run-1", REFUND_TOTALS, [])
+
+
+def test_a_langsmith_run_that_gives_only_its_status_has_still_failed(db, cli):
+    runs = [
+        run | {"error": None, "status": "error" if run["error"] else "success"} for run in langsmith_runs()
+    ]
+    cli("import", "--db", db, input=json_lines(runs))
+    assert totals(db) == REFUND_TOTALS

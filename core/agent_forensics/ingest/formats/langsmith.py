@@ -101,8 +101,8 @@ class LangSmith(Format):
                     span.trace_id, key, span.end * 1000, "run without its child runs", event_type="unread",
                     data={"run": span.name},
                 )  # fmt: skip
-        if error := get("error"):
-            fail(span, None, spelled(error))
+        if get("error") or str(get("status")).lower() == "error":
+            fail(span, None, spelled(get("error", "")))
         if "run_type" not in run:
             span.unread = "patch without its post"
         for name, stats in mapping(get("feedback_stats")).items():
