@@ -104,6 +104,14 @@ def test_they_are_redacted_chained_exported_and_erased(cli, db, listed, tmp_path
     assert cli("verify", "--db", db).exit_code == 0
 
 
+def test_a_score_for_a_session_that_is_not_there_can_be_erased(cli, db):
+    with record(db) as f:
+        f.score("helpful", False, comment="about the walrus", session_id="elsewhere")
+    assert cli("forget", "--db", db, "--session", "elsewhere", "--yes").exit_code == 0
+    assert b"walrus" not in db.read_bytes()
+    assert cli("verify", "--db", db).exit_code == 0
+
+
 def test_importing_again_adds_nothing_and_undoes_nothing(db, listed):
     def imported():
         with EventStore(db) as store:

@@ -71,7 +71,9 @@ def forget(casefile: Casefile, plan: Plan, progress: Progress) -> None:
         for done, session_id in enumerate(session_ids):
             progress("Keeping findings", done, len(session_ids))
             removals += _prepare(casefile, session_id)
-            kept_notes.erase_on_steps(session_id, (e.event_id for e in casefile.session(session_id).events))
+            if casefile.reader.has_session(session_id):
+                steps = (event.event_id for event in casefile.session(session_id).events)
+                kept_notes.erase_on_steps(session_id, steps)
         casefile.close()
 
         def guard(connection: sqlite3.Connection) -> None:
@@ -95,7 +97,7 @@ def _refuse_held(casefile: Casefile, session_ids: list[str]) -> None:
 
 def _prepare(casefile: Casefile, session_id: str) -> list[Removal]:
     with casefile.reader.snapshot():
-        session = casefile.session(session_id)
+        session = casefile.session(session_id) if casefile.reader.has_session(session_id) else None
         sql = f"SELECT seq, event_type, body IS NOT NULL {_SESSION} AND {_ERASABLE} ORDER BY seq"
         rows = casefile.reader.query(sql, (session_id,))
         entries = casefile.ledger(session_id)
@@ -104,5 +106,7 @@ def _prepare(casefile: Casefile, session_id: str) -> list[Removal]:
         return []
     # Rows that a prune has emptied count too, so that the erasure reaches where they were shipped.
     doomed = [row[0] for row in rows]
+    if session is None:  # it was scored here, and recorded elsewhere or never
+        return [Removal([ledger.entry(ledger.ERASURE, f"erased:all:{max(doomed)}", session_id)], doomed)]
     remains = Remains(session, doomed, "erased")
     return [Removal([remains.erasure("all", doomed), *remains.kept_findings()], doomed)]

@@ -16,7 +16,8 @@ from agent_forensics.store.reader import Reader
 
 _FIELDS = ", ".join(f"json_extract(meta, '$.{name}')" for name in ("user_id", "trace_id", "name_key"))
 _FACTS = f"""SELECT DISTINCT session_id, body IS NOT NULL, {_FIELDS} FROM events NOT INDEXED
-             WHERE seq > ? AND seq <= ? AND NOT ledger AND {ledger.NOT_MOVED}"""
+             WHERE seq > ? AND seq <= ? AND {ledger.NOT_MOVED}
+             AND (NOT ledger OR event_type IN ('{ledger.SCORE}', '{ledger.TAGS}'))"""
 _IMPORTED = """SELECT event_id, json_extract(meta, '$.source_index') IS NOT NULL
                FROM events INDEXED BY events_by_session WHERE session_id = ? AND ledger = 0"""
 _SUFFIXED = re.compile(r"(.+)(-[0-9a-f]{6})", re.S)
