@@ -1,10 +1,12 @@
 """Speed and memory of `forensics import` on a small and a large file of each format, or of those named."""
 
 import json
+import sqlite3
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 from benchmarks.import_inputs import FORMATS, Lines
@@ -40,6 +42,9 @@ def _measure(lines: Callable[[int], Lines]) -> list[str]:
                     file.writelines(json.dumps(line) + "\n" for line in lines(session))
         command = [sys.executable, "-c", _LAUNCHER, sys.executable, "-c", _MEASURED, *map(str, paths)]
         printed = subprocess.check_output(command, stderr=subprocess.DEVNULL).splitlines()
+        with closing(sqlite3.connect(f"{paths[1]}.db")) as file:
+            kinds = dict(file.execute("SELECT event_type, count(*) FROM events GROUP BY 1"))
+        assert "unread" not in kinds and kinds["tool_call_end"] >= 9 * SMALL, "the input was misread"
         sizes = [path.stat().st_size / 1e6 for path in paths]
     return [
         f"{size:.3g} MB at {size / float(seconds):.0f} MB/s of CPU, {int(peak) >> 20} MiB"

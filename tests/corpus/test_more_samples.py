@@ -49,6 +49,12 @@ def saved(path, way):
     return packed.getvalue()
 
 
+def test_no_format_is_left_out(shared):
+    assert sorted(FORMATS) == sorted(
+        path.name for path in (shared / "more-samples").iterdir() if path.is_dir()
+    )
+
+
 @pytest.mark.parametrize("way", [*WAYS, "gzip"])
 @pytest.mark.parametrize("folder", FORMATS)
 def test_a_sample_gives_its_totals_and_adds_nothing_the_second_time(cli, db, shared, tmp_path, folder, way):
