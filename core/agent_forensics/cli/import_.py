@@ -30,9 +30,9 @@ _UNREAD = """
 def command(files: tuple[Path, ...], db: str, as_json: bool) -> None:
     """Read other tools' logs and transcripts: files, folders, or - for standard input.
 
-    The format is recognised, gzipped or not: OTLP, agent log lines, coding agents' transcripts, Langfuse,
-    chat messages, our own exports, and databases (ours or agent-forensics 0.4's). Importing again adds only
-    what is new. If a record is bad the rest are kept, and the exit code is 2.
+    The format is recognised, gzipped or not: OTLP, agent log lines, coding agents' transcripts, benchmark
+    trajectories, Langfuse, chat messages, our own exports, and databases (ours or agent-forensics 0.4's).
+    Importing again adds only what is new. If a record is bad the rest are kept, and the exit code is 2.
     """
     from agent_forensics.ingest.batch import Batch
     from agent_forensics.ingest.folders import check_exist, inputs_in
