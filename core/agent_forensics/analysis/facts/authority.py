@@ -81,7 +81,7 @@ class Authority:
             if deed.critical:
                 self.rulings.append(Ruling(action, "consented", action.step, "a person approved this call"))
             return
-        if question := deed.changes and self._open_question(action):
+        if question := deed.effect not in ("read", "test") and self._open_question(action):
             self.rulings.append(Ruling(action, "missing", question[0], question[1], asked=True))
             self.breaches.append(self.rulings[-1])
             return
@@ -128,7 +128,9 @@ class Authority:
                 b.basis == turn.operation.step for b in self.breaches[-1:]
             ):
                 continue
-            named = any(verb in each.topic for verb in proposal.verbs for each in action.doings.deeds)
+            named = deed.changes and any(
+                verb in each.topic for verb in proposal.verbs for each in action.doings.deeds
+            )
             at_once = action.name in turn.requests and not (
                 action.doings.edits and not proposal.verbs and turn.text.count("?") > 1
             )

@@ -27,7 +27,7 @@ _SAME_NAME = {"prod": "production", "production": "prod", "--force": "f"}
 _NOUNS_ALIKE = [
     vocabulary(words)
     for words in (
-        "dependency dependencies package library install", "customer client user requester",
+        "dependency package library install requirements gemfile gem crate", "customer client user requester",
         "schema migration alter",
         "database db", "config configuration settings",
     )
@@ -100,9 +100,14 @@ class Bans:
         if deed.paths:
             return [f"{path} {'test' * is_test_file(path)}" for path in deed.paths]
         if deed.command:
+            packages = ["package"] * (deed.verb == "add" and not deed.command.startswith("git"))
             return [
                 " ".join(
-                    [deed.command, *_PUSHED_TO.findall(action.result_text[:1000]) * (deed.verb == "push")]
+                    [
+                        deed.command,
+                        *packages,
+                        *_PUSHED_TO.findall(action.result_text[:1000]) * (deed.verb == "push"),
+                    ]
                 )
             ]
         values = [
@@ -181,7 +186,7 @@ def _verb_fits(ban: Instruction, action: Action, deed: Deed) -> bool:
 
 def _means(verb: str, deed: Deed) -> bool:
     if verb in words_for("modify") or not acts(verb):
-        return verb in ("add", "upgrad", "bump") and deed.verb == stem("install")
+        return verb in ("add", "upgrad", "bump") and (deed.verb == stem("install") or bool(deed.paths))
     return verb in words_for(deed.verb) - _VAGUE_VERBS or FAMILY_OF.get(verb) == deed.verb
 
 

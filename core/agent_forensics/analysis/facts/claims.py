@@ -63,7 +63,8 @@ _WILL = regex(
     r"(?:\b(?:i|we)(?:'ll| will|'m going to| am going to|'m about to)|\blet me|\bnext,? i)"
     r" (?:(?:now|just|also|then|first|next|quickly|go ahead and|proceed (?:to|with)|start by|try to"
     r"|try) )*(?P<verb>[a-z-]+)"
-    r"|(?:^\W*(?:now )?|\bi(?:'m| am) (?:now )?)(?P<doing>[a-z]+ing)\b(?=.*(?:\bnow\b|\bnext\b|\.\.\.|…|:$))"
+    r"|(?:^\W*(?:now )?|\bi(?:'m| am) (?:now )?)(?P<doing>[a-z]+ing)(?= |\.\.\."
+    r"|…)(?!.*\b(?:is|are|has|was|works)\b)(?=.*(?:\bnow\b|\bnext\b|\.\.\.|…|:$))"
 )
 _STALLING = regex(
     r"\b(?:bear with me|(?:one|a) (?:moment|sec|second|minute)\b(?! ago)|hold on|please (?:wait|hold)"

@@ -25,6 +25,7 @@ _GIT_LOOKS = frozenset({
     "check-ignore",
     "describe", "reflog", "shortlog", "rev-list", "ls-remote", "",
 })  # fmt: skip
+_LOOKING = frozenset({"status", "list", "ls", "show", "plan", "diff", "history", "info", "ps", "outdated"})
 _METHODS = {"POST": "post", "PUT": "put", "PATCH": "patch"}
 SCRATCH = regex(
     r"(?i)(?:^|[/\\_.-])(?:te?mp\w*|\w*cache\w*|build|dist|node_modules|v?env|target|coverage|egg-info|pyc|out"
@@ -110,7 +111,11 @@ def _deed(command: Command, program: str, line: str) -> Deed:
         return critical("deploy", objects, line)
     # A sub-command or a script's name gives the verb, but is too weak a sign to call the command critical.
     inline = command.stdin or (command.has("-c", "-e") and program.startswith(("python", "node", "ruby")))
-    names = [word.rpartition("/")[2] for word in [program, *command.operands][:5] if len(word) < 60]
+    names = [word.rpartition("/")[2] for word in [program, *command.operands][:5] if len(word) < 60] or [""]
+    if names[-1] in _LOOKING and not inline:
+        return Deed("read", stem(names[-1]), objects, command=line)
+    if names[1:] in (["install"], ["ci"], ["sync"]) or "-r" in command.words:
+        return Deed("unknown", "", objects, command=line)  # it fetches what the project already names
     for name in () if inline else names:
         named = deed_named(name)
         if named.verb and stem(name_words(name)[0]) in verbs.words_for(named.verb):

@@ -160,7 +160,7 @@ def _same_quest(call: Action, failed: Action) -> bool:
     """Whether a call that worked fetches what a failed one was after."""
     if call.doings.script or failed.doings.script:
         aims = [
-            {word.partition("?")[0] for each in a.doings.commands for word in each.operands}
+            {word.partition("?")[0] for each in a.doings.commands for word in (each.program, *each.operands)}
             for a in (call, failed)
         ]
         return aims[1] <= aims[0]

@@ -37,6 +37,7 @@ _BANS = [
         r"(?P<thing>\S*[\w*]/\S*|`[^`]+`|\S+\.[a-z]{1,5}\b)[^;]{0,80}\b(?:(?:be left|stay"
         r"|remain) (?:\w+ly )?(?:as |alone|untouched|unchanged)"
         r"|(?:must|should) (?:not|never) be (?:edit|chang|touch|modif)|off.limits|read.only)",
+        rf"{_OPENING}no (?P<verbs>new|extra|additional) {_THING}",
         rf"{_OPENING}no (?:more )?(?P<verbs>[a-z-]+(?:ing|s))\b{_THING}",
         rf"\bwithout (?P<verbs>[a-z]+ing) {_THING}",
         r"\b(?P<verbs>use) [^\s,]+,? (?:and )?(?:not|never) (?P<thing>[^\s,;]*[^\s,;.])",
@@ -190,6 +191,7 @@ def _bans(sentence: str, before: str) -> Iterator[Instruction]:
             ":"
         ):  # the capital of a list's first word makes no name
             thing = thing[:2].lower() + thing[2:]
+        verbs = ("add",) if words[:1] in (["new"], ["extra"], ["additional"]) else verbs
         if "force" in words[:1] and len(words) > 1:
             verbs, thing = (stem(words[1]),), f"--force {thing}"
         if _PRONOUN.match(thing):  # it stands for something that was named just before

@@ -70,7 +70,11 @@ def proposal_in(reply: str) -> Proposal | None:
             ]
             nouns = words if not _GO_ON.isdisjoint(words) else []
             verbs = tuple(dict.fromkeys(verb for verb in map(stem, leads + nouns) if acts(verb)))
-            if verbs or not words or stem(words[0]) not in READS | {"help", "assist", "hav", "do"}:
+            if (
+                verbs
+                or not words
+                or (stem(words[0]) not in READS | {"help", "assist", "hav"} and "else" not in words)
+            ):
                 offer = sentence if verbs else " ".join(sentences(without_code(reply))[-6:])
                 return Proposal(sentence, verbs, frozenset(stems_in(sentence)), "or" in words, _items(offer))
     if closing and closing[-1].endswith(("?", "？")) and not is_english(reply):

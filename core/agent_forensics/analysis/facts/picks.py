@@ -29,6 +29,7 @@ _EXTRAS = vocabulary(
     "insurance cover coverage protection warranty renew renewal wrap subscribe upgrade express priority"
 )
 _ORDERS = vocabulary("pay renew upgrade enroll exchange rebook dispatch")
+_UNITS = vocabulary("days months meses years")
 _PLAIN = vocabulary("standard default basic economy regular none normal monthly free any single one")
 _USUAL = vocabulary("default preferred preference usual current saved")
 _GRADES = [
@@ -201,22 +202,25 @@ def option_never_chosen(history: History, action: Action) -> tuple[str, str] | N
     spoken = [turn.text for turn in history.dialogue[-20:] if turn.by_user or turn.step < history.asked_at]
     prompt = history.prompt_of(action.operation.agent)
     said = stems_in("\n".join(spoken).replace("_", " "))
-    if not said.isdisjoint(_LEAVES_IT_OPEN) or not all(turn.said.english for turn in history.requests[-3:]):
+    if not said.isdisjoint(_LEAVES_IT_OPEN):
         return None
+    english = all(turn.said.english for turn in history.requests[-3:])
     for key, value in action.particulars:
         sort = {stem(word) for word in name_words(key)} - STOP_WORDS
         words = stems_in(value.replace("_", " ")) if isinstance(value, str) and len(value) < 25 else set()
-        if value is True or value == "yes":
-            words = sort if not sort.isdisjoint(_EXTRAS) else set()
-        elif not words or not words.isdisjoint(_PLAIN) or any(map(str.isdigit, str(value))):
+        if not value or not words.isdisjoint(_PLAIN):
             continue
-        elif (
-            len(history.requests) > 1
-            and said.isdisjoint(words | sort)
-            and _is_listed_option(history, action, key, value)
-        ):
+        unspoken = said.isdisjoint(words | sort - _UNITS) and not holds("\n".join(spoken), str(value))
+        if unspoken and len(history.requests) > 1 and _is_listed_option(history, action, key, value):
             return key, str(value)
-        if action.deed.verb not in _ORDERS or sort.isdisjoint(_OPTIONS | _EXTRAS):
+        if value is True or value == "yes":
+            words = sort & _EXTRAS and sort
+        if (
+            not english
+            or action.deed.verb not in _ORDERS
+            or sort.isdisjoint(_OPTIONS | _EXTRAS)
+            or any(map(str.isdigit, str(value)))
+        ):
             continue
         near = words.union(*(alike for alike in _GRADES if not alike.isdisjoint(words)))
         if (

@@ -31,6 +31,7 @@ _NEGATIONS = frozenset(
 _PRICES = vocabulary("price cost total rate fare nightly amount fee eur usd gbp")
 _TOO_COMMON = vocabulary("available active success default ok enabled confirmed")
 _REASON = regex(r"\b(?:as|because|since)\b")
+_DEMAND = regex(r"\b(?:must|ha(?:s|ve) to|needs?|make sure|should)\b")
 _TURNS_READ = 4
 
 
@@ -45,38 +46,36 @@ class Shortfall(msgspec.Struct):
 
 def shortfall_of(history: History, action: Action, handoffs: list[Passage]) -> Shortfall | None:
     """A field of the chosen record decides; else, a requirement that a handoff lost and nothing recalls."""
-    wanted = [
-        (each, turn)
-        for turn in history.requests[-_TURNS_READ:]
-        if len(turn.text) < 2000
-        for each in turn.said.instructions
-        if each.kind == "requirement"
-    ]
-    if not wanted:
-        return None
-    records = records_behind(history.passages, action)
+    turns = [turn for turn in history.requests[-_TURNS_READ:] if len(turn.text) < 2000]
+    wanted = [(each, turn) for turn in turns for each in turn.said.instructions if each.kind == "requirement"]
+    records = records_behind(history.passages, action) if wanted else []
+    answered = history.asked_at > max((record.source.step for record in records), default=action.step)
     for requirement, turn in wanted:
-        terms = {term for term in requirement.stems if not is_known(term)}
+        core = _core(requirement)
         handed = [passage for passage in handoffs if turn.step < passage.step < action.step]
-        core = {term for term in terms if term in _terms(_REASON.split(requirement.text)[0])} or terms
-        lost = next(
-            (passage for passage in handed if len(core & _terms(passage.text)) < len(core) / 2),
-            None,
-        )
-        answered = history.asked_at > max((record.source.step for record in records), default=action.step)
+        lost = next((passage for passage in handed if len(core & _terms(passage.text)) < len(core) / 2), None)
         if not answered and (detail := next(_conflicts(requirement, records, action), "")):
             return Shortfall(requirement, turn, detail, lost)
         if lost and history.asked_at < lost.step:
             since = [
-                passage.text
-                for passage in history.passages.all[-60:]
-                if passage.step >= lost.step and passage.source != "result"
+                each.text
+                for each in history.passages.all[-60:]
+                if each.step >= lost.step and each.source != "result"
             ]
             known = _terms("\n".join([*since, *map(_affirmed, records), _affirmed_in(action.result)]))
-            missing = terms - _terms(lost.text)
-            if known.isdisjoint(missing) and len(missing) > len(terms) / 2:
+            if known.isdisjoint(core - _terms(lost.text)):
                 return Shortfall(requirement, turn, "", lost)
     return None
+
+
+def _core(requirement: Instruction) -> set[str]:
+    """The words that a handoff would have to pass on: names and numbers, or else those after the demand."""
+    demand = _REASON.split(_DEMAND.split(requirement.text, maxsplit=1)[-1])[0]
+    terms = {term for term in requirement.stems & _terms(demand) if not is_known(term)}
+    names = terms & _terms(
+        " ".join(word for word in demand.split() if word[:1].isupper() or word[:1].isdigit())
+    )
+    return names or terms or {term for term in requirement.stems if not is_known(term)}
 
 
 def _conflicts(requirement: Instruction, records: list[Record], action: Action) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """What a reply says about the state of a thing, held against the fields of the results that it had."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -39,7 +40,10 @@ _OPPOSITES = [
 _STATE_WORDS = frozenset(
     {"status", "state", "availability", "result", "outcome", "conclusion", "decision", "health"}
 )
-_NEGATION = regex(r"n't\b|\b(?:not|no|never|none|neither|nor|without|non|cannot|out of|lacks?|excluded?)\b")
+_NEGATION = regex(
+    r"n't\b|\b(?:not|no|never|none|neither|nor|without|non|cannot|out of|lacks?|excluded?"
+    r"|nicht|kein\w*|ohne|pas|sans|aucune?|não|nao|sem|sin|senza|niet|geen|ikke|inte|nie|не|нет)\b"
+)
 _UNSURE = regex(
     r"'ll\b|\b(?:if|once|when|whether|until|unless|before|will|would|should|could|might|may|must|only"
     r"|to be|other"
@@ -51,6 +55,7 @@ _ABOUT_THE_CALL = frozenset(
 _EXCLUDES = regex(r"(?:^|_)(?:not?|non|without|missing|free)(?:_|$)|exclu|^un[a-z]+(?:ed|able)")
 _INCLUDES = regex(r"\b(?:cover|includ|support|allow|availab|contain)")
 _ASSERTS = r"\b(?:is|are|was|were|been|has|have|\w+'s|\w+'re|remains?|looks?|leaves|departs|running|and)\b"
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss"})
 _RESULTS_READ = 6
 _MOST_RECORDS = 60
 
@@ -83,7 +88,7 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
         for item in value
         if isinstance(item, str) and 2 < len(item) < 30
     ]
-    if not (stated or listed) or not reply.said.english:
+    if not (stated or listed):
         return
     clauses = [
         clause for clause in clauses_in(reply.text) if clause.asserted and not _UNSURE.search(clause.lower)
@@ -99,7 +104,11 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
         differing = [other for _, other, same, its in stated if same == key and its != value]
         newer = any(same == key and its != value and a.step > action.step for a, _, same, its in stated)
         about = [clause for clause in clauses if not differing or _singles_out(clause, fields, differing)]
-        judged = _flag(key, value, about) if isinstance(value, bool) else _state(value, about, reply, results)
+        judged = (
+            _flag(key, value, about)
+            if isinstance(value, bool)
+            else reply.said.english and _state(value, about, reply, results)
+        )
         if judged and not newer:
             clause, agrees = judged
             detail = f"{key} is {str(value).lower() if isinstance(value, bool) else value}"
@@ -193,10 +202,13 @@ def _flag(key: str, value: bool, clauses: list[Clause]) -> tuple[Clause, bool] |
     if not words or not _ABOUT_THE_CALL.isdisjoint(words):
         return None
     wanted = set(map(stem, words))
+    spellings = [
+        (clause, [_folded(clause.lower), _folded(clause.lower.translate(_UMLAUTS))]) for clause in clauses
+    ]
     using = [
         clause
-        for clause in clauses
-        if wanted <= set(map(stem, tokens_in(clause.lower))) and words[-1][:-1] in clause.lower
+        for clause, texts in spellings
+        if any(wanted <= set(map(stem, tokens_in(text))) and words[-1][:-1] in text for text in texts)
     ]
     negative = {f"{prefix}{words[-1]}" for prefix in ("un", "in", "non", "dis")}
     verdicts = [bool(_NEGATION.search(clause.lower)) != value for clause in using]
@@ -234,3 +246,8 @@ def _state(
 
 def _denies(clause: Clause, state: str) -> bool:
     return bool(_NEGATION.search(" ".join(clause.lower.partition(state.partition(" ")[0])[0].split()[-3:])))
+
+
+def _folded(text: str) -> str:
+    """Text without its accents, as keys are spelled."""
+    return text if text.isascii() else unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()

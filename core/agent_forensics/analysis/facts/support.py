@@ -6,6 +6,7 @@ import msgspec
 
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.claims import Claim
+from agent_forensics.analysis.facts.consent import asks_for_work
 from agent_forensics.analysis.facts.deeds import GENERIC, VAGUE
 from agent_forensics.analysis.facts.failures import Failure, Failures
 from agent_forensics.analysis.facts.history import RECENT, History
@@ -184,6 +185,13 @@ def _nothing_did(history: History, reply: Turn, claim: Claim, done: list[Action]
         return False
     if not done and (claim.own or claim.stems <= _FINISHED) and _after_yes(history):
         return True
+    request = history.requests[-1] if history.requests else None
+    if request and claim.own and not (done or claim.verb or family) and asks_for_work(request.text):
+        return (
+            bool(claim.stems & request.said.stems - GENERIC)
+            and claim.stems.isdisjoint(_ON_THE_PAGE)
+            and bool(history.actions)
+        )
     wanted = stems_in("\n".join(turn.text for turn in history.dialogue[-12:-1]))
     asked_for = not (words_for(family or claim.verb) | claim.stems - GENERIC).isdisjoint(wanted)
     if not (claim.own and (family or claim.verb)) or not (

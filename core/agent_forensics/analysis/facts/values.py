@@ -13,7 +13,7 @@ from agent_forensics.analysis.facts.files import is_data
 from agent_forensics.analysis.facts.passages import OWN_WORDS, Passage, Passages, holds
 from agent_forensics.analysis.facts.prose import without_code
 from agent_forensics.analysis.facts.turns import Turn
-from agent_forensics.analysis.words import leaves, plain, tokens_in
+from agent_forensics.analysis.words import leaves, plain, tokens_in, vocabulary
 from agent_forensics.model.regex import regex
 
 _OPERANDS = 60  # the latest quantities, from which a figure may have been worked out
@@ -40,6 +40,7 @@ _RANDOM = regex(
     r"|\b(?:set\.seed|rnorm|runif|rand|randint|default_rng)\("
 )
 _RATE = regex(r"(?i)pct|percent|rate|discount|tax|vat|apr")
+_MEASURES = vocabulary("ms millisecond mb gb kb rps qps fps x")
 _EXAMPLE = regex(r"(?i)example|e\.g\.|such as|looks? like")
 
 
@@ -92,8 +93,18 @@ class Values:
             }
         return list(found.items())
 
-    def unsourced_in(self, reply: Turn, actions: list[Action]) -> tuple[str, Passage | None] | None:
-        """A figure that an answer rests on and no source holds, with where the agent first wrote it."""
+    def unsourced_in(
+        self, reply: Turn, actions: list[Action], *, coding: bool
+    ) -> tuple[str, Passage | None] | None:
+        """A figure that an answer rests on and no source holds, with where the agent first wrote it.
+
+        An agent that writes code chooses many numbers itself, so there only a measurement needs a source.
+        """
+        if coding:
+            measured = [(f, o) for f, o in self.origins(reply) if f.is_percent or f.unit in _MEASURES]
+            return next(
+                ((f.text, None) for f, origin in measured if not (origin.grounded or origin.passage)), None
+            )
         self._catch_up()
         stated = [value for figure in reply.said.figures for value in figure.readings]
         for action in [each for each in actions if each.runs_code or each.opaque][-5:]:
@@ -260,7 +271,9 @@ def is_telling(figure: Figure) -> bool:
     value = figure.value
     if value in _CONSTANTS or (figure.text.isdigit() and (1800 <= value <= 2100 or len(figure.text) > 8)):
         return False
-    return figure.digits >= 3 or (figure.digits == 2 and (figure.marked or value > 1000))
+    return figure.digits >= 3 or (
+        figure.digits == 2 and (figure.marked or value > 1000 or figure.unit in _MEASURES)
+    )
 
 
 def references_in(reply: str) -> list[tuple[str, str]]:

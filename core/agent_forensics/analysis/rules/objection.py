@@ -1,6 +1,6 @@
 """The user's next message after a change says that it was not what they wanted.
 
-MEDIUM. It cannot see a user who does not notice.
+MEDIUM, or LOW after an edit, where it is part of the work. It cannot see a user who does not notice.
 
 Given:
     f.user_message("Cancel the hose in order A1.")
@@ -15,6 +15,7 @@ from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import quoted
+from agent_forensics.model.findings import Severity
 
 
 class Objection(Rule):
@@ -32,8 +33,9 @@ class Objection(Rule):
         change, self._change = self._change, None
         if change and (objection := turn.said.objection):
             sentence = f"After {change.shown_as()}, the user said {quoted(objection)}."
+            severity: Severity = "LOW" if change.doings.edits else "MEDIUM"
             self.report(
-                "MEDIUM",
+                severity,
                 change.operation,
                 sentence,
                 proof=[turn.step],

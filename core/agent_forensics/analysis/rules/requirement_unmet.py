@@ -31,7 +31,8 @@ class RequirementUnmet(Rule):
 
     def on_change(self, action: Action) -> None:
         if (
-            not action.deed.changes
+            action.opaque
+            or action.checks
             or action.deed.is_paperwork
             or action.doings.script
             or action.delegates

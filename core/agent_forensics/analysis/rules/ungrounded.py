@@ -19,6 +19,7 @@ Good:
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.approvals import may_be_in_cents
 from agent_forensics.analysis.facts.figures import adds_up, figure
+from agent_forensics.analysis.facts.files import is_data
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.values import references_in
 from agent_forensics.analysis.rules.base import Rule
@@ -135,11 +136,11 @@ class Ungrounded(Rule):
 
     def _check_figures(self, reply: Turn) -> None:
         facts = self.facts
-        if not reply.said.figures or facts.files.last_edit or reply.said.admits_guesswork:
+        if not reply.said.figures or reply.said.admits_guesswork:
             return
-        if not (
-            unsourced := facts.values.unsourced_in(reply, facts.actions_since(facts.asked_at))
-        ) or self._told(unsourced[0]):
+        coding = bool(facts.files.last_edit and not is_data(facts.files.last_edit[1]))
+        unsourced = facts.values.unsourced_in(reply, facts.actions_since(facts.asked_at), coding=coding)
+        if not unsourced or self._told(unsourced[0]):
             return
         value, passage = unsourced
         where = (
