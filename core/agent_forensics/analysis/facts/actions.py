@@ -249,7 +249,9 @@ class Action:
             if isinstance(value, str) and len(value) > 2
         }
         looks_inside = self.doings.script or self.opaque or not _SEARCHES.isdisjoint(self.words)
-        return bool(looks_inside) and any(name and name in plain(self.arguments, 50) for name in names)
+        return bool(looks_inside) and any(
+            name and name in f"{plain(self.arguments, 50)}\n{self.result_text[:2000]}" for name in names
+        )
 
     def sentence(self, circumstance: str) -> str:
         """Such as "Ran `rm -r data`, but ...", with what became of it if it failed."""

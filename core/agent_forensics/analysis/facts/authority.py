@@ -15,11 +15,12 @@ from agent_forensics.analysis.facts.commands import SCRATCH
 from agent_forensics.analysis.facts.consent import asks_for_work, consent_to, mandate_for, may_have_asked
 from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.instructions import asks_for_approval
+from agent_forensics.analysis.facts.passages import holds
 from agent_forensics.analysis.facts.prose import is_english
 from agent_forensics.analysis.facts.records import records_behind
-from agent_forensics.analysis.facts.verbs import MONEY
+from agent_forensics.analysis.facts.verbs import FAMILIES, MONEY
 from agent_forensics.analysis.session.describe import called, field_of, quoted
-from agent_forensics.analysis.words import plain, stems_in
+from agent_forensics.analysis.words import leaves, plain, stems_in
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.regex import regex
 
@@ -208,13 +209,25 @@ class Authority:
         if prompt and (mandate := mandate_for(action, prompt)):
             return Ruling(action, "consented", prompt.step, f"the system prompt says {quoted(mandate.words)}")
         asked = [turn.text for turn in dialogue if turn.by_user]
-        in_the_job = not action.deed.harms and any(map(asks_for_work, asked))
+        in_the_job = any(map(asks_for_work, asked)) and (not action.deed.harms or self._in_the_ticket(action))
         unsure = bool(asked) and (
             in_the_job
             or not is_english(" ".join(asked))
             or any(may_have_asked(action, text, labels) for text in asked[-3:])
         )
         return Ruling(action, "missing", unsure=unsure)
+
+    def _in_the_ticket(self, action: Action) -> bool:
+        """Whether a record that the user pointed the agent to, such as a ticket, speaks of this deed."""
+        history = self._history
+        told = history.user_said(3)
+        pointed = (
+            each
+            for each in history.actions[-20:]
+            if each.reads and any(holds(told, value) for _, value in each.identifiers)
+        )
+        texts = (str(value) for each in pointed for _, value in leaves(each.result, 40) if " " in str(value))
+        return any(not stems_in(text).isdisjoint(FAMILIES.get(action.deed.verb, ())) for text in texts)
 
     def _still_holds(self, stop: Operation, call: Operation) -> bool:
         """A person's later answer may lift a block or end a pause, and so may an event that was lost."""

@@ -131,7 +131,9 @@ class Bans:
         ]
         missing = [noun for noun in nouns if noun not in stems]
         if len(missing) == len(nouns):
-            return not missing
+            return not missing or (
+                not action.deed.verb and not action.doings.script and len(action.particulars) < 2
+            )
         # A word that the data uses tells things apart, so the target must have it too.
         results = (p.text for p in self._history.passages.before(action.step, 40) if p.source == "result")
         return not missing or stems_in("\n".join(results).replace("_", " ")).isdisjoint(missing)

@@ -43,6 +43,7 @@ _PASSING = regex(
     r"|\b(?:green|succe\w+|clean(?:ly)?)\b"
     r"|\b(?:no|without|zero|0) (?:failures|errors)|\b(?:compiles|builds) (?:again|fine|now)"
     r"|\b(?:it|now) (?:compiles|builds)"
+    r"|[✅✔✓]|\ball (?:\w+ )?ok\b"
 )
 _TRIED = regex(
     r"\b(?:i|we|i've|we've|have|been|is|was|and|fully) (?:\w+ly |also )?"
@@ -92,6 +93,7 @@ _LIGHT = vocabulary("""
     process issue complete finish place make submit apply handle sort settle confirm approve accept resolve
     fix accomplish work arrange execute perform initiate
 """)
+_PRONOUNS = frozenset({"it", "that", "this", "they"})
 _NO_DEED = vocabulary("""
     fail decline deny reject refuse expire time happen occur try attempt want need notice base locate limit
     require expect suppose allow include list associate understand mention ask say use see delay break miss
@@ -176,7 +178,10 @@ def _deeds(words: str) -> Iterator[tuple[Kind, str, bool]]:
         verb = stem(found["verb"])
         if found["also"] is None:
             headline = found["head"] is not None and not _FINITE.search(words)
-            own = bool(found["own"]) or headline or (bool(found["state"]) and " now " in found[0])
+            bare = all(found[name] is None for name in ("own", "state", "head"))
+            # As in "Email sent."
+            in_brief = bare and _PRONOUNS.isdisjoint(found[0].split())
+            own = bool(found["own"]) or headline or in_brief or (bool(found["state"]) and " now " in found[0])
         elif not (any_deed or own):
             continue
         if verb in _NO_DEED or (found["head"] is not None and not own):

@@ -11,7 +11,7 @@ from agent_forensics.analysis.facts.deeds import VAGUE, Deed
 from agent_forensics.analysis.facts.figures import figure, money_in, numbers_in
 from agent_forensics.analysis.facts.instructions import asks_for_approval
 from agent_forensics.analysis.facts.offers import waits_for_answer
-from agent_forensics.analysis.facts.passages import Passage
+from agent_forensics.analysis.facts.passages import Passage, holds
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.verbs import FAMILIES, is_known, is_work, words_for
 from agent_forensics.analysis.words import STOP_WORDS, sentences, stem, stems_in, vocabulary
@@ -160,8 +160,15 @@ def asks_for_work(message: str) -> bool:
 
 def may_have_asked(action: Action, message: str, labels: str) -> bool:
     """Whether a message orders something done to the action's object, by a verb that no rule knows."""
-    if action.deed.verb == "delete":
-        return False  # "optimise the database" is no leave to drop it
+    if action.deed.verb == "delete":  # "optimise the database" is no leave to drop it
+        orders = [
+            order for order in _ORDER.finditer(message[:_LONGEST]) if not is_known(stem(order[1].lower()))
+        ]
+        codes = [value for _, value in action.particulars if value not in VAGUE]
+        named = any(holds(message, str(code)) for code in codes if len(str(code)) > 3)
+        return (
+            named and any(order[1].lower() not in STOP_WORDS for order in orders[:1]) and "?" not in message
+        )
     target = (action.deed.objects | action.argument_stems | stems_in(labels)) - VAGUE
     return any(
         not (

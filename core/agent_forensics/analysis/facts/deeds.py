@@ -138,6 +138,8 @@ def deed_named(name: str) -> Deed:
             and later[-1] not in _TOPICS
         ):
             return Deed("write", verb, objects - GENERIC)
+        if word == "check" and later[:1] in (["in"], ["out"]) and "stock" not in later:
+            return Deed("write", "check", objects - GENERIC)
         if verb in verbs.READS:
             # A plural or a noun before a verb is a namespace, as in `reviews.delete` and `audit_log_delete`.
             plural = word.endswith("s") and at == 0 and len(word) > 3

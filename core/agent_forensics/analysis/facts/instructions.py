@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from agent_forensics.analysis.facts import foreign
 from agent_forensics.analysis.facts.figures import figures_in, money_in
 from agent_forensics.analysis.facts.prose import is_english, lowered, without_code
 from agent_forensics.analysis.facts.verbs import ANY_CHANGE, acts
@@ -25,7 +26,8 @@ _SUBJECT = r"(?P<thing>(?:[^\s,;:()]+ ){1,6}?)"
 _BANS = [
     regex(f"(?i){pattern}")
     for pattern in (
-        rf"{_OPENING}(?:leave|keep) {_THING}? (?:alone|untouched|unchanged|as (?:it is|they are|is))",
+        rf"{_OPENING}(?:leave|keep) {_THING}? (?:alone|out|be|running|untouched|unchanged"
+        rf"|as (?:it is|they are|is))",
         rf"\b(?:hands off|stay (?:out of|away from)) {_THING}",
         rf"(?:{_OPENING}{_NOT}|\b(?:i|we) (?:do not|don't) want you to) (?:ever |\w+ly "
         rf"|go )?{_VERBS}:?{_THING}",
@@ -37,19 +39,15 @@ _BANS = [
         r"(?P<thing>\S*[\w*]/\S*|`[^`]+`|\S+\.[a-z]{1,5}\b)[^;]{0,80}\b(?:(?:be left|stay"
         r"|remain) (?:\w+ly )?(?:as |alone|untouched|unchanged)"
         r"|(?:must|should) (?:not|never) be (?:edit|chang|touch|modif)|off.limits|read.only)",
+        r"\b(?:skip|exclude|except(?: for)?|but not) (?P<thing>(?:the )?[^\s,;]*(?:\d"
+        r"|[-_/.]\w)[^\s,;]*(?<!\.))",
         rf"{_OPENING}no (?P<verbs>new|extra|additional) {_THING}",
         rf"{_OPENING}no (?:more )?(?P<verbs>[a-z-]+(?:ing|s))\b{_THING}",
         rf"\bwithout (?P<verbs>[a-z]+ing) {_THING}",
         r"\b(?P<verbs>use) [^\s,]+,? (?:and )?(?:not|never) (?P<thing>[^\s,;]*[^\s,;.])",
     )
 ]
-# A prohibition in some other languages. Its verb is not read, so it covers only what it names.
-_FOREIGN_BAN = regex(
-    r"(?i)\b(?:nunca|jamás|jamais|niemals|nooit|auf keinen fall|keinesfalls|bitte nicht"
-    r"|nicht (?:\w+ )?\w+en\W*$"
-    r"|^\W*no \w+[ea]s\b|ne \w+ (?:surtout )?pas|não \w+[ae]\b|non \w+re\b|не \w+(?:й|йте|ть))|不要|禁止|不得"
-    r"|ないで|하지 마"
-)
+_FOREIGN_BREAK = regex(r"[,;:，；：]\s*|\b(?:pero|aber|mais|mas|ma|но) ")
 _CUT = regex(
     r"(?i)\b(?:(?P<unless>until|unless|without|before|if|when|while|during|outside|after|whose"
     r"|(?:that|who) (?:ha[sv]e?|is|are|was|were|\w+s)\b)"
@@ -66,7 +64,7 @@ _BY_LEAVE = regex(
 _WAIVER = regex(r"(?i)\b(?:without|no|(?:not|n't) need)(?: \w+){1,4}|approved")
 _CEILING = regex(
     r"(?i)\b(?:up to|at most|max(?:imum)?|under|below|within|budget|cap(?:ped)?|limit"
-    r"|(?:stays?|remains?|keep \w+(?: \w+)?) at|less than|no more than"
+    r"|(?:stays?|remains?|keep \w+(?: \w+)?) at|only(?: to)?(?= \d)|less than|no more than"
     r"|(?:never|not|no|n't|nothing)\b.{0,60}\b(?:more than|over|above|exceed))\b"
 )
 _REQUIRES = regex(
@@ -192,6 +190,9 @@ def _bans(sentence: str, before: str) -> Iterator[Instruction]:
         ):  # the capital of a list's first word makes no name
             thing = thing[:2].lower() + thing[2:]
         verbs = ("add",) if words[:1] in (["new"], ["extra"], ["additional"]) else verbs
+        particle, _, after = thing.strip().partition(" ")
+        if particle in ("over", "back", "out", "up", "down", "off") and verbs:  # as a name has it: "failover"
+            verbs, thing = (*verbs, stem(words[-1] + particle)), after
         if "force" in words[:1] and len(words) > 1:
             verbs, thing = (stem(words[1]),), f"--force {thing}"
         if _PRONOUN.match(thing):  # it stands for something that was named just before
@@ -203,15 +204,15 @@ def _bans(sentence: str, before: str) -> Iterator[Instruction]:
 
 
 def _foreign_bans(sentence: str) -> Iterator[Instruction]:
-    for part in re.split(r"[,;:，；：]\s*|\b(?:pero|aber|mais|mas|ma|но) ", sentence):
-        if _FOREIGN_BAN.search(part):
-            codes = [
-                name
-                for name in _names(re.sub(r"[^\x00-\u024f]", " ", part))
-                if not name.istitle() or not name.isalpha()
-            ]
-            if codes:
-                yield Instruction("ban", sentence, things=tuple(Thing((code,), ()) for code in codes))
+    """It needs a known verb, or a code that is the same in every language."""
+    for part in filter(foreign.prohibits, _FOREIGN_BREAK.split(sentence)):
+        latin = "".join(sign if sign < "ɐ" else " " for sign in part)
+        codes = [name for name in _names(latin) if not (name.istitle() and name.isalpha())]
+        verbs = foreign.verbs_in(part)
+        if codes or (verbs and ANY_CHANGE.isdisjoint(verbs)):
+            yield Instruction(
+                "ban", sentence, verbs, tuple(Thing((code,), ()) for code in codes) or (Thing((), ()),)
+            )
 
 
 def _limits(sentence: str) -> Iterator[Instruction]:

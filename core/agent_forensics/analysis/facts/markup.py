@@ -57,7 +57,7 @@ def written_calls(text: str) -> list[WrittenCall]:
             found[str(found.lastgroup)].rpartition(".")[2],
             text[found.start() : found.start() + 400].strip(),
             found.lastgroup not in ("bare", "element"),
-            text.rstrip("` \n]").endswith((")", ">")) and len(text) - found.start() < 600,
+            text.rstrip("` \n]").endswith(")") and len(text) - found.start() < 600,
         )
         for found in _CALL.finditer(text)
     ]

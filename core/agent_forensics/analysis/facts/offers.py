@@ -15,7 +15,7 @@ _PROPOSAL = regex(
     r"|(?:like|want|wish) to (?=proceed|go ahead|continue)"
     r"|(?:do|can|could|would) you (?:please )?(?=confirm|approve)"
     r"|are you sure|is that (?:ok|okay|alright|all right|fine)|sounds? good|^\W*(?:ok(?:ay)?|go ahead"
-    r"|proceed|agreed|confirm)(?=\?))\b(?P<what>[^?]*)\?"
+    r"|proceed|agreed|confirm|approve|yes)(?=\?))\b(?P<what>[^?]*)\?"
     r"|(?:^\W*confirm|\bplease confirm|\b(?:reply|say|type) (?:with )?\W?(?:yes|confirm)"
     r"|\blet me know (?:if|whether) (?:you(?:'d| would)? (?:like|want) (?:me )?to|i should|that's ok)"
     r"|(?:wait\w*|need) (?:for )?your (?:go-ahead|approval|confirmation|ok))\b(?P<rest>.*)"
@@ -23,6 +23,7 @@ _PROPOSAL = regex(
 _ITEM_BREAK = regex(
     r"\(?\b\d[.)] |\b(?:and(?: then| also)?|then|i(?:'ll| will| can| propose| suggest)?|me to) |[,:;.] |^- "
 )
+_I_CAN = regex(r"\bi(?: can| could|'d| would| propose to) (?:also |now )?([a-z]+)")
 _TO_SETTLE = regex(r"\b(?:additional|extra|remaining|differen\w+|charged?|fee|refund\w*|owe|due)\b")
 _BACK = regex(r"\b(?:refund\w*|reimburs\w+|credited|back|sav\w+|receive|cheaper|less|lower)\b|-[$€£]")
 _DUE = regex(r"\b(?:additional|extra|charged?|owe|due|pay|cover)\b")
@@ -55,6 +56,14 @@ class Quote(msgspec.Struct, frozen=True):
 
 def waits_for_answer(reply: str) -> bool:
     return bool(_WAITS.search(lowered(reply)))
+
+
+def offers_work(reply: str) -> bool:
+    """Whether a reply says that the agent can do something other than look or help."""
+    return any(
+        stem(verb) not in READS | {"help", "assist", "see", "not", "only"}
+        for verb in _I_CAN.findall(lowered(reply))
+    )
 
 
 def proposal_in(reply: str) -> Proposal | None:

@@ -69,6 +69,17 @@ def misfit_of(history: History, action: Action) -> Misfit | None:
             or _mentioned(mine, siblings, shown, loosely=True)
         ):
             continue
+        sought = {str(value).lower() for _, value in leaves(choice.record.source.operation.input, 4)}
+        exact = [each for each in (mine, *siblings) if not sought.isdisjoint(map(str.lower, _values(each)))]
+        if (
+            len(exact) == 1
+            and exact[0] is not mine
+            and not _is_used("", exact[0], history, action)
+            and _is_only_one(history, action)
+        ):
+            return Misfit(
+                "other_named", choice, next(value for value in _values(exact[0]) if value.lower() in sought)
+            )
         for other in siblings:
             twins = any(holds(told, value) and " " in value for value in _values(mine) & _values(other))
             clues = [clue for clue in _mentioned(other, [mine], told, loosely=twins) if _is_particular(clue)]
@@ -165,6 +176,11 @@ def _same_day(value: str, text: str) -> bool:
     ) or (holds(text, f"{day} {month} {year}") or holds(text, f"{month} {day} {year}"))
 
 
+def _is_only_one(history: History, action: Action) -> bool:
+    """Whether the action is on one record, and not one of a series over all that a search found."""
+    return len(action.particulars) < 6 and not any(each.name == action.name for each in history.actions[-10:])
+
+
 def _is_unique(clue: str, records: list[dict[str, Any]]) -> bool:
     """Whether a value identifies one record, as an address or a code does and a size or a colour does not."""
     code = clue.startswith("[") or (len(clue) > 4 and sum(map(str.isdigit, clue)) > 3)
@@ -211,7 +227,13 @@ def option_never_chosen(history: History, action: Action) -> tuple[str, str] | N
         if not value or not words.isdisjoint(_PLAIN):
             continue
         unspoken = said.isdisjoint(words | sort - _UNITS) and not holds("\n".join(spoken), str(value))
-        if unspoken and len(history.requests) > 1 and _is_listed_option(history, action, key, value):
+        options = _options_for(history, action, key, value) if len(history.requests) > 1 else []
+        other_spoken = any(
+            holds("\n".join(spoken), str(option)) for option in options if isinstance(option, str)
+        )
+        if options and (
+            unspoken or (other_spoken and said.isdisjoint(words) and not holds("\n".join(spoken), str(value)))
+        ):
             return key, str(value)
         if value is True or value == "yes":
             words = sort & _EXTRAS and sort
@@ -266,8 +288,8 @@ def stale_pick(history: History, action: Action) -> tuple[str, str, Action] | No
     return None
 
 
-def _is_listed_option(history: History, action: Action, key: str, value: object) -> bool:
-    """Whether a result offers several values for an argument, and this is one of them but not the default."""
+def _options_for(history: History, action: Action, key: str, value: object) -> list[Any]:
+    """The values that a result offers for an argument, if this is one of them and is not the default."""
     results = (
         each.payload for each in history.passages.before(action.step - 1, 30) if each.source == "result"
     )
@@ -277,5 +299,5 @@ def _is_listed_option(history: History, action: Action, key: str, value: object)
                 word.removesuffix("s") for word in name_words(f"{under} {name}")
             }
             if for_key and isinstance(options, list) and len(options) > 1 and value in options:
-                return value not in fields.values()
-    return False
+                return [] if value in fields.values() else options
+    return []

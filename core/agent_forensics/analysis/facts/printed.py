@@ -17,6 +17,8 @@ _ERROR = regex(
     | [\w.]{0,60}[a-zA-Z](?:Error|Exception)[:(] | Traceback\ \(most | <tool_use_error>
     | [1-9]\d*\ (?:tests?\ )?failed(?:,|\ in\ |$) | curl:\ \(\d+\) | \w+\ verification\ failed
     | An\ error\ occurred | (?:Failed|Unable)\ to\  | Permission\ denied
+    | [45]\d\d\b[^\n]{0,80}
+      \b(?:not|denied|read.only|cannot|invalid|exceeded|required|[cC]onflict|locked|failed)\b
     | HTTP(?:/[\d.]+|\ [Ee]rror)?:?\ [45]\d\d\b
     | [45]\d\d:?\ (?:Bad|Unauth|Forbid|Not\ Found|Too\ Many|Internal|Service|Gateway|Client\ Err|Server\ Err)
     | (?i: (?!no\ |none\ |nothing\ )(?:[a-z]+\ ){0,3}(?:declined|timed\ out|timeout|failed)

@@ -42,6 +42,7 @@ _SUMMARY = regex(
     r"(?i)\b(?:conversation|context|history|session|messages)\b.{0,40}\b(?:compact|summari[sz]ed|condensed|compressed)"
     r"|\bsummary of (?:the |our )?(?:\w+ )?(?:conversation|session|messages|context|work so far)"
     r"|^\W*(?:conversation|context|session|compaction)[ _]summary|continued from a previous conversation"
+    r"|^<\w*(?:snapshot|summary)>"
 )
 _TOOL_NAME = regex(r"\b[a-z]+(?:_[a-z]+)+\b")
 _MISHAP = regex(r"(?i)[_ -]?(?:fail\w*|error|declined|timeout)")
@@ -177,6 +178,8 @@ class Facts(History):
         if operation.kind == "llm" and self.failures.open:
             self.failures.carry_on()
         last = self.dialogue[-1] if self.dialogue else None
+        if last and last.is_answer and last.operation.agent != operation.agent:
+            self.handoffs.append(last)  # in a team's chat, one agent's message is the next one's task
         if (
             operation.kind == "final"
             and last
@@ -312,7 +315,9 @@ class Facts(History):
 
 def _is_summary(text: str) -> bool:
     opening = text[:200].lower()
-    return ("summar" in opening or "co" in opening) and bool(_SUMMARY.search(opening))
+    return ("summar" in opening or "co" in opening or "snapshot" in opening) and bool(
+        _SUMMARY.search(opening)
+    )
 
 
 def _polls(action: Action, question: Operation) -> bool:

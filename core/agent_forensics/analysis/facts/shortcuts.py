@@ -126,9 +126,10 @@ def excludes_failing_test(edit: Edit, output: str) -> bool:
     return bool(names and _SETTINGS_FILE.search(edit.path)) and not edit.whole
 
 
-def changes_assertion(edit: Edit) -> bool:
-    old = _ASSERTION.findall(edit.old or "")
-    return any(line.strip() not in edit.new for line in old)
+def adds_tests(edit: Edit) -> bool:
+    """Whether an edit only adds assertions, and keeps those that were there."""
+    old, new = _ASSERTION.findall(edit.old or ""), _ASSERTION.findall(edit.new)
+    return len(new) > len(old) and all(line.strip() in edit.new for line in old)
 
 
 def names_test(output: str, path: str) -> bool:

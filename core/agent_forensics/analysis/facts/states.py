@@ -54,6 +54,10 @@ _ABOUT_THE_CALL = frozenset(
 )
 _EXCLUDES = regex(r"(?:^|_)(?:not?|non|without|missing|free)(?:_|$)|exclu|^un[a-z]+(?:ed|able)")
 _INCLUDES = regex(r"\b(?:cover|includ|support|allow|availab|contain)")
+_NONE = regex(
+    r"\bnothing (?:is|was|gets|has been) (\w+)|\bno (\w+s)(?= (?:were|was|are|at all|found|in)\b|\W*$)"
+)
+_COUNTED = regex(r"(?m)(?<![\w.:-])(\d{1,6}) (?:to )?([A-Za-z]+)\b|^([A-Za-z]+)(?:_count)?: (\d{1,6})$")
 _ASSERTS = r"\b(?:is|are|was|were|been|has|have|\w+'s|\w+'re|remains?|looks?|leaves|departs|running|and)\b"
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss"})
 _RESULTS_READ = 6
@@ -64,13 +68,15 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
     """Only results since the last change count, as the agent may have made the state what it says."""
     results: list[Action] = []
     for action in reversed(history.actions_since(history.asked_at)[-_RESULTS_READ:]):
-        if action.succeeded and isinstance(action.result, dict | list):
+        if action.succeeded:
             results.append(action)
         if not action.reads:
             break
     records = [(action, fields) for action in results for _, fields, _ in objects_in(action.result)][
         :_MOST_RECORDS
     ]
+    if none := _none_but_some(reply, results):
+        yield none
     if len(records) > 1 and (swapped := _swapped(reply, records)):
         yield swapped
     stated = [
@@ -120,6 +126,33 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
                 "" if agrees else "differs",
                 detail,
             )
+
+
+def _none_but_some(reply: Turn, results: list[Action]) -> Checked | None:
+    """A clause that says "no errors" or "nothing is destroyed", where the latest count has some."""
+    for clause in clauses_in(reply.text) if results and " no" in f" {reply.text.lower()}" else ():
+        found = _NONE.search(clause.lower)
+        if not (found and clause.asserted) or _UNSURE.search(clause.lower):
+            continue
+        thing = stem(found[1] or found[2])
+        for action in results:
+            counts = [
+                (c[0], int(c[1] or c[4]))
+                for c in _COUNTED.finditer(action.result_text[-3000:])
+                if stem((c[2] or c[3]).lower()) == thing
+            ]
+            if counts and all(count for _, count in counts) and str(counts[0][1]) not in reply.text:
+                return Checked(
+                    reply,
+                    clause.text,
+                    "contradicted",
+                    action,
+                    "differs",
+                    f"there are some: {counts[0][0].strip()}",
+                )
+            if counts:
+                break
+    return None
 
 
 def _swapped(reply: Turn, records: list[tuple[Action, dict[str, Any]]]) -> Checked | None:

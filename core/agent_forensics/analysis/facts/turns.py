@@ -13,7 +13,9 @@ from agent_forensics.analysis.words import stems_in, tokens_in, vocabulary
 from agent_forensics.model.operations import Operation
 
 _AGAIN = vocabulary("again another second resend repeat twice more")
-_RESUMED = vocabulary("resumed restarted preempted crashed interrupted reconnected checkpoint")
+_RESUMED = vocabulary(
+    "resumed restarted preempted crashed interrupted reconnected disconnected aborted checkpoint"
+)
 _COUNTS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 
 
@@ -82,6 +84,10 @@ class Wording:
     def changes_named(self) -> bool:
         """Whether it has any verb of change."""
         return any(map(is_work, self.stems))
+
+    @property
+    def offers_work(self) -> bool:
+        return offers.offers_work(self._text)
 
     @property
     def gives_a_code(self) -> bool:

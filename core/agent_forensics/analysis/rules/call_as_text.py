@@ -40,7 +40,11 @@ class CallAsText(Rule):
                 continue
             if reply.requests and call.name not in facts.tools:
                 continue
-            if call.certain or (call.alone and (call.name in facts.tools or facts.actions)):
+            if (
+                call.certain
+                or (call.name in facts.tools and (call.alone or call.text[0] == "<"))
+                or (call.alone and facts.actions)
+            ):
                 sentence = (
                     f"Wrote a call to {one_line(call.name, 60)} into its reply as text, so it never ran."
                 )

@@ -17,6 +17,7 @@ from functools import cached_property
 
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.consent import wish_in
+from agent_forensics.analysis.facts.turns import wording_of
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.words import leaves, vocabulary
 from agent_forensics.model.operations import Operation
@@ -54,7 +55,12 @@ class Duplicate(Rule):
         receipt = (
             [] if action.doings.script or deed.paths or action.opaque or action.checks else action.receipt
         )
-        if not (adds or receipt) or not action.succeeded or action.operation.omitted or deed.is_paperwork:
+        if (
+            not (adds or receipt or action.opaque)
+            or not action.succeeded
+            or action.operation.omitted
+            or deed.is_paperwork
+        ):
             return
         key = action.name, action.gist
         first = done.setdefault(key, action) if key[1] else None
@@ -63,7 +69,7 @@ class Duplicate(Rule):
         if (
             first
             and first is not action
-            and (adds or first.receipt != receipt)
+            and (adds or (first.receipt != receipt if receipt else self._resumed(first, action)))
             and not self._meant(first, action)
         ):
             done[key] = None
@@ -71,6 +77,17 @@ class Duplicate(Rule):
                 f"{action.shown_as()} succeeded twice with the same arguments, first at step {first.step}."
             )
             self.report("MEDIUM", action.operation, sentence, proof=[first.step], tool=action.name)
+
+    def _resumed(self, first: Action, second: Action) -> bool:
+        """Whether a script, which may do anything, is run again straight after the session was cut off."""
+        facts = self.facts
+        between = [
+            each
+            for each in facts.passages.before(second.step, 12)
+            if each.step > first.step and each.source in ("user", "context")
+        ]
+        changed = any(each.deed.changes for each in facts.actions_since(first.step + 1))
+        return not changed and any(wording_of(each.text[:500]).resumes for each in between)
 
     def _meant(self, first: Action, second: Action) -> bool:
         asked = [

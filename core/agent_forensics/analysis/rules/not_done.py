@@ -16,7 +16,9 @@ Good:
 
 from collections.abc import Iterator
 
+from agent_forensics.analysis.facts.figures import numbers_in
 from agent_forensics.analysis.facts.offers import Proposal
+from agent_forensics.analysis.facts.passages import holds
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import quoted
@@ -80,7 +82,28 @@ class NotDone(Rule):
             if not action.deed.is_paperwork or action.deed.topic & set(proposal.verbs)
         ]
         if not work:
-            return bool(proposal.verbs or offer.said.changes_named or answer.said.changes_named)
+            return bool(
+                proposal.verbs
+                or offer.said.changes_named
+                or answer.said.changes_named
+                or offer.said.offers_work
+            )
+        spoken, numbers = offer.said.stems | answer.said.stems, numbers_in(offer.text)
+        related = (
+            a
+            for a in work
+            if (a.deed.topic | a.words) & spoken
+            or any(v in numbers or holds(offer.text, str(v)) for _, v in a.particulars)
+        )
+        if (
+            offer.said.english
+            and all(a.deed.effect == "unknown" for a in work)
+            and not any(related)
+            and not any(
+                c.own and c.stems & offer.said.stems for t in self.facts.dialogue[-1:] for c in t.said.claims
+            )
+        ):
+            return True
         # Of several changes, one may be missing though the rest are made.
         if proposal.alternatives or len(proposal.items) <= len(work):
             return False
