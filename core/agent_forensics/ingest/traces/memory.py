@@ -160,8 +160,10 @@ class Memory:
 
     def refresh(self) -> None:
         """Forgets the oldest, and what was moved. Call it only when all that was noted has been committed."""
-        seen, self._seen = self._seen, self._store.reader.head().seq
-        for session_id in self._store.reader.moved_from(seen):  # perhaps by another process
+        reader = self._store.reader
+        with reader.snapshot():
+            moved, self._seen = reader.moved_from(self._seen), reader.head().seq
+        for session_id in moved:  # perhaps by another process
             self._sessions.pop(session_id, None)
             self._moved_from[session_id] = None
         held = sum(len(session.event_ids) + 20 for session in self._sessions.values())
