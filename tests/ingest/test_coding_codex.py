@@ -74,6 +74,13 @@ def test_a_command_that_outlives_its_call_fails_once_whether_it_is_polled_or_not
     assert [step.output["exit_code"] for step in read(cli, db, records).operations if step.failed] == [2, 3]
 
 
+@pytest.mark.parametrize(("before", "status"), [([], "blocked"), ([ran(0, "exec-1")], "error")])
+def test_a_script_is_blocked_only_if_none_of_it_ran(cli, db, before, status):
+    denied = [ran(None, "exec-2", status="declined"), codex_output("Script failed\nScript error:\nno")]
+    session = read(cli, db, codex(codex_call("exec"), *before, *denied))
+    assert [step.status for step in steps(session, "tool", "guardrail")] == [status, "blocked"]
+
+
 def test_an_error_that_ends_a_turn_is_one_error(cli, db):
     error = {"message": "Quota exceeded"}
     records = codex(TURN, codex_event("error", **error), codex_event("task_complete", error=error))

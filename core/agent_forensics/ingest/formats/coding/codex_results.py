@@ -80,8 +80,10 @@ class ToolResults:
             late.exited(ran["exit_code"])
             self._talk.late_result(call_id, late)
             return
-        if not _ended_badly(result, event) or result.status != "blocked":
-            result.exited(ran["exit_code"])
+        _ended_badly(result, event)
+        if event.get("status") == "declined" or (ran["exit_code"] is None and not process_id):
+            return  # it never ran
+        result.exited(ran["exit_code"])
         if self._talk.asked(call_id) is None:
             result.commands.append(ran)
 

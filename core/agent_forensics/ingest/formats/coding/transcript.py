@@ -135,7 +135,9 @@ class Transcript(Conversation):
                 "by": by,
             }
             self.step("guardrail_block", f"guardrail:{tool}", refusal, call_id=call_id)
-        message = Message("tool", call_id=call_id, result=result.data(), status=result.status)
+        partly_ran = blocked and (result.commands or result.changes)  # a script that was stopped halfway
+        status = "error" if partly_ran else result.status
+        message = Message("tool", call_id=call_id, result=result.data(), status=status)
         self.result(message, allowed_by=None if blocked else by)
         if call_id:
             self._answered.add(call_id)
