@@ -38,9 +38,9 @@ SETTINGS = [
 LANGUAGES = [
     "密码：§", "密码：§，请登录", "我的密码是§谢谢", "数据库密码 §", "パスワード：§", "パスワードは「§」です",
     "비밀번호: §", "비밀번호는 §입니다", "Пароль: §", "Passwort: §", "Das Kennwort lautet §.",
-    "Mot de passe\xa0: §", "Contraseña: §", "mi contraseña es §", "Senha = §", "Hasło: §", "Şifre: §",
-    "Mật khẩu: §", "كلمة المرور: §", "password＝§", "ｐａｓｓｗｏｒｄ：§", "API密钥：§", "令牌：§",
-    {"密码": "§"}, {"contraseña": "§"},
+    "Mot de passe\xa0: §", "Contraseña: §", "CONTRASEÑA: §", "mi contraseña es §", "Senha = §", "Hasło: §",
+    "Şifre: §", "Mật khẩu: §", "كلمة المرور: §", "password＝§", "ｐａｓｓｗｏｒｄ：§", "API密钥：§",
+    "令牌：§", {"密码": "§"}, {"contraseña": "§"},
 ]  # fmt: skip
 COLOURED = [
     '\x1b[34;1m"password"\x1b[0m\x1b[1;39m: \x1b[0m\x1b[0;32m"§"\x1b[0m',

@@ -105,7 +105,8 @@ def field_named(name: str) -> Field | None:
     """How to mask the value that goes by this name, if the name gives it away."""
     if len(name) > 64 or (name.isascii() and not _HINT.search(name.lower())):
         return None
-    words = "".join(f" {word}" for word in _WORD.findall(_REMARK.sub("", name))).lower()
+    plain = _REMARK.sub("", name.lower() if name.isupper() else name)
+    words = "".join(f" {word}" for word in _WORD.findall(plain)).lower()
     if re.fullmatch(_NOT_ONE, words):
         return None
     if re.fullmatch(f"(?:SECURE_)?{_WORDPRESS}", name):
