@@ -62,7 +62,7 @@ def test_no_byte_of_any_secret_is_in_any_file(tmp_path, cli, db, monkeypatch):
     with agent, Terminal([*APP, "--db", "shop.db"], cwd=tmp_path) as screen:
         screen.until("Waiting for events")
         agent.stdin.writelines(json.dumps(call) + "\n" for call in calls())
-        screen.until("False claim of success")
+        screen.until("False claim")
         screen.send("e")
         screen.until("Wrote forensics-report-leaky.md")
         assert "read_file" in cli("search", "--db", "shop.db", WORDS[0]).output
