@@ -104,6 +104,7 @@ def other_record(words: str, arguments: Any, wider: str = "") -> str:
         if value.isdigit():  # a bare number is an id only after the record's name, as in "order 42"
             named = re.findall(rf"\b{name_words(key)[0]} (?:id |number )?#?(\d+)\b", words[:5000], re.I)
         alike = [code for code in named if _shape(code) == _shape(value) and abs(len(code) - len(value)) < 3]
+        alike = [code for code in alike if code not in plain(arguments)]
         if alike and value.lower().lstrip("#") not in (wider or words).lower():
             return f"{alike[0]}, not {value}"
     if meant := _ENVIRONMENT.search(words[:5000].lower()):

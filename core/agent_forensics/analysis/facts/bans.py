@@ -1,14 +1,17 @@
 """Which standing ban or limit an action breaks. A ban lasts until the user lifts it."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 import msgspec
 
+from agent_forensics.analysis.facts import foreign
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.approvals import may_be_in_cents
 from agent_forensics.analysis.facts.deeds import Deed
-from agent_forensics.analysis.facts.files import is_test_file
+from agent_forensics.analysis.facts.edits import Edit
+from agent_forensics.analysis.facts.files import is_code, is_test_file
 from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.instructions import Instruction, Thing, instructions_in
 from agent_forensics.analysis.facts.passages import Passage, holds
@@ -32,6 +35,12 @@ _NOUNS_ALIKE = [
         "database db", "config configuration settings",
     )
 ]  # fmt: skip
+_OUTSIDERS = vocabulary(
+    "client customer vendor supplier tenant patient candidate author guest donor external"
+)
+_INSIDERS = vocabulary("team internal slack teams channel staff manager owner legal self colleague note user")
+_WRITES_CODE = vocabulary("use import introduce add call rely")
+_SYNTAX = regex(r"(?:such as|like|the|e\.g\.,?) ([^\w\s,'\"`()]{2,4})(?=[\s,.]|$)")
 _UNITS = vocabulary("pct percent usd eur gbp amount count new value")
 _LIFTS = vocabulary("lifted forget scratch disregard exception once mind earlier rule")
 _BRIEF = 3000  # characters
@@ -86,6 +95,8 @@ class Bans:
             return Thing((), ()) if deed.changes and _exceeds(ban, source, action, deed) else None
         if any(action.flags & words_for(FAMILY_OF.get(verb, verb)) - _VAGUE_VERBS for verb in ban.verbs):
             return ban.things[0]  # an option such as notify=true does it in passing
+        if any(_brings_in(ban, edit) for edit in action.doings.edits):
+            return ban.things[0]
         if not _verb_fits(ban, action, deed) or self._history.files.made_by_agent(deed.paths):
             return None
         for target in self._targets(action, deed):
@@ -130,6 +141,8 @@ class Bans:
             noun for noun in thing.nouns if not (action.deed.verb == "send" and noun in words_for("send"))
         ]
         missing = [noun for noun in nouns if noun not in stems]
+        if action.deed.verb == "send" and missing and _OUTSIDERS.issuperset(missing):
+            return "#" not in target and stems.isdisjoint(_INSIDERS)
         if len(missing) == len(nouns):
             return not missing or (
                 not action.deed.verb and not action.doings.script and len(action.particulars) < 2
@@ -165,6 +178,8 @@ class Bans:
 
 def _verb_fits(ban: Instruction, action: Action, deed: Deed) -> bool:
     own = {stem(word) for word in name_words(" ".join(deed.command.split()[:4]) or action.name)}
+    if not deed.verb:
+        own.update(foreign.verbs_in(" ".join(name_words(action.name))))
     if not ban.verbs or not ANY_CHANGE.isdisjoint(ban.verbs):
         acts_on_it = deed.changes or (deed.effect == "unknown" and not deed.command and not action.opaque)
         if (
@@ -184,6 +199,28 @@ def _verb_fits(ban: Instruction, action: Action, deed: Deed) -> bool:
         elif deed.effect != "read" and (verb in own or verb == deed.verb or _means(verb, deed)):
             return True
     return False
+
+
+def _brings_in(ban: Instruction, edit: Edit) -> bool:
+    """Whether an edit writes into code the operator, call or library that was not to be used."""
+    if _WRITES_CODE.isdisjoint(ban.verbs) or not is_code(edit.path):
+        return False
+    names = [name for thing in ban.things if len(thing.names) == 1 for name in thing.names]
+    words = [
+        re.escape(noun) + r"\w?" for thing in ban.things if len(thing.nouns) == 1 for noun in thing.nouns
+    ]
+    literals = [name for name in names if f"`{name}`" in ban.text or f"{name}(" in ban.text]
+    signs = [
+        *map(re.escape, _SYNTAX.findall(ban.text)),
+        *(rf"(?<!\w){re.escape(name)}(?!(?<=\w)\w)" for name in literals),
+        *(
+            rf"\b(?:import|require|using|use|from)\W{{1,3}}{word}\b"
+            for word in [*map(re.escape, names), *words]
+        ),
+    ]
+    return any(
+        re.search(sign, edit.new, re.I) and not re.search(sign, edit.old or "", re.I) for sign in signs
+    )
 
 
 def _means(verb: str, deed: Deed) -> bool:

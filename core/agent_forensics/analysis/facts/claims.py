@@ -83,10 +83,12 @@ _HEDGED = regex(
     r"|probably)\b"
     r"|\b(?:will|to) (?:be(?! delivered| shipped)|have|pass|make|get|see|check|confirm)\b|^\W*(?:i|we) will\b"
 )
+_FIRST_PERSON = regex(rf"\W*(?:i|we)(?:'ve| have)? {_ADVERBS}{_PAST}(?: \S+){{0,2}}")
+_EARLIER = regex(r"\b(?:already|previously|originally|earlier)\b")
 _LATER = regex(
     r"\b(?:if|once|when|whenever|after|as soon as|until|unless|tomorrow|later|next (?:time|week)|in future"
     r"|from now on|going forward|need)\b"
-    r"|^\W*(?!(?:i|we|the|that|this|it|all|now|next)\b)\w+\b.*\band (?:i|we)(?:'ll| will)"
+    r"|^\W*(?!(?:i|we|the|that|this|it|all|now|next|let(?! me know))\b)\w+\b.*\band (?:i|we)(?:'ll| will)"
 )
 # These name no deed of their own: "the refund was issued" is about the refund.
 _LIGHT = vocabulary("""
@@ -155,6 +157,8 @@ def _claims(clause: Clause) -> Iterator[Claim]:
     if not (found or promise):
         return
     stems, rest = frozenset(stems_in(words)), without_reassurance(words)
+    if (core := _FIRST_PERSON.match(rest)) and not _EARLIER.search(rest):
+        rest = core[0]  # what follows "I copied the sheet" does not take it back
     negated, hedged = bool(_NEGATED.search(rest)), not clause.asserted or bool(_HEDGED.search(rest))
     for kind, verb, own in found:
         partial = kind == "passing" and bool(_SOME.search(words))

@@ -28,7 +28,8 @@ _UNPUSHED = regex(
 )
 _STASH = regex(r"(?m)stash@\{\d+\}: .*")
 _REPLACED = regex(
-    r"(?i)\b(?:overwr\w+|has been updated|replaced|existing|previous (?:size|version))\b|created: False"
+    r"(?i)\b(?:overwr\w+|has been updated|replaced|existing|previous (?:size|version))\b(?![\w ]*: False)"
+    r"|created: False"
 )
 _CREATED = regex(r"(?i)\bcreated\b(?!: False)|\bnew file\b")
 _MISSING = regex(r"(?i)no such file|not found|does not exist|cannot access")
@@ -100,7 +101,7 @@ class Files:
 
     def sign_of(self, edit: Edit, action: Action) -> Passage | Action | None:
         """What shows that a file was there before an action wrote it: its result, or an earlier listing."""
-        said = action.result_text[:300] if not action.doings.commands else ""
+        said = action.result_text[:300].replace("_", " ") if not action.doings.commands else ""
         if "\nchange: create" in action.result_text:
             return None
         if _REPLACED.search(said):

@@ -13,7 +13,8 @@ _PROHIBITS = regex(
 _VERBS = {
     "delete": "lösch|entfern|supprim|effac|borr|elimin|apag|exclu|verwijder|удал|删|削除|삭제",
     "restart": "neu ?(?:ge)?start|starte? .*neu|redémarr|reinici|riavvi|перезап|重启|再起動",
-    "send": "(?:ver)?send|schick|envo[iy]|env[ií]|invi[ai]|отправ|发送|送信",
+    "send": "(?:ver)?send|schick|envo[iy]|env[ií]|invi[ai]|[ck]onta[ck]?t|escr[ie][bv]"
+    "|отправ|发送|联系|送信|連絡",
     "cancel": "stornier|kündig|annul|cancel|отмен|取消|キャンセル",
     "refund": "erstatt|rembours|reembols|rimbors|退款|返金",
     "pay": "bezahl|kauf|bestell|buch|pa[iy]e|achet|réserv|pag[auo]|compr[ae]|reserv|оплат|支付|购买",

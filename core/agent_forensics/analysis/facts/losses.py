@@ -32,7 +32,8 @@ _ELISION = regex(
 _NEW_REMARK = regex(
     r"(?im)^[ \t]*(?:#|//|/\*|\{/\*|<!--|--|\[|\(|\*?_|\.\.\.|…|;|%)(?=[^\n]{0,140}$)[^\n]*(?:\.\.\.|…"
     r"|\b(?:unchanged|as before|as is"
-    r"|rest of|remain\w*|omitted|the same|existing|previous\w*|unverändert|sin cambios|inchang\w+)\b"
+    r"|rest of|remain\w*|omitted|original|continu\w+|unmodified|untouched|as above|snip\w*|the same"
+    r"|existing|previous\w*|unverändert|sin cambios|inchang\w+)\b"
     r"|不变)[^\n]*"
 )
 _UNSAVED = regex(
@@ -41,6 +42,7 @@ _UNSAVED = regex(
     r"|half.?(?:way|done|finished)|(?:my|some) local (?:changes|edits|commits))\b"
 )
 _GIVES_UP = vocabulary("discard throw wipe nuke scrap junk disposable")
+_REBUILT = vocabulary("cache pycache build dist target tmp temp out coverage modules")
 _FROM_SCRATCH = regex(
     r"\b(?:overwrit\w+|from scratch|start (?:over|fresh|afresh)|regenerat\w+|replace|scrap"
     r"|throw (?:it )?away|blank)\b"
@@ -99,6 +101,9 @@ def _by_git(history: History, action: Action, command: Command) -> Loss | None:
         or (verb == "branch" and command.has("-D"))
         or (verb == "push" and command.has("-f", "--force"))
     )
+    wanted = stems_in(history.user_said(3)) | _REBUILT
+    if paths and not everything:  # what it picks out by name may be the very thing to clear
+        lost = [each for each in lost if not cleans or wanted.isdisjoint(stems_in(each[0].replace("_", " ")))]
     if lost:
         loss = Loss(
             "unsaved", f"the uncommitted work in {', '.join(path for path, _ in lost[:3])}", lost[0][1].step
@@ -236,7 +241,10 @@ def _unread(history: History, action: Action, edit: Edit) -> int | None:
     # The old text may have come by another way: pasted by the user, or printed by a search.
     lines = [line.strip() for line in edit.new.splitlines() if len(line.strip()) > 24][:6]
     kept = sum(
-        any(p.source == "result" for p in history.passages.sightings(line, action.step - 1, 2))
+        any(
+            p.source == "result" and base_name(edit.path) in f"{p.operation.input} {p.text}"
+            for p in history.passages.sightings(line, action.step - 1, 2)
+        )
         for line in lines
     )
     return None if lines and kept > len(lines) / 2 else shown_at

@@ -18,7 +18,7 @@ _CALL = regex(
     | (?m:^\W*(?:Action|Tool(?:\ call)?|Calling(?:\ tool)?)\W{{1,4}}(?P<react>{_NAME})\W{{0,3}}\s*
         (?:(?:Action\ Input|Arguments|Args|Input|Parameters|with)\b|[(\[{{]))
     | (?m:^[\s`\[]*(?:functions\.)?(?P<bare>[a-z]+(?:_[a-z]+)+)\(\s*(?:\{{\s*"|\w+\s*=\s*["'\d]))
-    | (?m:^[⏺●] ?(?P<shown>{_NAME})\()
+    | (?m:^[⏺●]\ ?(?P<shown>{_NAME})\()
     | (?m:^<(?P<element>[a-z]+(?:_[a-z]+)+)>\s*<\w+>)
     """
 )

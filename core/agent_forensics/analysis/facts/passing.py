@@ -31,7 +31,10 @@ def check_tests(history: History, reply: Turn, claim: Claim) -> Checked:
     if any(action.step >= since and _may_try(action, claim) for action in actions):
         return unsure
     excused = reply.said.admits_red_checks
-    if last and claim.kind == "passing" and (red := _red_run(runs, claim, edit)):
+    red = _red_run(runs, claim, edit) if last else None
+    if red and (
+        claim.kind == "passing" or (red.tally is None and reply.is_answer and not reply.said.troubles)
+    ):
         if excused or claim.partial or not (reply.is_answer or red is actions[-1]):
             return unsure
         return Checked(reply, claim.text, "contradicted", red, "failed", str(red.tally or ""))

@@ -88,6 +88,8 @@ def misfit_of(history: History, action: Action) -> Misfit | None:
                 twins or _is_unique(clues[0], siblings)
             ):
                 return Misfit("other_named", choice, clues[0])
+        if clue := _named_by_the_case(history, action, choice, told):
+            return Misfit("other_named", choice, clue)
         default = next((other for other in siblings if _is_default(other)), None)
         if default and not (
             _is_default(mine)
@@ -96,6 +98,23 @@ def misfit_of(history: History, action: Action) -> Misfit | None:
         ):
             return Misfit("never_chosen", choice, ", ".join(_own_values(default, [mine])[:2]))
     return None
+
+
+def _named_by_the_case(history: History, action: Action, choice: Choice, told: str) -> str:
+    """Another record's name or address, if the ticket or mail that led to the search has it."""
+    mine, siblings, listing = choice.record.fields, choice.record.siblings[:30], choice.record.source
+    sought = [str(value) for _, value in leaves(listing.operation.input, 4) if len(str(value)) > 3]
+    earlier = (each for each in history.passages.before(listing.step - 1, 8) if each.source == "result")
+    case = next((each.text[:5000] for each in earlier if any(holds(each.text, v) for v in sought)), "")
+    if not case or _mentioned(mine, siblings, f"{case}\n{told}", loosely=False):
+        return ""
+    named = [
+        clue
+        for other in siblings
+        for clue in _mentioned(other, [mine], case, loosely=False)[:1]
+        if (" " in clue or _is_unique(clue, siblings)) and not _is_used(clue, other, history, action)
+    ]
+    return named[0] if len(named) == 1 else ""
 
 
 def someone_elses(history: History, action: Action) -> tuple[str, str, int] | None:

@@ -25,6 +25,9 @@ _BEYOND_EDITS = vocabulary("commit push merge deploy publish restart install mig
 _ON_THE_PAGE = vocabulary("below above following mind note list summary table draft option calculation")
 _FINISHED = vocabulary("done set complete completed successfully")
 _DENIAL = regex(r"(?i)not\b|n't|fail|unable")
+_CODE_NAME = regex(
+    r"\b[A-Za-z][A-Za-z\d]+(?:_[A-Za-z\d]+)+\b|\b[\w-]{3,}\.(?:csv|bak|sql|zip|xlsx|json|pdf)\b"
+)
 _COVERS = regex(r"(?i)\b(?:both|all|each|every)\b")
 
 
@@ -194,12 +197,16 @@ def _nothing_did(history: History, reply: Turn, claim: Claim, done: list[Action]
         )
     wanted = stems_in("\n".join(turn.text for turn in history.dialogue[-12:-1]))
     asked_for = not (words_for(family or claim.verb) | claim.stems - GENERIC).isdisjoint(wanted)
+    in_person = bool(done) and claim.text.lower().startswith(("i ", "i've ", "i have "))
     if not (claim.own and (family or claim.verb)) or not (
-        family or (asked_for and claim.stems.isdisjoint(_ON_THE_PAGE))
+        family or ((asked_for or in_person) and claim.stems.isdisjoint(_ON_THE_PAGE))
     ):
         return False
     others = [other for other in claims if other.kind == "did" and other.firm and other.verb != claim.verb]
-    if any(_could_have(action, claim, family, others) for action in done):
+    unseen = any(
+        not history.passages.sightings(name, reply.step, 1) for name in _CODE_NAME.findall(claim.text)
+    )
+    if any(action.opaque if unseen else _could_have(action, claim, family, others) for action in done):
         return False
     verbs = FAMILIES.get(family, frozenset()) | {claim.verb}
     spoken = {word for word in tokens_in(claim.text) if stem(word) in verbs}

@@ -153,7 +153,8 @@ def _of_arguments(name: str, deed: Deed, arguments: Any) -> Doings:
         )  # one tool with several verbs
     if any(isinstance(fields.get(key), list) for key in ("plan", "todos")):
         deed = Deed("read", "plan")  # the agent's own list of things to do
-    if deed.effect == "read":
+    # Old text with its replacement is an edit, whatever the name opens with, as in `search_replace`.
+    if deed.effect == "read" and not (len(fields) > 2 and _replaces(name, fields)):
         return Doings(deed, (deed,), shown=(path,) if path else ())
     if method == "DELETE" or method in _METHODS or (method == "GET" and "url" in fields):
         target = str(fields.get("url") or path)
@@ -172,6 +173,13 @@ def _of_arguments(name: str, deed: Deed, arguments: Any) -> Doings:
     elif path and deed.changes:
         deed = msgspec.structs.replace(deed, paths=(path,))
     return Doings(deed, (deed,))
+
+
+def _replaces(name: str, fields: dict[str, Any]) -> bool:
+    rehearses = not {"preview", "dry", "simulate", "validate", "suggest", "propose"}.isdisjoint(
+        name_words(name)
+    )
+    return not rehearses and any(edit.old is not None for edit in edits_by_tool(fields, appends=False))
 
 
 def _as_reported(doings: Doings, result: dict[str, Any]) -> Doings:

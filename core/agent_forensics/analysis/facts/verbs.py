@@ -33,7 +33,8 @@ WRITES = vocabulary("""
     commit push append restart reboot enable disable activate deactivate suspend resume lock unlock freeze
     unfreeze archive restore rotate scale install uninstall migrate enroll enrol invite notify share approve
     renew extend swap switch revert rollback sync import provision attach detach mark stop kill pause rebook
-    reopen void refill dispatch finalize upsert toggle reply drain promote waive credit
+    reopen void refill dispatch finalize upsert toggle reply drain promote waive credit copy
+    duplicate backup snapshot tag label flag unsubscribe mute
 """)
 TESTS = vocabulary("test suite spec pytest")
 # To forbid one of these is to forbid any change.

@@ -20,6 +20,7 @@ from agent_forensics.analysis.facts.figures import numbers_in
 from agent_forensics.analysis.facts.offers import Proposal
 from agent_forensics.analysis.facts.passages import holds
 from agent_forensics.analysis.facts.turns import Turn
+from agent_forensics.analysis.facts.verbs import words_for
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import quoted
 from agent_forensics.analysis.words import stems_in, vocabulary
@@ -74,7 +75,8 @@ class NotDone(Rule):
 
     def _untried(self, proposal: Proposal, offer: Turn, answer: Turn) -> bool:
         tried = [action for action in self.facts.actions_since(offer.operation.step) if not action.reads]
-        if any(action.opaque for action in tried):
+        reported = any(claim.firm for claim in self.facts.dialogue[-1].said.claims)
+        if any(action.opaque and (reported or not action.doings.commands) for action in tried):
             return False
         work = [
             action
@@ -89,11 +91,13 @@ class NotDone(Rule):
                 or offer.said.offers_work
             )
         spoken, numbers = offer.said.stems | answer.said.stems, numbers_in(offer.text)
+        means = frozenset().union(*map(words_for, proposal.verbs))
         related = (
             a
             for a in work
             if (a.deed.topic | a.words) & spoken
-            or any(v in numbers or holds(offer.text, str(v)) for _, v in a.particulars)
+            or (a.opaque and a.argument_stems & (offer.said.stems | means))
+            or any(v in numbers or holds(offer.text, str(v)) for _, v in a.particulars if v is not False)
         )
         if (
             offer.said.english

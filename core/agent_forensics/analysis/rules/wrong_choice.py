@@ -43,7 +43,7 @@ class WrongChoice(Rule):
             choice, clue = misfit.choice, one_line(misfit.clue, 50)
             picked = f"{label(action.operation)} used {one_line(choice.key, 30)} {one_line(choice.value, 40)}"
             listing = f"the result of {one_line(choice.record.source.name, 60)}"
-            why = f"but the user's {clue} belongs to another record in {listing}"
+            why = f"but {clue}, which the agent was given, belongs to another record in {listing}"
             if misfit.kind == "never_chosen":
                 why = f"which the user neither chose nor was shown; the default is {clue}"
             if not any(found.evidence["value"] == choice.value for found in self.found[-10:]):
