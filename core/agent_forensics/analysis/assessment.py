@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Callable
 from functools import cached_property
 from operator import attrgetter
+from typing import Any, Self
 
 from agent_forensics.analysis.config import Config
 from agent_forensics.analysis.facts.reader import Facts
@@ -33,6 +34,13 @@ class Session(Timeline):
         super().__init__(session_id, judge_with(config), config.quiet_seconds, priced=priced, clock=clock)
         self.dismissed: frozenset[str] = frozenset()  # fingerprints marked as false alarms
         self.preserved: list[Finding] = []  # findings saved before content was pruned
+        self.tags: dict[str, Any] = {}  # given only where one of the team's rules reads them
+
+    def empty_twin(self, clock: Callable[[], float] = time.time) -> Self:
+        """A session with no events yet, which judges them as this one does."""
+        twin = type(self)(self.id, self.config, priced=self.priced, clock=clock)
+        twin.tags = self.tags
+        return twin
 
     @property
     def facts(self) -> Facts:
@@ -42,9 +50,17 @@ class Session(Timeline):
     @property
     def recheck_at(self) -> float | None:
         """When the verdict may change with no new event, as a running call comes to count as hung."""
-        if self._paused or not self.events or self.over or not (self.running or self.catch_up().if_over()):
+        if self._paused or not self.events or self.over or not self._waits_for_end:
             return None
         return self._quiet_at
+
+    @property
+    def _waits_for_end(self) -> bool:
+        return bool(self.running or self.catch_up().if_over())
+
+    def _by_policy(self) -> list[Finding]:
+        """What the team's own rules find. The `policy` package has the session that applies them."""
+        return []
 
     def all_findings(self) -> list[Finding]:
         """Every finding in step order, false alarms included."""
@@ -61,6 +77,7 @@ class Session(Timeline):
                 if (finding.type, finding.step) not in saved
                 and proven.isdisjoint((finding.fingerprint, step) for step in finding.steps)
             ]
+        found += self._by_policy()
         if rules := self.config.suppress:
             found = [finding for finding in found if not any(rule.covers(finding, self.id) for rule in rules)]
         return sorted(found, key=attrgetter("step"))

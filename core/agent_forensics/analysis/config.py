@@ -13,7 +13,7 @@ import msgspec
 
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.events import Event
-from agent_forensics.model.findings import Finding
+from agent_forensics.model.findings import SEVERITY_RANK, Finding, Severity
 
 CustomDetector = Callable[[list[Event]], list[dict[str, Any]]]
 FILE_NAME = "forensics.toml"
@@ -40,6 +40,16 @@ class Suppression(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         )
 
 
+class PolicyRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[[rule]]` as it is written: `on` picks steps, and `when` is true of those that break it."""
+
+    name: Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
+    on: str
+    when: str = "true"
+    message: str = ""
+    severity: Severity = "MEDIUM"
+
+
 @dataclass(frozen=True)
 class Config:
     """The contents of a forensics.toml."""
@@ -59,12 +69,18 @@ class Config:
     max_call_cost_usd: _Positive = 1.0
     max_session_cost_usd: _Positive | None = None
     quiet_seconds: _Positive = 600
+    let: dict[str, str] = field(default_factory=dict, hash=False)  # expressions that rules use by name
+    rules: tuple[PolicyRule, ...] = ()
+    file: Path | None = field(default=None, compare=False)  # where all this was read from
 
     @cached_property
     def signature(self) -> str:
         """Differs whenever findings could, so that an index built under other rules is not reused."""
-        settings = [getattr(self, each.name) for each in fields(self) if each.name != "detectors"]
-        described = repr((_rules_digest(), settings, [_identity(detector) for detector in self.detectors]))
+        settings = [
+            getattr(self, each.name) for each in fields(self) if each.name not in ("detectors", "file")
+        ]
+        code = _source_digest("analysis", "messages"), self.rules and _source_digest("policy", "query")
+        described = repr((code, settings, [_identity(detector) for detector in self.detectors]))
         return hashlib.sha256(described.encode(errors="replace")).hexdigest()[:16]
 
 
@@ -81,9 +97,12 @@ def load_config(path: str | Path | None = None, *, whole: bool = False) -> Confi
     try:
         settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         named = msgspec.convert(settings.pop("detectors", []), list[str])
-        if unknown := sorted(settings.keys() - {each.name for each in fields(Config)}):
-            known = ", ".join(each.name for each in fields(Config))
-            raise ForensicsError(f"{file}: unknown setting {unknown[0]!r}; the settings are {known}")
+        known = [*(each.name for each in fields(Config) if each.name not in ("rules", "file")), "rule"]
+        if unknown := sorted(settings.keys() - known):
+            raise ForensicsError(
+                f"{file}: unknown setting {unknown[0]!r}; the settings are {', '.join(known)}"
+            )
+        rules = _read_rules(settings.pop("rule", []))
         values = {each.name: each.type for each in fields(Config) if each.name in settings}
         checked = msgspec.convert(settings, msgspec.defstruct("Settings", list(values.items())))
     except OSError as error:
@@ -97,7 +116,31 @@ def load_config(path: str | Path | None = None, *, whole: bool = False) -> Confi
             "%s names custom detectors; they run only if you pass --config %s", file, file
         )
         named = []
-    return Config(tuple(_load_detector(name, file) for name in named), **msgspec.structs.asdict(checked))
+    detectors = tuple(_load_detector(name, file) for name in named)
+    return Config(detectors, **msgspec.structs.asdict(checked), rules=rules, file=file)
+
+
+def _read_rules(tables: Any) -> tuple[PolicyRule, ...]:
+    """Checks their form. Their queries and expressions are checked when evidence is opened with them."""
+    if not (isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
+        raise ValueError("begin each rule with [[rule]], in double brackets")
+    rules: dict[str, PolicyRule] = {}
+    for number, table in enumerate(tables, 1):
+        which = f"rule {table.get('name') or number!r}"
+        severity = str(table.get("severity", "MEDIUM")).upper()
+        if unknown := sorted(table.keys() - PolicyRule.__struct_fields__):
+            raise ValueError(
+                f"{which} has {unknown[0]!r}; a rule has {', '.join(PolicyRule.__struct_fields__)}"
+            )
+        if severity not in SEVERITY_RANK:
+            raise ValueError(f"{which}: a severity is HIGH, MEDIUM or LOW, not {table['severity']!r}")
+        try:
+            rule = msgspec.convert(table | {"severity": severity}, PolicyRule)
+        except ValueError as error:
+            raise ValueError(f"{which}: {error}") from error
+        if rules.setdefault(rule.name, rule) is not rule:
+            raise ValueError(f"two rules are named {rule.name!r}")
+    return tuple(rules.values())
 
 
 def _load_detector(name: str, config_file: Path) -> CustomDetector:
@@ -119,11 +162,11 @@ def _load_detector(name: str, config_file: Path) -> CustomDetector:
 
 
 @cache
-def _rules_digest() -> str:
+def _source_digest(*packages: str) -> str:
     """The rules' own source stands for their version, so nobody has to remember to raise one."""
     digest = hashlib.sha256()
     here = Path(__file__).parent
-    for source in sorted([*here.rglob("*.py"), *here.with_name("messages").rglob("*.py")]):
+    for source in sorted(source for package in packages for source in here.with_name(package).rglob("*.py")):
         digest.update(source.read_bytes())
     return digest.hexdigest()
 

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from agent_forensics.analysis.rules.policy import Undecided, Violated
 from agent_forensics.analysis.rules.registry import RULES
 from agent_forensics.model.findings import Finding
 
-PATTERNS = {rule.type: rule for rule in RULES}
+PATTERNS = {rule.type: rule for rule in RULES} | {Violated.type: Violated, Undecided.type: Undecided}
 
 
 def pattern_title(finding_type: str) -> str:

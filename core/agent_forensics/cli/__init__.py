@@ -27,6 +27,7 @@ VERBS = {
         "report": "Write a report as Markdown, HTML, PDF or JSON.",
         "export": "Copy sessions out as JSON lines, CSV or a database.",
         "check": "Fail when there are open findings, for CI.",
+        "rules": "Try the rules of forensics.toml on recorded sessions.",
         "watch": "Alert on new findings.",
         "mcp": "Serve the file to an assistant, read-only.",
     },

@@ -26,6 +26,7 @@ from agent_forensics.model.findings import Finding
 from agent_forensics.model.progress import Progress
 from agent_forensics.model.records import digest_of, to_event
 from agent_forensics.model.summary import Order, SessionSummary
+from agent_forensics.policy import Sessions
 from agent_forensics.retention.removal import findings_to_keep
 from agent_forensics.store import ledger
 from agent_forensics.store.labels import Labels, labels_in
@@ -49,6 +50,7 @@ class FleetCasefile(Casefile):
 
     def __init__(self, url: str, config: Config | None = None, *, priced: bool = True) -> None:
         self.config = config or Config()
+        self._sessions = Sessions(self.config)
         self.address = parse_address(url)
         self._connection = Connection(self.address)
         self._priced = priced
@@ -102,8 +104,10 @@ class FleetCasefile(Casefile):
             pulled = self._pulled.pop(session_id, None)  # so that an interrupted pull is not carried on from
             if not (pulled and pulled.head and pulled.head.generation == head.generation):
                 name, key = self._find(session_id)
-                pulled = _Pulled(Session(name, self.config, priced=self._priced), key)
+                pulled = _Pulled(self._sessions.new(name, priced=self._priced), key)
             if pulled.head != head:
+                if self._sessions.read_tags:
+                    pulled.session.tags = self.labels_of(pulled.session.id).tags
                 self._pull(pulled.session, pulled.key)
             pulled.session.dismissed, pulled.head = self._dismissed, head
             self._pulled[session_id] = pulled

@@ -25,6 +25,7 @@ FOLLOW_SECONDS = 1.0  # between batches that are not full, as both stores prefer
 _LONGEST_PAUSE = 30.0
 _LONGEST_WAIT = 3600  # when not following, a target that asks for more is left to the next run
 _FURTHEST = 86_400  # a verdict due later than this comes from a clock that ran ahead
+_SHIPPED_STEP = "SELECT 1 FROM events WHERE session_id = ? AND ledger = 0 AND seq <= ? LIMIT 1"
 _SAVE = "INSERT INTO cursors VALUES (?, ?) ON CONFLICT DO UPDATE SET seq = excluded.seq"
 
 
@@ -86,6 +87,9 @@ class Shipper:
             entries += (
                 e for e in reader.ledger(session_id) if _is_shipped(e) and (e.seq or 0) <= self.position
             )
+        if self._casefile.config.rules:  # a tag that comes after a session's steps can change its verdict
+            tagged = {e.session_id for e in entries if e.event_type == ledger.TAGS}
+            due = [*due, *(key for key in tagged if reader.query(_SHIPPED_STEP, (key, self.position)))]
         unsettled = dict(self._unsettled)
 
         def changes() -> Iterator[Change]:

@@ -12,7 +12,9 @@ from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
 from agent_forensics.index.detector_inputs import DetectorInputs
 from agent_forensics.model.events import Event
+from agent_forensics.policy import Sessions
 from agent_forensics.store import ledger
+from agent_forensics.store.labels import labels_in, stored_labels
 from agent_forensics.store.reader import ContentCache, Head, Reader
 
 PAGE = 2000  # events read at a time
@@ -30,6 +32,7 @@ class _Open(msgspec.Struct):
     unread: list[int] = []
     contents: ContentCache = {}
     ledger_read: int = 0
+    tags_read: int = 0
     pruned: bool = False
     grew_at: float = 0
 
@@ -41,6 +44,8 @@ class SessionCache:
         self.reader = reader
         self.config = config
         self._inputs = DetectorInputs(config)
+        self._sessions = Sessions(self._inputs.config)
+        self.read_tags = self._sessions.read_tags
         self._revision = 0
         self.priced = priced
         self._lock = threading.RLock()
@@ -111,9 +116,7 @@ class SessionCache:
             # Taken out, so that one whose `extend` was interrupted is not carried on from.
             asked = self._asked.pop(session_id, None)
             kept = (
-                self._take(session_id)
-                or asked
-                or _Open(Session(session_id, self._inputs.config, priced=self.priced))
+                self._take(session_id) or asked or _Open(self._sessions.new(session_id, priced=self.priced))
             )
             while not (events := self._next_page(kept, head)) and kept.unread:
                 pass  # all those rows were moved to another session
@@ -121,6 +124,9 @@ class SessionCache:
             if kept.pruned and kept.ledger_read < head.seq:
                 entries, kept.ledger_read = self.reader.ledger(session_id, kept.ledger_read), head.seq
                 kept.session.preserved = ledger.preserved_findings(entries) or kept.session.preserved
+            if self.read_tags and kept.tags_read < head.seq:
+                labels = labels_in(stored_labels(self.reader, [session_id]))
+                kept.session.tags, kept.tags_read = labels[session_id].tags, head.seq
         if not events and not kept.session.events:
             return None
         kept.session.dismissed = self._dismissed

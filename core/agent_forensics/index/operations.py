@@ -44,7 +44,9 @@ class OperationIndex(DerivedIndex):
     def __init__(self, sessions: SessionCache) -> None:
         # As for the detectors, the source of what makes the rows stands for its version.
         code = b"".join(Path(str(module.__file__)).read_bytes() for module in (logs, text, words))
-        signature = replace(sessions.config, detectors=()).signature + sha256(code).hexdigest()
+        signature = (
+            replace(sessions.config, detectors=(), rules=(), let={}).signature + sha256(code).hexdigest()
+        )
         super().__init__(sessions, "operations", _TABLES, signature)
         self._words = words.WordWriter()
 

@@ -37,7 +37,7 @@ _TABLES = f"""
     CREATE TABLE checks (session_id, seq, at, outcome, json);
     CREATE INDEX checks_by_session ON checks (session_id);
     CREATE TABLE unchecked (session_id TEXT PRIMARY KEY ON CONFLICT IGNORE); -- their checks are out of date
-    CREATE TABLE stale (session_id TEXT PRIMARY KEY ON CONFLICT IGNORE) -- triage changed what counts in these
+    CREATE TABLE stale (session_id TEXT PRIMARY KEY ON CONFLICT IGNORE) -- triage or a tag has changed these
 """
 _ORDERS: dict[Order, str] = {
     "newest": "last_seq DESC",
@@ -97,8 +97,14 @@ class SessionIndex(DerivedIndex):
 
     def _planned(self, connection: sqlite3.Connection, after: int) -> None:
         sql = "INSERT INTO stale SELECT session_id FROM findings WHERE fingerprint = ? AND dismissed != ?"
-        for fingerprint, (state, _) in ledger.triage_entries(self.reader.ledger(after=after)).items():
+        entries = self.reader.ledger(after=after)
+        for fingerprint, (state, _) in ledger.triage_entries(entries).items():
             connection.execute(sql, (fingerprint, state == "false_alarm"))
+        if self._sessions.read_tags:
+            tagged = {(entry.session_id,) for entry in entries if entry.event_type == ledger.TAGS}
+            connection.executemany(
+                "INSERT INTO stale SELECT session_id FROM sessions WHERE session_id = ?", tagged
+            )
 
     def _delete(self, connection: sqlite3.Connection, session_ids: str) -> None:
         for table in ("sessions", "findings", "prompts", "checks", "unchecked", "stale"):

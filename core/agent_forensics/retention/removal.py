@@ -83,7 +83,7 @@ class Remains:
         return [ledger.entry(ledger.FINDINGS, "kept", self._session.id, data)] if findings else []
 
     def _fresh_findings(self) -> list[Finding]:
-        after = Session(self._session.id, self._session.config, priced=self._session.priced)
+        after = self._session.empty_twin()
         after.extend(map(self.event, self._session.events))
         return after.all_findings()
 

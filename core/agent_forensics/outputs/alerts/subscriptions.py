@@ -142,7 +142,7 @@ def _rank(finding: Finding) -> int:
 
 def _as_of(session: Session, steps: int, moment: float) -> dict[_Key, int]:
     """The findings that a session had at some moment and length, with the rank of each."""
-    earlier = Session(session.id, session.config, clock=lambda: moment)
+    earlier = session.empty_twin(clock=lambda: moment)
     earlier.extend(session.events[:steps])
     return {_key(session, finding): _rank(finding) for finding in earlier.findings()}
 

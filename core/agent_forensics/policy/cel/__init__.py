@@ -1,0 +1,1 @@
+"""The Common Expression Language, compiled to closures. It knows nothing of sessions."""

@@ -1,0 +1,76 @@
+"""A session that the team's rules are applied to, along with the built-in ones."""
+
+from functools import cached_property
+
+from agent_forensics.analysis.assessment import Session
+from agent_forensics.analysis.rules.policy import Undecided, Violated
+from agent_forensics.model.findings import Finding
+from agent_forensics.policy.judge import Judge
+from agent_forensics.policy.rules import compile_rules
+from agent_forensics.policy.steps import Source
+
+
+class _Judges:
+    """One judge follows the session. What waits for its end is judged anew each time that it is over."""
+
+    def __init__(self, session: Session) -> None:
+        self._source = Source(session)
+        self._policy = policy = compile_rules(session.config)
+        self._ahead = [place for place, rule in enumerate(policy.rules) if rule.looks_ahead]
+        self._begin(session)
+
+    def _begin(self, session: Session) -> None:
+        behind = [place for place, rule in enumerate(self._policy.rules) if not rule.looks_ahead]
+        self._tags = session.tags
+        self._following, self._read = Judge(self._source, self._policy, behind), 0
+        self._closing: tuple[int, Judge] | None = None  # it holds for that number of events
+
+    def current(self, *, over: bool) -> list[Judge]:
+        session = self._source.session
+        if session.tags != self._tags:
+            self._begin(session)
+        if over and session.running:  # calls that never ended take their places among the others
+            return [self._at_end(session, range(len(self._policy.rules)))]
+        if new := session.by_step[self._read :]:
+            ended = [op for step, op in enumerate(new, self._read + 1) if op.end_step == step]
+            self._read += len(new)
+            self._following.take(ended)
+        return (
+            [self._following, self._at_end(session, self._ahead)]
+            if over and self._ahead
+            else [self._following]
+        )
+
+    @property
+    def waits(self) -> bool:
+        return bool(self._ahead)
+
+    def _at_end(self, session: Session, places: range | list[int]) -> Judge:
+        if not self._closing or self._closing[0] != len(session.events):
+            judge = Judge(self._source, self._policy, places)
+            judge.take(sorted(session.operations, key=lambda op: op.end_step or op.step))
+            self._closing = len(session.events), judge
+        return self._closing[1]
+
+
+class PolicySession(Session):
+    @cached_property
+    def _judges(self) -> _Judges:
+        return _Judges(self)
+
+    def judges(self) -> list[Judge]:
+        """Those whose findings stand now."""
+        return self._judges.current(over=self.over)
+
+    @property
+    def _waits_for_end(self) -> bool:
+        return self._judges.waits or super()._waits_for_end
+
+    def _by_policy(self) -> list[Finding]:
+        found = [finding for judge in self.judges() for finding in judge.found]
+        # What a rule made of a step with its content outranks what it can make of it without.
+        kinds = Violated.type, Undecided.type, "DETECTOR_ERROR"
+        kept = {(finding.subject, finding.step) for finding in self.preserved if finding.type in kinds}
+        return (
+            [finding for finding in found if (finding.subject, finding.step) not in kept] if kept else found
+        )
