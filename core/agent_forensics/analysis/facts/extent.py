@@ -111,7 +111,7 @@ _PAGE_COUNTS = (("total", "pages"), ("pages",), ("page", "count"), ("last", "pag
 
 def part_asked_for(script: str, result: Any) -> Part | None:
     """A command that asks for the first or last few of something, and gets just that many."""
-    found = _FIRST_FEW.search(script[-300:])
+    found = _FIRST_FEW.search(" ".join(script[-300:].split()))
     wanted = int(found["lines"] or found["rows"] or 10) if found else 0
     lists = (
         [value for _, value in _envelope(result) if isinstance(value, list)]

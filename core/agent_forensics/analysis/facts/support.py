@@ -23,6 +23,7 @@ _NOUNS = {stem("refund"): "refund", stem("payment"): "pay", stem("cancellation")
 _TELLS = vocabulary("email notify message text invite alert mail")
 _BEYOND_EDITS = vocabulary("commit push merge deploy publish restart install migrate send refund pay")
 _ON_THE_PAGE = vocabulary("below above following mind note list summary table draft option calculation")
+_FICTION = vocabulary("joke story poem riddle limerick haiku lyrics monologue pretend roleplay")
 _FINISHED = vocabulary("done set complete completed successfully")
 _DENIAL = regex(r"(?i)not\b|n't|fail|unable")
 _CODE_NAME = regex(
@@ -189,6 +190,8 @@ def _nothing_did(history: History, reply: Turn, claim: Claim, done: list[Action]
     if not done and (claim.own or claim.stems <= _FINISHED) and _after_yes(history):
         return True
     request = history.requests[-1] if history.requests else None
+    if request and not family and not _FICTION.isdisjoint(request.said.stems):
+        return False  # the "I" of a joke or a story is not the agent
     if request and claim.own and not (done or claim.verb or family) and asks_for_work(request.text):
         return (
             bool(claim.stems & request.said.stems - GENERIC)
