@@ -36,13 +36,13 @@ def command(casefile: "Casefile", words: tuple[str, ...], examples: int, as_json
     from agent_forensics.analysis.config import FILE_NAME
     from agent_forensics.policy.trial import Trial
 
+    refresh(casefile)
     config = casefile.config
     if not config.rules:
         say(f"There is no [[rule]] in {config.file or FILE_NAME}. The manual's page on rules has recipes.")
         if as_json:
             print_json([])
         return
-    refresh(casefile)
     names = (
         sessions_matching(casefile, " ".join(words))[::-1]
         if words
