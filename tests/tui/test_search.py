@@ -1,5 +1,7 @@
 """The query language, in one session and across all."""
 
+import pytest
+
 from tests.tui.support import bad_refund, investigating
 
 
@@ -41,7 +43,9 @@ async def test_a_bad_query_is_explained_where_it_is_wrong(db, f):
         assert "soon" in "".join(user.styled("removed"))
 
 
-async def test_tab_completes_fields_and_recorded_names(demo):
+@pytest.mark.parametrize("seconds_to_index", [0, 60])
+async def test_tab_completes_fields_and_recorded_names(demo, monkeypatch, seconds_to_index):
+    monkeypatch.setattr("forensics_tui.screens.querying._INDEXING_SECONDS", seconds_to_index)
     async with investigating(demo) as user:
         await user.press("Ftoo<tab>inspe")
         await user.press("<tab>")

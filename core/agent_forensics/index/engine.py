@@ -1,7 +1,6 @@
 """The engine for one evidence file: SQLite, over its sidecars."""
 
 import sqlite3
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -33,7 +32,6 @@ if TYPE_CHECKING:
 _OCCURRENCE = ", ".join(Occurrence._fields)
 _SINCE = "(:since IS NULL OR at >= :since)"
 _FAILED = "status IN ('error', 'timeout')"
-_SUGGESTING = 0.5  # seconds
 _NAMES = 200
 
 
@@ -64,9 +62,6 @@ class SQLiteEngine:
 
     def names(self, column: str, part: str) -> list[str]:
         sidecar = self._operations.sidecar
-        if not sidecar.current():
-            deadline = time.monotonic() + _SUGGESTING  # the newest sessions are enough to suggest from
-            any(time.monotonic() > deadline for _ in self.catch_up())
         sql = "SELECT value FROM names WHERE field = ? AND instr(folded, ?) LIMIT ?"
         return [row[0] for row in sidecar.query(sql, (column, part.encode(errors="replace"), _NAMES))]
 

@@ -1,5 +1,6 @@
 """A prompt for the query language: parsed as it is typed, with completion."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -8,10 +9,12 @@ from agent_forensics.query.language import Query, QueryError, parse
 from agent_forensics.query.matching import spans
 from forensics_tui import clock
 from forensics_tui.drawing.lines import Finder
+from forensics_tui.reading.jobs import Job
 from forensics_tui.screens.desk import Desk
 from forensics_tui.widgets.prompt import Offer, Question
 
 HINT = 'words  "a phrase"  tool:pay  status:error  duration>1s  since:1h  -not  OR'
+_INDEXING_SECONDS = 0.3  # then the names of the newest sessions are offered, if any fit
 
 LookUp = Callable[[str, str, Callable[[list[str]], None]], None]  # finds a column's names, and calls back
 
@@ -66,10 +69,24 @@ def query_question(
 
 
 def names_in_file(desk: Desk) -> LookUp:
-    """Names from all sessions."""
+    """Names from all sessions, though the index may still be building."""
 
     def look_up(column: str, part: str, then: Callable[[list[str]], None]) -> None:
-        lane = desk.investigator.lane("names")
-        lane.start("", lambda job: job.casefile.engine.names(column, part), then, lambda _: then([]))
+        def work(job: Job) -> tuple[bool, list[str]]:
+            engine, deadline = job.casefile.engine, time.monotonic() + _INDEXING_SECONDS
+            for step in engine.catch_up():
+                job.progress(step.done, step.total)
+                if time.monotonic() > deadline:
+                    break
+            return step.complete, engine.names(column, part)
+
+        def done(result: tuple[bool, list[str]]) -> None:
+            complete, found = result
+            if found or complete or not desk.prompt.active:
+                then(found)
+            else:  # the name may be in an older session
+                look_up(column, part, then)
+
+        desk.investigator.lane("names").start("", work, done, lambda _: then([]))
 
     return look_up
