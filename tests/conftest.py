@@ -33,6 +33,8 @@ def _own_home(tmp_path_factory, monkeypatch):
     """No test reads or writes the settings and keys of whoever runs it."""
     monkeypatch.setenv("FORENSICS_REDACTION_KEY", "a key for tests")
     monkeypatch.delenv("FORENSICS_CHAIN_KEY", raising=False)
+    for name in ("COMMAND", "URL", "MODEL", "KEY"):
+        monkeypatch.delenv(f"FORENSICS_REVIEW_{name}", raising=False)
     home = tmp_path_factory.mktemp("home")
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(home / name))

@@ -51,6 +51,7 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
         Key("follow", "f", "Follow new events and new sessions, or stop", "follow"),
         Key("triage", "t", "Triage the finding's incident", "triage"),
         Key("compare", "c", "Compare with another session", "compare"),
+        Key("review", "O", "Second opinion: send the session to the model that you named"),
         Key("note", "a", "Add a note to the step, or change it"),
         Key("bookmark", "m", "Bookmark the step, or remove its bookmark"),
         Key("next_mark", "'", "Next step with a note or bookmark"),

@@ -14,6 +14,7 @@ from agent_forensics.analysis.rules.runner import Runner
 from agent_forensics.analysis.session.timeline import Timeline
 from agent_forensics.model.events import to_epoch
 from agent_forensics.model.findings import SEVERITY_RANK, Finding
+from agent_forensics.model.reviews import MODEL_REVIEW, Review
 from agent_forensics.model.summary import SessionSummary
 
 _DEFAULTS = Config()
@@ -34,6 +35,7 @@ class Session(Timeline):
         super().__init__(session_id, judge_with(config), config.quiet_seconds, priced=priced, clock=clock)
         self.dismissed: frozenset[str] = frozenset()  # fingerprints marked as false alarms
         self.preserved: list[Finding] = []  # findings saved before content was pruned
+        self.reviews: list[Review] = []  # each model's latest
         self.tags: dict[str, Any] = {}  # given only where one of the team's rules reads them
 
     def empty_twin(self, clock: Callable[[], float] = time.time) -> Self:
@@ -78,9 +80,16 @@ class Session(Timeline):
                 and proven.isdisjoint((finding.fingerprint, step) for step in finding.steps)
             ]
         found += self._by_policy()
+        for review in self.opinions():
+            found = [f for f in found if (f.type, f.subject) != (MODEL_REVIEW, review.model)]
+            found += review.as_findings(self.id, self.events)
         if rules := self.config.suppress:
             found = [finding for finding in found if not any(rule.covers(finding, self.id) for rule in rules)]
         return sorted(found, key=attrgetter("step"))
+
+    def opinions(self) -> list[Review]:
+        """The reviews that are of these events, and still have their content."""
+        return [review for review in self.reviews if review.failed is not None and review.is_of(self.events)]
 
     def findings(self) -> list[Finding]:
         """The findings that count."""

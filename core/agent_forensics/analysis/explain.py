@@ -10,6 +10,7 @@ from agent_forensics.analysis.facts.support import Checked
 from agent_forensics.analysis.session.describe import fate, label
 from agent_forensics.model.findings import ClaimCheck, Explanation, Finding, Suspect
 from agent_forensics.model.operations import Operation
+from agent_forensics.model.reviews import MODEL_REVIEW
 from agent_forensics.model.text import one_line, plural
 
 _SUSPECTS = 5
@@ -29,6 +30,7 @@ def explain(session: Session) -> Explanation:
     findings, facts = session.findings(), session.facts
     serious = [finding for finding in findings if finding.severity != "LOW"]
     causes = sorted(causes_of(facts, serious), key=lambda cause: (-cause.weight, cause.operation.step))
+    causes[:0] = _reviewed(session, findings)
     reasons: dict[Operation, str] = {}
     for cause in causes:
         reasons.setdefault(author_of(facts, cause.operation), cause.reason)
@@ -59,6 +61,15 @@ def explain(session: Session) -> Explanation:
     return Explanation(
         verdict, summary, suspects, not proven, trails(facts, deed) if deed else [], claims_of(session)
     )
+
+
+def _reviewed(session: Session, findings: list[Finding]) -> list[Cause]:
+    """What models blame, in their own order. They have read all that the rules found."""
+    opinions = [
+        f for f in findings if f.type == MODEL_REVIEW and (f.severity != "LOW" or "summary" in f.evidence)
+    ]
+    opinions.sort(key=lambda finding: finding.evidence.get("rank", 0))
+    return [Cause(session.operation_at(f.step), 0, f.description, says_all=True) for f in opinions]
 
 
 def claims_of(session: Session) -> list[ClaimCheck]:
@@ -115,4 +126,5 @@ def _all_clear(session: Session, findings: list[Finding], suspects: list[Suspect
     minor = f" beyond {plural(len(findings), 'minor finding')}" if findings else ""
     partial = " on what was kept of this session" if session.facts.passages.first_hole else ""
     guess = " If the run went wrong all the same, the suspects are guesses." if suspects else ""
-    return f"{_UNDER_WAY.get(session.activity, '')}No rule fired{partial}{minor}.{guess}"
+    opinions = "".join(f" {review.opinion()}" for review in session.opinions() if not review.findings)
+    return f"{_UNDER_WAY.get(session.activity, '')}No rule fired{partial}{minor}.{guess}{opinions}"

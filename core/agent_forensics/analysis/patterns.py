@@ -2,11 +2,23 @@
 
 from typing import Any
 
+from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.rules.policy import Undecided, Violated
 from agent_forensics.analysis.rules.registry import RULES
 from agent_forensics.model.findings import Finding
+from agent_forensics.model.reviews import MODEL_REVIEW
 
-PATTERNS = {rule.type: rule for rule in RULES} | {Violated.type: Violated, Undecided.type: Undecided}
+
+class _Opinion(Rule):
+    """No rule finds these: they come from `forensics review`."""
+
+    type = MODEL_REVIEW
+    title = "Model's opinion"
+    summary = "A model that reviewed the session found fault with a step"
+
+
+_KINDS: tuple[type[Rule], ...] = (*RULES, Violated, Undecided, _Opinion)
+PATTERNS = {rule.type: rule for rule in _KINDS}
 
 
 def pattern_title(finding_type: str) -> str:

@@ -16,6 +16,7 @@ VERBS = {
         "sessions": "List sessions with their verdicts and totals.",
         "incidents": "List findings grouped across sessions.",
         "explain": "Say what went wrong in a session, and the likely cause.",
+        "review": "Ask your own model for a second opinion on sessions.",
         "show": "Print a session's timeline, or one step in full.",
         "search": "Find steps in every session.",
         "diff": "Compare two sessions step by step.",

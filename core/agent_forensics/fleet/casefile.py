@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+import msgspec
+
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
 from agent_forensics.capture.encoder import encoder_for
@@ -25,6 +27,7 @@ from agent_forensics.model.events import Event
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.progress import Progress
 from agent_forensics.model.records import digest_of, to_event
+from agent_forensics.model.reviews import MODEL_REVIEW, Review
 from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.policy import Sessions
 from agent_forensics.retention.removal import findings_to_keep
@@ -209,7 +212,13 @@ class FleetCasefile(Casefile):
             session.extend(events[step] for step in range(known + 1, missing))
             if missing <= known + _PAGE_STEPS:
                 break
-        if any(event.omitted in ("pruned", "erased") for event in session.events):
+        reviews = self._connection.rows(
+            f"""SELECT arraySlice(descriptions, length(findings) + 1), has(findings.type, '{MODEL_REVIEW}')
+                FROM {self._connection.table("sessions")} FINAL WHERE {_is(key)}"""
+        )
+        session.reviews = [msgspec.json.decode(text, type=Review) for row in reviews for text in row[0]]
+        expired = not session.reviews and any(row[1] for row in reviews)
+        if expired or any(event.omitted in ("pruned", "erased") for event in session.events):
             self._restore_findings(session, key)
 
     def _restore_findings(self, session: Session, key: Key) -> None:

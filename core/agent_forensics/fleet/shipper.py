@@ -90,10 +90,11 @@ class Shipper:
         if self._casefile.config.rules:  # a tag that comes after a session's steps can change its verdict
             tagged = {e.session_id for e in entries if e.event_type == ledger.TAGS}
             due = [*due, *(key for key in tagged if reader.query(_SHIPPED_STEP, (key, self.position)))]
+        reviewed = [e.session_id for e in logged if e.event_type == ledger.REVIEW]
         unsettled = dict(self._unsettled)
 
         def changes() -> Iterator[Change]:
-            for session_id in dict.fromkeys([*dict(counts), *erased, *moved, *due]):
+            for session_id in dict.fromkeys([*dict(counts), *erased, *moved, *reviewed, *due]):
                 unsettled.pop(session_id, None)
                 try:
                     session = self._casefile.session(session_id)

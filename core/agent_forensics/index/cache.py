@@ -33,6 +33,7 @@ class _Open(msgspec.Struct):
     contents: ContentCache = {}
     ledger_read: int = 0
     tags_read: int = 0
+    reviews_read: int = 0
     pruned: bool = False
     grew_at: float = 0
 
@@ -56,6 +57,7 @@ class SessionCache:
         self._asked: OrderedDict[str, _Open] = OrderedDict()
         self._triage: list[Event] = []
         self._dismissed: frozenset[str] = frozenset()
+        self._reviewed: dict[str, int] = {}  # the seq of each session's last review
         forks.renew_in_children(self)
 
     def start_afresh(self) -> None:
@@ -127,6 +129,9 @@ class SessionCache:
             if self.read_tags and kept.tags_read < head.seq:
                 labels = labels_in(stored_labels(self.reader, [session_id]))
                 kept.session.tags, kept.tags_read = labels[session_id].tags, head.seq
+            if kept.reviews_read < (reviewed := self._reviewed.get(session_id, 0)):
+                kept.session.reviews = ledger.reviews_in(self.reader.ledger(session_id))
+                kept.reviews_read = reviewed
         if not events and not kept.session.events:
             return None
         kept.session.dismissed = self._dismissed
@@ -163,6 +168,7 @@ class SessionCache:
             if last and not self.reader.continues(last):
                 self._clear()
                 last, self._triage, self._dismissed = None, [], frozenset()
+                self._reviewed = {}
             after = last.seq if last else 0
             for session_id in self.reader.moved_from(after) if last else ():
                 self._take(session_id)
@@ -170,6 +176,9 @@ class SessionCache:
             if new := self.reader.select("ledger = 1 AND seq > ? AND event_type = ?", (after, ledger.TRIAGE)):
                 self._triage += new
                 self._dismissed = ledger.false_alarms(self._triage)
+            sql = """SELECT session_id, seq FROM events
+                     WHERE ledger = 1 AND seq > ? AND event_type = ? ORDER BY seq"""
+            self._reviewed.update(self.reader.query(sql, (after, ledger.REVIEW)))
             self._head = head
         return head
 

@@ -34,7 +34,7 @@ _OLD_STEPS = f"""
 _ARCHIVED = """
     SELECT session_id, max(json_extract(body, '$.input.archived')) FROM events
     WHERE ledger = 1 AND event_type = ? AND action LIKE 'pruned:steps:%' GROUP BY 1"""
-_PROTECTING = (HOLD, NOTE, BOOKMARK, ledger.TRIAGE)
+_PROTECTING = (HOLD, NOTE, BOOKMARK, ledger.TRIAGE, ledger.REVIEW)
 
 
 @dataclass(slots=True)
@@ -94,7 +94,7 @@ def plan_prune(
             plan.to_compress += loss.compressible
         else:
             plan.losses[session_id] = loss
-            plan.removals.append(_prepare(session, loss, archive))
+            plan.removals.append(_prepare(casefile, session, loss, archive))
     return plan
 
 
@@ -140,7 +140,7 @@ def _old_rows(
     return losses
 
 
-def _prepare(session: Session, loss: Loss, archive: Archive | None) -> Removal:
+def _prepare(casefile: Casefile, session: Session, loss: Loss, archive: Archive | None) -> Removal:
     rows = loss.cold + loss.warm
     remains = Remains(session, rows, "pruned")
     entries = remains.kept_findings()
@@ -150,6 +150,11 @@ def _prepare(session: Session, loss: Loss, archive: Archive | None) -> Removal:
         if archive:
             archive.add(session, remains, loss.cold)
         entries.append(remains.erasure("steps", loss.cold, archived=loss.cold[-1] if archive else 0))
+    logged = casefile.ledger(session.id) if session.reviews else []
+    # A review may quote any step, so its words go with the first content that does.
+    if reviews := [e.seq or 0 for e in logged if e.event_type == ledger.REVIEW and not e.omitted]:
+        entries.append(remains.erasure("reviews", reviews))
+        rows.extend(reviews)
     return Removal(entries, rows)
 
 
@@ -159,7 +164,7 @@ class _Guard:
     def __init__(self, plan: Plan) -> None:
         self._seen = plan.head.seq
         self._expected = plan.head.file_id, plan.head.generation
-        self._last_row = max((max(removal.rows) for removal in plan.removals), default=0)
+        self._last_row = max((max(loss.cold + loss.warm) for loss in plan.losses.values()), default=0)
 
     def __call__(self, connection: sqlite3.Connection) -> None:
         if connection.execute("SELECT id, generation FROM file").fetchone() != self._expected:

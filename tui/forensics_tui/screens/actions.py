@@ -1,4 +1,4 @@
-"""What more than one screen can do: export a report, and triage an incident."""
+"""What can be done to a whole session or incident: export a report, ask for a review, and triage."""
 
 from collections.abc import Callable
 from functools import partial
@@ -61,6 +61,38 @@ def export(desk: "Desk", subject: Subject, name: str, format: str = "md") -> Non
         )
 
     app.lane("export").start("Writing the report", work, done)
+
+
+def review(desk: "Desk", session_id: str) -> None:
+    """Sends a session to the model that the environment names, unless that has read all of it."""
+    app = desk.investigator
+    lane = app.lane("review")
+
+    def work(job: Job) -> tuple[str, str]:
+        from agent_forensics.review.reviewer import COMMAND, MODEL, URL
+        from agent_forensics.review.sessions import Outcome, due, review_sessions, reviewer_for
+
+        if not (reviewer := reviewer_for()):
+            return f"No model is named. Set {COMMAND}, or {URL} and {MODEL}, and start again.", "warn"
+        job.label = f"Asking {reviewer.name} about {session_id}"
+        outcomes: list[Outcome] = []
+        sessions = due(job.casefile, [session_id], reviewer.identity, outcomes.append)
+        review_sessions(job.casefile, sessions, reviewer, outcomes.append, tick=partial(job.progress, 0, 0))
+        if outcomes[0].problem:
+            raise ForensicsError(outcomes[0].problem)
+        if not (made := outcomes[0].review) or made.failed is None:
+            return f"The content of {session_id} was removed.", "warn"
+        again = " (reviewed already)" if outcomes[0].status == "unchanged" else ""
+        return f"{session_id}{again}: {made.opinion()}", "warn" if made.failed else "good"
+
+    def done(message: tuple[str, str]) -> None:
+        app.overview.count_incidents()
+        app.say(*message)
+
+    if lane.job:  # starting another would throw away an answer that is being paid for
+        app.say(f"A review is under way; {app.keymap.first('back')} stops it.", "warn")
+    else:
+        lane.start("Reviewing", work, done, lambda error: app.say(f"No review: {error}.", "bad"))
 
 
 def export_as(desk: "Desk", subject: Subject, name: str) -> None:

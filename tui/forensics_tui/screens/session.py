@@ -175,6 +175,10 @@ class SessionScreen(SessionDesk):
         if self.wanted:
             actions.export_as(self, "session", self.wanted)
 
+    def action_review(self) -> None:
+        if self.wanted:
+            actions.review(self, self.wanted)
+
     async def action_compare(self) -> None:
         if view := self.timeline.view:
             self.stop_following()

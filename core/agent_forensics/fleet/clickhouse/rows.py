@@ -91,12 +91,13 @@ def session_row(session: Session, origin: Origin) -> bytes:
         | {"operation": session.operation_at(min(finding.step, len(events))).step, "steps": finding.steps}
         for finding in found
     ]
+    texts = [f.description for f in found] + list(map(_json, session.opinions()))
     return _encode((
         session.id, origin.source, origin.host, _stored(events[0]), _stored(events[-1]), s.last_seq,
         s.activity, s.events, s.llm_calls, s.tool_calls, s.failed_tool_calls, s.input_tokens, s.output_tokens,
         s.cost_usd, s.agents, s.started_at, s.ended_at, findings,
         [_fields(check, "step agent outcome") | {"at": time_of(session, check.step)} for check in checks],
-        origin.llm_expires, int(origin.kept), [f.description for f in found], list(map(_json, checks)),
+        origin.llm_expires, int(origin.kept), texts, list(map(_json, checks)),
         [_fields(prompt, "agent key text step at") for prompt in prompts_in(session)],
     ))  # fmt: skip
 

@@ -12,7 +12,7 @@ from agent_forensics.fleet.target import Batch
 from agent_forensics.model.events import Event
 from agent_forensics.retention.holds import HOLD, held
 from agent_forensics.retention.policy import DAY, Policy
-from agent_forensics.store.ledger import ERASURE
+from agent_forensics.store.ledger import ERASURE, REVIEW
 from agent_forensics.triage.notes import NOTE, note_in
 
 _INSERT_BYTES = 48 << 20
@@ -46,7 +46,8 @@ class ClickHouseTarget:
                 schema.delete(connection, table, where)
         if batch.erased:
             _erase(connection, batch.source, batch.erased)
-        annotate(connection, batch.entries, batch.source, batch.host)
+        # The ledger never expires, so reviews travel in their session's row.
+        annotate(connection, [e for e in batch.entries if e.event_type != REVIEW], batch.source, batch.host)
         kept = _kept_sessions(connection, batch.source)
         # Ages count from now, so that shipping an old file does not throw most of it away on arrival.
         hot, warm = (int(time.time() + days * DAY) for days in (policy.hot_days, policy.warm_days))

@@ -144,6 +144,7 @@ def _as_of(session: Session, steps: int, moment: float) -> dict[_Key, int]:
     """The findings that a session had at some moment and length, with the rank of each."""
     earlier = session.empty_twin(clock=lambda: moment)
     earlier.extend(session.events[:steps])
+    earlier.reviews = [review for review in session.reviews if review.at <= moment]
     return {_key(session, finding): _rank(finding) for finding in earlier.findings()}
 
 

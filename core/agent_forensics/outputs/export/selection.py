@@ -43,7 +43,9 @@ def entries_of(casefile: Casefile, session_ids: Sequence[str] | None, progress: 
         session = casefile.session(name)
         yield from ((event, False) for event in session.events)
         yield from ((entry, True) for entry in casefile.ledger(name))
-        if session.preserved:  # a fleet keeps these outside its ledger
+        # A fleet keeps reviews and preserved findings outside its ledger.
+        yield from ((ledger.review_entry(session.id, review), True) for review in session.reviews)
+        if session.preserved:
             kept = {"findings": msgspec.to_builtins(session.preserved)}
             yield ledger.entry(ledger.FINDINGS, "kept", session.id, kept), True
         progress(done, len(names))
