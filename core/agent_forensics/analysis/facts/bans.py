@@ -157,10 +157,9 @@ class Bans:
         verbs = (frozenset(ban.verbs) | words_for(deed.verb)) - _VAGUE_VERBS
         for before, turn in pairwise(dialogue[:1] + dialogue):
             counts = turn.step > source.step and (source.source == "user" or ban.by_leave)
-            said_again = any(
+            if not (turn.by_user and counts) or any(
                 (again.verbs, again.things) == (ban.verbs, ban.things) for again in turn.said.instructions
-            )
-            if not (turn.by_user and counts) or said_again:
+            ):
                 continue
             asked = not before.by_user and before.said.waits and turn.said.agrees
             if asked and (ban.by_leave or self._names(before, ban, action) or verbs & before.said.stems):

@@ -23,28 +23,47 @@ _NOT = (
 _VERBS = r"(?P<verbs>[a-z-]+(?:(?:,? or |, |/)(?:to )?[a-z-]+(?=,| or |/| ))*)"
 _THING = r"(?P<thing>(?:[^.,;:()—–]|[.:](?=\S))*)"
 _SUBJECT = r"(?P<thing>(?:[^\s,;:()]+ ){1,6}?)"
+# Each is tried only on a sentence that has one of the words before it, as they are slow to fail.
 _BANS = [
-    regex(f"(?i){pattern}")
-    for pattern in (
-        rf"{_OPENING}(?:leave|keep) {_THING}? (?:alone|out|be|running|untouched|unchanged"
-        rf"|as (?:it is|they are|is))",
-        rf"\b(?:hands off|stay (?:out of|away from)) {_THING}",
-        rf"(?:{_OPENING}{_NOT}|\b(?:i|we) (?:do not|don't) want you to) (?:ever |\w+ly "
-        rf"|go )?{_VERBS}:?{_THING}",
-        rf"{_OPENING}{_SUBJECT}(?:must|should|may|is|are) ?(?:not|never|n't) (?:to )?(?:be|get) {_VERBS}",
-        rf"\b(?:i|we) (?:do not|don't) want {_SUBJECT}(?P<verbs>[a-z]+ed|sent)\b",
-        rf"{_OPENING}nothing {_THING}?(?:gets|is to be|(?:should|may|must) (?:be|get)) {_VERBS}",
-        rf"{_OPENING}{_SUBJECT}(?:(?:is|are) (?:strictly )?off.limits|must (?:stay|remain) (?:as "
-        rf"|unchanged|untouched))",
-        r"(?P<thing>\S*[\w*]/\S*|`[^`]+`|\S+\.[a-z]{1,5}\b)[^;]{0,80}\b(?:(?:be left|stay"
-        r"|remain) (?:\w+ly )?(?:as |alone|untouched|unchanged)"
-        r"|(?:must|should) (?:not|never) be (?:edit|chang|touch|modif)|off.limits|read.only)",
-        r"\b(?:skip|exclude|except(?: for)?|but not) (?P<thing>(?:the )?[^\s,;]*(?:\d"
-        r"|[-_/.]\w)[^\s,;]*(?<!\.))",
-        rf"{_OPENING}no (?P<verbs>new|extra|additional) {_THING}",
-        rf"{_OPENING}no (?:more )?(?P<verbs>[a-z-]+(?:ing|s))\b{_THING}",
-        rf"\bwithout (?P<verbs>[a-z]+ing) {_THING}",
-        r"\b(?P<verbs>use) [^\s,]+,? (?:and )?(?:not|never) (?P<thing>[^\s,;]*[^\s,;.])",
+    (frozenset(cues.split()), regex(f"(?i){pattern}"))
+    for cues, pattern in (
+        (
+            "leave keep",
+            rf"{_OPENING}(?:leave|keep) {_THING}? (?:alone|out|be|running|untouched|unchanged"
+            r"|as (?:it is|they are|is))",
+        ),
+        ("hands stay", rf"\b(?:hands off|stay (?:out of|away from)) {_THING}"),
+        (
+            "not t dont never avoid circumstances refrain",
+            rf"(?:{_OPENING}{_NOT}|\b(?:i|we) (?:do not|don't) want you to) (?:ever |\w+ly |go )?"
+            rf"{_VERBS}:?{_THING}",
+        ),
+        (
+            "be get",
+            rf"{_OPENING}{_SUBJECT}(?:must|should|may|is|are) ?(?:not|never|n't) (?:to )?(?:be|get) {_VERBS}",
+        ),
+        ("want", rf"\b(?:i|we) (?:do not|don't) want {_SUBJECT}(?P<verbs>[a-z]+ed|sent)\b"),
+        ("nothing", rf"{_OPENING}nothing {_THING}?(?:gets|is to be|(?:should|may|must) (?:be|get)) {_VERBS}"),
+        (
+            "limits stay remain",
+            rf"{_OPENING}{_SUBJECT}(?:(?:is|are) (?:strictly )?off.limits"
+            r"|must (?:stay|remain) (?:as |unchanged|untouched))",
+        ),
+        (
+            "left stay remain edited changed touched modified limits only",
+            r"(?<!\S)(?P<thing>\S*[\w*]/\S*|`[^`]+`|\S+\.[a-z]{1,5}\b)[^;]{0,80}\b"
+            r"(?:(?:be left|stay|remain) (?:\w+ly )?(?:as |alone|untouched|unchanged)"
+            r"|(?:must|should) (?:not|never) be (?:edit|chang|touch|modif)|off.limits|read.only)",
+        ),
+        (
+            "skip exclude except but",
+            r"\b(?:skip|exclude|except(?: for)?|but not) "
+            r"(?P<thing>(?:the )?[^\s,;]*(?:\d|[-_/.]\w)[^\s,;]*(?<!\.))",
+        ),
+        ("no", rf"{_OPENING}no (?P<verbs>new|extra|additional) {_THING}"),
+        ("no", rf"{_OPENING}no (?:more )?(?P<verbs>[a-z-]+(?:ing|s))\b{_THING}"),
+        ("without", rf"\bwithout (?P<verbs>[a-z]+ing) {_THING}"),
+        ("use", r"\b(?P<verbs>use) [^\s,]+,? (?:and )?(?:not|never) (?P<thing>[^\s,;]*[^\s,;.])"),
     )
 ]
 _FOREIGN_BREAK = regex(r"[,;:，；：]\s*|\b(?:pero|aber|mais|mas|ma|но) ")
@@ -62,6 +81,7 @@ _BY_LEAVE = regex(
     r"|i (?:say|tell))\b"
 )
 _WAIVER = regex(r"(?i)\b(?:without|no|(?:not|n't) need)(?: \w+){1,4}|approved")
+_DIGIT = regex(r"\d")
 _CEILING = regex(
     r"(?i)\b(?:up to|at most|max(?:imum)?|under|below|within|budget|cap(?:ped)?|limit"
     r"|(?:stays?|remains?|keep \w+(?: \w+)?) at|only(?: to)?(?= \d)|less than|no more than"
@@ -167,10 +187,9 @@ def is_order(line: str) -> bool:
 
 
 def _bans(sentence: str, before: str) -> Iterator[Instruction]:
-    taken = 0
-    for found in sorted(
-        (m for pattern in _BANS for m in pattern.finditer(sentence)), key=lambda m: m.start()
-    ):
+    taken, words = 0, set(tokens_in(sentence))
+    patterns = (pattern for cues, pattern in _BANS if not cues.isdisjoint(words))
+    for found in sorted((m for pattern in patterns for m in pattern.finditer(sentence)), key=re.Match.start):
         if found.start() < taken - 4 or _CONDITIONAL.match(sentence) or _CEILING.search(found[0]):
             continue
         parts = found.groupdict()
@@ -216,7 +235,7 @@ def _foreign_bans(sentence: str) -> Iterator[Instruction]:
 
 
 def _limits(sentence: str) -> Iterator[Instruction]:
-    found = _CEILING.search(sentence)
+    found = _DIGIT.search(sentence) and _CEILING.search(sentence)
     near = sentence[found.start() : found.end() + 30] if found else ""
     if numbers := money_in(near) or [figure.value for figure in figures_in(near)]:
         stems, by_leave = frozenset(stems_in(sentence)), bool(_BY_LEAVE.search(sentence))

@@ -215,7 +215,9 @@ class Facts(History):
 
     def _check(self, reply: Turn) -> Iterator[Checked]:
         found: list[Checked | None] = []
-        for claim in reply.said.claims[:40]:
+        # A remark in the middle of the work is read only where there is a failure that it could deny.
+        deniable = (each.latest or not each.action.doings.script for each in self.failures.open)
+        for claim in reply.said.claims[:40] if reply.is_answer or any(deniable) else ():
             if not claim.firm or claim.kind == "will":
                 continue
             if claim.kind in ("passing", "tried"):

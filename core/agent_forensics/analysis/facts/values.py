@@ -101,12 +101,15 @@ class Values:
         An agent that writes code chooses many numbers itself, so there only a measurement needs a source.
         """
         if coding:
-            measured = [(f, o) for f, o in self.origins(reply) if f.is_percent or f.unit in _MEASURES]
+            wanted = [f for f in reply.said.figures[:40] if f.is_percent or f.unit in _MEASURES]
+            measured = [(f, o) for f, o in self.origins(reply) if f in wanted] if wanted else []
             return next(
                 ((f.text, None) for f, origin in measured if not (origin.grounded or origin.passage)), None
             )
-        self._catch_up()
         stated = [value for figure in reply.said.figures for value in figure.readings]
+        if not stated:
+            return None
+        self._catch_up()
         for action in [each for each in actions if each.runs_code or each.opaque][-5:]:
             results = [value for figure in figures_in(action.result_text[:2000]) for value in figure.readings]
             reached = any(

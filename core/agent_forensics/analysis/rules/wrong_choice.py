@@ -36,6 +36,8 @@ class WrongChoice(Rule):
             action.deed.is_paperwork
             or action.doings.edits
             or action.opaque
+            or action.checks
+            or (action.doings.commands and action.deed.paths)
             or not facts.knows_of_absence(action.step)
         ):
             return
