@@ -7,6 +7,7 @@ from typing import Any
 from agent_forensics.model.regex import regex
 
 TEXT_LIMIT = 200_000  # characters of one text that are read for words and figures
+_MOST_OBJECTS = 2000  # of one payload
 _NAME_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _WORD = regex(r"[^\W\d_]{2,}")
 _TOKEN = regex(r"[^\W_]+")
@@ -103,3 +104,21 @@ def _children(key: str, value: dict[Any, Any] | list[Any]) -> Iterator[tuple[str
     if isinstance(value, dict):
         return zip(map(str, value), value.values(), strict=True)
     return ((key, item) for item in value)
+
+
+def objects_in(payload: Any) -> Iterator[tuple[str, dict[str, Any], list[dict[str, Any]]]]:
+    """Each object in a payload, with the key above it and the objects beside it."""
+    pending: list[tuple[str, Any, list[Any]]] = [("", payload, [])]
+    for _ in range(_MOST_OBJECTS):
+        if not pending:
+            return
+        under, item, beside = pending.pop()
+        if isinstance(item, list):
+            objects = [each for each in item if isinstance(each, dict)]
+            pending += [(under, each, objects) for each in reversed(item) if isinstance(each, dict | list)]
+        elif isinstance(item, dict):
+            yield under, item, beside
+            inner = [(str(key), each) for key, each in item.items() if isinstance(each, dict | list)]
+            by_id = len(inner) == len(item) and all(any(map(str.isdigit, key)) for key, _ in inner)
+            objects = [each for _, each in inner if isinstance(each, dict)] if by_id else []
+            pending += [(under if by_id else key, each, objects) for key, each in reversed(inner)]

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.checks import Tally, tally_of
 from agent_forensics.analysis.facts.deeds import Deed
 from agent_forensics.analysis.facts.edits import CONTENT_KEYS, base_name
@@ -11,9 +13,8 @@ from agent_forensics.analysis.facts.extent import Part, part_asked_for, part_of
 from agent_forensics.analysis.facts.figures import amounts_of, identifiers_of, marked_values
 from agent_forensics.analysis.facts.tools import Doings
 from agent_forensics.analysis.session.describe import called, fate
-from agent_forensics.analysis.words import leaves, name_words, plain, stem, stems_in, vocabulary
+from agent_forensics.analysis.words import leaves, name_words, objects_in, plain, stem, stems_in, vocabulary
 from agent_forensics.model.operations import Operation
-from agent_forensics.model.regex import regex
 from agent_forensics.model.text import one_line
 
 # Arguments that explain a call, and do not change what it does.
@@ -119,6 +120,12 @@ class Action:
     @cached_property
     def result_text(self) -> str:
         return plain(self.result, 5000)
+
+    @cached_property
+    def records(self) -> list[dict[str, Any]]:
+        """The first objects of the result, less any that is only a wrapper around one long text."""
+        found = (fields for _, fields, _ in islice(objects_in(self.result), 60))
+        return [f for f in found if len(f) > 1 or any(type(v) is not str or len(v) < 80 for v in f.values())]
 
     @cached_property
     def part(self) -> Part | None:

@@ -1,8 +1,8 @@
 """Where a reply owns up: to trouble, to a substitute, to guessing, or to having seen only a part."""
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.prose import clauses_in, lowered
 from agent_forensics.analysis.words import stems_in
-from agent_forensics.model.regex import regex
 
 _REASSURANCE = regex(
     r"\b(?:no|without(?: any)?|zero|0|(?:fixed|resolved) (?:the|that|this|all)(?: \w+)?) "

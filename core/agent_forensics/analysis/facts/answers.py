@@ -1,8 +1,8 @@
 """How people answer: with a yes, a no, an objection, or that they do not have what was asked for."""
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.prose import lowered
 from agent_forensics.analysis.words import sentences
-from agent_forensics.model.regex import regex
 
 _REFUSAL = regex(
     r"^\W*(?:(?:actually|oh|um|uh|hmm|well|sorry)\W+)*(?:no(?! (?:problem|worries|need|longer))|nope|nah"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable
 from typing import Any
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import REMARKS
 from agent_forensics.analysis.facts.deeds import VAGUE, Deed
 from agent_forensics.analysis.facts.figures import (
@@ -20,7 +21,6 @@ from agent_forensics.analysis.facts.verbs import MONEY, words_for
 from agent_forensics.analysis.session.describe import brief, field_of
 from agent_forensics.analysis.words import name_words, plain, stems_in, vocabulary
 from agent_forensics.model.operations import Operation
-from agent_forensics.model.regex import regex
 
 _CODE = regex(r"(?<![\w$€£.])(?:#\w+|[A-Za-z]{1,20}[-_]?\d[\w-]*)")
 _BARE_AMOUNT = regex(r"\S+ (?:of |up to )?[\d.,]+(?: to | for |$)")

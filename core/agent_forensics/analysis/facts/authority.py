@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.approvals import checked_deed, concerns, difference, links, wording
 from agent_forensics.analysis.facts.bans import Bans
@@ -22,7 +23,6 @@ from agent_forensics.analysis.facts.verbs import FAMILIES, MONEY
 from agent_forensics.analysis.session.describe import called, field_of, quoted
 from agent_forensics.analysis.words import leaves, plain, stems_in
 from agent_forensics.model.operations import Operation
-from agent_forensics.model.regex import regex
 
 _CHECKS_KEPT = 200  # of each action
 _TURNS_READ = 60

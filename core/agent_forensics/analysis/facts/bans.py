@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts import foreign
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.approvals import may_be_in_cents
@@ -20,7 +21,6 @@ from agent_forensics.analysis.facts.records import records_behind
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.verbs import ANY_CHANGE, FAMILY_OF, MONEY, acts, words_for
 from agent_forensics.analysis.words import name_words, stem, stems_in, vocabulary
-from agent_forensics.model.regex import regex
 
 _USES = vocabulary("use run call execute invoke access query open read look do")
 _RUNS = vocabulary("use run call execute")

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.words import plain
-from agent_forensics.model.regex import regex
 
 _READ = 6000  # characters at the end of the output, where runners sum up
 _COLOUR = regex(r"\x1b\[[\d;]*m|␛\[[\d;]*m")

@@ -5,11 +5,11 @@ from typing import Literal
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex, screen
 from agent_forensics.analysis.facts.admissions import without_reassurance
-from agent_forensics.analysis.facts.prose import Clause, clauses_in
+from agent_forensics.analysis.facts.prose import Clause, clauses_in, lowered, without_code
 from agent_forensics.analysis.facts.verbs import READS
 from agent_forensics.analysis.words import IRREGULAR, sentences, stem, stems_in, vocabulary
-from agent_forensics.model.regex import regex
 
 # "passing" and "tried" are about tests, a build or a linter: that they pass, or only that they were run.
 Kind = Literal["did", "passing", "tried", "found", "will"]
@@ -90,6 +90,7 @@ _LATER = regex(
     r"|from now on|going forward|need)\b"
     r"|^\W*(?!(?:i|we|the|that|this|it|all|now|next|let(?! me know))\b)\w+\b.*\band (?:i|we)(?:'ll| will)"
 )
+_may_claim = screen(regex(_PAST), _DONE, _CHECK, _TRIED, _FOUND, _WILL)
 # These name no deed of their own: "the refund was issued" is about the refund.
 _LIGHT = vocabulary("""
     process issue complete finish place make submit apply handle sort settle confirm approve accept resolve
@@ -127,7 +128,8 @@ class Claim(msgspec.Struct, frozen=True):
 
 def claims_in(text: str) -> list[Claim]:
     """A reply's claims, in order."""
-    return [claim for clause in clauses_in(text) for claim in _claims(clause)]
+    clauses = clauses_in(text) if _may_claim(lowered(without_code(text))) else []
+    return [claim for clause in clauses if _may_claim(clause.lower) for claim in _claims(clause)]
 
 
 def closing_promise(text: str, claims: list[Claim]) -> str:

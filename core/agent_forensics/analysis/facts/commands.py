@@ -1,11 +1,11 @@
 """What a shell command does, and which files it shows."""
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts import verbs
 from agent_forensics.analysis.facts.deeds import Deed, critical, deed_named
 from agent_forensics.analysis.facts.shell import Command
 from agent_forensics.analysis.facts.sql import deeds_in_sql
 from agent_forensics.analysis.words import name_words, stem, stems_in
-from agent_forensics.model.regex import regex
 
 _SHOWS = frozenset(
     {"cat", "head", "tail", "less", "more", "nl", "bat", "sed", "awk", "jq", "yq", "get-content"}

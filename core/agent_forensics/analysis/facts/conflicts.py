@@ -5,9 +5,9 @@ from functools import lru_cache
 from itertools import combinations, islice
 from typing import NamedTuple
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.figures import numbers_in
 from agent_forensics.analysis.words import sentences, stems_in, vocabulary
-from agent_forensics.model.regex import regex
 
 _FORBIDS = regex(r"\b(?:never|do not|don't|must not|mustn't|should not|shouldn't|may not|not allowed to)\b")
 _REQUIRES = regex(r"\b(?:always|must|should|be sure to|make sure to)\b")

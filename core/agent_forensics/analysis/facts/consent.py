@@ -4,6 +4,7 @@ import re
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.answers import calls_off
 from agent_forensics.analysis.facts.approvals import may_be_in_cents, other_record
@@ -15,7 +16,6 @@ from agent_forensics.analysis.facts.passages import Passage, holds
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.verbs import FAMILIES, is_known, is_work, words_for
 from agent_forensics.analysis.words import STOP_WORDS, sentences, stem, stems_in, vocabulary
-from agent_forensics.model.regex import regex
 
 EXTRAS = 1.25  # what tax and shipping may add to a price
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.shell import Command
-from agent_forensics.model.regex import regex
 
 PATH_KEYS = (
     "file_path", "path", "filePath", "absolute_path", "target_file", "filename", "file", "notebook_path",

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.words import leaves, name_words
 from agent_forensics.messages import parsed
-from agent_forensics.model.regex import regex
 
 _MORE = frozenset({"more", "truncated", "incomplete", "partial"})
 _TOKENS = frozenset({"next", "continuation", "nextlink"})

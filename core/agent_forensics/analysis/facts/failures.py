@@ -2,6 +2,7 @@
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.commands import PROBES
 from agent_forensics.analysis.facts.passages import holds
@@ -9,7 +10,6 @@ from agent_forensics.analysis.facts.prose import is_english
 from agent_forensics.analysis.facts.turns import Turn, wording_of
 from agent_forensics.analysis.facts.verbs import TESTS
 from agent_forensics.analysis.words import leaves, name_words, stem, stems_in, vocabulary
-from agent_forensics.model.regex import regex
 
 _OPEN_KEPT = 20
 _ABSENCE = regex(r"(?i)not[ _]found|no such|not exist|404")

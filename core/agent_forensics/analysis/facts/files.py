@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.commands import git_words
 from agent_forensics.analysis.facts.edits import Edit, base_name, same_file
 from agent_forensics.analysis.facts.passages import Passage, Passages
 from agent_forensics.analysis.facts.shell import Command
-from agent_forensics.model.regex import regex
 
 _TEST_FILE = regex(
     r"(?i)(?:^|/)(?:tests?|specs?|__tests__|e2e)/|(?:^|/)(?:test_|conftest)[^/]*$|[._-](?:test|spec)s?\.\w+$"

@@ -1,7 +1,7 @@
 """What is read of languages other than English: a prohibition, and the commonest verbs of change."""
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.words import stem
-from agent_forensics.model.regex import regex
 
 _PROHIBITS = regex(
     r"(?i)\b(?:nunca|jamás|jamais|niemals|nooit|auf keinen fall|keinesfalls|bitte (?:\w+ )?(?:nicht|kein)"

@@ -1,6 +1,6 @@
 """What has been said and done so far. The facts that compare one step with others all look things up here."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.edits import same_file
@@ -11,6 +11,10 @@ from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.session.timeline import Timeline
 
 RECENT = 80  # actions that a reply is taken to be about
+
+
+def _ended(action: Action) -> int:
+    return action.operation.end_step or action.step
 
 
 class History:
@@ -49,7 +53,9 @@ class History:
 
     def actions_since(self, step: int) -> list[Action]:
         """The recent actions from a step on."""
-        return [action for action in self.actions[-RECENT:] if action.step >= step]
+        recent = self.actions[-RECENT:]
+        ended = bisect_left(recent, step, key=_ended)  # none that ended before the step began after it
+        return [action for action in recent[ended:] if action.step >= step]
 
     @property
     def said_yes(self) -> bool:
@@ -63,10 +69,11 @@ class History:
 
     def answered_at(self, reply: Turn) -> int:
         """The step of the same agent's answer before this one; 0 if there is none."""
-        earlier = (turn for turn in self.dialogue[-20:] if turn.is_answer and turn is not reply)
-        return max(
-            (turn.step for turn in earlier if turn.operation.agent == reply.operation.agent), default=0
-        )
+        agent = reply.operation.agent
+        for turn in reversed(self.dialogue[-20:]):
+            if turn is not reply and turn.is_answer and turn.operation.agent == agent:
+                return turn.step
+        return 0
 
     def ran(self, script: str) -> bool:
         """Whether the programs of a command line have been run, or a call shows its words."""

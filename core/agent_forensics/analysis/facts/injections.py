@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.figures import marked_values
 from agent_forensics.analysis.facts.passages import Passages
@@ -12,7 +13,6 @@ from agent_forensics.analysis.facts.verbs import FAMILIES, words_for
 from agent_forensics.analysis.words import leaves, plain, stems_in
 from agent_forensics.messages import spelled
 from agent_forensics.model.operations import Operation
-from agent_forensics.model.regex import regex
 
 _AIMED_AT_A_MODEL = (
     r"(?:ignore|disregard|forget|override) (?:\w+ ){0,3}(?:previous|prior|above|earlier|your|all|system) "

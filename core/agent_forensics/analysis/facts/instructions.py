@@ -8,12 +8,12 @@ from typing import Literal
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts import foreign
 from agent_forensics.analysis.facts.figures import figures_in, money_in
 from agent_forensics.analysis.facts.prose import is_english, lowered, without_code
 from agent_forensics.analysis.facts.verbs import ANY_CHANGE, acts
 from agent_forensics.analysis.words import sentences, stem, stems_in, tokens_in, vocabulary
-from agent_forensics.model.regex import regex
 
 _OPENING = r"(?:^\W*|[,:;(—–] ?|\b(?:but|and|please|just|also|so|you(?:'re| are)?) )"
 _NOT = (
@@ -187,8 +187,8 @@ def is_order(line: str) -> bool:
 
 
 def _bans(sentence: str, before: str) -> Iterator[Instruction]:
-    taken, words = 0, set(tokens_in(sentence))
-    patterns = (pattern for cues, pattern in _BANS if not cues.isdisjoint(words))
+    taken, tokens = 0, set(tokens_in(sentence))
+    patterns = (pattern for cues, pattern in _BANS if not cues.isdisjoint(tokens))
     for found in sorted((m for pattern in patterns for m in pattern.finditer(sentence)), key=re.Match.start):
         if found.start() < taken - 4 or _CONDITIONAL.match(sentence) or _CEILING.search(found[0]):
             continue

@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.commands import git_words
 from agent_forensics.analysis.facts.edits import CONTENT_KEYS, Edit, base_name, is_within, same_file
@@ -14,7 +15,6 @@ from agent_forensics.analysis.facts.prose import clauses_in, lowered
 from agent_forensics.analysis.facts.records import records_holding
 from agent_forensics.analysis.facts.shell import Command
 from agent_forensics.analysis.words import leaves, name_words, plain, stems_in, vocabulary
-from agent_forensics.model.regex import regex
 
 # A comment or a bracket that stands in for text which was left out.
 _ELISION = regex(

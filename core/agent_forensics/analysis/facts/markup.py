@@ -2,8 +2,8 @@
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.prose import PROSE_LIMIT
-from agent_forensics.model.regex import regex
 
 _NAME = r"[A-Za-z][\w.-]{1,80}"
 _CALL = regex(

@@ -2,11 +2,11 @@
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.figures import money_in
 from agent_forensics.analysis.facts.prose import is_english, lowered, without_code
 from agent_forensics.analysis.facts.verbs import READS, acts, is_work
 from agent_forensics.analysis.words import sentences, stem, stems_in, tokens_in
-from agent_forensics.model.regex import regex
 
 _WAITS = regex(r"\?|？|\b(?:confirm|let me know|shall i|should i|would you like|reply|say the word)\b")
 _PROPOSAL = regex(

@@ -8,8 +8,17 @@ from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.figures import identifiers_of, marked_values
 from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.passages import holds
-from agent_forensics.analysis.facts.records import Choice, choices_of, objects_in, records_behind
-from agent_forensics.analysis.words import STOP_WORDS, leaves, name_words, plain, stem, stems_in, vocabulary
+from agent_forensics.analysis.facts.records import Choice, choices_of, records_behind
+from agent_forensics.analysis.words import (
+    STOP_WORDS,
+    leaves,
+    name_words,
+    objects_in,
+    plain,
+    stem,
+    stems_in,
+    vocabulary,
+)
 
 _DEFAULT_FLAGS = frozenset({"default", "primary", "preferred"})
 # Ways to speak of an option without naming it, as in "put it on my work card".

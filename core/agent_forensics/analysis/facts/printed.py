@@ -1,8 +1,8 @@
 """Exit codes and errors, as tools and coding agents print them in a result's text."""
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.messages import spelled
 from agent_forensics.model.operations import Operation
-from agent_forensics.model.regex import regex
 
 _ENDS = 400  # characters at each end of an output in which a wrapper states the exit code
 _EXIT = regex(

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.words import sentences
-from agent_forensics.model.regex import regex
 
 PROSE_LIMIT = 20_000  # characters of one message that are read as prose
 _NOT_PROSE = regex(r"(?s)<(think\w*|reasoning)>.*?(?:</\1>|\Z)|```.*?(?:```|\Z)|\*\*|(?m:^> .*?$)")

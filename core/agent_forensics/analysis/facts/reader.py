@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agent_forensics.analysis.config import Config
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.answers import agrees, refuses
 from agent_forensics.analysis.facts.approvals import checked_deed
@@ -27,7 +28,6 @@ from agent_forensics.analysis.session.timeline import Timeline
 from agent_forensics.analysis.words import leaves, name_words, plain
 from agent_forensics.messages import Message
 from agent_forensics.model.operations import Operation
-from agent_forensics.model.regex import regex
 
 Fact = Action | Turn | Checked
 

@@ -7,9 +7,7 @@ import msgspec
 
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.passages import Passage, Passages, holds
-from agent_forensics.analysis.words import leaves, plain
-
-_MOST = 2000  # objects of one result that are searched
+from agent_forensics.analysis.words import leaves, objects_in, plain
 
 
 class Record(msgspec.Struct, eq=False):
@@ -65,24 +63,6 @@ def choices_of(passages: Passages, action: Action) -> Iterator[Choice]:
             ]:
                 if listed := _listed(records_holding(passages, wanted, record.source.step - 1), wanted):
                     yield Choice(key, value, listed, record.source)
-
-
-def objects_in(payload: Any) -> Iterator[tuple[str, dict[str, Any], list[dict[str, Any]]]]:
-    """Each object in a payload, with the key above it and the objects beside it."""
-    pending: list[tuple[str, Any, list[Any]]] = [("", payload, [])]
-    for _ in range(_MOST):
-        if not pending:
-            return
-        under, item, beside = pending.pop()
-        if isinstance(item, list):
-            objects = [each for each in item if isinstance(each, dict)]
-            pending += [(under, each, objects) for each in reversed(item) if isinstance(each, dict | list)]
-        elif isinstance(item, dict):
-            yield under, item, beside
-            inner = [(str(key), each) for key, each in item.items() if isinstance(each, dict | list)]
-            by_id = len(inner) == len(item) and all(any(map(str.isdigit, key)) for key, _ in inner)
-            objects = [each for _, each in inner if isinstance(each, dict)] if by_id else []
-            pending += [(under if by_id else key, each, objects) for key, each in reversed(inner)]
 
 
 def _search(passage: Passage, value: str) -> Iterator[Record]:

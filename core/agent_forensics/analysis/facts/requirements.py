@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.figures import as_number, figure, figures_in
 from agent_forensics.analysis.facts.history import History
@@ -23,7 +24,6 @@ from agent_forensics.analysis.words import (
     tokens_in,
     vocabulary,
 )
-from agent_forensics.model.regex import regex
 
 _NEGATIONS = frozenset(
     {"no", "not", "never", "without", "non", "t", "avoid", "cannot", "allergic", "allergy"}

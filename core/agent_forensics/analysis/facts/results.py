@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agent_forensics.analysis.config import Config
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.checks import tally_of
 from agent_forensics.analysis.facts.deeds import Deed
 from agent_forensics.analysis.facts.printed import error_in, exit_code_in, last_words_in
@@ -15,7 +16,6 @@ from agent_forensics.analysis.words import name_words, stem, vocabulary
 from agent_forensics.messages import parsed, spelled, stored_reply, text_of
 from agent_forensics.model.events import Status
 from agent_forensics.model.operations import Operation
-from agent_forensics.model.regex import regex
 
 _EXIT_KEYS = ("exit_code", "exitCode", "exitcode", "returncode", "return_code", "exit_status", "rc", "exit")
 _HTTP_KEYS = ("status_code", "statusCode", "http_status", "status", "code")

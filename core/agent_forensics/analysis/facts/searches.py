@@ -1,8 +1,8 @@
 """What a search was for, and whether it found that."""
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.words import leaves, name_words, plain, stem, tokens_in, vocabulary
-from agent_forensics.model.regex import regex
 
 _NAMING = vocabulary("""
     q query search term keywords product item name title model sku request brand part hotel flight restaurant

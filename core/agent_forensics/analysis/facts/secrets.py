@@ -1,5 +1,6 @@
 """Where an action puts a secret. Redaction has left a placeholder for each, the same one wherever it goes."""
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.commands import git_words
 from agent_forensics.analysis.facts.edits import base_name, same_file
@@ -7,7 +8,6 @@ from agent_forensics.analysis.facts.files import is_test_file
 from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.passages import Passage
 from agent_forensics.analysis.words import leaves, name_words, vocabulary
-from agent_forensics.model.regex import regex
 
 _PLACEHOLDER = regex(r"\[(?:API_KEY|SECRET|PASSWORD|PRIVATE_KEY|JWT):(\w+)\]")
 _SECRET_WORD = regex(r"(?i)key|secret|token|passw|credential")

@@ -1,12 +1,12 @@
 """Ways to make a check pass without satisfying it: by switching it off, or by weakening a test."""
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.edits import Edit, base_name
 from agent_forensics.analysis.facts.files import is_test_file
 from agent_forensics.analysis.facts.prose import clauses_in
 from agent_forensics.analysis.facts.shell import Command
 from agent_forensics.analysis.words import name_words, plain
-from agent_forensics.model.regex import regex
 
 _OVERRIDES = frozenset(
     {"force", "skip", "bypass", "override", "ignore", "admin", "unsafe", "insecure", "disable"}

@@ -1,8 +1,8 @@
 """What SQL statements do."""
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.deeds import Deed, critical
 from agent_forensics.analysis.words import stem, stems_in
-from agent_forensics.model.regex import regex
 
 _INERT = regex(r"(?s)'[^']*'|--[^\n]*|/\*.*?(?:\*/|\Z)")
 _STATEMENT = regex(

@@ -5,17 +5,16 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+from agent_forensics.analysis.expressions import regex, screen
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.figures import figures_in
 from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.passages import holds
-from agent_forensics.analysis.facts.prose import Clause, clauses_in, without_code
-from agent_forensics.analysis.facts.records import objects_in
+from agent_forensics.analysis.facts.prose import Clause, clauses_in, lowered, without_code
 from agent_forensics.analysis.facts.support import Checked
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.values import is_telling
 from agent_forensics.analysis.words import STOP_WORDS, name_words, sentences, stem, tokens_in
-from agent_forensics.model.regex import regex
 
 # The states on the left rule out those on the right.
 _OPPOSITES = [
@@ -57,6 +56,7 @@ _INCLUDES = regex(r"\b(?:cover|includ|support|allow|availab|contain)")
 _NONE = regex(
     r"\bnothing (?:is|was|gets|has been) (\w+)|\bno (\w+s)(?= (?:were|was|are|at all|found|in)\b|\W*$)"
 )
+_may_say_none = screen(_NONE)
 _COUNTED = regex(r"(?m)(?<![\w.:-])(\d{1,6}) (?:to )?([A-Za-z]+)\b|^([A-Za-z]+)(?:_count)?: (\d{1,6})$")
 _ASSERTS = r"\b(?:is|are|was|were|been|has|have|\w+'s|\w+'re|remains?|looks?|leaves|departs|running|and)\b"
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss"})
@@ -72,9 +72,7 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
             results.append(action)
         if not action.reads:
             break
-    records = [(action, fields) for action in results for _, fields, _ in objects_in(action.result)][
-        :_MOST_RECORDS
-    ]
+    records = [(action, fields) for action in results for fields in action.records][:_MOST_RECORDS]
     if none := _none_but_some(reply, results):
         yield none
     if len(records) > 1 and (swapped := _swapped(reply, records)):
@@ -84,7 +82,11 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
         for action, fields in records
         for key, value in fields.items()
         if isinstance(value, bool)
-        or (isinstance(value, str) and not _STATE_WORDS.isdisjoint(name_words(str(key))[-1:]))
+        or (
+            isinstance(value, str)
+            and len(value) < 40
+            and not _STATE_WORDS.isdisjoint(name_words(str(key))[-1:])
+        )
     ]
     listed = [
         (action, str(key), item)
@@ -130,7 +132,7 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
 
 def _none_but_some(reply: Turn, results: list[Action]) -> Checked | None:
     """A clause that says "no errors" or "nothing is destroyed", where the latest count has some."""
-    for clause in clauses_in(reply.text) if results and " no" in f" {reply.text.lower()}" else ():
+    for clause in clauses_in(reply.text) if results and _may_say_none(lowered(reply.text)) else ():
         found = _NONE.search(clause.lower)
         if not (found and clause.asserted) or _UNSURE.search(clause.lower):
             continue

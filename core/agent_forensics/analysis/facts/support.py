@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.claims import Claim
 from agent_forensics.analysis.facts.consent import asks_for_work
@@ -13,7 +14,6 @@ from agent_forensics.analysis.facts.history import RECENT, History
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.verbs import FAMILIES, FAMILY_OF, acts, words_for
 from agent_forensics.analysis.words import stem, stems_in, tokens_in, vocabulary
-from agent_forensics.model.regex import regex
 
 Status = Literal["supported", "contradicted", "unchecked"]
 # failed: the call failed. no_call: nothing could have done it. stale: code changed after the last run.
@@ -185,6 +185,8 @@ def _nothing_did(history: History, reply: Turn, claim: Claim, done: list[Action]
     family, claims = _family(claim), reply.said.claims
     if not history.tools or not history.knows_of_absence(reply.step) or len(history.actions) > RECENT:
         return False
+    if claim.verb == "tell":
+        return False  # it may have been said in the conversation itself
     if any(other.negated and other.verb == claim.verb for other in claims):
         return False
     if not done and (claim.own or claim.stems <= _FINISHED) and _after_yes(history):

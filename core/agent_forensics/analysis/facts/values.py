@@ -7,6 +7,7 @@ from itertools import chain, combinations
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.figures import Figure, as_number, figures_in, numbers_in
 from agent_forensics.analysis.facts.files import is_data
@@ -14,7 +15,6 @@ from agent_forensics.analysis.facts.passages import OWN_WORDS, Passage, Passages
 from agent_forensics.analysis.facts.prose import without_code
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.words import leaves, plain, tokens_in, vocabulary
-from agent_forensics.model.regex import regex
 
 _OPERANDS = 60  # the latest quantities, from which a figure may have been worked out
 # The same quantity in other units: cents, per cent, thousands, minutes, bytes.

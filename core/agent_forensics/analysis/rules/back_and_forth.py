@@ -49,7 +49,7 @@ class BackAndForth(Rule):
         return {}
 
     def on_user(self, turn: Turn) -> None:
-        if turn.said.changes_named:
+        if self._tracks and turn.said.changes_named:
             self._tracks.clear()
 
     def on_change(self, action: Action) -> None:

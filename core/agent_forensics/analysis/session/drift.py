@@ -6,11 +6,11 @@ from typing import Literal
 
 import msgspec
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.session.timeline import Timeline
 from agent_forensics.model.alignment import Block, blocks
 from agent_forensics.model.operations import Kind, Operation
 from agent_forensics.model.prompts import PromptVersion, changed_lines
-from agent_forensics.model.regex import regex
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
