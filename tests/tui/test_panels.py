@@ -73,6 +73,15 @@ async def test_why_ranks_suspects_and_follows_a_value_to_its_source(demo):
         assert "issue_refund" in user.selected("timeline")
 
 
+async def test_why_lists_the_claims_and_leads_to_their_steps(db, f):
+    bad_refund(f)
+    async with investigating(db, TALL) as user:
+        await user.press("wG")
+        assert "contradicted step 9 “Your refund has been issued" in user.pane("panel")
+        await user.press("k<enter>")
+        assert "Your refund has been issued" in user.selected("timeline")
+
+
 async def test_why_says_when_it_is_guessing(db, f):
     f.user_message("Where is my parcel?")
     f.tool_call("track", {"id": "P1"}, {"status": "on its way"})

@@ -1,10 +1,10 @@
-"""Why: the ranked suspects, and where the values that an action used came from."""
+"""Why: the ranked suspects, where the values that an action used came from, and the agent's claims."""
 
 from agent_forensics.analysis.assessment import Session, worst_of
 from agent_forensics.analysis.causes.links import Cause, causes_of
 from agent_forensics.analysis.causes.trails import trails
 from agent_forensics.analysis.explain import explain
-from agent_forensics.model.findings import Finding, Trail
+from agent_forensics.model.findings import ClaimCheck, Finding, Trail, most_telling_claims
 from agent_forensics.model.operations import Operation
 from forensics_tui.drawing import signs
 from forensics_tui.drawing.diffs import diff_blocks
@@ -14,6 +14,8 @@ from forensics_tui.drawing.page import Block, Page, Place, heading, row, text
 from forensics_tui.panels import Subject
 
 _INDENT: Line = (("   ", ""),)
+_CLAIMS = 50
+_CLAIM_STYLES = {"contradicted": "bad bold", "supported": "good", "unchecked": "muted"}
 
 
 def page(subject: Subject) -> Page:
@@ -24,7 +26,8 @@ def page(subject: Subject) -> Page:
         blocks.append(text((explanation.summary, "muted")))
     for rank, suspect in enumerate(explanation.suspects, 1):
         word = "Guess" if explanation.guessing else "Likely cause" if rank == 1 else "Suspect"
-        blocks += _accused(session, rank, word, session.operation_at(suspect.step), suspect.reason)
+        reason = suspect.reason.replace("A guess: it", "It", 1)  # the heading says so
+        blocks += _accused(session, rank, word, session.operation_at(suspect.step), reason)
     own = (
         trails(session.facts, subject.operation)
         if subject.operation.kind in ("tool", "decision", "final")
@@ -32,7 +35,7 @@ def page(subject: Subject) -> Page:
     )
     for trail in own or explanation.trails:
         blocks += _trail(session, trail)
-    return Page(blocks)
+    return Page(blocks + _claims(session, explanation.claims))
 
 
 def cause_blocks(session: Session, finding: Finding) -> list[Block]:
@@ -99,4 +102,21 @@ def _trail(session: Session, trail: Trail) -> list[Block]:
         first = ((f"{word:<6}", "muted"), (f"step {sighting.step:<4} ", "accent"))
         said = joined([(sighting.where, ""), (sighting.agent, "muted")])
         blocks.append(text(*said, first=first, place=Place(session.id, sighting.step), value=trail.value))
+    return blocks
+
+
+def _claims(session: Session, claims: list[ClaimCheck]) -> list[Block]:
+    """Enter on a claim goes to the reply, and on its reason to the step that decides it."""
+    shown = most_telling_claims(claims, _CLAIMS)
+    share = f"{len(shown)} of {len(claims):,}" if len(shown) < len(claims) else ""
+    blocks = [heading("Claims", *[(share, "muted")] * bool(share))] if claims else []
+    for claim in shown:
+        first = ((f"{claim.status:<13}", _CLAIM_STYLES[claim.status]), (f"step {claim.step:<4} ", "accent"))
+        place = Place(session.id, claim.step)
+        blocks.append(text((f"“{claim.text}”", ""), first=first, place=place, value=claim.text))
+        if claim.status != "unchecked":
+            step = f"step {claim.evidence_step:<4} " if claim.evidence_step else " " * 10
+            first = ((" " * 13, ""), (step, "accent"))
+            place = Place(session.id, claim.evidence_step or claim.step)
+            blocks.append(text((claim.reason, "muted"), first=first, place=place, value=claim.reason))
     return blocks
