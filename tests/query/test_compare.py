@@ -135,6 +135,9 @@ def test_the_closest_good_run_is_offered_and_compared(f, db, casefile, cli):
     casefile.refresh()
     assert closest_good_run(casefile, casefile.session("bad")) == "good"
     shown = cli("diff", "bad", "--db", db, "--exit-code")
-    assert shown.exit_code == 1 and "--- good (ok)" in shown.stdout and "input.seats: 10 → 99" in shown.stdout
+    assert shown.exit_code == 1 and "--- good (unflagged)" in shown.stdout
+    assert "input.seats: 10 → 99" in shown.stdout
     assert json.loads(cli("diff", "good", "good", "--db", db, "--json").stdout)["matching"]
     assert cli("diff", "good", "nope", "--db", db).exit_code == 2
+    f.score("helpful", False, session_id="good")
+    assert closest_good_run(casefile, casefile.session("bad")) == "longer"

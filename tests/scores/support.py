@@ -5,6 +5,8 @@ QUERIES = {
     "outcome:none": ["c"],
     "-outcome:good": ["a", "c"],
     "verdict:failed": ["b"],
+    "verdict:unflagged": ["a", "c"],
+    "verdict:ok": ["a", "c"],
     "tag.release=2.4": ["a"],
     "TAG.Release:2.4": ["a", "b"],
     'tag."two words"=TRUE': ["a"],

@@ -15,6 +15,7 @@ from agent_forensics.cli.common import (
     say,
 )
 from agent_forensics.errors import ForensicsError
+from agent_forensics.model.findings import verdict_word
 from agent_forensics.model.text import one_line, plural
 
 if TYPE_CHECKING:
@@ -66,7 +67,8 @@ def _print(comparison: "Comparison") -> None:
 
     width = shutil.get_terminal_size((160, 24)).columns
     for mark, session, colour in (("-", comparison.original, "red"), ("+", comparison.replay, "green")):
-        click.secho(f"{mark * 3} {one_line(session.id)} ({session.summary().verdict})", fg=colour, bold=True)
+        verdict = verdict_word(session.summary().verdict)
+        click.secho(f"{mark * 3} {one_line(session.id)} ({verdict})", fg=colour, bold=True)
     if comparison.matching:
         click.echo(f"They match in all {plural(len(comparison.pairs), 'operation')}.")
     else:

@@ -16,9 +16,10 @@ _READ_EVENTS = 20_000
 
 
 def closest_good_run(casefile: Evidence, session: "Session") -> str | None:
-    """Among indexed sessions with the verdict "ok", the one whose steps are most alike, if any are."""
-    own = session.summary()
-    good = [s for s in casefile.sessions("newest", 0, _CONSIDERED) if s.verdict == "ok"]
+    """Among indexed sessions that are neither flagged nor scored as bad, the most alike, if any are."""
+    own, labels = session.summary(), casefile.labels()
+    newest = casefile.sessions("newest", 0, _CONSIDERED)
+    good = [s for s in newest if s.verdict == "ok" and labels[s.session_id].outcome != "bad"]
     likeliest = sorted((s for s in good if s.session_id != session.id), key=lambda s: _distance(own, s))
     steps, best, best_score, read = _features(session), None, 0.0, 0
     for summary in likeliest[:_READ]:

@@ -10,7 +10,7 @@ from agent_forensics.capture.encoder import encoder_for
 from agent_forensics.capture.finders.looks import looks_secret
 from agent_forensics.capture.redaction import Redaction
 from agent_forensics.model.events import Level, Status, to_epoch
-from agent_forensics.model.findings import Verdict
+from agent_forensics.model.findings import Verdict, verdict_word
 from agent_forensics.model.operations import FAILED
 from agent_forensics.model.placeholders import PLACEHOLDER
 from agent_forensics.query.logs import OPERATIONS
@@ -186,6 +186,11 @@ def _choice(term: Callable[[str], Term], choices: tuple[str, ...], help: str, ex
     return Field(help, example, read, choices)
 
 
+def _verdict(word: str) -> Term:
+    return HasVerdict(_VERDICTS[word])
+
+
+_VERDICTS = {word: verdict for verdict in get_args(Verdict) for word in (verdict_word(verdict), verdict)}
 _AGES = ("15m", "1h", "24h", "7d")
 _FINDINGS = ("any", "high", "medium", "low", *map(str.lower, PATTERNS))
 
@@ -205,7 +210,7 @@ FIELDS: dict[str, Field] = {
     "tokens": Field("its input and output tokens together", "tokens>10k", _figure("tokens", _number)),
     "since": Field("started at or after an age or a time", "since:1h", _time(">="), _AGES),
     "until": Field("started before an age or a time", "until:2026-05-01", _time("<"), _AGES),
-    "verdict": _choice(HasVerdict, get_args(Verdict), "the session's verdict", "verdict:failed"),
+    "verdict": _choice(_verdict, tuple(_VERDICTS), "the session's verdict", "verdict:failed"),
     "outcome": _choice(HasOutcome, ("bad", "good", "none"), "what the session's scores say", "outcome:bad"),
     # A key follows these two, and the parser puts it in the term.
     "tag.": Field("a tag of the session", "tag.release=2.4", _tag),
