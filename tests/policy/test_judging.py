@@ -60,10 +60,11 @@ def test_a_rule_without_when_flags_every_step_that_it_is_on(policy, f):
 def test_the_fields_of_a_step(policy, f):
     when = """name == "a" && status == "success" && agent == "clerk" && step == 3 && kind == "tool"
         && input.x == 1 && output[0].y && text.contains("x") && time > timestamp("2020-01-01") && tags == {}
-        && earlier().map(s, s.kind) == ["decision", "user"] && earlier("kind:user")[0].text == "Go on." """
+        && earlier().map(s, s.kind) == ["decision", "user"] && earlier("kind:user")[0].text.endsWith("on.")
+        && earlier("kind:user")[0].numbers == [3, 1200]"""
     policy(rule("tool=a", when))
     f.agent = "clerk"
-    f.user_message("Go on.")
+    f.user_message("$1,200.00 for 3? Go on.")
     f.decision("try")
     f.tool_call("a", '{"x": 1}', [{"type": "text", "text": '[{"y": true}]'}])
     assert verdicts(f) == [(3, True)]

@@ -9,12 +9,14 @@ from typing import Any, ClassVar, cast
 from textual import events
 from textual.screen import Screen
 
+from agent_forensics.analysis.config import Config
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import plural
 from agent_forensics.store.verify import Verification
 from forensics_tui.drawing.page import Place
 from forensics_tui.drawing.palette import DARK, LIGHT
 from forensics_tui.keys import SCOPES, Keymap
+from forensics_tui.reading.config_watch import ConfigWatch
 from forensics_tui.reading.follower import Follower
 from forensics_tui.screens.desk import Desk
 from forensics_tui.screens.session import SessionScreen
@@ -48,6 +50,7 @@ class Investigator(Services, inherit_bindings=False):
         self._desks: dict[str, Desk] = {}
         self.main = SessionScreen(session_id)
         self.follower = Follower(source, Wish(session_id), self.main, self.deliver)
+        self._config_watch = ConfigWatch(source, self.deliver, self._take_config)
 
     def get_default_screen(self) -> Screen[Any]:
         return self.main
@@ -57,15 +60,31 @@ class Investigator(Services, inherit_bindings=False):
             self._sixteen_colours = True
             self._use_theme(self.theme)
         self.follower.start()
+        self._config_watch.start()
         self.set_interval(1, self.tick)
         self._fast = self.set_interval(0.1, self._fast_tick, pause=True)
         # Nothing is painted until this returns, so a quick file appears whole, with no empty frames first.
         await _while(lambda: self.main.loading_for_keys, _FIRST_PAINT_SECONDS)
 
     def on_unmount(self) -> None:
+        self._config_watch.stop()
         self.follower.stop()
         for lane in self._lanes.values():
             lane.close()
+
+    def _take_config(self, config: Config | ForensicsError) -> None:
+        """A file that cannot be used leaves the last good settings in force."""
+        if isinstance(config, ForensicsError):
+            self.source.config_problem = str(config)
+            self.say(str(config), "bad")
+        else:
+            self.source.config_problem = ""
+            if config != self.source.config:
+                self.source.config = config
+                if self.desk is not self.main:
+                    self.desk.opened(returning=True)
+            self.say(f"Read {self.source.config_path}: {plural(len(config.rules), 'rule')}.", "good")
+        self.desk.redraw_top_bar()
 
     def _fatal_error(self) -> None:
         """Textual's own report shows local variables, which here would be prompts and payloads."""

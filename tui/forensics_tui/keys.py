@@ -54,6 +54,7 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
         Key("review", "O", "Second opinion: send the session to the model that you named"),
         Key("note", "a", "Add a note to the step, or change it"),
         Key("bookmark", "m", "Bookmark the step, or remove its bookmark"),
+        Key("draft_rule", "p", "Policy: draft a rule for steps like this one"),
         Key("next_mark", "'", "Next step with a note or bookmark"),
         Key("rate_good", "u", "Thumbs up: score the session as good"),
         Key("rate_bad", "b", "Score the session as bad"),

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agent_forensics.analysis.config import Config
+from agent_forensics.analysis.config import FILE_NAME, Config
 from agent_forensics.casefile import Casefile
 from agent_forensics.opening import open_casefile
 
@@ -13,9 +13,12 @@ if TYPE_CHECKING:
     from agent_forensics.ingest.receiver import Receiver
 
 
-@dataclass(frozen=True)
+@dataclass
 class Source:
-    """`location` may hold a password, so only `name` is ever shown."""
+    """`location` may hold a password, so only `name` is ever shown.
+
+    `config` is replaced when its file is saved, and each thread then opens a new casefile.
+    """
 
     location: str = field(repr=False)
     name: str
@@ -23,6 +26,13 @@ class Source:
     config_file: str | None = None
     mirror: "Mirror | None" = None
     receiver: "Receiver | None" = None
+
+    config_problem: str = ""  # why the file, as it was last saved, is not in use
+
+    @property
+    def config_path(self) -> Path:
+        """Where the settings are, or would be."""
+        return Path(self.config_file or FILE_NAME)
 
     @property
     def file(self) -> Path | None:

@@ -9,6 +9,7 @@ import msgspec
 
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.figures import numbers_in
 from agent_forensics.analysis.facts.prose import PROSE_LIMIT
 from agent_forensics.analysis.facts.turns import wording_of
 from agent_forensics.analysis.session.conversation import turn_of
@@ -138,6 +139,7 @@ FIELDS: dict[str, Callable[[Step], Any]] = {
     "agent": lambda step: step.operation.agent,
     "step": lambda step: step.operation.step,
     "text": _text,
+    "numbers": lambda step: sorted(numbers_in(step["text"], len(step["text"]))),
     "tags": lambda step: step.source.session.tags,
     "kind": lambda step: step.operation.kind,
     "time": _time,

@@ -103,13 +103,20 @@ class Follower(threading.Thread):
             self.join(30 if self._errands else 0.3)
         self._backlog.stop()
 
+    @property
+    def _wanted(self) -> bool:
+        return not self._stopping or bool(self._errands)
+
     def run(self) -> None:
         try:
-            with self._source.open(priced=False) as casefile:
-                self._lister = Lister(casefile, self._backlog)
-                while not self._stopping or self._errands:
-                    self._wake.clear()
-                    self._wake.wait(self._turn(casefile))
+            while self._wanted:
+                with self._source.open(priced=self._priced) as casefile:
+                    self._lister = Lister(casefile, self._backlog)
+                    while self._wanted and casefile.config is self._source.config:
+                        self._wake.clear()
+                        self._wake.wait(self._turn(casefile))
+                self._backlog.stop()
+                self._backlog, self._head, self._served = Backlog(self._source), None, None
         except Exception as error:
             self._deliver(partial(reraise, error))
 

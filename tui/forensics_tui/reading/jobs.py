@@ -102,9 +102,12 @@ class Lane:
 
     def _serve(self) -> None:
         try:
-            with self._source.open() as casefile:
-                while run := self._take():
+            run = self._take()
+            while run:
+                with self._source.open() as casefile:
                     run(casefile)
+                    while (run := self._take()) and casefile.config is self._source.config:
+                        run(casefile)
         except Exception as error:
             self._deliver(partial(reraise, error))
 

@@ -30,6 +30,8 @@ _SIGNS = [
 def help_page(keys: list[tuple[str, Key]], source: Source) -> Page:
     """The keys of this pane and this screen come first."""
     blocks: list[Block] = []
+    if source.config_problem:
+        blocks += [heading("The last good settings are still in use"), text((source.config_problem, "bad"))]
     if source.mirror and (problems := source.mirror.status().problems):
         blocks += [heading("Import problems"), *(text((problem, "warn")) for problem in problems[:20])]
     for scope, group in groupby(particular_first(keys), lambda entry: entry[0]):

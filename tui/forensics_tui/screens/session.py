@@ -145,6 +145,7 @@ class SessionScreen(SessionDesk):
     action_bookmark = partialmethod(_on_step, "bookmark")
     action_rate_good = partialmethod(_on_step, "rate_good")
     action_rate_bad = partialmethod(_on_step, "rate_bad")
+    action_draft_rule = partialmethod(_on_step, "draft_rule")
     action_triage = partialmethod(_on_step, "triage")
     action_go_to_step = partialmethod(_on_step, "go_to_step")
 

@@ -1,16 +1,20 @@
-"""What can be done to the selected step: notes, bookmarks, scores, triage, and going to another by number."""
+"""What can be done to the selected step: notes, bookmarks, scores, triage, rules, and going to another."""
 
 from functools import partial
 from typing import TYPE_CHECKING
 
 from agent_forensics.analysis.assessment import worst_of
 from agent_forensics.analysis.patterns import pattern_title
+from agent_forensics.errors import ForensicsError
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 from agent_forensics.store.labels import score_entry
 from agent_forensics.triage import notes
+from forensics_tui.drawing.page import text
+from forensics_tui.reading.jobs import Job
 from forensics_tui.screens import actions
 from forensics_tui.views import SessionView
+from forensics_tui.widgets.popup import Choice
 from forensics_tui.widgets.prompt import Question
 
 if TYPE_CHECKING:
@@ -71,6 +75,39 @@ def triage(screen: "SessionDesk", view: SessionView, operation: Operation) -> No
         actions.triage(screen, finding.fingerprint, title)
     else:
         screen.investigator.say("This session has no finding to triage.")
+
+
+def draft_rule(screen: "SessionDesk", view: SessionView, operation: Operation) -> None:
+    from agent_forensics.policy import draft
+
+    app = screen.investigator
+    file = app.source.config_path
+
+    def work(job: Job) -> str:
+        session = job.casefile.session(view.id)
+        return draft.draft_rule(session, session.operation_at(operation.step))
+
+    def add(rule: str) -> None:
+        try:
+            draft.add_rule(file, rule)
+        except ForensicsError as error:
+            app.complain(error)
+
+    def offer(rule: str) -> None:
+        choices = [
+            Choice(
+                "a",
+                f"Add it to {file.name}",
+                "it applies at once, and again as you edit it",
+                partial(add, rule),
+            ),
+            Choice("y", "Copy it", "", partial(app.copy, rule)),
+        ]
+        lines = [text((line, "")) for line in [*rule.splitlines(), " "]]
+        screen.popup.menu(f"A rule for steps like {operation.step}", choices, len(lines), above=lines)
+        screen.activate(screen.popup)
+
+    app.lane("rule").start("Drafting a rule", work, offer)
 
 
 def go_to_step(screen: "SessionDesk", view: SessionView, operation: Operation) -> None:

@@ -51,6 +51,10 @@ class TopBar(Canvas):
             alarms.append((f"▲ {plural(listing.waiting, 'event')} not yet stored", "warn"))
         if mirror and (problems := mirror.status().problems):
             alarms.append((f"▲ {plural(len(problems), 'import problem')}", "warn"))
+        if app.source.config_problem:
+            alarms.append(
+                (f"▲ {app.source.config_path.name} has a problem ({app.keymap.first('help')})", "bad")
+            )
         return alarms
 
     def _counts(self) -> list[Span]:

@@ -27,7 +27,9 @@ class Popup(PagePane):
         self._widest = 0
         self.when_opened = self._choose
 
-    def menu(self, title: str, choices: Sequence[Choice], start: int = 0) -> None:
+    def menu(
+        self, title: str, choices: Sequence[Choice], start: int = 0, above: Sequence[Block] = ()
+    ) -> None:
         keys = max((len(choice.key) for choice in choices), default=0)
         labels = min(max((len(choice.label) for choice in choices if choice.remark), default=0), 36)
         rows = [
@@ -41,7 +43,9 @@ class Popup(PagePane):
         ]
         widest = max((max(labels, len(c.label)) + len(c.remark) + keys + 8 for c in choices), default=0)
         self.present(
-            title, Page(rows, "Nothing has those words.", start=start, rows=True), max(widest, len(title) + 6)
+            title,
+            Page([*above, *rows], "Nothing has those words.", start=start, rows=True),
+            max(widest, len(title) + 6),
         )
         self._choices = choices
 
@@ -65,7 +69,7 @@ class Popup(PagePane):
 
     def hotkey(self, key: str) -> bool:
         """Takes a key that belongs to a choice."""
-        block = next((b for b in self.page.blocks if self._choices and b.item.key == key), None)
+        block = next((b for b in self.page.blocks if self._choices and b.item and b.item.key == key), None)
         if block:
             self._choose(block)
         return block is not None
