@@ -99,7 +99,7 @@ class FindingGroup:
 
 
 class PromptUse(NamedTuple):
-    """The sessions in which an agent had one prompt, clocks and spacing aside."""
+    """The sessions in which an agent had one prompt, clocks, spacing and labelled slots aside."""
 
     agent: str
     key: str

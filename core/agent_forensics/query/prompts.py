@@ -1,16 +1,18 @@
 """Prompt versions across sessions: which came in when, and how sessions fared under each."""
 
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from agent_forensics.analysis.session.prompt_history import alike
 from agent_forensics.query.engine import Evidence
+from agent_forensics.query.templates import by_template
 
 _LOOK_BACK = 4
 
 
 @dataclass(slots=True, eq=False)
 class PromptEra:
-    """One prompt of one agent. A session that changed its prompt counts under each that it had."""
+    """One prompt or template of one agent. A session that changed its prompt counts under each."""
 
     agent: str
     key: str
@@ -42,8 +44,8 @@ class PromptEra:
 def prompt_history(casefile: Evidence) -> list[PromptEra]:
     """Every prompt that the index holds, by agent and then by when it came in."""
     eras: list[PromptEra] = []
-    uses = casefile.engine.prompt_uses()
-    for use in sorted(uses, key=lambda use: (use.agent, use.first_seen, use.first_step)):
-        earlier = eras[-1] if eras and eras[-1].agent == use.agent else None
-        eras.append(PromptEra(*use, earlier.number + 1 if earlier else 1, earlier))
+    uses = sorted(casefile.engine.prompt_uses(), key=lambda use: (use.agent, use.first_seen, use.first_step))
+    for _, of_agent in groupby(uses, key=lambda use: use.agent):
+        for number, use in enumerate(by_template(list(of_agent)), 1):
+            eras.append(PromptEra(*use, number, eras[-1] if number > 1 else None))
     return eras

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from agent_forensics.analysis.session.drift import prompt_key
+from agent_forensics.analysis.session.slots import without_slots
 from agent_forensics.model.events import to_epoch
 from agent_forensics.model.findings import Finding, Severity
 from agent_forensics.model.placeholders import without_tags
@@ -69,7 +70,7 @@ def prompts_in(session: "Session", known_events: int = 0) -> list[PromptRow]:
     rows: dict[tuple[str, str], PromptRow] = {}
     for version in session.prompts:
         if version.step > known_events:
-            key, step = _prompt_key(without_tags(version.text)), version.step
+            key, step = _prompt_key(without_slots(without_tags(version.text))), version.step
             row = PromptRow(session.id, version.agent, key, step, time_of(session, step), version.text)
             rows.setdefault((version.agent, key), row)
     return list(rows.values())

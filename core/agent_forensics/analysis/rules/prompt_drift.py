@@ -1,4 +1,4 @@
-"""An agent's system prompt changes by more than the clock or spacing, and the agent then acts.
+"""An agent's system prompt changes by more than the clock, spacing or user details, and the agent then acts.
 
 MEDIUM, up to ten for an agent. LOW if a request's prompt changed only in its data, or is for another job. It
 cannot see whether the change mattered.

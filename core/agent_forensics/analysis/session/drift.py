@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from agent_forensics.analysis.expressions import regex
+from agent_forensics.analysis.session.slots import without_slots
 from agent_forensics.analysis.session.timeline import Timeline
 from agent_forensics.model.alignment import Block, blocks
 from agent_forensics.model.operations import Kind, Operation
@@ -63,8 +64,8 @@ def prompt_key(prompt: str) -> str:
 
 
 def is_cosmetic(old: str, new: str) -> bool:
-    """Whether nothing changed but the clock or the spacing."""
-    before, after = old.splitlines(), new.splitlines()
+    """Whether nothing changed but the clock, the spacing or who the prompt is for."""
+    before, after = without_slots(old).splitlines(), without_slots(new).splitlines()
     head, tail = _common_ends(before, after)
     changed = ("\n".join(lines[head : len(lines) - tail]) for lines in (before, after))
     return len(set(map(without_clocks, changed))) == 1

@@ -41,7 +41,7 @@ def _card(session: Session, version: PromptVersion, full: bool) -> Card:
         lines[_LINES:] = [DiffLine("…", [Words(f"{plural(len(lines) - _LINES, 'more line')} not shown")])]
     blocks: list[Block] = [Diff(lines)] if lines else []
     if is_cosmetic(old, version.text):
-        blocks.append(Paragraph("Only the clock or the spacing changed.", tone="quiet"))
+        blocks.append(Paragraph("Only the clock, the spacing or the user's details changed.", tone="quiet"))
     elif followed := what_followed(session, version):
         blocks += [Paragraph("", "What it did next"), Entries(step_entries(followed))]
     agent = one_line(version.agent, 60)
