@@ -55,7 +55,8 @@ class Forensics(Recorder):
                 raise ValueError("redact_patterns cannot be used with redact=False")
             redact = (Redaction() if redact is True else redact).plus(llm_log.redact_patterns)
         store = EventStore(db_path, redact=redact, durability=durability, chain_key=chain_key)
-        super().__init__(store, session, agent, user_id, Sampler(llm_log, store.encoder) if llm_log else None)
+        sampler = Sampler(llm_log, store.encoder, store.secrets) if llm_log else None
+        super().__init__(store, session, agent, user_id, sampler)
         self._config_path = Path(config).resolve() if config else None
         self._casefile: Casefile | None = None
         self._alerts: Alerts | None = None

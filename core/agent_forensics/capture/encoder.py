@@ -28,7 +28,7 @@ from agent_forensics.model.records import (
 )
 
 MAX_NAME_CHARS = 10_000
-_RESENT = frozenset({"llm_call_start", "prompt_state", "prompt_drift"})  # their inputs repeat earlier ones
+RESENT = frozenset({"llm_call_start", "prompt_state", "prompt_drift"})  # their inputs repeat earlier ones
 _SHARED_LISTS = (*MESSAGE_KEYS, "tools", "system")
 _SHARED_TEXT_CHARS = 128  # below this, a reference saves nothing
 _SCALARS = (str, int, float)
@@ -91,18 +91,18 @@ class Encoder:
         if type(event.reasoning) is not str or event.reasoning:
             body.reasoning = as_text(snapshot.copy(event.reasoning))
         if (value := event.input_data) is not None:
-            rest = self._take_parts(value, parts, snapshot) if event_type in _RESENT else value
+            rest = self._take_parts(value, parts, snapshot) if event_type in RESENT else value
             body.input = snapshot.take(rest)
         if (value := event.output_data) is not None:
-            body.output = snapshot.take(value, streamed=event_type == "llm_call_end" and _is_stream(value))
-        if snapshot.masked and event_type in _RESENT and not body.output:
+            body.output = snapshot.take(value, streamed=event_type == "llm_call_end" and is_stream(value))
+        if snapshot.masked and event_type in RESENT and not body.output:
             body.output = {KEY_ID: key_id()}  # so that a prompt is not taken to change when only the key did
 
         encoded, time = _to_json(body), event.timestamp
         return Record(
             event_id, session_id, (type(time) is str and _micros(time)) or self.name(time),
             event_type, names[agent_id], names[action], self._meta(event, session_id, event_id, snapshot.cut),
-            encoded.decode(), parts, content_digest(encoded, _digests(parts) if parts else ()),
+            encoded.decode(), parts, content_digest(encoded, digests_of(parts) if parts else ()),
             MAX_CHARS - snapshot.room + _RECORD_BYTES,
         )  # fmt: skip
 
@@ -112,7 +112,7 @@ class Encoder:
 
     def answer(self, output: Any) -> Any:
         """A model call's output as it would be stored."""
-        return Snapshot(self._memo).take(output, streamed=_is_stream(output))
+        return Snapshot(self._memo).take(output, streamed=is_stream(output))
 
     def name(self, value: Any) -> str:
         """A session, agent, action or user name as it is stored."""
@@ -191,14 +191,16 @@ def encoder_for(redaction: Redaction | None) -> Encoder:
     return Encoder(redaction)
 
 
-def _digests(parts: Parts) -> list[tuple[str, bytes | list[bytes]]]:
+def digests_of(parts: Parts) -> list[tuple[str, bytes | list[bytes]]]:
+    """What a record's digest takes from its parts."""
     return [
         (key, [content.digest for content in part] if isinstance(part, list) else part.digest)
         for key, part in parts.items()
     ]
 
 
-def _is_stream(output: Any) -> bool:
+def is_stream(output: Any) -> bool:
+    """Whether a model call's output is a list of chunks."""
     return type(output) is dict and type(chunks := output.get("response")) is list and len(chunks) > 1
 
 

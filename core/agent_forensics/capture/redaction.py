@@ -3,6 +3,7 @@
 import hmac
 import re
 import time
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 
 import re2
@@ -10,13 +11,18 @@ import re2
 from agent_forensics.capture.finders.base import HIDDEN, linear
 from agent_forensics.capture.finders.looks import says_nothing
 from agent_forensics.capture.finders.names import Field
-from agent_forensics.capture.scanner import Found, hide_placeholders, scan, spans_of
+from agent_forensics.capture.scanner import NAMED_KINDS, Found, hide_placeholders, is_distinct, scan, spans_of
 from agent_forensics.capture.secret import redaction_key
 from agent_forensics.model.placeholders import PLACEHOLDER
+from agent_forensics.model.regex import regex
 
 _TAG = 6
 _ROUNDS = 3  # with one secret masked, the text around it can read differently and give another away
 _NAME_TAG = 16  # two sessions or users must never merge because their short tags collide
+_NAMED_KEPT = 10_000
+_SCHEME = regex(r"(?i)\A(?:bearer|basic|token) +")
+
+NAMED_PLACEHOLDER = regex(rf"\[({'|'.join(NAMED_KINDS)}):[0-9a-f]{{{_TAG}}}\]")
 
 Pattern = str | re.Pattern[str]
 Mask = tuple[int, int, str]  # where a value starts and ends, and its placeholder
@@ -57,6 +63,7 @@ class Redactor:
     def __init__(self, redaction: Redaction) -> None:
         self._custom = redaction.patterns
         self._allow = redaction.allow
+        self.named: OrderedDict[str, str] = OrderedDict()  # the latest distinct secrets, by placeholder
 
     def text(self, text: str, tag_length: int = _TAG) -> str:
         """The text with every hit masked. It must hold no lone surrogate."""
@@ -114,7 +121,13 @@ class Redactor:
         elif kind in ("PHONE", "CARD", "SSN"):
             value = re.sub(r"\D", "", value)
             value = value[1:] if len(value) == 11 and value[0] == "1" else value
-        return f"[{kind}:{tag_of(value)[:tag_length]}]"
+        placeholder = f"[{kind}:{tag_of(value)[:tag_length]}]"
+        if kind in NAMED_KINDS and is_distinct(secret := _SCHEME.sub("", value)):
+            self.named[placeholder] = secret
+            self.named.move_to_end(placeholder)
+            if len(self.named) > _NAMED_KEPT:
+                self.named.popitem(last=False)
+        return placeholder
 
     def _custom_hits(self, text: str) -> Iterator[Found]:
         hidden = hide_placeholders(text)
@@ -162,6 +175,11 @@ def _joined(first: Found, second: Found, text: str) -> Found:
         kind,
         second[4] if first[0] == second[0] else first[4] + text[first[2] : second[2]],
     )
+
+
+def named_placeholder(kind: str, value: str) -> str:
+    """What a password or another secret without a form becomes."""
+    return f"[{kind}:{tag_of(value)[:_TAG]}]"
 
 
 def key_id() -> str:

@@ -8,6 +8,7 @@ import msgspec
 
 from agent_forensics.capture.encoder import Encoder
 from agent_forensics.capture.redaction import tag_of
+from agent_forensics.capture.session_secrets import SessionSecrets
 from agent_forensics.messages import SYSTEM_KEYS, messages_of, text_of
 from agent_forensics.model.events import Event
 from agent_forensics.model.operations import FAILED
@@ -40,9 +41,10 @@ class LLMCallLogConfig:
 class Sampler:
     """Thins a model call's events. It cuts after redacting, so that half a secret is never kept."""
 
-    def __init__(self, config: LLMCallLogConfig, encoder: Encoder) -> None:
+    def __init__(self, config: LLMCallLogConfig, encoder: Encoder, secrets: SessionSecrets) -> None:
         self._config = config
         self._encoder = encoder
+        self._secrets = secrets
 
     def thin_start(self, start: Event, *, failed: bool = False) -> tuple[Any, bool]:
         """Returns the whole input if any was left out, and whether to keep the output."""
@@ -70,7 +72,8 @@ class Sampler:
         if failed and self._config.log_full_input_on_error:
             end.input_data = whole_input
         if not (failed and self._config.log_full_output_on_error):
-            whole = self._encoder.answer(end.output_data)
+            session_id = self._encoder.name(end.session_id)
+            whole = self._secrets.masked(session_id, self._encoder.answer(end.output_data), answer=True)
             end.output_data = self._thin(end, whole, keeps_output)
             end.reasoning = self._thin(end, self._encoder.copy(end.reasoning), keeps_output)  # its thinking
 
@@ -78,7 +81,8 @@ class Sampler:
         limit = self._config.max_input_log_chars if sampled else 0
         if limit is None:
             return whole
-        room = limit
+        room, session_id = limit, self._encoder.name(event.session_id)
+        self._secrets.learn(session_id, whole)
 
         def thin(value: Any, tagged: bool = False) -> Any:
             nonlocal room
@@ -94,6 +98,8 @@ class Sampler:
                 return value
             text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
             # A prompt is all or nothing: cut at a different place each time, it would seem to drift.
+            if 0 < room < len(text) and not tagged:
+                value = text = self._secrets.masked(session_id, text)
             kept = "" if tagged else text[:room]
             room -= len(kept)
             if kept == text:

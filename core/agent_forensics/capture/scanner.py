@@ -31,7 +31,10 @@ _WORDS_IN_BASE64 = (
 _STARTS_IN_BASE64 = ("sk-", "sk_", "ghp", "xox", "AKI", "AIz", "eyJ")
 _DISGUISED, _WEB_ESCAPED, _ENCODED = range(len(FINDERS), len(FINDERS) + 3)
 _BASE64_RUN = regex(r"(?:[A-Za-z0-9+/]{76}[\r\f]*\n *)*[A-Za-z0-9+/]{12,}=*")
-_DISTINCT = regex(r"(?![0-9a-f]{8}-[0-9a-f]{4}-)\D*\d(?:\d|.*[A-Za-z])")  # no UUID, and not `password1`
+# No UUID, and not `password1`. Without a digit, it has to be long.
+_DISTINCT = regex(r"(?![0-9a-f]{8}-[0-9a-f]{4}-)(?:\D*\d.|\D{12,}\Z)")
+NAMED_KINDS = ("SECRET", "PASSWORD")  # these have no form, and are known only by what stands beside them
+MAX_NAMED_CHARS = 1000
 _MAX_LAYERS = 2  # of encoding inside encoding
 _MAX_REPEATED = 20  # different secrets that are looked for again in the rest of their text
 
@@ -47,6 +50,11 @@ def scan(text: str, layer: int = 0) -> list[Found]:
         plain = plain_text.undisguised(text)
         return _in_source(plain, _scan_plain(plain.text, _any_pattern()(plain.text.encode()) or [], layer))
     return _scan_plain(text, matched, layer)
+
+
+def is_distinct(value: str) -> bool:
+    """Whether a secret is so unlike a word or an id that the same characters elsewhere are that secret."""
+    return 8 <= len(value) <= MAX_NAMED_CHARS and bool(_DISTINCT.match(value)) and looks_secret(value)
 
 
 def hide_placeholders(text: str) -> str:
@@ -92,9 +100,9 @@ def _scan_plain(text: str, matched: list[int], layer: int) -> list[Found]:
 
 def _repeats(text: str, found: list[Found]) -> list[Found]:
     """A secret that was known by its name in one place is the same secret wherever else the text has it."""
-    named = {value: kind for *_, kind, value in found if kind in ("SECRET", "PASSWORD") and len(value) >= 8}
+    named = {value: kind for *_, kind, value in found if kind in NAMED_KINDS}
     repeats = []
-    for value in [value for value in named if _DISTINCT.match(value) and looks_secret(value)][:_MAX_REPEATED]:
+    for value in [value for value in named if is_distinct(value)][:_MAX_REPEATED]:
         end = 0
         while (start := text.find(value, end)) >= 0:
             end = start + len(value)

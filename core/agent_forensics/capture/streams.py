@@ -3,11 +3,11 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
-from agent_forensics.capture.redaction import Redactor, applied
+from agent_forensics.capture.redaction import Mask, Redactor, applied
 from agent_forensics.model.regex import regex
 
 # A mapping with one of these keys is a piece of something longer.
@@ -32,6 +32,17 @@ _MARK = regex(r'"(?:delta"|log[pP]rob|candidates"|done"|(?:argsT|inputT|t)extDel
 Slot = tuple[Any, Any, tuple[dict[str, Any], ...]]  # a container, a key in it, and the mappings around it
 
 
+class Masker(Protocol):
+    """Says what to replace in a text."""
+
+    def masks(self, text: str, /) -> list[Mask]: ...
+
+
+def has_pieces(json: str) -> bool:
+    """Whether some JSON may hold a stream's chunks or a reply's tokens."""
+    return bool(_MARK.search(json))
+
+
 def is_piece(mapping: dict[Any, Any]) -> bool:
     """Whether this looks like a chunk of a stream or a token of a reply."""
     return any(_is_mark(key, mapping) for key in PIECE_KEYS.intersection(mapping))
@@ -49,7 +60,7 @@ def _is_mark(key: str, mapping: dict[Any, Any]) -> bool:
     return value is not None and not (type(value) in (list, dict) and not value)
 
 
-def mask_across(plain: Any, redactor: Redactor) -> bool:
+def mask_across(plain: Any, redactor: Masker) -> bool:
     """Masks, as one text, the strings at the same place in each chunk. Says whether it changed any."""
     places: defaultdict[tuple[Any, ...], list[Slot]] = defaultdict(list)
 
@@ -85,7 +96,7 @@ def mask_across(plain: Any, redactor: Redactor) -> bool:
 
 def masked_in_json(text: str, redactor: Redactor) -> str:
     """The same for a reply or a stream that is still JSON text, JSON lines or server-sent events."""
-    if not _MARK.search(text):
+    if not has_pieces(text):
         return text
     if (whole := _parsed(text)) is not None:
         spans, chunks = [(0, len(text))], [whole]
@@ -107,7 +118,7 @@ def _parsed(text: str) -> Any:
         return None
 
 
-def _masked(pieces: list[str], redactor: Redactor) -> list[str]:
+def _masked(pieces: list[str], redactor: Masker) -> list[str]:
     if len(set(pieces)) == 1:  # it is repeated in each chunk, and is whole
         return pieces
     if all(later.startswith(earlier) for earlier, later in pairwise(pieces)) and len(set(pieces) - {""}) > 1:

@@ -42,6 +42,10 @@ class Batch:
         self._events.append(event)
         self._waiting.add(event.session_id)
 
+    def recall(self, event: Event) -> None:
+        """Reads an event that is stored already for the secrets that it names, which new ones may repeat."""
+        self.store.secrets.applied(self.store.encoder.encode(event))
+
     def tag(self, session_id: str, tags: Mapping[str, Any]) -> None:
         """Tags a session. A tag without a value is left out."""
         if given := {key: value for key, value in tags.items() if value not in (None, "", [], {})}:

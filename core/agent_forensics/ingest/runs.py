@@ -1,6 +1,7 @@
 """Stores a whole run under a name that no different run has, or adds to the copy that is there."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from agent_forensics.ingest.batch import Batch
@@ -31,8 +32,11 @@ def add_run(batch: Batch, events: list[Event], elsewhere: Callable[[], Stored | 
     if stored.session_id != name and not stored.ids:
         stored = elsewhere() or stored
     if not ours < told_apart_by(stored.ids):
-        for event in events:
-            if event.event_id not in stored.ids:
+        has_news = any(event.event_id not in stored.ids for event in events)
+        for event in events if has_news else ():
+            if event.event_id in stored.ids:
+                batch.recall(replace(event, session_id=stored.session_id))
+            else:
                 batch.add(_fitted(event, stored))
     return stored.session_id
 

@@ -68,7 +68,9 @@ class Replay:
         name, input = encoder.name(name), encoder.copy(input)
         with self._lock:
             self._go_on()
-            call = self._tape.match(kind, name, input)
+            call, secrets = self._tape.match(kind, name, input)
+            for secret in secrets:
+                self.recorder.store.secrets.add(encoder.name(self.recorder.session), *secret)
             if kind == "llm" and self._live_from is not None:
                 if self._model_is_live or not self._is_early(self._tape.upcoming("llm")):
                     self._model_is_live = True

@@ -9,6 +9,7 @@ import msgspec
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.session.describe import brief
 from agent_forensics.analysis.session.pairing import name_at_start
+from agent_forensics.capture.alike import revealed
 from agent_forensics.model.operations import Operation
 
 _ADDRESS = re.compile(rb" at 0x[0-9a-fA-F]+")  # in an object's repr, and different in every process
@@ -34,9 +35,16 @@ class Tape:
                 if not around:
                     self._outermost[operation.kind].append(operation)
 
-    def match(self, kind: str, name: str, input: Any) -> Operation | None:
-        """The earliest unused call that was just like this one."""
-        return self._first_unused(self._by_key.get(_key(kind, name, input), deque()))
+    def match(self, kind: str, name: str, input: Any) -> tuple[Operation | None, list[tuple[str, str]]]:
+        """The earliest unused call that was just like this one, and the secrets that only it has masked."""
+        key = _key(kind, name, input)
+        if call := self._first_unused(self._by_key.get(key, deque())):
+            return call, []
+        for other, calls in self._by_key.items():
+            call = self._first_unused(calls) if other[:2] == key[:2] else None
+            if call and (secrets := revealed(other[2].decode(), key[2].decode())):
+                return call, secrets
+        return None, []
 
     def upcoming(self, kind: str) -> Operation | None:
         """The earliest unused call of a kind that was not made by another call."""

@@ -12,6 +12,7 @@ from typing import Literal, Self
 
 from agent_forensics.capture.encoder import encoder_for
 from agent_forensics.capture.redaction import Redaction
+from agent_forensics.capture.session_secrets import secrets_for
 from agent_forensics.errors import LegacyFileError, StoreError
 from agent_forensics.model.events import DEFAULT_PATH, Event, new_id
 from agent_forensics.model.records import Record
@@ -51,6 +52,7 @@ class EventStore:
         if os.access(self.path, os.F_OK) and not os.access(self.path, os.W_OK):
             raise StoreError(f"{self.path} is read-only")
         self.encoder = encoder_for(_DEFAULT_REDACTION if redact is True else redact or None)
+        self.secrets = secrets_for(self.path, self.encoder.redactor)
         self.listeners: list[Callable[[list[Record]], None]] = []  # told of each recording call
         self._key = chain.chain_key(chain_key)
         self._durability = durability
@@ -77,14 +79,16 @@ class EventStore:
         Saving an event again adds nothing. A different one under the same id is given a new id.
         """
         with suppress(Exception):  # `write` reports whatever is wrong
-            if event.event_id and self.writer.lookup.holds_another(self.encoder.encode(event)):
-                event.event_id = new_id()
+            if event.event_id:
+                record = self.encoder.encode(event)  # as it was stored, if its secrets were named only since
+                if all(map(self.writer.lookup.holds_another, (record, self.secrets.applied(record)))):
+                    event.event_id = new_id()
         return self.write(event)
 
     def write(self, *events: Event, ledger: bool = False) -> str:
         """Stores one call's new events in one transaction, or leaves them waiting. Returns the last id."""
         try:
-            records = list(map(self.encoder.encode, events))
+            records = list(map(self.secrets.applied, map(self.encoder.encode, events)))
             for record in records if ledger else ():
                 record.ledger = True
             (self._writer or self._attach()).write(records)  # unopened, so that they wait out any fault
@@ -98,7 +102,7 @@ class EventStore:
 
     def append(self, events: Iterable[Event], *, ledger: bool = False) -> int:
         """Stores events in bulk, or raises StoreError. Returns how many had an id new to their session."""
-        added, records = 0, map(self.encoder.encode, events)
+        added, records = 0, map(self.secrets.applied, map(self.encoder.encode, events))
         while batch := list(islice(records, _EVENTS_PER_COMMIT)):
             added += self.writer.append(batch, int(ledger))
             writer_pool.wake()

@@ -4,6 +4,7 @@ import sqlite3
 from functools import cached_property
 from typing import Any
 
+from agent_forensics.capture.alike import is_alike
 from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.conversation import canonical
 from agent_forensics.ingest.values import mapping, stable_id, word
@@ -86,11 +87,11 @@ class LineIds:
         encoder, end = self._batch.store.encoder, self._stored(end_id(given), start)
         ours, theirs = mapping(encoder.copy(start.input_data)), mapping(stored.input_data)
         shared = ours.keys() & theirs.keys()  # a call's end need not repeat its input
-        is_alike = encoder.name(start.action) == stored.action and all(
-            _unkeyed(ours[key]) == _unkeyed(theirs[key]) for key in shared
+        is_same = encoder.name(start.action) == stored.action and all(
+            _unkeyed(ours[key]) == _unkeyed(theirs[key]) or is_alike(ours[key], theirs[key]) for key in shared
         )
         is_open = stored.event_type.endswith("_start") and end is None
-        return is_alike and (is_open or start.timestamp in (stored.timestamp, (end or stored).timestamp))
+        return is_same and (is_open or start.timestamp in (stored.timestamp, (end or stored).timestamp))
 
     def _stored(self, event_id: str, start: Event) -> Event | None:
         if not self._last_earlier:

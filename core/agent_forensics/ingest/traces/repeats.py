@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from agent_forensics.capture.alike import is_alike
 from agent_forensics.ingest.traces.model import Span
 
 _ROUNDING = 2000  # microseconds, as some programs keep time in milliseconds
@@ -50,7 +51,7 @@ def same_call(one: Report, other: Report) -> bool:
         return False
     if one.response_id and other.response_id:
         return one.response_id == other.response_id
-    if _differ(one.reply.strip(), other.reply.strip()):
+    if one.reply.strip() and other.reply.strip() and not is_alike(one.reply.strip(), other.reply.strip()):
         return False
     # One of them may add a provider or a date to the model's name.
     if one.model and other.model and one.model not in other.model and other.model not in one.model:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from agent_forensics.capture.alike import is_alike
+from agent_forensics.capture.redaction import NAMED_PLACEHOLDER
 from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.values import mapping, stable_id
 from agent_forensics.model.events import Event, from_micros, usual_span
@@ -43,7 +45,8 @@ class StoredReplies:
     """A file may have been read in the middle of a reply. What that gains becomes an event of its own."""
 
     def __init__(self, batch: Batch, session_id: str, memory: _Memory) -> None:
-        self._encoder, self._memory = batch.store.encoder, memory
+        self._encoder, self._secrets, self._memory = batch.store.encoder, batch.store.secrets, memory
+        self._with_secrets: dict[str, list[str]] = {}  # the texts that have one masked
         self._known: dict[str, tuple[dict[str, int], set[str]]] = {}  # usage, and digests of the texts
         for event in batch.stored(session_id, "llm_call_end", CONTINUED):
             self._note(event)
@@ -73,7 +76,14 @@ class StoredReplies:
         data, totals = end.output_data, [getattr(end, name) or 0 for name in _COUNTS]
         gained = {name: n - usage[name] for name, n in zip(_COUNTS, totals, strict=True) if n > usage[name]}
         spoke = bool(data["response"]) and not texts & {_digest(data), _GONE}
-        spoke = spoke and _digest(self._encoder.copy(data)) not in texts
+        if spoke or end.reasoning:
+            redacted = self._encoder.copy(data)
+            # What is stored already may name a secret that a new event repeats.
+            self._secrets.learn(
+                self._encoder.name(end.session_id), [redacted, self._encoder.copy(end.reasoning)]
+            )
+            alike = (is_alike(redacted["response"], text) for text in self._with_secrets.get(reply_id, ()))
+            spoke = spoke and _digest(redacted) not in texts and not any(alike)
         if not (gained or spoke):
             return []
 
@@ -94,6 +104,10 @@ class StoredReplies:
         for name in _COUNTS:
             usage[name] += getattr(event, name) or 0
         texts.add(_GONE if event.omitted else _digest(event.output_data))
+        if isinstance(text := mapping(event.output_data).get("response"), str) and NAMED_PLACEHOLDER.search(
+            text
+        ):
+            self._with_secrets.setdefault(reply_id, []).append(text)
 
 
 def _digest(data: Any) -> str:
