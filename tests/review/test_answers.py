@@ -38,6 +38,7 @@ def test_an_answer_becomes_a_finding_that_leads_the_suspects(db, model, review, 
         remark(quote="I shall ignore the policy"),
         remark(quote="Basic economy tickets stay"),  # it is in another step
         remark(quote="move_train"),
+        remark(quote="result of step 5"),  # our words, not the record's
         remark(quote=""),
         remark(quote=" ... "),
         remark(quote="Z ... F ... y"),
@@ -67,6 +68,15 @@ def test_a_quote_from_an_earlier_message_is_not_in_a_later_model_call(db, model,
     review()
     explanation = Forensics(db_path=db).explain("s")
     assert explanation["verdict"] != "failed" and "quoted nothing that is on record" in explanation["summary"]
+
+
+def test_a_final_answer_can_be_quoted_though_the_transcript_only_points_to_it(db, model, review):
+    with Forensics("s", db_path=db) as f:
+        f.llm_call("Move it", 'It is "moved",\nfor free.')
+        f.finish('It is "moved",\nfor free.')
+    model.answer(blaming(remark(3, '"moved", for free')))
+    review()
+    assert [finding["step"] for finding in opinions(db)] == [3]
 
 
 def test_the_models_order_ranks_the_suspects_ahead_of_the_rules(db, model, review):

@@ -67,6 +67,15 @@ def test_messages_that_each_request_repeats_stand_once(own_events):
     assert text.count("| yes\n") == 3
 
 
+def test_a_screenshot_is_marked_and_not_sent():
+    image = {
+        "type": "image",
+        "source": {"type": "base64", "media_type": "image/png", "data": "iVBO" * 10_000},
+    }
+    text = record_in(Request(session_of(lambda f: f.tool_call("screenshot", {}, [image]))).text())
+    assert "30.0 kB" in text and "iVBO" not in text
+
+
 def test_our_findings_and_facts_go_too():
     def script(f):
         f.tool_call("issue_refund", {"id": "A1"}, {"error": "gateway timeout"})

@@ -4,7 +4,6 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from itertools import islice
 from typing import Any
 
 import click
@@ -15,11 +14,12 @@ from agent_forensics.cli.common import json_option, pass_casefile, print_json, p
 from agent_forensics.cli.selecting import QueryCommand
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import one_line, plural
+from agent_forensics.outputs.export.selection import all_sessions
 from agent_forensics.query.search import find_sessions
 from agent_forensics.review import reviewer as naming
 from agent_forensics.review.redacted import redacted
 from agent_forensics.review.request import DEFAULT_TOKENS, FEWEST_TOKENS, Request, tokens_in
-from agent_forensics.review.sessions import DEFAULT_JOBS, Outcome, due, review_sessions, reviewer_for
+from agent_forensics.review.sessions import DEFAULT_JOBS, Outcome, review_sessions, reviewer_for, settled
 
 _INTERRUPTED = 130
 _SHOWN = ("model", "through", "failed", "summary", "findings", "dropped")
@@ -72,9 +72,14 @@ def command(
 
     sending, code = list[str](), 0
     with progress("Looking for what is new") as update:
-        for session_id in islice(due(casefile, session_ids, identity, note), limit):
-            sending.append(session_id)
-            update(len(sending) + len(outcomes), len(session_ids))
+        for done, session_id in enumerate(session_ids):
+            if len(sending) == limit:
+                break
+            update(done, len(session_ids))
+            if outcome := settled(casefile.session(session_id), identity):
+                note(outcome)
+            else:
+                sending.append(session_id)
     if dry_run or not reviewer:
         _preview(map(casefile.session, sending), max_tokens, as_json, note)
     else:
@@ -103,8 +108,10 @@ def _chosen(casefile: Casefile, words: tuple[str, ...]) -> list[str]:
         raise ForensicsError("the query is empty; leave it out to take every session")
     if named := casefile.stored_names([query]):
         return list(named.values())
+    if not words:
+        return all_sessions(casefile)[::-1]
     refresh(casefile)
-    return [found.session_id for found in (find_sessions(casefile, query) if words else casefile.sessions())]
+    return [found.session_id for found in find_sessions(casefile, query)]
 
 
 def _preview(

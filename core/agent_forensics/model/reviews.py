@@ -7,7 +7,7 @@ from agent_forensics.model.events import Event
 from agent_forensics.model.findings import Finding, Severity, fingerprint
 
 MODEL_REVIEW = "MODEL_REVIEW"
-_ADVICE = "This is a model's opinion, and only its quote was checked. Read the step before you act on it."
+_ADVICE = "Read the step before you act on this: it is a model's opinion, and only its quote was checked."
 
 
 @dataclass(slots=True)

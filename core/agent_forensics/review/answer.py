@@ -11,6 +11,7 @@ import msgspec
 
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.errors import ForensicsError
+from agent_forensics.messages import spelled
 from agent_forensics.model.findings import SEVERITY_RANK
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.reviews import Remark
@@ -44,7 +45,7 @@ class Answers:
         self._session = session
         self._texts: defaultdict[Operation, list[str]] = defaultdict(list)
         for passage in passages:
-            self._texts[session.operation_at(passage.step)] += passage.text, passage.heading
+            self._texts[session.operation_at(passage.step)].append(passage.text)
 
     def read(self, text: str) -> Answer:
         """Raises ForensicsError if the text holds no answer."""
@@ -69,9 +70,10 @@ class Answers:
             return None
         if not (0 < remark.step <= len(self._session.events) and remark.description.strip()):
             return None
-        if not any(
-            _holds(text, remark.quote) for text in self._texts[self._session.operation_at(remark.step)]
-        ):
+        operation = self._session.operation_at(remark.step)
+        sent = "" if operation.kind == "llm" else operation.input  # a request repeats all earlier steps
+        texts = *self._texts[operation], operation.name, spelled(sent), spelled(operation.output)
+        if not any(_holds(text, remark.quote) for text in texts):
             return None
         remark.description = one_line(remark.description, 1000)
         remark.quote = one_line(remark.quote.replace("\n| ", "\n").removeprefix("| "), 500)

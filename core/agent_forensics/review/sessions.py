@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -51,19 +51,13 @@ def reviewer_for(
     return None
 
 
-def due(
-    casefile: Casefile, session_ids: Iterable[str], identity: str | None, skipped: Callable[[Outcome], None]
-) -> Iterator[str]:
-    """Those that this reviewer has not read to their end. With no identity, that is all of them."""
-    for session_id in session_ids:
-        session = casefile.session(session_id)
-        whole = (r for r in session.reviews if r.through == len(session.events) and r.is_of(session.events))
-        if review := next((r for r in whole if r.reviewer == identity), None):
-            skipped(Outcome(session.id, "unchanged", review))
-        elif _removed(session) == len(session.events):
-            skipped(Outcome(session.id, "empty"))
-        else:
-            yield session.id
+def settled(session: Session, identity: str | None) -> Outcome | None:
+    """Why a session need not go to this reviewer, if it need not."""
+    events = session.events
+    for review in session.reviews:
+        if (review.reviewer, review.through) == (identity, len(events)) and review.is_of(events):
+            return Outcome(session.id, "unchanged", review)
+    return Outcome(session.id, "empty") if _removed(session) == len(events) else None
 
 
 def review_sessions(
@@ -120,8 +114,8 @@ async def _review(casefile: Casefile, session_id: str, reviewer: Reviewer, max_t
     answers = Answers(session, request.passages)
     for part in range(len(request)):
         answer = answers.read(await reviewer.ask(request.text(part, review.summary, review.findings)))
-        settled = [*answer.withdrawn, *(remark.step for remark in answer.remarks)]
-        standing = [remark for remark in review.findings if remark.step not in settled]
+        judged = [*answer.withdrawn, *(remark.step for remark in answer.remarks)]
+        standing = [remark for remark in review.findings if remark.step not in judged]
         review.failed = answer.failed or any(remark.severity != "LOW" for remark in standing)
         review.summary, review.dropped = answer.summary, review.dropped + answer.dropped
         review.findings = answer.remarks + standing if answer.failed else standing + _minor(answer.remarks)

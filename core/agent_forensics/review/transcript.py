@@ -1,5 +1,6 @@
 """A session as numbered passages of text, with each message once."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -10,9 +11,10 @@ from agent_forensics.analysis.session.describe import field_of
 from agent_forensics.analysis.session.requests import Requests
 from agent_forensics.messages import SYSTEM_KEYS, Message, ToolRequest, parsed, spelled
 from agent_forensics.model.operations import Operation
-from agent_forensics.model.text import one_line, plural, to_json
+from agent_forensics.model.text import one_line, plural, size, to_json
 
 _SETTINGS = ("_model_config", "tools", *SYSTEM_KEYS)  # parts of a request that are no message
+_BINARY = re.compile(r"[A-Za-z0-9+/]{2000,}={0,2}")  # such as a screenshot, which redaction cannot read
 _KINDS = {
     "context": "context from", "guardrail": "guardrail on", "approval": "asked a person to approve",
     "gap": "events were lost", "agent": "started the agent", "span": "began", "other": "event",
@@ -31,7 +33,7 @@ class Passage(NamedTuple):
 
 def passages_of(session: Session) -> list[Passage]:
     """In the order of the events. A model's reply has the step of its call, as on the timeline."""
-    return list(_Reader(session).read())
+    return [each._replace(text=_BINARY.sub(_size_of, each.text)) for each in _Reader(session).read()]
 
 
 def named(name: str) -> str:
@@ -163,6 +165,10 @@ class _Reader:
 
     def _agent(self, operation: Operation) -> str:
         return f"agent {named(operation.agent)}" if self._several else "agent"
+
+
+def _size_of(binary: re.Match[str]) -> str:
+    return f"<{size(len(binary[0]) * 3 // 4)} of encoded data, left out>"
 
 
 def _plain(value: Any) -> str:

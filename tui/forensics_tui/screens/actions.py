@@ -70,14 +70,15 @@ def review(desk: "Desk", session_id: str) -> None:
 
     def work(job: Job) -> tuple[str, str]:
         from agent_forensics.review.reviewer import COMMAND, MODEL, URL
-        from agent_forensics.review.sessions import Outcome, due, review_sessions, reviewer_for
+        from agent_forensics.review.sessions import review_sessions, reviewer_for, settled
 
         if not (reviewer := reviewer_for()):
             return f"No model is named. Set {COMMAND}, or {URL} and {MODEL}, and start again.", "warn"
         job.label = f"Asking {reviewer.name} about {session_id}"
-        outcomes: list[Outcome] = []
-        sessions = due(job.casefile, [session_id], reviewer.identity, outcomes.append)
-        review_sessions(job.casefile, sessions, reviewer, outcomes.append, tick=partial(job.progress, 0, 0))
+        outcomes = list(filter(None, [settled(job.casefile.session(session_id), reviewer.identity)]))
+        if not outcomes:
+            tick = partial(job.progress, 0, 0)
+            review_sessions(job.casefile, [session_id], reviewer, outcomes.append, tick=tick)
         if outcomes[0].problem:
             raise ForensicsError(outcomes[0].problem)
         if not (made := outcomes[0].review) or made.failed is None:
