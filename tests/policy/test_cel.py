@@ -87,7 +87,8 @@ def test_what_holds(source):
         ("n && true", "n is the number 3, not true or false"),
         ("'a' in s", "for text, use .contains()"),
         ("timestamp(1e99)", "out of range"),
-        ("'[EMAIL:3f9a1c]'.endsWith('@shop.example')", "cannot look inside the masked value"),
+        ("'[EMAIL:3f9a1c]'.endsWith('@shop.example')", "cannot look inside a masked value"),
+        ("'To [EMAIL:3f9a1c].'.contains('@shop.example')", "cannot look inside a masked value"),
     ],
 )
 def test_what_cannot_be_judged_says_why(source, why):

@@ -70,6 +70,14 @@ def test_a_tag_that_comes_later_changes_the_verdict(policy, f, db, cli):
     assert listed(cli, db)["s"]["verdict"] == "ok" and verdicts(f) == []
 
 
+def test_a_query_with_a_tag_and_words_does_not_ask_for_the_verdict_that_it_decides(policy, db):
+    policy(rule("tag.env=live secret", 'size(later("tag.env=live done")) == 0'))
+    with Forensics("s", db_path=db, tags={"env": "live"}) as f:
+        f.tool_call("look", {"for": "secret"}, "ok")
+        f.finish("Nothing.")
+        assert verdicts(f) == [(1, True)]
+
+
 def test_a_violation_outlives_its_content_and_none_is_made_of_its_absence(policy, db, cli):
     policy(REFUND + rule("tool=issue_refund", 'size(earlier("kind:user please")) == 0', "asked"))
     with Forensics("s", db_path=db) as f:
@@ -85,6 +93,23 @@ def test_a_violation_outlives_its_content_and_none_is_made_of_its_absence(policy
     assert found.pop(("refund-within-total", 9)).severity == "HIGH"
     assert len(found) == 3
     assert all(each.type == "RULE_UNDECIDED" and "was pruned" in each.description for each in found.values())
+
+
+def test_what_one_prune_leaves_undecided_does_not_stop_the_next(policy, f, db, cli):
+    policy(rule("kind:llm", 'text.contains("guarantee")'))
+    f.llm_call({"prompt": "Hello"}, "Hi.")
+    f.tool_call("look", {"id": 1}, "ok")
+    f.finish("Hi.")
+    cli("prune", "--db", db, "--hot-days", "0", "--llm-share", "0", "--yes")
+    assert verdicts(f) == [(1, False)] and f.events()[2].input_data
+    cli("prune", "--db", db, "--hot-days", "0", "--warm-days", "0", "--yes")
+    assert f.events()[2].omitted == "pruned"
+
+
+def test_a_file_as_an_editor_may_save_it(f, tmp_path):
+    (tmp_path / "forensics.toml").write_text(REFUND.lower(), encoding="utf-8-sig", newline="\r\n")
+    refund(f, 120)
+    assert [each.severity for each in by_policy(f.analyse())] == ["HIGH"]
 
 
 def test_a_rule_can_be_suppressed(policy, f):

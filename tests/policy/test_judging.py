@@ -70,12 +70,13 @@ def test_the_fields_of_a_step(policy, f):
     assert verdicts(f) == [(3, True)]
 
 
-def test_a_rule_that_looks_ahead_waits_until_the_session_is_over(policy, f):
+def test_a_rule_that_looks_ahead_waits_until_the_session_is_over(policy, f, db, cli):
     policy(rule("tool=lock", '!later("tool=unlock").exists(c, c.input.id == input.id)'))
     f.tool_call("lock", {"id": 1}, "ok")
     f.tool_call("lock", {"id": 2}, "ok")
     f.tool_call("unlock", {"id": 1}, "ok")
     assert verdicts(f) == [] and f.analyse().recheck_at
+    assert "1 session without a final answer yet" in cli("check", "--db", db).stderr
     f.finish("Done.")
     assert verdicts(f) == [(3, True)]
     f.tool_call("unlock", {"id": 2}, "ok")
@@ -104,11 +105,12 @@ def test_a_call_that_never_ends_is_judged_once_the_session_is_over():
 
 
 def test_an_address_in_a_rule_equals_its_placeholder(policy, f):
-    policy(rule("tool=mail", 'input.to in ["boss@shop.example"] && text.contains("boss@shop.example")'))
+    policy(rule("tool=mail", 'input.to in ["boss@shop.example"] || text.contains("boss@shop.example")'))
     f.tool_call("mail", {"to": "boss@shop.example"}, "ok")
     f.tool_call("mail", {"to": "ann@shop.example"}, "ok")
+    f.tool_call("mail", {"to": "all", "cc": "boss@shop.example"}, "ok")
     assert "boss" not in str(f.events()[0].input_data)
-    assert verdicts(f) == [(1, True)]
+    assert verdicts(f) == [(1, True), (5, True)]
 
 
 LOOKS = [
@@ -143,7 +145,7 @@ def test_remembered_work_gives_what_a_plain_list_would(calls, look):
 
 @pytest.mark.parametrize("look", ["earlier", "later"])
 def test_usual_rules_do_a_fixed_amount_of_work_a_step(look, monkeypatch):
-    for name, allowed in (("FIRST_ALLOWANCE", 3000), ("STEP_ALLOWANCE", 0), ("CHECK_ALLOWANCE", 8)):
+    for name, allowed in (("FIRST_ALLOWANCE", 3000), ("STEP_ALLOWANCE", 0), ("CHECK_ALLOWANCE", 12)):
         monkeypatch.setattr(judge, name, allowed)
     calls = [("a", {"id": n // 2, "user": 7}, {"n": n} if n % 5 else "gone") for n in range(1000)]
     usual = [

@@ -1,5 +1,6 @@
 """`forensics check`."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -86,6 +87,11 @@ def command(
         _print(failures, fail_on)
     if unfinished := sum(summaries[name].activity != "idle" for name in failures):
         say(f"{plural(unfinished, 'session')} still running or paused, so more may be found later.")
+    elif casefile.config.rules:
+        quiet_since = time.time() - casefile.config.quiet_seconds
+        recent = (name for name in failures if (summaries[name].ended_at or 0) > quiet_since)
+        if waiting := sum(bool(casefile.session(name).recheck_at) for name in recent):
+            say(f"{plural(waiting, 'session')} without a final answer yet, which some rules wait for.")
     if failed:
         raise SystemExit(1)
 

@@ -64,7 +64,7 @@ def command(casefile: "Casefile", words: tuple[str, ...], examples: int, as_json
         if result.waiting:
             say(f"Rule {result.name} looks ahead, and waits for {plural(result.waiting, 'session')} to end.")
         if result.stopped:
-            say(f"Rule {result.name} was stopped in {plural(result.stopped, 'session')} as a runaway.")
+            say(f"Rule {result.name} was stopped in {plural(result.stopped, 'session')}.")
 
 
 def _print(trial: "Trial", results: "list[RuleResult]") -> None:

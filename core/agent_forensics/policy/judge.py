@@ -31,7 +31,7 @@ class Judge:
     def __init__(self, source: Source, policy: Policy, places: Collection[int]) -> None:
         self._policy, self._walk = policy, Walk(source)
         self._frames = {place: Frame(self._walk, FIRST_ALLOWANCE) for place in places}
-        self._paid_to: Counter[int] = Counter()
+        self._paid_to: dict[int, int] = dict.fromkeys(places, 0)
         self.found: list[Finding] = []
         self.checked: Counter[str] = Counter()  # by the rule's name
 
@@ -41,8 +41,8 @@ class Judge:
         walk.extend(operations)
         walk.picker = Picker(walk.source)
         for at, shape in enumerate(walk.shapes[start:], start):
-            for place in concerned(shape):
-                if place in self._frames and (picked := walk.picks(self._policy.rules[place].on, at)):
+            for place, sure in concerned(shape):
+                if place in self._frames and (picked := sure or walk.picks(self._policy.rules[place].on, at)):
                     walk.at = at
                     self._check(place, walk.step(at), picked)
         walk.picker = None
@@ -60,14 +60,16 @@ class Judge:
                 self.found.append(self._violation(rule, step, frame))
         except UndecidedError as error:
             self.found.append(self._undecided(name, step, str(error)))
-        except (RunawayError, RecursionError):
+        except Exception as error:  # whatever goes wrong in one rule, the others go on
             del self._frames[place]
-            said = f"The rule {name} checked no more of this session, as {_STOPPED}."
-            advice = "Compare with == in its filter or exists, or narrow its queries."
+            runaway = isinstance(error, RunawayError)
+            why = _STOPPED if runaway else f"it raised {type(error).__name__}: {error}"[:200]
+            said = f"The rule {name} checked no more of this session, as {why}."
+            advice = "Compare with == in its filter or exists, or narrow its queries." * runaway
             stop = Broken(self._walk.source.session.facts).finding(
-                "LOW", step.operation, said, subject=name, advice=advice, detector=name, error=_STOPPED
+                "LOW", step.operation, said, subject=name, advice=advice, detector=name, error=why
             )
-            self.found += self._undecided(name, step, _STOPPED), stop
+            self.found += self._undecided(name, step, why), stop
 
     def _violation(self, rule: Rule, step: Step, frame: Frame) -> Finding:
         written = rule.written

@@ -1,5 +1,6 @@
 """Compiles the rules of a configuration, and says where a mistake is."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
@@ -39,9 +40,10 @@ class Policy:
         self.reads_tags = any(rule.reads_tags for rule in rules)
         self.concerned = lru_cache(maxsize=4096)(self._concerned)
 
-    def _concerned(self, shape: Shape) -> list[int]:
-        """The rules that may be about an operation of this shape."""
-        return [at for at, rule in enumerate(self.rules) if rule.on.by_shape(shape) is not False]
+    def _concerned(self, shape: Shape) -> list[tuple[int, bool]]:
+        """The rules that may be about an operation of this shape, and whether each is sure to be."""
+        answers = enumerate(rule.on.by_shape(shape) for rule in self.rules)
+        return [(place, bool(answer)) for place, answer in answers if answer is not False]
 
 
 def compile_rules(config: Config) -> Policy:
@@ -88,7 +90,7 @@ class _Builder:
             selector = selector_of(query)
         except QueryError as error:
             raise MistakeError(str(error), source, start + error.start) from None
-        self._reads_tags |= selector.reads_tags
+        self._reads_tags |= bool(selector.tag_terms)
         self._selectors.append(selector)
         return selector
 
@@ -134,9 +136,8 @@ def _placing(file: Path | None, owners: dict[str, str]) -> Iterator[None]:
         with suppress(OSError, ValueError):
             # TOML's parser keeps no positions. An expression with TOML's escapes in it is not found.
             text = file.read_text(encoding="utf-8-sig") if file else ""
-            ends = (text.find(source + quote) for quote in "'\"")
-            line, column = _line_and_column(text, min(end for end in ends if end >= 0) + at)
-            place = f":{line}:{column}"
+            if found := re.search(rf"""= *['"]+\n?({re.escape(source)})['"]""", text):
+                place = ":{}:{}".format(*_line_and_column(text, found.start(1) + at))
         line, column = _line_and_column(source, at)
         within = f"line {line}, column {column}" if "\n" in source.strip() else f"column {column}"
         near = " ".join(source[at : at + 30].split())

@@ -8,6 +8,7 @@ from agent_forensics.policy.cel.series import Hole
 from agent_forensics.policy.steps import Source, missing_from
 from agent_forensics.query.language import QueryError, parse
 from agent_forensics.query.matching import Test, matcher
+from agent_forensics.query.session_terms import holds, resolved
 from agent_forensics.query.tree import (
     And,
     HasFinding,
@@ -47,10 +48,12 @@ class Selector:
             )
         if parse(text, now=1).root != self.query.root:
             raise QueryError("a rule holds at any time, so since and until need a date", 0, 1)
-        self.reads_tags, self.reads_text = HasTag in kinds, Text in kinds
+        self.tag_terms = [term for term, _ in terms(self.query.root) if isinstance(term, HasTag)]
+        self.reads_text = Text in kinds
         self.by_shape = lru_cache(_REMEMBERED_SHAPES)(self._by_shape)
 
-    def _by_shape(self, shape: Shape) -> bool | None:
+    def _by_shape(self, shape: Shape, tags_met: frozenset[Node] | None = None) -> bool | None:
+        """None where the shape, and any terms about tags that are known to be met, do not settle it."""
         kind, name, status, agent = shape
         tool = name if kind == "tool" else None
         columns = {"operation": operation_name(kind), "tool_name": tool, "status": status, "agent_id": agent}
@@ -58,11 +61,9 @@ class Selector:
         def term(node: Node) -> bool | None:
             if isinstance(node, Name) and node.column in columns:
                 return node.covers(columns[node.column])
-            return (
-                columns[node.column] in node.values
-                if isinstance(node, OneOf) and node.column in columns
-                else None
-            )
+            if isinstance(node, OneOf) and node.column in columns:
+                return columns[node.column] in node.values
+            return node in tags_met if isinstance(node, HasTag) and tags_met is not None else None
 
         return _settled(self.query.root, term)
 
@@ -75,10 +76,15 @@ class Picker:
 
     def __init__(self, source: Source) -> None:
         self._session = source.session
+        self._labels = Labels(self._session.tags)
         self._tests: dict[Node, Test] = {}
+        self._tags_met: dict[Selector, frozenset[Node]] = {}
 
     def picks(self, selector: Selector, operation: Operation, shape: Shape) -> bool | Hole:
-        if (known := selector.by_shape(shape)) is not None:
+        if selector not in self._tags_met:
+            met = (term for term in selector.tag_terms if holds(term, self._labels, "ok"))
+            self._tags_met[selector] = frozenset(met)
+        if (known := selector.by_shape(shape, self._tags_met[selector])) is not None:
             return known
         if selector.reads_text and (why := missing_from(operation, operation.start, operation.end)):
 
@@ -91,7 +97,11 @@ class Picker:
 
     def _test(self, node: Node) -> Test:
         if node not in self._tests:
-            self._tests[node] = matcher(self._session, Query("", node), Labels(self._session.tags))
+            # Left to itself, `matcher` would ask for the verdict, which is what is being worked out.
+            key = self._session.id
+            self._tests[node] = matcher(
+                self._session, resolved(Query("", node), {key: self._labels}, {key: "ok"})
+            )
         return self._tests[node]
 
 

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from agent_forensics.analysis.assessment import Session
+from agent_forensics.analysis.rules.broken import Broken
 from agent_forensics.analysis.rules.policy import Undecided, Violated
 from agent_forensics.model.findings import Finding
 from agent_forensics.policy.judge import Judge
@@ -69,7 +70,7 @@ class PolicySession(Session):
     def _by_policy(self) -> list[Finding]:
         found = [finding for judge in self.judges() for finding in judge.found]
         # What a rule made of a step with its content outranks what it can make of it without.
-        kinds = Violated.type, Undecided.type, "DETECTOR_ERROR"
+        kinds = Violated.type, Undecided.type, Broken.type
         kept = {(finding.subject, finding.step) for finding in self.preserved if finding.type in kinds}
         return (
             [finding for finding in found if (finding.subject, finding.step) not in kept] if kept else found

@@ -29,6 +29,8 @@ class Walk:
         return self._steps[at]
 
     def picks(self, selector: Selector, at: int) -> bool | Hole:
+        if (known := selector.by_shape(self.shapes[at])) is not None:
+            return known
         assert self.picker
         return self.picker.picks(selector, self.operations[at], self.shapes[at])
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from agent_forensics.analysis.assessment import Session
+from agent_forensics.analysis.rules.policy import Undecided
 from agent_forensics.casefile import Casefile
 from agent_forensics.retention import scrub, sweep
 from agent_forensics.retention.archive import Archive
@@ -87,7 +88,9 @@ def plan_prune(
             why = "a recent import"
         if not why:
             session = casefile.session(session_id)
-            if session.all_findings() and open_findings(casefile, session):
+            found = open_findings(casefile, session) if session.all_findings() else ()
+            # An earlier prune leaves steps that a rule cannot judge, and must not stop the next one.
+            if any(finding.type != Undecided.type for finding in found):
                 why = "an open incident"
         if why:
             plan.kept[session_id] = why

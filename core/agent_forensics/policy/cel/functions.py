@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache, reduce
+from posixpath import normpath
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -78,8 +79,6 @@ def _matches(text: str, pattern: str) -> bool:
 
 
 def _glob(path: str, glob: str) -> bool:
-    from posixpath import normpath
-
     return _matches(normpath(path.replace("\\", "/")), _glob_of(glob))
 
 
@@ -89,11 +88,11 @@ def _text_test(test: Callable[[str, str], bool]) -> Callable[[Frame, Any, Any], 
             return True
         if "[" not in text or not PLACEHOLDER.search(text):
             return False
-        if len(part) < 500 and any(each in text.casefold() for each in stand_ins(part)):
-            return any(test(text.casefold(), each) for each in stand_ins(part))
+        if len(part) < 500 and (whole := stand_ins(part)):
+            return any(each in text.casefold() and test(text.casefold(), each) for each in whole)
         # What a masked address ends with is unknown, and "no" would be a guess.
-        if PLACEHOLDER.fullmatch(text) and "[" not in part[:3] and ("@" in part or "." in part):
-            raise MisfitError(f"cannot look inside {described(text)}")
+        if ("@" in part and "[EMAIL:" in text) or ("." in part and PLACEHOLDER.fullmatch(text)):
+            raise MisfitError("cannot look inside a masked value")
         return False
 
     return run

@@ -42,11 +42,18 @@ class Macro:
             self._guards = [compile_body(guard) for guard in guards]
 
     def __call__(self, frame: Frame) -> Any:
-        items, kind = self._target(frame), self._kind
+        items = self._target(frame)
+        if self._sides and type(items) is View and items.length:
+            items = self._narrowed(frame, items)
+        if type(items) is View and not items.length:
+            return items if self._kind in ("filter", "map") else self._kind == "all"
+        return self._apply(frame, items)
+
+    def _apply(self, frame: Frame, items: Any) -> Any:
+        kind = self._kind
         node, body, text, bound = self._node, self._body, self._text, frame.bound
 
         def value(item: Any) -> Any:
-            frame.spend(1)
             bound[node] = item
             return body(frame)
 
@@ -54,18 +61,18 @@ class Macro:
             return truth(value(item), text)
 
         if type(items) is View:
-            items = self._narrowed(frame, items) if self._sides else items
             key = self, items.series, *[_memo_key(frame, part) for part in self._outside]
             if kind in ("all", "exists"):
                 search = frame.memos.get(key) or frame.memos.setdefault(key, Search())
                 return search.any(frame, items, test) is (kind == "exists")
             series = frame.memos.get(key) or frame.memos.setdefault(key, Series())
             made = series.follow(
-                items, value if kind == "map" else lambda each: each if test(each) else LEFT_OUT
+                frame, items, value if kind == "map" else lambda each: each if test(each) else LEFT_OUT
             )
             return made.size(frame) == 1 if kind == "exists_one" else made
         if type(items) not in (list, dict):
             raise UndecidedError(f"{node.parts[0].text} is {described(items)}, not a list")
+        frame.spend(len(items))
         if kind == "map":
             return [value(item) for item in items]
         if kind in ("all", "exists"):
@@ -78,7 +85,7 @@ class Macro:
 
         def item_key(item: Any) -> Hashable:
             frame.bound[self._node] = item
-            if any(_attempt(frame, guard) is False for guard in self._guards):
+            if self._guards and any(_attempt(frame, guard) is False for guard in self._guards):
                 return LEFT_OUT
             return key_of(frame, own(frame))
 
@@ -88,7 +95,7 @@ class Macro:
         key = self, items.series, Lookup
         lookup: Lookup = frame.memos.get(key) or frame.memos.setdefault(key, Lookup())
         lookup.take(items, item_key)
-        return lookup.group(items, key_of(frame, wanted), alike=self._alike)
+        return lookup.group(frame, items, key_of(frame, wanted), alike=self._alike)
 
     def _variables(self, node: Node) -> set[str]:
         """The names that a part takes from around it."""

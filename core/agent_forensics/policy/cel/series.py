@@ -4,6 +4,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
+import msgspec
+
 from agent_forensics.policy.cel.frame import Frame, Record, UndecidedError
 
 LEFT_OUT = object()
@@ -40,11 +42,12 @@ class Series:
         return View(self, bisect_left(self.origins, origin))
 
     def follow(
-        self, source: "View", make: Callable[[Any], Any], places: Iterable[int] | None = None
+        self, frame: Frame, source: "View", make: Callable[[Any], Any], places: Iterable[int] | None = None
     ) -> "View":
         """Takes in what `make` gives for each new item of a source, or for those at some places."""
         items, records = source.series.items, source.series.records
         for at in range(self.read, source.length) if places is None else places:
+            frame.spend(1)
             try:
                 made = items[at] if type(items[at]) is Hole else make(items[at])
             except UndecidedError as error:
@@ -55,7 +58,7 @@ class Series:
         return self.before(source.length)
 
 
-class View(NamedTuple):
+class View(msgspec.Struct, frozen=True):
     """The start of a series, as a list that runs backwards: item 0 is the last that it holds."""
 
     series: Series
@@ -82,8 +85,8 @@ class View(NamedTuple):
     def fold(self, frame: Frame, combine: Callable[[Any, Any], Any], start: Any) -> Any:
         """Combines all the items, in the series' order."""
         totals = frame.memos.setdefault((combine, self.series), [start])
-        for item in self.series.items[len(totals) - 1 : self.size(frame)]:
-            totals.append(combine(totals[-1], item))
+        for at in range(len(totals) - 1, self.size(frame)):
+            totals.append(combine(totals[-1], self.series.items[at]))
         return totals[self.length]
 
     def holds(self, frame: Frame, keys: Iterable[Hashable], key_of: Callable[[Frame, Any], Hashable]) -> bool:
@@ -123,11 +126,13 @@ class Lookup:
                 self._unknown.append(at)
             self._read = at + 1
 
-    def group(self, source: View, key: Hashable, *, alike: bool) -> View:
+    def group(self, frame: Frame, source: View, key: Hashable, *, alike: bool) -> View:
         """The items that have a key, or may have it.
 
         If those whose key is unknown are all `alike` to the caller, the two ends of a run stand for it.
         """
+        if key not in self.places and not self._unknown:
+            return View(source.series, 0)
         group = self._groups.get(key) or self._groups.setdefault(key, Series())
         known, unknown, start = self.places.get(key, []), self._unknown, group.read
         places: list[int] = []
@@ -135,7 +140,7 @@ class Lookup:
             run = range(bisect_left(unknown, start), bisect_left(unknown, at))
             places += [unknown[each] for each in (run[:: max(len(run) - 1, 1)] if alike else run)]
             places.append(start := at)
-        return group.follow(source, lambda item: item, places[:-1])
+        return group.follow(frame, source, lambda item: item, places[:-1])
 
 
 class Search:
@@ -150,7 +155,7 @@ class Search:
 
     def any(self, frame: Frame, view: View, test: Callable[[Any], bool]) -> bool:
         if self._found is None or self._found >= view.length:
-            self._scan(view, test)
+            self._scan(frame, view, test)
         if self._found is not None and self._found < view.length:
             frame.proof.append(view.series.records[self._found])
             return True
@@ -158,9 +163,10 @@ class Search:
             raise UndecidedError(self._doubt[1])
         return False
 
-    def _scan(self, view: View, test: Callable[[Any], bool]) -> None:
+    def _scan(self, frame: Frame, view: View, test: Callable[[Any], bool]) -> None:
         items, doubt = view.series.items, None
         for at in range(view.length - 1, self._cleared - 1, -1):
+            frame.spend(1)
             try:
                 if type(items[at]) is Hole:
                     doubt = at, items[at].why
