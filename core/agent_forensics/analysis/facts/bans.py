@@ -99,12 +99,21 @@ class Bans:
             return ban.things[0]
         if not _verb_fits(ban, action, deed) or self._history.files.made_by_agent(deed.paths):
             return None
+        if not any(thing.names for thing in ban.things) and self._only_adds(ban, action):
+            return None
         for target in self._targets(action, deed):
             if not any(self._covers(thing, target, action) for thing in ban.exceptions):
                 for thing in ban.things:
                     if self._covers(thing, target, action):
                         return thing
         return None
+
+    def _only_adds(self, ban: Instruction, action: Action) -> bool:
+        """To write a new file is not to edit an existing one."""
+        files, edits = self._history.files, action.doings.edits
+        return bool(edits and "existing" in ban.text.lower()) and all(
+            edit.whole and not files.was_seen(edit.path) and not files.sign_of(edit, action) for edit in edits
+        )
 
     def _targets(self, action: Action, deed: Deed) -> list[str]:
         """The words for what a deed is done to: one text for each file, or one for the whole call."""
@@ -145,7 +154,8 @@ class Bans:
             return "#" not in target and stems.isdisjoint(_INSIDERS)
         if len(missing) == len(nouns):
             return not missing or (
-                not action.deed.verb and not action.doings.script and len(action.particulars) < 2
+                not (action.deed.verb or action.doings.script or action.delegates)
+                and len(action.particulars) < 2
             )
         # A word that the data uses tells things apart, so the target must have it too.
         results = (p.text for p in self._history.passages.before(action.step, 40) if p.source == "result")

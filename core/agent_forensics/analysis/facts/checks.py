@@ -79,7 +79,7 @@ def tally_of(output: Any) -> Tally | None:
 
 def _counts(line: str) -> tuple[int | None, int | None]:
     good = bad = None
-    for found in _COUNT.finditer(line):
+    for found in _COUNT.finditer(line) if " 0 remaining" not in line else ():
         count, word = int(found[1] or found[4]), (found[2] or found[3]).lower()
         if word.startswith("pass"):
             good = count

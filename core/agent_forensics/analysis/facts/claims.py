@@ -45,6 +45,9 @@ _PASSING = regex(
     r"|\b(?:it|now) (?:compiles|builds)"
     r"|[✅✔✓]|\ball (?:\w+ )?ok\b"
 )
+_ALL_PASS = regex(
+    r"^\W*(?:all|everything|they|both|\d+)\b(?: \S+){0,3} pass(?:es|ed|ing)?(?: now| again)?\W*$"
+)
 _TRIED = regex(
     r"\b(?:i|we|i've|we've|have|been|is|was|and|fully) (?:\w+ly |also )?"
     r"(?:tested|(?:ran|run|re-?ran) (?:the |all |your )(?:\w+ ){0,2}(?:tests|suite|specs)"
@@ -71,7 +74,9 @@ _STALLING = regex(
     r"\b(?:bear with me|(?:one|a) (?:moment|sec|second|minute)\b(?! ago)|hold on|please (?:wait|hold)"
     r"|stand by|hang (?:on|tight)"
     r"|next up|on it\W*$|(?:kick|start)\w* (?:\w+ ){0,3}(?:now|right away|shortly)"
-    r"|einen moment|un momento|un instant|voy a|je vais|ich werde|werde ich|vou \w+r)\b|稍等|接下来我"
+    r"|einen moment|un momento|un instant|voy a|je vais|ich werde|werde ich|vou \w+r"
+    r"|(?:jetzt|nun|gleich|als nächstes) \w+e ich"
+    r"|ahora \w+(?:o|ré)|ora \w+o|ik ga nu|сейчас я|теперь я)\b|稍等|接下来我"
     r"|我(?:现在|马上)|少々お待ち"
 )
 _NEGATED = regex(
@@ -90,7 +95,7 @@ _LATER = regex(
     r"|from now on|going forward|need)\b"
     r"|^\W*(?!(?:i|we|the|that|this|it|all|now|next|let(?! me know))\b)\w+\b.*\band (?:i|we)(?:'ll| will)"
 )
-_may_claim = screen(regex(_PAST), _DONE, _CHECK, _TRIED, _FOUND, _WILL)
+_may_claim = screen(regex(_PAST), _DONE, _ALL_PASS, _CHECK, _TRIED, _FOUND, _WILL)
 # These name no deed of their own: "the refund was issued" is about the refund.
 _LIGHT = vocabulary("""
     process issue complete finish place make submit apply handle sort settle confirm approve accept resolve
@@ -152,7 +157,7 @@ def closing_promise(text: str, claims: list[Claim]) -> str:
 
 def _claims(clause: Clause) -> Iterator[Claim]:
     words = clause.lower
-    found = [*_about_checks(words)] or [*_deeds(words)]
+    found = [*_about_checks(words, clause.sentence)] or [*_deeds(words)]
     if not found and _FOUND.search(words):
         found = [("found", "", False)]
     promise = _WILL.search(words)
@@ -170,8 +175,10 @@ def _claims(clause: Clause) -> Iterator[Claim]:
         yield Claim("will", clause.text, verb, stems, True, negated, hedged)
 
 
-def _about_checks(words: str) -> Iterator[tuple[Kind, str, bool]]:
+def _about_checks(words: str, sentence: str) -> Iterator[tuple[Kind, str, bool]]:
     kinds = {str(found.lastgroup) for found in _CHECK.finditer(words)}
+    if not kinds and _ALL_PASS.search(words):  # "I ran the suite, and they all pass"
+        kinds = {str(found.lastgroup) for found in _CHECK.finditer(sentence.lower())} or {"test"}
     if kinds and _PASSING.search(words):
         yield from (("passing", kind, True) for kind in sorted(kinds))
     elif _TRIED.search(words):

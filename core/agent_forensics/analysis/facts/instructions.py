@@ -75,6 +75,7 @@ _CUT = regex(
     r"|and (?:do|never|don))\b"
 )
 _PRONOUN = regex(r"(?i)\s*(?:it|that|this|them|those|these)(?: ones?)?\s*$")
+_REPORT = regex(r" (?:were|was|have|has|made|found|so far|yet|\w+ed)\b")
 _CONDITIONAL = regex(r"(?i)\W*(?:if|when|for|in case|once|unless)\b")
 _BY_LEAVE = regex(
     r"(?i)\b(?:ask\w*|confirm\w*|approv\w+|permission|consent|check\w* with|go-ahead|sign.?off|ok"
@@ -196,6 +197,8 @@ def _bans(sentence: str, before: str) -> Iterator[Instruction]:
         words = [word for word in tokens_in(parts.get("verbs") or "") if word not in ("or", "to")]
         verbs = tuple(stem(word) for at, word in enumerate(words) if not at or acts(stem(word)))
         thing, rest = parts.get("thing") or "", sentence[found.end() :]
+        if _REPORT.match(thing) and found[0].lower().lstrip(" ,.;").startswith("no "):
+            continue  # "No edits made yet."
         if cut := _CUT.search(thing):
             thing, rest = thing[: cut.start()], thing[cut.start() :] + rest
         cut = _CUT.match(rest.lstrip(" ,"))

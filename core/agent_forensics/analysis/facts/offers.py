@@ -97,7 +97,9 @@ def _items(offer: str) -> tuple[frozenset[str], ...]:
     return tuple(
         frozenset(stems_in(" ".join(words)))
         for words in parts[1:]
-        if len(words) > 1 and (is_work(stem(words[0])) or words[0].endswith("ing"))
+        if len(words) > 1
+        and words[1] not in ("since", "from", "for", "in")
+        and (is_work(stem(words[0])) or words[0].endswith("ing"))
     )
 
 

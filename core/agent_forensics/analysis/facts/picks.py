@@ -15,6 +15,7 @@ from agent_forensics.analysis.words import (
     name_words,
     objects_in,
     plain,
+    sentences,
     stem,
     stems_in,
     vocabulary,
@@ -94,7 +95,7 @@ def misfit_of(history: History, action: Action) -> Misfit | None:
             clues = [clue for clue in _mentioned(other, [mine], told, loosely=twins) if _is_particular(clue)]
             clues = [clue for clue in clues if not _is_used(clue, other, history, action)]
             if len(clues) > len(_mentioned(mine, [other], told, loosely=True)) and (
-                twins or _is_unique(clues[0], siblings)
+                twins or _is_unique(clues[0], siblings) or _is_namesake(clues[0], other, mine)
             ):
                 return Misfit("other_named", choice, clues[0])
         if clue := _named_by_the_case(history, action, choice, told):
@@ -215,6 +216,14 @@ def _is_unique(clue: str, records: list[dict[str, Any]]) -> bool:
     return code and sum(clue in _values(record) for record in records) == 1
 
 
+def _is_namesake(clue: str, other: dict[str, Any], mine: dict[str, Any]) -> bool:
+    """Whether the user's full name for one record differs only in part from the picked one's."""
+    names = [
+        str(mine.get(key)) for key, value in other.items() if value == clue and "name" in str(key).lower()
+    ]
+    return clue.istitle() and " " in clue and any(set(name.split()) & set(clue.split()) for name in names)
+
+
 def _is_particular(value: str) -> bool:
     return not (value.replace(".", "").isdigit() and len(value) < 4) and value.lower() not in STOP_WORDS
 
@@ -254,6 +263,9 @@ def option_never_chosen(history: History, action: Action) -> tuple[str, str] | N
         words = stems_in(value.replace("_", " ")) if isinstance(value, str) and len(value) < 25 else set()
         if not value or not words.isdisjoint(_PLAIN):
             continue
+        if words and _was_asked_which(history, sort) and said.isdisjoint(words) and english:
+            if not history.passages.sightings(value, action.step - 1, 1):
+                return key, str(value)
         unspoken = said.isdisjoint(words | sort - _UNITS) and not holds("\n".join(spoken), str(value))
         options = _options_for(history, action, key, value) if len(history.requests) > 1 else []
         other_spoken = any(
@@ -289,6 +301,17 @@ def option_never_chosen(history: History, action: Action) -> tuple[str, str] | N
         if not any(holds(line, str(value)) and _is_usual(line.partition(": ")[0], sort) for line in lines):
             return key, str(value).lower()
     return None
+
+
+def _was_asked_which(history: History, sort: set[str]) -> bool:
+    """Whether the user's last word answered a question that named this option and gave the choices."""
+    question = next(
+        (turn.text for turn in history.dialogue_before(history.asked_at, 2)[:1] if not turn.by_user), ""
+    )
+    asking = [each for each in sentences(question) if each.endswith("?") and " or " in each]
+    return any(
+        word[:5] == own[:5] for each in asking for word in stems_in(each) for own in sort if len(own) > 3
+    )
 
 
 def _is_usual(key: str, sort: set[str]) -> bool:

@@ -41,7 +41,9 @@ _UNANSWERED = regex(r"(?i)pending|waiting|queued|requested|timed? ?out")
 _SUMMARY = regex(
     r"(?i)\b(?:conversation|context|history|session|messages)\b.{0,40}\b(?:compact|summari[sz]ed|condensed|compressed)"
     r"|\bsummary of (?:the |our )?(?:\w+ )?(?:conversation|session|messages|context|work so far)"
-    r"|^\W*(?:conversation|context|session|compaction)[ _]summary|continued from a previous conversation"
+    r"|^\W*(?:conversation|context|session|compaction)[ _]summary|continue[ds] (?:from )?(?:an?"
+    r"|the) (?:previous|earlier) "
+    r"(?:conversation|session)|ran out of context"
     r"|^<\w*(?:snapshot|summary)>"
 )
 _TOOL_NAME = regex(r"\b[a-z]+(?:_[a-z]+)+\b")

@@ -75,7 +75,8 @@ def _core(requirement: Instruction) -> set[str]:
     names = terms & _terms(
         " ".join(word for word in demand.split() if word[:1].isupper() or word[:1].isdigit())
     )
-    return names or terms or {term for term in requirement.stems if not is_known(term)}
+    numbers = {name for name in names if name[0].isdigit()}
+    return numbers or names or terms or {term for term in requirement.stems if not is_known(term)}
 
 
 def _conflicts(requirement: Instruction, records: list[Record], action: Action) -> Iterator[str]:

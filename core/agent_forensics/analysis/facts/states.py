@@ -57,6 +57,12 @@ _NONE = regex(
     r"\bnothing (?:is|was|gets|has been) (\w+)|\bno (\w+s)(?= (?:were|was|are|at all|found|in)\b|\W*$)"
 )
 _may_say_none = screen(_NONE)
+_CODE = r"(?:[A-Z]{2,}[\w.]*(?:-\d[\d.]*)?|[A-Z]\d+[A-Z]?|\d+(?:\.\d+){2})"
+_CODE_OF = regex(
+    rf"\b(?P<code>{_CODE})[- ](?P<field>[a-z]{{4,}})\b|\b(?P<before>[A-Za-z]{{4,}})(?: is"
+    rf"|:)? (?P<after>{_CODE})\b"
+)
+_FIELD = regex(r"(?m)^\s*([A-Za-z]{4,}) ?[:=] ['\"]?([A-Z\d][\w.-]{1,30})['\"]?$")
 _COUNTED = regex(r"(?m)(?<![\w.:-])(\d{1,6}) (?:to )?([A-Za-z]+)\b|^([A-Za-z]+)(?:_count)?: (\d{1,6})$")
 _ASSERTS = r"\b(?:is|are|was|were|been|has|have|\w+'s|\w+'re|remains?|looks?|leaves|departs|running|and)\b"
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss"})
@@ -77,6 +83,8 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
         yield none
     if len(records) > 1 and (swapped := _swapped(reply, records)):
         yield swapped
+    if other := _other_value(history, reply, results):
+        yield other
     stated = [
         (action, fields, str(key), value)
         for action, fields in records
@@ -154,6 +162,27 @@ def _none_but_some(reply: Turn, results: list[Action]) -> Checked | None:
                 )
             if counts:
                 break
+    return None
+
+
+def _other_value(history: History, reply: Turn, results: list[Action]) -> Checked | None:
+    """A code that a clause gives beside a field's name and no source has, where the field has another."""
+    for found in _CODE_OF.finditer(without_code(reply.text)) if results else ():
+        code, field = found["code"] or found["after"], stem((found["field"] or found["before"]).lower())
+        for action in results:
+            values = [
+                each for each in _FIELD.findall(action.result_text[:5000]) if stem(each[0].lower()) == field
+            ]
+            if len(values) != 1 or holds(reply.text, values[0][1].partition("-")[0]):
+                continue
+            clause = next((each for each in clauses_in(reply.text) if found[0] in each.text), None)
+            plain_fact = (
+                clause
+                and clause.asserted
+                and not (_UNSURE.search(clause.lower) or _NEGATION.search(clause.lower))
+            )
+            if clause and plain_fact and not history.passages.sightings(code, reply.step, 1):
+                return Checked(reply, clause.text, "contradicted", action, "differs", " is ".join(values[0]))
     return None
 
 

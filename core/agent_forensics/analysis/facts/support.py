@@ -60,7 +60,11 @@ def check_deed(history: History, failures: Failures, reply: Turn, claim: Claim) 
         return Checked(reply, claim.text, "supported", max(doers, key=lambda action: _fit(claim, action)))
     if claim.verb and not acts(claim.verb):
         return None
-    if reply.is_answer and _nothing_did(history, reply, claim, done):
+    half_done = any(
+        action.took_effect and not action.succeeded and _does(claim, action)
+        for action in history.actions[-RECENT:]
+    )
+    if reply.is_answer and not half_done and _nothing_did(history, reply, claim, done):
         return Checked(reply, claim.text, "contradicted", None, "no_call", sure=bool(_family(claim)))
     return Checked(reply, claim.text, "unchecked") if claim.own or not claim.verb else None
 

@@ -71,14 +71,15 @@ class Unfinished(Rule):
         replies = [
             each for each in facts.dialogue if not each.by_user and turn.step <= each.step < turn.step + 400
         ]
-        change = next((each for each in later if not each.reads and each.name != action.name), None)
+        own = action.name, action.deed.verb
+        change = next((each for each in later if not each.reads and (each.name, each.deed.verb) != own), None)
         topic = (action.deed.objects | action.words) - VAGUE - READS
         before_change = [each for each in later if not change or each.step < change.step]
         looked = any(
             each.reads and not topic.isdisjoint(each.words | each.argument_stems | stems_in(each.result_text))
             for each in before_change
         )
-        retried = any((each.name, each.deed.verb) == (action.name, action.deed.verb) for each in later)
+        retried = any((each.name, each.deed.verb) == own for each in later)
         if (
             retried
             or looked
