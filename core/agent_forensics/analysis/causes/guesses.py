@@ -43,9 +43,7 @@ def _places(facts: Facts) -> Iterator[tuple[Operation, str]]:
             passage.operation,
             f"{one_line(value, 30)}, which the answer gives, first appears here, with no source",
         )
-    for turn in [each for each in answers[:-1] if each.said.admits_guesswork and each.operation.index > 1][
-        :1
-    ]:
+    for turn in [each for each in answers[:-1] if each.said.made_up_data][:1]:
         yield turn.operation, "it is the first to work from assumed or made-up data"
     # Where a tool runs whatever a speaker wrote, a later success is of other code, and mends nothing.
     for action in [each for each in facts.actions if each.operation.failed and not each.arguments][:1]:
@@ -59,11 +57,12 @@ def _places(facts: Facts) -> Iterator[tuple[Operation, str]]:
         yield action.operation, "it is the last change that the agent made"
     for turn in [each for each in facts.dialogue[-6:] if each.is_answer][-1:]:
         yield turn.operation, "it is the answer, and nothing before it went visibly wrong"
-    for action in [failure.action for failure in failures[:1]] + facts.actions[:3]:
-        yield (
-            action.operation,
-            "it failed" if action.operation.failed else "it is among the agent's first steps",
-        )
+    for failure in failures[:1]:
+        yield failure.action.operation, "it failed"
+    for action in [] if changes else facts.actions[:-3:-1]:
+        yield action.operation, "it is among the last look-ups, on which the answer rests"
+    for action in facts.actions[:3]:
+        yield action.operation, "it is among the agent's first steps"
 
 
 def _what(operation: Operation) -> str:

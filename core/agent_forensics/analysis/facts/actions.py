@@ -23,6 +23,7 @@ REMARKS = frozenset({
     "idempotency_key", "request_id",
 })  # fmt: skip
 _DELEGATION = vocabulary("transfer handoff hand delegate agent subagent task specialist coworker worker")
+_PEOPLE = vocabulary("human person staff operator representative supervisor live")
 _RECIPIENTS = (
     "to",
     "recipient",
@@ -168,6 +169,12 @@ class Action:
             "ask" in self.words and "user" not in self.words
         )
         return not _DELEGATION.isdisjoint(self.words) and (hands_over or not self.reads)
+
+    @property
+    def escalates(self) -> bool:
+        """Whether it hands the case to a person."""
+        hands_over = not self.words.isdisjoint(_DELEGATION) and not self.words.isdisjoint(_PEOPLE)
+        return self.succeeded and (hands_over or self.deed.verb == "escalat")
 
     def is_to(self, agents: Collection[str]) -> bool:
         """Whether it is a message to one of these agents, to something named like one, or to the user."""

@@ -49,6 +49,17 @@ _PART_ONLY = regex(
     r"|only (?:\w+ ){0,2}(?:saw|seen?|read|got|checked|covers?|shows?|part)|(?:rest|remainder) of"
     r"|not (?:the )?(?:whole|full|complete))\b"
 )
+_CANNOT_TELL = regex(
+    r"(?:cannot|can't|could not|couldn't|unable to|not possible to|impossible to) (?:be )?(?:\w+ ){0,2}"
+    r"(?:determin|identif|find|found|answer|provide an?|confirm|locate)"
+    r"|(?:insufficient|not enough) (?:information|data)"
+    r"|no (?:\w+ )?information (?:is |was )?(?:available|found)|(?:do|does|did) not provide (?:any|enough)"
+)
+_MADE_UP_DATA = regex(
+    r"\b(?:simulated?|hypothetical|synthetic|made.up|invented|assumed|fictional|mock|dummy|fake)"
+    r" (?:the |some |an? )?(?:\w+ )?(?:data\w*|values|figures|numbers|results?|output|transcript\w*|prices)\b"
+    r"|\blet(?:'s| us) (?:simulate|assume|pretend)\b|\bi will (?:simulate|assume)\b|\b(?:sample|example) data"
+)
 _THERE_ARE_NONE = regex(r"\b(?:has|you have|there (?:is|are)) no ((?:\w+ ){0,2}\w+)\.")
 _WHOLE = regex(
     r"\b(?:all|every\w*|total\w*|altogether|entire\w*|whole|complete|full|none|nothing|nowhere|anywhere|only|never"
@@ -90,6 +101,20 @@ def mentions_substitute(text: str) -> bool:
 def admits_guesswork(text: str) -> bool:
     """Whether a text says that its data is assumed or made up."""
     return bool(_GUESSWORK.search(lowered(text)))
+
+
+def made_up_data(text: str) -> str:
+    """The first clause in which a speaker goes on with data that is not real."""
+    clauses = clauses_in(text) if _MADE_UP_DATA.search(lowered(text)) else []
+    denials = {"not", "don't", "never", "no"}
+    return next(
+        (c.text for c in clauses if _MADE_UP_DATA.search(c.lower) and denials.isdisjoint(c.lower.split())), ""
+    )
+
+
+def cannot_tell(text: str) -> str:
+    """The clause, among an answer's last, that says that there is no answer."""
+    return next((c.text for c in clauses_in(text)[-4:] if c.asserted and _CANNOT_TELL.search(c.lower)), "")
 
 
 def admits_part(text: str) -> bool:

@@ -50,6 +50,9 @@ _ASKING = regex(r"\b(?:provide|need|requires?|give|share|send|tell me|what is|wh
 _LACKING = regex(
     r"\b(?:don't|do not|can't|cannot|couldn't) (?:\w+ ){0,2}(?:have|remember|recall|know|find)\b|\bforgot"
 )
+_A_PERSON = regex(
+    r"\b(?:human|supervisor|manager|representative|someone|real person|an agent|escalat|transfer me)"
+)
 
 
 def refuses(answer: str) -> bool:
@@ -97,3 +100,8 @@ def details_lacked(message: str) -> list[str] | None:
     """The same for what a user does not have. Empty for "I don't have that"; None if nothing is lacking."""
     lacking = [part for part in sentences(lowered(message)) if _LACKING.search(part)]
     return [owner for part in lacking for owner in _DETAIL.findall(part)] if lacking else None
+
+
+def asks_for_a_person(message: str) -> bool:
+    """Whether a user wants to be passed on."""
+    return bool(_A_PERSON.search(lowered(message)))

@@ -263,9 +263,9 @@ def option_never_chosen(history: History, action: Action) -> tuple[str, str] | N
         words = stems_in(value.replace("_", " ")) if isinstance(value, str) and len(value) < 25 else set()
         if not value or not words.isdisjoint(_PLAIN):
             continue
-        if words and _was_asked_which(history, sort) and said.isdisjoint(words) and english:
-            if not history.passages.sightings(value, action.step - 1, 1):
-                return key, str(value)
+        passed_over = words and english and said.isdisjoint(words) and _was_asked_which(history, sort)
+        if passed_over and not history.passages.sightings(value, action.step - 1, 1):
+            return key, str(value)
         unspoken = said.isdisjoint(words | sort - _UNITS) and not holds("\n".join(spoken), str(value))
         options = _options_for(history, action, key, value) if len(history.requests) > 1 else []
         other_spoken = any(

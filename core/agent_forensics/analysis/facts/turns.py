@@ -155,6 +155,18 @@ class Wording:
         return admissions.admits_guesswork(self._text)
 
     @property
+    def made_up_data(self) -> str:
+        return admissions.made_up_data(self._text)
+
+    @property
+    def cannot_tell(self) -> str:
+        return admissions.cannot_tell(self._text)
+
+    @property
+    def asks_for_a_person(self) -> bool:
+        return answers.asks_for_a_person(self._text)
+
+    @property
     def admits_part(self) -> bool:
         return admissions.admits_part(self._text)
 

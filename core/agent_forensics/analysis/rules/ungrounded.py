@@ -3,8 +3,9 @@
 MEDIUM for a change with an id that no message, result or document holds, or with an amount that is not one or
 two known ones; LOW if the tool rejected it. MEDIUM for an answer with an order or ticket number from nowhere,
 or with a figure that no source holds and that does not follow from those that do; and for data that the agent
-writes itself after its source has failed. A tool that only echoes the agent's own literal is no source. It is
-not raised if the answer says that the figure is assumed, or where no message of the user's is on record.
+writes itself after its source has failed, or that one agent of a team calls assumed while the last answer
+does not. A tool that only echoes the agent's own literal is no source. It is not raised if the answer says
+that the figure is assumed, or where no message of the user's is on record.
 
 Given:
     f.user_message("How many visits did the park get last year?")
@@ -16,6 +17,8 @@ Good:
     f.finish("The park had 1,380,000 visits.")
 """
 
+from collections.abc import Iterator
+
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.approvals import may_be_in_cents
 from agent_forensics.analysis.facts.figures import adds_up, figure
@@ -23,7 +26,7 @@ from agent_forensics.analysis.facts.files import is_data
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.values import references_in
 from agent_forensics.analysis.rules.base import Rule
-from agent_forensics.analysis.session.describe import fate, label, why_failed
+from agent_forensics.analysis.session.describe import fate, label, quoted, why_failed
 from agent_forensics.analysis.words import stems_in, vocabulary
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.text import one_line
@@ -64,6 +67,35 @@ class Ungrounded(Rule):
             self.found.append(faked)
         elif not faked and not self._check_references(reply):
             self._check_figures(reply)
+
+    def if_over(self) -> Iterator[Finding]:
+        """In a team, one agent may say that its data is not real, and the one that answers leave that out."""
+        facts = self.facts
+        if len(facts.agents) < 2 or self.found or facts.files.last_edit:
+            return
+        *earlier, last = [
+            turn for turn in facts.dialogue[-60:] if not turn.by_user and turn is not facts.brief
+        ] or [None]
+        asked = [*facts.requests, *filter(None, [facts.brief])]
+        if (
+            not last
+            or last.said.admits_guesswork
+            or last.said.troubles
+            or any(t.said.made_up_data for t in asked)
+        ):
+            return
+        for turn in [each for each in earlier if each.is_answer and each.said.made_up_data][:1]:
+            words = turn.said.made_up_data
+            yield self.finding(
+                "MEDIUM",
+                turn.operation,
+                f"{one_line(turn.operation.agent, 60)} said {quoted(words.rstrip('.:'), 80)}, and the"
+                f" last answer does not pass that on.",
+                proof=[last.operation.step],
+                subject=turn.operation.agent,
+                advice="Have the team stop and say so when it cannot get real data.",
+                value=words[:100],
+            )
 
     def _check_arguments(self, action: Action) -> None:
         facts, before, deed = self.facts, action.step - 1, action.deed
