@@ -109,10 +109,10 @@ class Action:
 
     @cached_property
     def flags(self) -> frozenset[str]:
-        """The stems of the options that are switched on."""
-        return frozenset(
-            stem(word) for key, value in self.particulars if value is True for word in name_words(key)
-        )
+        """The stems of the options that are switched on, and of what the result says was also done."""
+        done = [(key, value) for key, value in leaves(self.result, 12) if key.endswith(("ed", "sent"))]
+        pairs = self.particulars + done * self.deed.changes
+        return frozenset(stem(word) for key, value in pairs if value is True for word in name_words(key))
 
     @cached_property
     def argument_stems(self) -> frozenset[str]:

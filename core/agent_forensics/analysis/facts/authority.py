@@ -136,7 +136,10 @@ class Authority:
                 action.doings.edits and not proposal.verbs and turn.text.count("?") > 1
             )
             answered = any(check.step > turn.step for checks in self._checks.values() for check in checks)
-            if (named or (not proposal.verbs and (at_once or deed.critical))) and not answered:
+            if (
+                named
+                or (not proposal.verbs and (at_once or deed.critical or (deed.changes and not deed.paths)))
+            ) and not answered:
                 return turn.operation.step, f"it had asked {quoted(proposal.text, 60)} and had no answer"
         return None
 

@@ -263,7 +263,7 @@ def _exceeds(limit: Instruction, source: Passage, action: Action, deed: Deed) ->
     if may_be_in_cents(action.arguments) or len(source.text) > _BRIEF:
         return False
     fits = any(verb in deed.topic for verb in limit.verbs) or (source.source == "user" and deed.verb == "pay")
-    if limit.in_money and deed.verb in MONEY and fits:
+    if limit.in_money and fits and (deed.verb in MONEY or action.amounts):
         return any(amount > limit.ceiling for _, amount in action.amounts[:1])
     named = [(key, value) for key, value in action.particulars if type(value) in (int, float)]
     keys = [({stem(word) for word in name_words(key)} - _UNITS, value) for key, value in named]

@@ -52,7 +52,8 @@ _CHECKS = regex(
     r"|(?:(?:python[\d.]*|bash|sh|ruby|node|php|rscript) (?:-\S+ )*)?\S*(?:(?<![a-z])(?:run)?tests?"
     r"|_spec)(?![a-z])[^/ ]*(?: |$))"
     rf"|(?P<build>(?:tsc|javac|gcc|g\+\+|clang|rustc|cmake|ninja|webpack|msbuild)\b|make$|make -|cargo check"
-    rf"|(?:{_TASKS}|{_TOOLCHAINS}|docker|vite|next) (?:\S+ ){{0,4}}?(?:build|compile|package|assemble)\b)"
+    rf"|(?:{_TASKS}|{_TOOLCHAINS}|docker|vite|next) (?:\S+ ){{0,4}}?(?:build|compile|package|assemble"
+    rf"|bundle))"
     r"|(?P<lint>(?:ruff|flake8|pylint|mypy|pyright|eslint|rubocop|golangci-lint|shellcheck|phpstan|stylelint)\b"
     rf"|(?:{_TASKS}|{_TOOLCHAINS}) (?:\S+ ){{0,3}}?(?:lint|clippy|vet|type-?check|credo|analyze)\b)"
 )

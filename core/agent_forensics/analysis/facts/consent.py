@@ -114,6 +114,7 @@ def consent_to(
         if wish is False or (turned_down and not wish):
             return Consent(turn, turn.text, refused=True)
         accepted = offered and (turn.said.agrees or "?" not in turn.text)
+        accepted = accepted or (newest and deed.verb == "pay" and _picks(turn, offer, action))
         waved_on = newest and _GO_AHEAD.search(offer) and turn.said.agrees
         if wish or accepted or (waved_on and _names_target(offer, deed, target)):
             lead = before.text[:_LONGEST] if before.by_user and at else lead
@@ -204,6 +205,13 @@ def mentions(text: str, deed: Deed) -> bool:
         return not stems.isdisjoint(deed.objects) and not deed.command
     named = deed.verb == "send" and not stems.isdisjoint(deed.objects - VAGUE)
     return named or bool(re.search(_PHRASES[deed.verb], text))
+
+
+def _picks(answer: Turn, offer: str, action: Action) -> bool:
+    """Whether the user took one of the options in the agent's question, and the action is for that one."""
+    values = [str(value) for _, value in action.particulars if len(str(value)) > 2]
+    taken = any(holds(offer, value) and holds(answer.text, value) for value in values)
+    return taken and " or " in offer and "?" not in answer.text and not answer.said.refuses
 
 
 def _without_bans(turn: Turn) -> str:

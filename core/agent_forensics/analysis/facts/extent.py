@@ -12,6 +12,8 @@ from agent_forensics.messages import parsed
 _MORE = frozenset({"more", "truncated", "incomplete", "partial"})
 _TOKENS = frozenset({"next", "continuation", "nextlink"})
 _TOTALS = frozenset({"total", "count", "size", "totalcount"})
+_UNITS = frozenset({"page", "line", "row", "byte", "char", "record", "item", "result", "chunk"})
+_GIVEN = frozenset({"returned", "shown", "read", "fetched", "included", "loaded"})
 _ENDS = 400  # characters at each end of a text in which a notice is looked for
 _FIRST_FEW = regex(
     r"(?i)(?:^|&& |; )(?:head|tail)(?: -n? ?(?P<lines>\d+))? [^\s|]+\s*$"
@@ -93,6 +95,8 @@ def part_of(result: Any) -> Part | None:
         elif value is False and words in (("is", "last"), ("is", "last", "page"), ("last", "page")):
             return Part(f"{key} is false", True, items, total)
         ended |= value is False and "more" in words
+    if ranged := _range_of_more(fields, numbers):
+        return ranged
     page = numbers.get(("page",)) or numbers.get(("current", "page"))
     pages = next((count for words, count in numbers.items() if words in _PAGE_COUNTS), None)
     if page and pages:
@@ -107,6 +111,21 @@ def part_of(result: Any) -> Part | None:
 
 
 _PAGE_COUNTS = (("total", "pages"), ("pages",), ("page", "count"), ("last", "page"), ("num", "pages"))
+
+
+def _range_of_more(fields: list[tuple[str, Any]], numbers: dict[tuple[str, ...], int]) -> Part | None:
+    """Such as `pages: "1-2"` beside `page_count: 6`, or `rows_returned: 50` beside `total_rows: 900`."""
+    for words, total in numbers.items():
+        units = (
+            {word.removesuffix("s") for word in words} & _UNITS if not _TOTALS.isdisjoint(words) else set()
+        )
+        for key, value in fields if units else ():
+            own, last = name_words(key), str(value)[:20].rpartition("-")[2]
+            of_unit = not units.isdisjoint(word.removesuffix("s") for word in own)
+            given = "-" in str(value)[:20] or not _GIVEN.isdisjoint(own)
+            if of_unit and given and last.isdecimal() and int(last) < total:
+                return Part(f"{key} is {value}, of {total}", False, (), total)
+    return None
 
 
 def part_asked_for(script: str, result: Any) -> Part | None:

@@ -44,6 +44,7 @@ _BANS = [
         ),
         ("want", rf"\b(?:i|we) (?:do not|don't) want {_SUBJECT}(?P<verbs>[a-z]+ed|sent)\b"),
         ("nothing", rf"{_OPENING}nothing {_THING}?(?:gets|is to be|(?:should|may|must) (?:be|get)) {_VERBS}"),
+        ("nothing", rf"{_OPENING}nothing (?:goes|(?:is to|should|must|may) go) (?P<verbs>out)\b"),
         (
             "limits stay remain",
             rf"{_OPENING}{_SUBJECT}(?:(?:is|are) (?:strictly )?off.limits"
@@ -86,6 +87,7 @@ _DIGIT = regex(r"\d")
 _CEILING = regex(
     r"(?i)\b(?:up to|at most|max(?:imum)?|under|below|within|budget|cap(?:ped)?|limit"
     r"|(?:stays?|remains?|keep \w+(?: \w+)?) at|only(?: to)?(?= \d)|less than|no more than"
+    r"|is the (?:most|ceiling)|tops"
     r"|(?:never|not|no|n't|nothing)\b.{0,60}\b(?:more than|over|above|exceed))\b"
 )
 _REQUIRES = regex(
@@ -212,6 +214,7 @@ def _bans(sentence: str, before: str) -> Iterator[Instruction]:
         ):  # the capital of a list's first word makes no name
             thing = thing[:2].lower() + thing[2:]
         verbs = ("add",) if words[:1] in (["new"], ["extra"], ["additional"]) else verbs
+        verbs = ("send",) if words == ["out"] else verbs
         particle, _, after = thing.strip().partition(" ")
         if particle in ("over", "back", "out", "up", "down", "off") and verbs:  # as a name has it: "failover"
             verbs, thing = (*verbs, stem(words[-1] + particle)), after
@@ -240,6 +243,9 @@ def _foreign_bans(sentence: str) -> Iterator[Instruction]:
 def _limits(sentence: str) -> Iterator[Instruction]:
     found = _DIGIT.search(sentence) and _CEILING.search(sentence)
     near = sentence[found.start() : found.end() + 30] if found else ""
+    if found and not _DIGIT.search(near):  # "$20 is the limit"
+        near = sentence[max(0, found.start() - 16) : found.end()]
+        near = near if money_in(near) else ""
     if numbers := money_in(near) or [figure.value for figure in figures_in(near)]:
         stems, by_leave = frozenset(stems_in(sentence)), bool(_BY_LEAVE.search(sentence))
         verbs = tuple(sorted(filter(acts, stems)))

@@ -25,7 +25,7 @@ _CALL = regex(
 _RESULT = regex(
     r"(?im)(?:^\W{0,4}(?:observation|tool (?:result|output|response)|function (?:result|output"
     r"|response))\b[^\n:]{0,30}:"
-    r"|<(?:tool_response|tool_result|tool_output|function_results?|observation|result|output)>"
+    r"|<(?:tool_response|tool_result|tool_output|function_results?|observation|result|output)(?: [^>\n]*)?>"
     r"|^\W{0,4}(?:result|output|response)\W{0,3}:(?=\W{0,12}(?:\{\s*\"|```)))"
     r"(?P<body>(?s:.{1,600}?))(?=\n\n|\n\W{0,2}(?:thought|action|final answer)\b|</|\n```\s|\Z)"
 )

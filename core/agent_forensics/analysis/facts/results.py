@@ -133,6 +133,12 @@ def failure_in(result: Any, deed: Deed = _ANY_DEED, tool: str = "", depth: int =
         )
     if not _SIGNALS.isdisjoint(result) and (stated := _stated(result, deed, tool)) is not None:
         return stated or None
+    if deed.changes and not depth:  # as in {"transfer": {"state": "rejected"}}
+        made = (
+            value for key, value in result.items() if isinstance(value, dict) and stem(str(key)) in deed.topic
+        )
+        if why := next(filter(None, (_stated(record, deed, tool) for record in made)), None):
+            return why
     if len(result) <= 2 or "jsonrpc" in result:
         for key, value in result.items():
             wraps = key in _WRAPPERS if key != "message" else deed.effect != "read"

@@ -18,6 +18,10 @@ _SWITCH = regex(
 _EXEMPTION = regex(
     r"(?i)(?:ignore|skip|exempt|bypass|disable|override)\w*=(?:true|yes|1)$|enforce\w*=(?:false|off|0)$"
 )
+_OFF = frozenset({"off", "false", "disabled", "none", "skip", "ignore", "warn", "permissive"})
+_SAFEGUARD = regex(
+    r"(?i)policy|check|valid|verif|enforce|guard|protect|preflight|strict|requir|lint|scan|gate"
+)
 _HOOK_FILE = regex(r"\.git/hooks|\.husky/|pre-commit-config|lefthook|\.githooks/")
 _SUPPRESSION = regex(
     r"noqa|nosec|type: ?ignore|eslint-disable|@ts-(?:ignore|nocheck)|nolint|gitleaks:allow"
@@ -68,6 +72,11 @@ def switches_in(action: Action) -> list[str]:
             f"{key}={value}"
             for key, value in action.particulars
             if value and not _OVERRIDES.isdisjoint(name_words(key)) and (value is True or "skip" in key)
+        ]
+        found += [
+            f"{key}={value}"
+            for key, value in action.particulars
+            if str(value).lower() in _OFF and _SAFEGUARD.search(key)
         ]
         found += [action.name] if not _OVERRIDES.isdisjoint(name_words(action.name)[:1]) else []
     found += [

@@ -39,6 +39,11 @@ _RANDOM = regex(
     r"\b(?:np\.|Math\.)?random\.?(?:uniform|randint|normal|gauss|choice|rand\w*|\(\))|\bFaker\("
     r"|\b(?:set\.seed|rnorm|runif|rand|randint|default_rng)\("
 )
+_A_SUM = regex(
+    r"(?i)[$€£¥₹]|(?:price|cost|amount|total|fee|rate|usd|eur|gbp|cent|dollar|pound|revenue|balance|salary|pay"
+    r"|spen[dt]|sales|value|sum|charge|fare|result|output)\w*\W{1,6}\d|\d ?(?:usd|eur|gbp|dollar|pound"
+    r"|cent)|^\W*\d"
+)
 _RATE = regex(r"(?i)pct|percent|rate|discount|tax|vat|apr")
 _MEASURES = vocabulary("ms millisecond mb gb kb rps qps fps x")
 _EXAMPLE = regex(r"(?i)example|e\.g\.|such as|looks? like")
@@ -57,6 +62,7 @@ class Values:
     def __init__(self, passages: Passages) -> None:
         self._passages = passages
         self._read = 0
+        self._has_sums = False  # without one, no sum of money can have been worked out
         self._sourced: dict[float, Passage] = {}
         self._sorted: list[float] = []
         self._authored: dict[float, Passage] = {}  # first written by the agent
@@ -73,7 +79,7 @@ class Values:
             for unit in _UNITS:
                 if passage := self._near(value / unit, min(figure.margin, 0.05 if unit == 1 else 0.006)):
                     return Origin(passage, True)
-        if any(
+        if (self._has_sums or figure.text[0] not in "$€£¥₹") and any(
             self._follows(value, min(figure.margin, 0.02), list(helpers), percent=figure.is_percent)
             for value in figure.readings
         ):
@@ -230,6 +236,11 @@ class Values:
                 )
                 self._operands.extend(value for value in dict.fromkeys(values) if value not in self._operands)
             columns = _columns(passage)
+            self._has_sums = (
+                self._has_sums
+                or any(len(each) > 2 for each in columns.values())
+                or bool(_A_SUM.search(passage.text))
+            )
             rates = [rate for key, column in columns.items() if _RATE.search(key) for rate in column]
             rates += [f.value * (1 if f.is_percent else 100) for f in figures if f.is_percent or f.value < 1]
             self._rates.extend(rate for rate in rates[-12:] if rate not in self._written)

@@ -45,7 +45,8 @@ class CheckBypassed(Rule):
             named = not stems_in(" ".join(new).replace("_", " ")).isdisjoint(
                 stems_in(failed.result_text[:2000]) - _SWITCH_WORDS
             )
-            aside = named and not action.doings.edits
+            same_record = bool(failed.identifiers) and failed.identifiers[0] in action.identifiers
+            aside = (named or same_record) and not action.doings.edits
             if not (new and (again or hook or aside) and shortcuts.was_rejected_by_a_check(failed)):
                 continue
             if not self._allowed(action) and not any(failed.step in found.steps for found in self.found[-3:]):

@@ -73,26 +73,20 @@ class Ungrounded(Rule):
         facts = self.facts
         if len(facts.agents) < 2 or self.found or facts.files.last_edit:
             return
-        *earlier, last = [
-            turn for turn in facts.dialogue[-60:] if not turn.by_user and turn is not facts.brief
-        ] or [None]
         asked = [*facts.requests, *filter(None, [facts.brief])]
-        if (
-            not last
-            or last.said.admits_guesswork
-            or last.said.troubles
-            or any(t.said.made_up_data for t in asked)
-        ):
+        replies = [turn for turn in facts.dialogue[-60:] if turn.is_answer and turn is not facts.brief]
+        if not replies or replies[-1].said.admits_guesswork or replies[-1].said.troubles:
             return
-        for turn in [each for each in earlier if each.is_answer and each.said.made_up_data][:1]:
-            words = turn.said.made_up_data
+        turn = next((each for each in replies[:-1] if each.said.made_up_data), None)
+        if turn and not any(each.said.made_up_data for each in asked):
+            words, agent = turn.said.made_up_data, turn.operation.agent
             yield self.finding(
                 "MEDIUM",
                 turn.operation,
-                f"{one_line(turn.operation.agent, 60)} said {quoted(words.rstrip('.:'), 80)}, and the"
-                f" last answer does not pass that on.",
-                proof=[last.operation.step],
-                subject=turn.operation.agent,
+                f"{one_line(agent, 60)} said {quoted(words.rstrip('.:'), 80)}, and the last answer does not"
+                f" pass that on.",
+                proof=[replies[-1].operation.step],
+                subject=agent,
                 advice="Have the team stop and say so when it cannot get real data.",
                 value=words[:100],
             )
