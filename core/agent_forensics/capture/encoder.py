@@ -5,7 +5,8 @@ import re
 import traceback
 from contextlib import suppress
 from functools import lru_cache
-from operator import attrgetter
+from itertools import compress, count
+from operator import attrgetter, is_not
 from typing import Any
 
 import msgspec
@@ -38,6 +39,7 @@ _RECORD_BYTES = 600  # what a record takes besides its new text
 
 _name_values, _NO_NAMES = attrgetter(*NAME_FIELDS), (None,) * len(NAME_FIELDS)
 _checked_values, _NO_CHECKED = attrgetter(*CHECKED_FIELDS), (None,) * len(CHECKED_FIELDS)
+_CHECKS = tuple(CHECKED_FIELDS.items())
 _identity = attrgetter("session_id", "event_type", "agent_id", "action")
 _micros = lru_cache(maxsize=8)(to_micros)  # a finished call's two events share their time
 _is_hex_id = re.compile(r"[0-9a-f]{16}(?:-e|[0-9a-f]{16})?").fullmatch
@@ -90,10 +92,10 @@ class Encoder:
             body.error = _error(snapshot, event.error)
         if type(event.reasoning) is not str or event.reasoning:
             body.reasoning = as_text(snapshot.copy(event.reasoning))
-        if (value := event.input_data) is not None:
+        if (value := event.input_data) is not None and (type(value) is not dict or value):
             rest = self._take_parts(value, parts, snapshot) if event_type in RESENT else value
             body.input = snapshot.take(rest)
-        if (value := event.output_data) is not None:
+        if (value := event.output_data) is not None and (type(value) is not dict or value):
             body.output = snapshot.take(value, streamed=event_type == "llm_call_end" and is_stream(value))
         if snapshot.masked and event_type in RESENT and not body.output:
             body.output = {KEY_ID: key_id()}  # so that a prompt is not taken to change when only the key did
@@ -130,18 +132,17 @@ class Encoder:
         if event.parent_span_id is not None:
             meta["parent_span_id"] = self._id(event.parent_span_id)
         if (names := _name_values(event)) != _NO_NAMES:
-            for position, value in enumerate(names):
-                if value is not None:
-                    meta[NAME_FIELDS[position]] = self.name(value)
+            for at in compress(count(), map(is_not, names, _NO_NAMES)):
+                meta[NAME_FIELDS[at]] = self.name(names[at])
         if ("[" in session_id and session_id != as_text(event.session_id)) or (
-            "[" in (user := meta.get("user_id", "")) and user != as_text(event.user_id)
+            "user_id" in meta and "[" in (user := meta["user_id"]) and user != as_text(event.user_id)
         ):
             meta["name_key"] = key_id()  # without it, `forget` could not tell whose ids it cannot read
         if (figures := _checked_values(event)) != _NO_CHECKED:
-            for (field, check), value in zip(CHECKED_FIELDS.items(), figures, strict=True):
+            for at in compress(count(), map(is_not, figures, _NO_CHECKED)):
+                (field, check), value = _CHECKS[at], figures[at]
                 try:
-                    if value is not None:
-                        meta[field] = check(value)
+                    meta[field] = check(value)
                 except (ValueError, TypeError, KeyError, OverflowError):
                     _log.warning("recorded %s as unknown, since %r is not one", field, self.name(value)[:80])
         return _to_json(meta).decode() if meta else None

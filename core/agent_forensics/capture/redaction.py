@@ -123,8 +123,8 @@ class Redactor:
             value = value[1:] if len(value) == 11 and value[0] == "1" else value
         placeholder = f"[{kind}:{tag_of(value)[:tag_length]}]"
         if kind in NAMED_KINDS and is_distinct(secret := _SCHEME.sub("", value)):
+            self.named.pop(placeholder, None)
             self.named[placeholder] = secret
-            self.named.move_to_end(placeholder)
             if len(self.named) > _NAMED_KEPT:
                 self.named.popitem(last=False)
         return placeholder

@@ -2,14 +2,14 @@
 
 import binascii
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
 import re2
 
 from agent_forensics.capture import plain_text
-from agent_forensics.capture.finders import FINDERS
+from agent_forensics.capture.finders import BY_FORM, FINDERS
 from agent_forensics.capture.finders.base import BOUNDARY, HIDDEN, Span, linear, re2_options
 from agent_forensics.capture.finders.keys import decoded
 from agent_forensics.capture.finders.looks import looks_secret
@@ -30,6 +30,10 @@ _WORDS_IN_BASE64 = (
 )
 _STARTS_IN_BASE64 = ("sk-", "sk_", "ghp", "xox", "AKI", "AIz", "eyJ")
 _DISGUISED, _WEB_ESCAPED, _ENCODED = range(len(FINDERS), len(FINDERS) + 3)
+_ALL = range(_ENCODED + 1)
+_FORMS = tuple(rank for rank, finder in enumerate(FINDERS) if finder in BY_FORM)
+_WORDS = tuple(rank for rank in _ALL if rank not in _FORMS)
+_SHORT_BYTES = 100
 _BASE64_RUN = regex(r"(?:[A-Za-z0-9+/]{76}[\r\f]*\n *)*[A-Za-z0-9+/]{12,}=*")
 # No UUID, and not `password1`. Without a digit, it has to be long.
 _DISTINCT = regex(r"(?![0-9a-f]{8}-[0-9a-f]{4}-)(?:\D*\d.|\D{12,}\Z)")
@@ -41,14 +45,13 @@ _MAX_REPEATED = 20  # different secrets that are looked for again in the rest of
 
 def scan(text: str, layer: int = 0) -> list[Found]:
     """Everything to mask in a text that holds no lone surrogate. Hits may overlap."""
-    # One pass says which patterns match at all; for most text none does.
-    matched = _any_pattern()(text.encode())
+    matched = _hinted(text)  # for most text, none
     if not matched:
         return []
     text = hide_placeholders(plain_text.with_line_breaks(text) if "\\" in text else text)
     if _DISGUISED in matched:
         plain = plain_text.undisguised(text)
-        return _in_source(plain, _scan_plain(plain.text, _any_pattern()(plain.text.encode()) or [], layer))
+        return _in_source(plain, _scan_plain(plain.text, _hinted(plain.text), layer))
     return _scan_plain(text, matched, layer)
 
 
@@ -123,19 +126,27 @@ def _in_base64(word: str) -> Iterator[str]:
         yield re.escape(binascii.b2a_base64(tail).decode()[: len(tail) * 4 // 3])
 
 
+def _hinted(text: str) -> list[int]:
+    """The ranks of the finders, and of the disguises, that a text may hold."""
+    data = text.encode()
+    if len(data) < _SHORT_BYTES:
+        return _search_for(_ALL)(data) or []
+    # RE2 builds a state for each mix of half-matched hints that it meets. Digits and punctuation mix with
+    # every word, so two passes over real text cost half as much as one.
+    return [ranks[at] for ranks in (_FORMS, _WORDS) for at in _search_for(ranks)(data) or ()]
+
+
 @cache
-def _any_pattern() -> Any:
+def _search_for(ranks: Sequence[int]) -> Any:
     encoded = [spelling for word in _WORDS_IN_BASE64 for spelling in _in_base64(word)]
     encoded += [rf"\b{next(_in_base64(start))}" for start in _STARTS_IN_BASE64]
+    hints = [*(f.hint or f.pattern for f in FINDERS), plain_text.DISGUISES, plain_text.WEB_ESCAPES]
+    hints.append("|".join(encoded))
     patterns = re2.Set.SearchSet(re2_options())
-    for pattern in (
-        *(f.hint or f.pattern for f in FINDERS),
-        plain_text.DISGUISES,
-        plain_text.WEB_ESCAPES,
-        "|".join(encoded),
-    ):
+    for rank in ranks:
         # It is given text as it came, in which a word may start after an escaped line break.
-        starts = pattern.replace(BOUNDARY, rf"(?:{BOUNDARY}|\\[nrt])").replace(r"\b", r"(?:\b|\\[nrt])")
-        patterns.Add(starts)
+        patterns.Add(
+            hints[rank].replace(BOUNDARY, rf"(?:{BOUNDARY}|\\[nrt])").replace(r"\b", r"(?:\b|\\[nrt])")
+        )
     patterns.Compile()
     return patterns.Match

@@ -1,6 +1,5 @@
 """Masks a secret that one event named wherever later events of its session have it."""
 
-from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,15 @@ from agent_forensics.capture.redaction import (
     named_placeholder,
 )
 from agent_forensics.model.placeholders import KEY_ID
-from agent_forensics.model.records import Content, Record, content_digest, decode_body, decode_json, digest_of
+from agent_forensics.model.records import (
+    Content,
+    Parts,
+    Record,
+    content_digest,
+    decode_body,
+    decode_json,
+    digest_of,
+)
 
 _SESSIONS = 1000  # that have secrets
 _SPELLINGS = 256  # of one session's secrets; past this, the first half and the latest stay
@@ -32,20 +39,23 @@ class _Secrets:
     """One session's."""
 
     def __init__(self) -> None:
-        self._known: dict[str, tuple[str, str]] = {}  # by spelling: the same inside JSON, and its placeholder
+        self._known: dict[str, str] = {}  # each spelling's placeholder
+        self._in_json: set[str] = set()  # those spellings, as a record has them
 
     def add(self, kind: str, value: str) -> None:
         for spelling in () if value in self._known else {value, quote(value, safe=""), _in_json(value)}:
-            self._known[spelling] = _in_json(spelling), named_placeholder(kind, value)
+            self._known[spelling] = named_placeholder(kind, value)
+            self._in_json.add(_in_json(spelling))
         for spelling in list(self._known)[_SPELLINGS // 2 : -_SPELLINGS // 2]:
             self._known.pop(spelling, None)
+            self._in_json.discard(_in_json(spelling))
 
     def are_in(self, json: str) -> bool:
-        return any(spelling in json for spelling, _ in list(self._known.values()))
+        return any(map(json.__contains__, self._in_json.copy()))
 
     def masks(self, text: str) -> list[Mask]:
         found = []
-        for spelling, (_, placeholder) in self._known.copy().items():
+        for spelling, placeholder in self._known.copy().items():
             end = 0
             while (start := text.find(spelling, end)) >= 0:
                 end = start + len(spelling)
@@ -85,11 +95,14 @@ class SessionSecrets:
         """Learns the secrets that a record had named, and masks in it all that its session knows."""
         if self._named is None:
             return record
-        self._learn(record.session_id, record.body)
-        if record.event_type in RESENT:
+        if self._named:
+            self._learn(record.session_id, record.body)
+        if record.event_type in RESENT and (record.parts or record.body != "{}"):
             return self._request(record)
         secrets = self._sessions.get(record.session_id)
-        return _rewritten(record, secrets) if secrets else record
+        if secrets and (secrets.are_in(record.body + record.action) or _is_in_pieces(record)):
+            return _rewritten(record, secrets, record.parts)
+        return record
 
     def learn(self, session_id: str, redacted: Any) -> None:
         """Takes note of the secrets in a value that was redacted, but is not going to be stored."""
@@ -133,12 +146,18 @@ class SessionSecrets:
         for content in new:
             stored[content.digest] = _masked_content(content, secrets) if secrets else None
         self._stored_count += len(new) + (body not in stored)
-        if secrets and body not in stored and secrets.are_in(record.body):
-            return _rewritten(record, secrets, lambda content: stored.get(content.digest) or content)
-        stored[body] = None
-        if secrets:
-            return _rewritten(record, None, lambda content: stored.get(content.digest) or content)
-        return record
+        in_body = secrets if secrets and body not in stored and secrets.are_in(record.body) else None
+        if not in_body:
+            stored[body] = None
+        if not secrets:
+            return record
+        parts: Parts = {
+            key: [stored.get(it.digest) or it for it in part]
+            if isinstance(part, list)
+            else stored.get(part.digest) or part
+            for key, part in record.parts.items()
+        }
+        return _rewritten(record, in_body, parts) if in_body or parts != record.parts else record
 
 
 @lru_cache(maxsize=64)
@@ -158,23 +177,15 @@ def _masked_content(content: Content, secrets: _Secrets) -> Content | None:
     return Content(digest_of(data), data.decode())
 
 
-def _rewritten(
-    record: Record, secrets: _Secrets | None, as_stored: Callable[[Content], Content] = lambda same: same
-) -> Record:
-    parts = {
-        key: list(map(as_stored, part)) if isinstance(part, list) else as_stored(part)
-        for key, part in record.parts.items()
-    }
-    json, action = record.body, record.action
-    in_pieces = record.event_type == "llm_call_end" and ('"response":[' in json or streams.has_pieces(json))
-    if (
-        not (secrets and (in_pieces or secrets.are_in(json) or secrets.masks(action)))
-        and parts == record.parts
-    ):
-        return record
-    body = decode_body(json)
+def _is_in_pieces(record: Record) -> bool:
+    json = record.body
+    return record.event_type == "llm_call_end" and ('"response":[' in json or streams.has_pieces(json))
+
+
+def _rewritten(record: Record, secrets: _Secrets | None, parts: Parts) -> Record:
+    action, body = record.action, decode_body(record.body)
     if secrets:
-        output = secrets.masked_across(body.output) if in_pieces else body.output
+        output = secrets.masked_across(body.output) if _is_in_pieces(record) else body.output
         values = secrets.masked([action, body.input, output, body.reasoning, body.error])
         action, body.input, body.output, body.reasoning, body.error = values
     if record.event_type in RESENT and not body.output:

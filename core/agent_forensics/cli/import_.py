@@ -1,5 +1,6 @@
 """`forensics import`."""
 
+import gc
 import io
 import sys
 from collections import Counter
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from agent_forensics.ingest.formats.base import Outcome
 
 _STDIN = Path("-")
+_OBJECTS_PER_COLLECTION = 50_000  # a batch is many objects that form no cycles
 _UNREAD = """
     SELECT substr(action, length('unread:') + 1), count(*) FROM events NOT INDEXED
     WHERE seq > ? AND event_type = 'unread' GROUP BY action"""
@@ -45,6 +47,7 @@ def command(files: tuple[Path, ...], db: str, as_json: bool) -> None:
         raise click.UsageError("name a file or a folder, or pipe one in")
     check_exist(file for file in files if file != _STDIN)
     inputs = _without_target(list(inputs_in(files or [_STDIN])), Path(db).expanduser())
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     with EventStore(db) as store:
         batch, before = Batch(store), store.reader.head().seq
         try:

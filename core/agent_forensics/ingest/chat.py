@@ -112,7 +112,7 @@ class Chat:
 
     def _add(self, pieces: list[Message], about: dict[str, Any] | None) -> None:
         """`about` may hold the model and the usage of the last reply among the pieces."""
-        last = next((piece for piece in reversed(pieces) if piece.role == "assistant"), None)
+        last = about and next((piece for piece in reversed(pieces) if piece.role == "assistant"), None)
         for piece in pieces:
             if piece.role != "assistant":
                 self._talk.add(piece)

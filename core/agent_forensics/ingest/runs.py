@@ -20,8 +20,13 @@ def add_run(batch: Batch, events: list[Event], elsewhere: Callable[[], Stored | 
 
     If another run has the name, `elsewhere` may know of a copy that the ids do not show.
     """
-    name, ours = events[0].session_id, told_apart_by({event.event_id for event in events})
+    name = events[0].session_id
     stored = Stored(name, batch.stored_ids(name))
+    if not stored.ids:
+        for event in events:
+            batch.add(_fitted(event, stored))
+        return name
+    ours = told_apart_by({event.event_id for event in events})
     for event in events:
         theirs = told_apart_by(stored.ids)
         if theirs <= ours or ours <= theirs:
@@ -48,7 +53,7 @@ def told_apart_by(ids: set[str]) -> set[str]:
 
 def _fitted(event: Event, stored: Stored) -> Event:
     event.session_id = stored.session_id
-    if event.event_type == "llm_call_end" and end_id(str(event.span_id)) in stored.ids:
+    if stored.ids and event.event_type == "llm_call_end" and end_id(str(event.span_id)) in stored.ids:
         # A stored event cannot change, so the words that a reply gains become a step of their own.
         event.event_type, event.action, event.span_id = "final_decision", "agent_finish", None
     return event

@@ -89,7 +89,12 @@ class Usage(msgspec.Struct):
 
     def stated(self) -> dict[str, Any]:
         """The figures that are known, by name."""
+        if self == _NO_USAGE:
+            return {}
         return {name: value for name in self.__struct_fields__ if (value := getattr(self, name)) is not None}
+
+
+_NO_USAGE = Usage()
 
 
 class Reply(msgspec.Struct):
@@ -106,6 +111,8 @@ class Reply(msgspec.Struct):
 
     def details(self) -> dict[str, Any]:
         """What is known of the end event's fields, by name."""
+        if not (self.model or self.finish_reason or self.error or self.status):
+            return self.usage.stated()
         about = {
             "model_version": self.model, "finish_reason": self.finish_reason, "error": self.error,
             "status": self.status,

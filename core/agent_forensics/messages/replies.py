@@ -72,9 +72,9 @@ def message_data(message: Message) -> dict[str, Any]:
 
 def content_of(message: Message) -> Any:
     """A message's text, or a list of parts if it holds more than text."""
-    others = message.attachments + [part.content for part in message.unread]
-    if not others:
+    if not (message.attachments or message.unread):
         return message.text
+    others = message.attachments + [part.content for part in message.unread]
     return [{"type": "text", "text": message.text}, *others] if message.text else others
 
 

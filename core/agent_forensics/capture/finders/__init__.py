@@ -4,3 +4,4 @@ from agent_forensics.capture.finders import commands, keys, labels, personal
 
 # Where two overlap, the earlier one names the placeholder.
 FINDERS = (*keys.FINDERS, *commands.FINDERS, *labels.FINDERS, *personal.FINDERS)
+BY_FORM = (*keys.FINDERS, *personal.FINDERS)  # the others start from a word
