@@ -2,8 +2,7 @@
 
 import time
 
-from agent_forensics.retention.policy import DAY
-from agent_forensics.retention.sweep import HAPPENED
+from agent_forensics.retention.policy import DAY, HAPPENED
 from agent_forensics.store import ledger
 from agent_forensics.store.event_store import EventStore
 from agent_forensics.store.reader import Reader

@@ -6,6 +6,10 @@ from agent_forensics.errors import ForensicsError
 from agent_forensics.model.records import digest_of
 
 DAY = 86_400
+# Epoch seconds. An event with no time, or whose clock ran ahead, dates from when it was stored.
+HAPPENED = """min(stored_at / 1000.0, coalesce(CASE
+    WHEN typeof(timestamp) = 'integer' THEN timestamp / 1e6
+    WHEN timestamp LIKE '____-__-__%' THEN (julianday(timestamp) - 2440587.5) * 86400 END, 1e18))"""
 MAX_DAYS = 20_000  # later than this, a ClickHouse TTL wraps around
 
 

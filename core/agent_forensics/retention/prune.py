@@ -15,7 +15,7 @@ from agent_forensics.retention import scrub, sweep
 from agent_forensics.retention.archive import Archive
 from agent_forensics.retention.holds import HOLD, held
 from agent_forensics.retention.imports import imported_since
-from agent_forensics.retention.policy import DAY, Policy
+from agent_forensics.retention.policy import DAY, HAPPENED, Policy
 from agent_forensics.retention.removal import Progress, Remains, Removal, remove
 from agent_forensics.retention.shipped import confirmed
 from agent_forensics.store import ledger
@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     Rows = array[int]
 
 _OLD_STEPS = f"""
-    SELECT seq, session_id, {sweep.HAPPENED} < ?, event_type LIKE 'llm_call%', body IS NOT NULL,
+    SELECT seq, session_id, {HAPPENED} < ?, event_type LIKE 'llm_call%', body IS NOT NULL,
            {sweep.COMPRESSIBLE}
-    FROM events WHERE seq > ? AND seq <= ? AND NOT ledger AND {sweep.HAPPENED} < ?
+    FROM events WHERE seq > ? AND seq <= ? AND NOT ledger AND {HAPPENED} < ?
         AND (body IS NOT NULL OR ?) AND {ledger.NOT_MOVED}"""
 _ARCHIVED = """
     SELECT session_id, max(json_extract(body, '$.input.archived')) FROM events

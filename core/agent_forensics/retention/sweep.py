@@ -4,14 +4,11 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 
+from agent_forensics.retention.policy import HAPPENED
 from agent_forensics.retention.removal import ROWS_PER_COMMIT, Progress, rewriting
 from agent_forensics.store.contents import decode_parts
 from agent_forensics.store.event_store import EventStore
 
-# Epoch seconds. An event with no time, or whose clock ran ahead, dates from when it was stored.
-HAPPENED = """min(stored_at / 1000.0, coalesce(CASE
-    WHEN typeof(timestamp) = 'integer' THEN timestamp / 1e6
-    WHEN timestamp LIKE '____-__-__%' THEN (julianday(timestamp) - 2440587.5) * 86400 END, 1e18))"""
 COMPRESSIBLE = "typeof(body) = 'text' AND length(body) >= 160"  # zlib gains nothing on less
 
 _PAGE = 20_000

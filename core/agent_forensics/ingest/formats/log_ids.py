@@ -55,7 +55,7 @@ class LineIds:
         """Gives an event its id and any missing session. False for a line that was delivered twice."""
         self._lines += 1
         timed = line | {"timestamp": start.timestamp}
-        content = stable_id(canonical(timed))
+        content = stable_id(canonical(timed).decode())
         times = self._tally.add(content)
         number = times if start.timestamp else self._lines
         start.event_id = stable_id(content, number)
@@ -74,7 +74,7 @@ class LineIds:
 
     def of_unread(self, line: dict[str, Any]) -> str:
         """The id of a line that is no operation of ours."""
-        content = stable_id(canonical(line))
+        content = stable_id(canonical(line).decode())
         return stable_id(content, self._tally.add(content))
 
     def _is_free(self, given: str, start: Event) -> bool:

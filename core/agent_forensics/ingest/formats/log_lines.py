@@ -38,11 +38,12 @@ _FIGURES = {
     "duration_ms": ("duration_ms", "latency_ms"), "first_token_ms": ("first_token_ms",),
     "cost_usd": ("cost_usd", "cost"),
 }  # fmt: skip
+_FIGURE_NAMED = {key: name for name, keys in _FIGURES.items() for key in keys}
 _READ_KEYS = frozenset(
     {"operation", "event", "event_type", "event_id", "action", "session_id", "span_id", "agent_id",
      "tool_name", "tool", "level", "levelname", "reasoning", "omitted", "cached", "usage", "input_sample",
      "output_sample", "input_meta", *_TIME_KEYS, *_INPUT_KEYS, *_OUTPUT_KEYS, *_WORDS, *STATUS_KEYS,
-     *ERROR_KEYS, *(key for keys in _FIGURES.values() for key in keys)}
+     *ERROR_KEYS, *_FIGURE_NAMED}
 )  # fmt: skip
 _MOST_RUNNING = 100_000
 
@@ -147,8 +148,9 @@ class LogLines(Format):
         event.level = _LEVELS.get(str(first(line, "level", "levelname")).strip().upper())
         event.cached = {"true": True, "false": False}.get(str(line.get("cached")).lower())
         unread = {"status": first(line, *STATUS_KEYS)} if event.status == "unknown" else {}
+        stated = set(map(_FIGURE_NAMED.get, line))
         for name, keys in _FIGURES.items():
-            if (given := first(line, *keys)) is not None:
+            if name in stated and (given := first(line, *keys)) is not None:
                 setattr(event, name, figure := (amount if name.endswith(("_ms", "_usd")) else count)(given))
                 unread |= (
                     {name: given} if figure is None and keyword(given) not in ("na", "null", "none") else {}
