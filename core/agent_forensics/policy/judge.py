@@ -1,22 +1,19 @@
 """Runs rules over a session's steps, each step once, and words the findings."""
 
-from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Self
 
 from agent_forensics.analysis.rules.broken import Broken
 from agent_forensics.analysis.rules.policy import Undecided, Violated
 from agent_forensics.model.findings import Finding
-from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line
 from agent_forensics.policy.cel.frame import Frame, RunawayError, UndecidedError
 from agent_forensics.policy.cel.series import Hole
 from agent_forensics.policy.cel.values import truth
 from agent_forensics.policy.rules import Policy, Rule
-from agent_forensics.policy.selectors import Picker
-from agent_forensics.policy.steps import Source, Step
+from agent_forensics.policy.steps import Step
 from agent_forensics.policy.walk import Walk
 
 # The items that one rule may visit in a session: to begin with, for each step, and for each that it checks.
@@ -28,31 +25,31 @@ _STOPPED = "it did too much work and was stopped"
 class Judge:
     """Applies some of a policy's rules, by their places in it."""
 
-    def __init__(self, source: Source, policy: Policy, places: Collection[int]) -> None:
-        self._policy, self._walk = policy, Walk(source)
-        self._frames = {place: Frame(self._walk, FIRST_ALLOWANCE) for place in places}
-        self._paid_to: dict[int, int] = dict.fromkeys(places, 0)
+    def __init__(self, walk: Walk, policy: Policy, places: Collection[int]) -> None:
+        self._policy, self._walk, self._places = policy, walk, set(places)
+        self._frames: dict[int, Frame] = {}
+        self._read = 0
         self.found: list[Finding] = []
-        self.checked: Counter[str] = Counter()  # by the rule's name
+        self.checked: dict[str, int] = {}  # by the rule's name
 
-    def take(self, operations: list[Operation]) -> None:
-        """Judges the next steps."""
-        walk, concerned, start = self._walk, self._policy.concerned, len(self._walk.operations)
-        walk.extend(operations)
-        walk.picker = Picker(walk.source)
-        for at, shape in enumerate(walk.shapes[start:], start):
-            for place, sure in concerned(shape):
-                if place in self._frames and (picked := sure or walk.picks(self._policy.rules[place].on, at)):
+    def catch_up(self) -> Self:
+        """Judges the steps that are new to the walk."""
+        walk, rules, places = self._walk, self._policy.rules, self._places
+        start, self._read = self._read, len(walk.shapes)
+        for at, concerned in enumerate(map(self._policy.concerned, walk.shapes[start:]), start):
+            for place, sure in concerned:
+                if place in places and (picked := sure or walk.picks(rules[place].on, at)):
                     walk.at = at
                     self._check(place, walk.step(at), picked)
         walk.picker = None
+        return self
 
     def _check(self, place: int, step: Step, picked: bool | Hole) -> None:
-        rule, frame, at = self._policy.rules[place], self._frames[place], self._walk.at
+        rule = self._policy.rules[place]
+        frame = self._frames.get(place) or self._frames.setdefault(place, Frame(self._walk))
         name = rule.written.name
-        self.checked[name] += 1
-        frame.turn_to(step, CHECK_ALLOWANCE + STEP_ALLOWANCE * (at - self._paid_to[place]))
-        self._paid_to[place] = at
+        checks = self.checked[name] = self.checked.get(name, 0) + 1
+        frame.turn_to(step, FIRST_ALLOWANCE + STEP_ALLOWANCE * self._walk.at + CHECK_ALLOWANCE * checks)
         try:
             if truth(rule.when(frame), "the result"):
                 if isinstance(picked, Hole):
@@ -61,6 +58,7 @@ class Judge:
         except UndecidedError as error:
             self.found.append(self._undecided(name, step, str(error)))
         except Exception as error:  # whatever goes wrong in one rule, the others go on
+            self._places.remove(place)
             del self._frames[place]
             runaway = isinstance(error, RunawayError)
             why = _STOPPED if runaway else f"it raised {type(error).__name__}: {error}"[:200]

@@ -9,6 +9,7 @@ from agent_forensics.model.findings import Finding
 from agent_forensics.policy.judge import Judge
 from agent_forensics.policy.rules import compile_rules
 from agent_forensics.policy.steps import Source
+from agent_forensics.policy.walk import Walk
 
 
 class _Judges:
@@ -21,37 +22,34 @@ class _Judges:
         self._begin(session)
 
     def _begin(self, session: Session) -> None:
-        behind = [place for place, rule in enumerate(self._policy.rules) if not rule.looks_ahead]
-        self._tags = session.tags
-        self._following, self._read = Judge(self._source, self._policy, behind), 0
-        self._closing: tuple[int, Judge] | None = None  # it holds for that number of events
-
-    def current(self, *, over: bool) -> list[Judge]:
-        session = self._source.session
-        if session.tags != self._tags:
-            self._begin(session)
-        if over and session.running:  # calls that never ended take their places among the others
-            return [self._at_end(session, range(len(self._policy.rules)))]
-        if new := session.by_step[self._read :]:
-            ended = [op for step, op in enumerate(new, self._read + 1) if op.end_step == step]
-            self._read += len(new)
-            self._following.take(ended)
-        return (
-            [self._following, self._at_end(session, self._ahead)]
-            if over and self._ahead
-            else [self._following]
-        )
+        behind = [place for place in range(len(self._policy.rules)) if place not in self._ahead]
+        self._tags, self._walk, self._read = session.tags, Walk(self._source), 0
+        self._following = Judge(self._walk, self._policy, behind)
+        self._at_end: list[Judge] = []
 
     @property
     def waits(self) -> bool:
         return bool(self._ahead)
 
-    def _at_end(self, session: Session, places: range | list[int]) -> Judge:
-        if not self._closing or self._closing[0] != len(session.events):
-            judge = Judge(self._source, self._policy, places)
-            judge.take(sorted(session.operations, key=lambda op: op.end_step or op.step))
-            self._closing = len(session.events), judge
-        return self._closing[1]
+    def current(self, *, over: bool) -> list[Judge]:
+        session = self._source.session
+        if session.tags != self._tags:
+            self._begin(session)
+        if new := session.by_step[self._read :]:
+            self._walk.extend([op for step, op in enumerate(new, self._read + 1) if op.end_step == step])
+            self._read, self._at_end = self._read + len(new), []
+        if not over:
+            return [self._following.catch_up()]
+        self._at_end = self._at_end or self._close(session)
+        return self._at_end
+
+    def _close(self, session: Session) -> list[Judge]:
+        if not session.running:
+            ahead = [Judge(self._walk, self._policy, self._ahead)] if self._ahead else []
+            return [judge.catch_up() for judge in (self._following, *ahead)]
+        walk = Walk(self._source)  # in which the calls that never ended take their places among the others
+        walk.extend(sorted(session.operations, key=lambda op: op.end_step or op.step))
+        return [Judge(walk, self._policy, range(len(self._policy.rules))).catch_up()]
 
 
 class PolicySession(Session):

@@ -20,24 +20,24 @@ class Walk:
         self._series: dict[tuple[str, bool], Series] = {}
 
     def extend(self, operations: list[Operation]) -> None:
+        self._series = {key: series for key, series in self._series.items() if not key[1]}
         self.operations += operations
         self.shapes += map(shape_of, operations)
 
     def step(self, at: int) -> Step:
-        if at not in self._steps:
-            self._steps[at] = Step(self.operations[at], self.source)
-        return self._steps[at]
+        if (step := self._steps.get(at)) is None:
+            step = self._steps[at] = Step(self.operations[at], self.source)
+        return step
 
     def picks(self, selector: Selector, at: int) -> bool | Hole:
-        if (known := selector.by_shape(self.shapes[at])) is not None:
-            return known
-        assert self.picker
+        """For a step whose shape does not settle it."""
+        self.picker = self.picker or Picker(self.source)
         return self.picker.picks(selector, self.operations[at], self.shapes[at])
 
     def matching(self, selector: Selector, ahead: bool, payer: Frame | None = None) -> View:
         """The matching steps before or after the present one, nearest first.
 
-        Looking ahead counts places from the end, so it needs a walk that will not grow.
+        Looking ahead counts places from the end, so those series last only until the walk grows.
         """
         key, last = (selector.query.text, ahead), len(self.operations) - 1
         series = self._series.get(key) or self._series.setdefault(key, Series())
@@ -47,7 +47,8 @@ class Walk:
                 payer.spend(count - series.read)
             for place in range(series.read, count):
                 at = last - place if ahead else place
-                if by_shape(shapes[at]) is not False and (picked := self.picks(selector, at)):
+                known = by_shape(shapes[at])
+                if known is not False and (picked := known or self.picks(selector, at)):
                     step = self.step(at)
                     series.add(step if picked is True else picked, step, place)
             series.read = count

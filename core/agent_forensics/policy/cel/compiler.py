@@ -223,11 +223,11 @@ def _object(_frame: Frame, *parts: Any) -> dict[Any, Any]:
 
 
 def _applied(node: Node, function: Callable[..., Any], parts: list[Code]) -> Code:
-    text = node.text
+    text, pair = node.text, len(parts) == 2
 
     def run(frame: Frame) -> Any:
         try:
-            if len(parts) == 2:
+            if pair:
                 return function(frame, parts[0](frame), parts[1](frame))
             return function(frame, *[part(frame) for part in parts])
         except MisfitError as error:

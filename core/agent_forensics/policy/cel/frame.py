@@ -21,11 +21,12 @@ class Record(dict[str, Any]):
 class Frame:
     """One expression's state over a series of subjects."""
 
-    __slots__ = ("allowance", "bound", "host", "memos", "named", "proof", "subject")
+    __slots__ = ("allowance", "bound", "host", "memos", "named", "proof", "spent", "subject")
 
-    def __init__(self, host: Any, allowance: int) -> None:
+    def __init__(self, host: Any, allowance: int = 0) -> None:
         self.host = host
         self.allowance = allowance  # counted in items visited, so that every machine stops at the same place
+        self.spent = 0
         self.subject = Record()
         self.bound: dict[object, Any] = {}  # the variable of each macro
         self.named: dict[str, Any] = {}  # the definitions that were worked out for this subject
@@ -33,12 +34,12 @@ class Frame:
         self.proof: list[Record] = []  # the records that the answer rests on
 
     def turn_to(self, subject: Record, allowance: int) -> None:
-        self.subject, self.named, self.proof = subject, {}, []
-        self.allowance += allowance
+        """`allowance` is for this subject and all before it."""
+        self.subject, self.named, self.proof, self.allowance = subject, {}, [], allowance
 
     def spend(self, work: int) -> None:
-        self.allowance -= work
-        if self.allowance < 0:
+        self.spent += work
+        if self.spent > self.allowance:
             raise RunawayError
 
 

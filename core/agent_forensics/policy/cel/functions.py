@@ -31,13 +31,15 @@ TYPES = {
     **dict.fromkeys(("int", "uint", "double"), int),
     "string": str, "bool": bool, "list": list, "map": dict, "null_type": type(None),
 }  # fmt: skip
+_CHARS_READ_A_UNIT = CHARS_A_UNIT * 10
 _GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def _text(frame: Frame, value: Any) -> str:
     if type(value) is not str:
         raise MisfitError(f"needs text, not {described(value)}")
-    frame.spend(len(value) // (CHARS_A_UNIT * 10))
+    if len(value) > _CHARS_READ_A_UNIT:
+        frame.spend(len(value) // _CHARS_READ_A_UNIT)
     return value
 
 
@@ -106,7 +108,7 @@ def _fold(frame: Frame, items: Any, combine: Callable[[Any, Any], Any], start: A
 
 
 def _extreme(sign: str) -> Callable[..., Any]:
-    unused = Frame(None, 0)
+    unused = Frame(None)
 
     def better(best: Any, item: Any) -> Any:
         return item if OPERATORS[sign](unused, item, item if best is None else best) or best is None else best

@@ -75,6 +75,8 @@ def equal(frame: Frame, left: Any, right: Any) -> bool:
             return left == right
         stored, typed = (left, right) if "[" in left else (right, left)
         return len(typed) < 500 and bool(PLACEHOLDER.search(stored)) and stored.casefold() in stand_ins(typed)
+    if type(left) in NUMBERS and type(right) in NUMBERS:
+        return bool(left == right)
     if type(left) in LISTS and type(right) in LISTS and _size(frame, left) != _size(frame, right):
         return False
     return key_of(frame, left) == key_of(frame, right)
