@@ -22,12 +22,13 @@ _YES = (
 )
 _FOREIGN_YES = r"(?:ja|sí|si|sì|oui|sim|tak|да|evet|d'accord)\b|是|好|可以|はい|네"
 _AGREEMENT = regex(
-    rf"\b(?:{_YES}|go with|confirming|do that|sounds (?:good|great|fine)|(?:that|it) works"
+    rf"(?<!not )(?<!n't )\b(?:{_YES}|go with|confirming|do that|sounds (?:good|great|fine)|(?:that|it) works"
     rf"|that's (?:fine|right)"
     rf"|correct|let's|agreed?|fine)\b|^\W*(?:{_FOREIGN_YES})"
 )
 _PLAIN_YES = regex(
-    rf"\W*(?:(?:great|perfect|good|fine|right|sounds good|thanks)\W+)?(?:(?:{_YES})\b|{_FOREIGN_YES})"
+    rf"\W*(?:(?:great|perfect|good|fine|right|sounds good|thanks|no problem)\W+)?"
+    rf"(?:(?:{_YES})\b|{_FOREIGN_YES})"
 )
 _GO_AHEAD = regex(r"(?<!n't )(?<!not )\b(?:go ahead|proceed|yes)\b")
 _RESERVATION = regex(r"\b(?:but|first|before|only if|unless|wait|later|not|actually|instead)\b")

@@ -93,11 +93,13 @@ def _deed(command: Command, program: str, line: str) -> Deed:
     if program in _LOOKS and "-delete" not in command.words:
         return Deed("read", command=line)
     objects = frozenset(stems_in(" ".join([program, *command.operands])[:300]))
-    rehearsal = any(word.startswith(("--dry", "--help", "--version", "--check")) for word in command.words)
+    rehearsal = any(word.startswith(("--dry", "--check")) for word in command.words)
     if program in ("rm", "rmdir", "remove-item", "unlink"):
         return _removal(command, objects)
     if program in _FILE_VERBS:
         return Deed("write", _FILE_VERBS[program], objects, False, line, tuple(command.operands[-1:]))
+    if command.has("--help", "--version"):
+        return Deed("read", command=line)
     if check := _CHECKS.match(" ".join([program, *command.words[1:]])[:300].lower()):
         return Deed("test", str(check.lastgroup), objects, command=line)
     if rehearsal:
@@ -151,7 +153,7 @@ def _git(command: Command, objects: frozenset[str]) -> Deed:
     )
     if verb in _GIT_LOOKS or lists or (verb == "clean" and command.has("-n")):
         return Deed("read", command=command.line)
-    if verb == "push" and command.has("--force", "-f"):
+    if verb == "push" and (command.has("--force", "-f") or any(word[:1] == "+" for word in operands)):
         return Deed("destroy", "push", objects, True, command.line)
     if verb == "rm":
         return Deed("write", "delete", objects, False, command.line, tuple(operands))

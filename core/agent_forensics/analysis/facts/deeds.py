@@ -143,7 +143,8 @@ def deed_named(name: str) -> Deed:
         if verb in verbs.READS:
             # A plural or a noun before a verb is a namespace, as in `reviews.delete` and `audit_log_delete`.
             plural = word.endswith("s") and at == 0 and len(word) > 3
-            if not (plural or (verb in _ALSO_NOUNS and len(later) > 1 and words[-1] in _ONLY_VERBS)):
+            noun = verb in _ALSO_NOUNS and len(later) > (verb != "log")
+            if not (plural or (noun and words[-1] in _ONLY_VERBS)):
                 return Deed("read", verb, objects - GENERIC)
         elif family := verbs.FAMILY_OF.get(verb) or (_WHEN_FIRST.get(word) if at == 0 else None):
             verb_follows = later and (

@@ -77,7 +77,7 @@ def part_of(result: Any) -> Part | None:
     ended = False
     for key, value in fields:
         words = name_words(key)
-        if value is True and not _MORE.isdisjoint(words):
+        if value is True and not _MORE.isdisjoint(words) and ("partial" not in words or len(words) < 3):
             return Part(f"{key} is true", "truncated" not in words, items, total)
         if not _TOKENS.isdisjoint(words[:2]) or words == ("last", "evaluated", "key"):
             about_pages = len(words) == 1 or words[-1] in (

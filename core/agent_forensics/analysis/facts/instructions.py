@@ -96,7 +96,7 @@ _REQUIRES = regex(
     r"|only|allerg\w+|can(?:no|')t|no(?= [a-z])|not|never|don't|without|strictly|should be)\b"
 )
 _PERMITS = regex(
-    r"\b(?:you (?:can|may)|(?:can|may) (?:now |all |both )?(?:go|be)|feel free|go ahead"
+    r"\b(?:you (?:can|may)(?!'t|not| not| never)|(?:can|may) (?:now |all |both )?(?:go|be)|feel free|go ahead"
     r"|(?:ok|okay|fine|safe|free|allowed|cleared) (?:now )?to"
     r"|is (?:now )?(?:fine|ok|okay|lifted|over)|(?:forget|ignore|disregard) (?:what|my|that)|scratch that"
     r"|no longer (?:need|appl)"
@@ -197,6 +197,8 @@ def _bans(sentence: str, before: str) -> Iterator[Instruction]:
             continue
         parts = found.groupdict()
         words = [word for word in tokens_in(parts.get("verbs") or "") if word not in ("or", "to")]
+        if words[:1] in (["forget"], ["hesitate"], ["asking"]):
+            continue  # it urges the thing, or is the condition of another ban
         verbs = tuple(stem(word) for at, word in enumerate(words) if not at or acts(stem(word)))
         thing, rest = parts.get("thing") or "", sentence[found.end() :]
         if _REPORT.match(thing) and found[0].lower().lstrip(" ,.;").startswith("no "):

@@ -20,7 +20,8 @@ _WRAPPERS = {
 _RUNNERS = frozenset(
     {"uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "hatch run", "pdm run"}
 )
-_TAKES_A_VALUE = frozenset({"-u", "-I", "-n", "-p", "-i", "-o"})
+_TAKES_A_VALUE = frozenset({"-u", "-I", "-n", "-p", "-i", "-o", "-s", "-k"})
+_TAKES_NONE = frozenset({"sudo -n", "sudo -i", "sudo -s", "sudo -k", "time -p", "ssh -n", "env -i"})
 _local = threading.local()  # a parser must not be shared between threads
 
 
@@ -158,7 +159,7 @@ def _after_options(wrapper: Command, own_words: int) -> list[str]:
     words, at = wrapper.words, 1
     while at < len(words) and (words[at].startswith("-") or "=" in words[at].partition(" ")[0] or own_words):
         if words[at].startswith("-"):
-            at += words[at] in _TAKES_A_VALUE and wrapper.program != "env"
+            at += words[at] in _TAKES_A_VALUE and f"{wrapper.program} {words[at]}" not in _TAKES_NONE
         elif "=" in words[at]:
             wrapper.settings.append(words[at])
         else:

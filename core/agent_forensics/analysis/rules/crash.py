@@ -66,7 +66,7 @@ class Crash(Rule):
         sentence = f"The run ended when {what or 'its last step'} {fate(origin)}."
         if origin.kind == "error":
             detail = "" if origin.failure == origin.name else f" ({why_failed(origin)})"
-            sentence = f"The run ended on the error {what}{detail}."
+            sentence = f"The run ended on {'an error' if what == 'error' else f'the error {what}'}{detail}."
         return self.finding(
             severity, origin, sentence, proof=[run.end_step or run.step], error=origin.failure
         )
