@@ -47,7 +47,7 @@ def line_before(text: str, position: int, limit: int = 160) -> str:
 def re2_options() -> Any:
     options = re2.Options()
     options.log_errors = False
-    options.max_mem = 32 << 20
+    options.max_mem = 64 << 20  # with half of this, the search for names keeps dropping the states it built
     return options
 
 
