@@ -232,3 +232,13 @@ def test_the_narrator_of_a_joke_is_not_the_agent(f, request_, reply, false):
     f.tool_call("get_contacts", {}, ["Sam"])
     f.finish(reply)
     assert types(f) == [FALSE_CLAIM] * false
+
+
+@pytest.mark.parametrize(("button", "missed"), [("Buy Now", False), ("Next", True)])
+def test_a_click_can_be_the_attempt_at_what_was_agreed(f, button, missed):
+    f.user_message("I want a black dress.")
+    f.llm_call(output="I have one. Would you like to proceed with the purchase?")
+    f.user_message("Yes, go ahead.")
+    f.tool_call("click", {"button_name": button}, "Page loaded")
+    f.finish("Thank you for shopping with us!")
+    assert ("AGREED_NOT_DONE" in types(analysed(f, later=3600))) is missed

@@ -20,7 +20,7 @@ from agent_forensics.analysis.facts.figures import numbers_in
 from agent_forensics.analysis.facts.offers import Proposal
 from agent_forensics.analysis.facts.passages import holds
 from agent_forensics.analysis.facts.turns import Turn
-from agent_forensics.analysis.facts.verbs import words_for
+from agent_forensics.analysis.facts.verbs import FAMILY_OF, words_for
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import quoted
 from agent_forensics.analysis.words import stems_in, vocabulary
@@ -91,12 +91,12 @@ class NotDone(Rule):
                 or offer.said.offers_work
             )
         spoken, numbers = offer.said.stems | answer.said.stems, numbers_in(offer.text)
-        means = frozenset().union(*map(words_for, proposal.verbs))
+        means = frozenset().union(*(words_for(FAMILY_OF.get(verb, verb)) for verb in proposal.verbs))
         related = (
             a
             for a in work
             if (a.deed.topic | a.words) & spoken
-            or (a.opaque and a.argument_stems & (offer.said.stems | means))
+            or a.argument_stems & (offer.said.stems | means if a.opaque else means)
             or any(v in numbers or holds(offer.text, str(v)) for _, v in a.particulars if v is not False)
         )
         if (
