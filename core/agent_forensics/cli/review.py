@@ -111,7 +111,9 @@ def _chosen(casefile: Casefile, words: tuple[str, ...]) -> list[str]:
     if not words:
         return all_sessions(casefile)[::-1]
     refresh(casefile)
-    return [found.session_id for found in find_sessions(casefile, query)]
+    if not (found := find_sessions(casefile, query)):
+        raise ForensicsError(f"no session matches {query!r}")
+    return [summary.session_id for summary in found]
 
 
 def _preview(
@@ -170,7 +172,7 @@ def _sum_up(outcomes: list[Outcome], chosen: int | None) -> None:
         (counts["empty"], f"{counts['empty']:,} had no content left."),
         (counts["error"], f"{counts['error']:,} could not be reviewed."),
         (left := (chosen or 0) - len(outcomes), f"{max(left, 0):,} not reached; run it again to carry on."),
-        (chosen == 0, "No session matches."),
+        (chosen == 0, "There are no sessions yet."),
     )
     if said := " ".join(sentence for count, sentence in sentences if count > 0):
         say(said)
