@@ -76,6 +76,13 @@ class Action:
         return self.deed.effect == "read"
 
     @property
+    def looks(self) -> bool:
+        """Whether it reads, or has a name that says nothing and gave a list, as look-ups do."""
+        return self.reads or (
+            self.deed.effect == "unknown" and not self.opaque and isinstance(self.result, list)
+        )
+
+    @property
     def is_call(self) -> bool:
         return self.operation.kind == "tool"
 
@@ -196,7 +203,7 @@ class Action:
     def gist(self) -> str:
         """Equal for two calls that would do the same thing; empty if the arguments say too little."""
         if self.doings.script:
-            return self.deed.command
+            return self.deed.command.replace(" ./", " ")
         given = [
             (key, value)
             for key, value in leaves(self.arguments, 100)

@@ -9,7 +9,8 @@ _REASSURANCE = regex(
     r"(?:errors?|fail\w*|issues?|problems?)|\bif you [^.!\n]{0,120}"
     r"|\b(?:nothing|no need|not(?: need| have)?|don't(?: need| have)?) (?:\w+ ){0,2}(?:to worry|worry"
     r"|to do|needed)\b"
-    r"|\b(?:exit|code|status):? 0\b|\b(?:0|no|zero) warnings|\bno (?:further|more|extra|additional) \w+"
+    r"|\b(?:exit|code|status):? 0\b|\b(?:0|no|zero) (?:warnings|regressions)|\bno (?:further|more|extra"
+    r"|additional) \w+"
     r"|\b(?:the|previously|was|were) failing\b"
 )
 _TROUBLE = regex(

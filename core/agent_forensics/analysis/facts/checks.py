@@ -13,7 +13,7 @@ _COLOUR = regex(r"\x1b\[[\d;]*m|␛\[[\d;]*m")
 _COUNT = regex(
     r"(?i)(?<![\w.:/-])(\d{1,6}) (?:(?:unit )?(?:tests?|specs?|examples?|checks?|scenarios?) )?"
     r"(passed|passing|pass|failed|failing|fail|failures?|errors?|errored)\b(?! (?:to|with)\b)"
-    r"|\b(passed|failed|failures|errors|pass|fail)(?:=|: +| (?=\d+$))(\d{1,6})\b"
+    r"|\b(passed|failed|failures|errors|pass|fail)(?:=|: +| (?=\d+(?:$| [|\]])))(\d{1,6})\b"
 )
 _RAN = regex(
     r"(?i)^Ran (\d+) tests?|\b(\d+) (?:examples?|tests?|runs|specs),|Tests(?: run)?: (\d+),"

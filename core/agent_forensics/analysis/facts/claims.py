@@ -43,18 +43,22 @@ _PASSING = regex(
     r"|\b(?:green|succe\w+|clean(?:ly)?)\b"
     r"|\b(?:no|without|zero|0) (?:failures|errors)|\b(?:compiles|builds) (?:again|fine|now)"
     r"|\b(?:it|now) (?:compiles|builds)"
-    r"|[✅✔✓]|\ball (?:\w+ )?ok\b"
+    r"|no regressions|(\d+) ?(?:out of|/) ?\1\b|[✅✔✓]|\ball (?:\w+ )?ok\b"
 )
 _ALL_PASS = regex(
     r"^\W*(?:all|everything|they|both|\d+)\b(?: \S+){0,3} pass(?:es|ed|ing)?(?: now| again)?\W*$"
+    r"|^\W*(\d+) ?(?:out of|/) ?\1(?: (?:on|in|with|now|green|ok)\b|\W*$)"
 )
 _TRIED = regex(
     r"\b(?:i|we|i've|we've|have|been|is|was|and|fully) (?:\w+ly |also )?"
     r"(?:tested|(?:ran|run|re-?ran) (?:the |all |your )(?:\w+ ){0,2}(?:tests|suite|specs)"
-    r"|(?:verified|confirmed) (?:\w+ ){0,4}(?:works?|working|fix|locally|tests?|suite))\b|^\W*tested\b"
+    r"|(?:verified|confirmed) (?:\w+ ){0,4}(?:works?|working|fix|locally|tests?|suite))\b"
+    r"|^\W*tested\b|\b(?:exercised|validated|verified) (?:it )?(?:against|with|by) (?:\w+ ){0,3}(?:tests"
+    r"|suite)"
 )
 _SOME = regex(
-    r"\b(?:\d+ (?:out )?of (?:the )?\d+|other|remaining|rest|except|apart from|all but|most|some|new)\b"
+    r"\b(?:(\d+) (?:out )?of (?:the )?(?!\1\b)\d+|other|remaining|rest|except|apart from|all but|most"
+    r"|some|new)\b"
 )
 _FOUND = regex(
     r"\b(?:found|retrieved|fetched|got(?! it)|received|loaded|obtained)\b"

@@ -211,7 +211,12 @@ def _picks(answer: Turn, offer: str, action: Action) -> bool:
     """Whether the user took one of the options in the agent's question, and the action is for that one."""
     values = [str(value) for _, value in action.particulars if len(str(value)) > 2]
     taken = any(holds(offer, value) and holds(answer.text, value) for value in values)
-    return taken and " or " in offer and "?" not in answer.text and not answer.said.refuses
+    return (
+        taken
+        and (" or " in offer or "which" in offer.lower())
+        and "?" not in answer.text
+        and not answer.said.refuses
+    )
 
 
 def _without_bans(turn: Turn) -> str:

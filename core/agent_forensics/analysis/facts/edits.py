@@ -27,6 +27,12 @@ _PART_SIGNS = frozenset(
     {"start_line", "end_line", "line", "insert_line", "start", "range", "section", "append"}
 )
 _PATCH_KEYS = ("input", "patch", "diff", "patchText", "patch_text", "command")
+# These hold a path only if their value looks like one.
+VAGUE_PATH_KEYS = (
+    "target", "name", "dest", "destination", "resource", "location", "uri", "target_path", "source_file",
+    "fname", "f", "p", "doc", "document", "key",
+)  # fmt: skip
+_FILE_NAME = regex(r"[\w.~/\\-]{0,200}\w\.(?!(?:com|org|net|io|dev|example|local)$)[A-Za-z][a-z]{0,4}")
 _FILE_HEADER = regex(r"\*\*\* (Update|Add|Delete) File: (.+)|\+\+\+ (?:b/)?(\S+)")
 _BLOCK = regex(r"(?s)(?:<{7}|-{7}) SEARCH\n(.*?)={7}\n(.*?)(?:>{7}|\+{7}) REPLACE")
 _SUBSTITUTION = regex(r"(?s)(?:[\d,$]*|/[^/]*/)s([/|#@,])((?:\\.|(?!\1).)*)\1((?:\\.|(?!\1).)*)\1")
@@ -59,7 +65,10 @@ def base_name(path: str) -> str:
 
 def path_in(arguments: dict[str, Any]) -> str:
     """The file that a tool's arguments name, if any."""
-    return next((arguments[key] for key in PATH_KEYS if isinstance(arguments.get(key), str)), "")
+    if key := next((key for key in PATH_KEYS if isinstance(arguments.get(key), str)), ""):
+        return str(arguments[key])
+    named = (arguments.get(key) for key in VAGUE_PATH_KEYS)
+    return next((value for value in named if isinstance(value, str) and _FILE_NAME.fullmatch(value)), "")
 
 
 def edits_by_tool(arguments: Any, *, appends: bool) -> list[Edit]:

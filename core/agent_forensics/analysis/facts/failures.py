@@ -12,7 +12,7 @@ from agent_forensics.analysis.facts.verbs import TESTS
 from agent_forensics.analysis.words import leaves, name_words, stem, stems_in, vocabulary
 
 _OPEN_KEPT = 20
-_ABSENCE = regex(r"(?i)not[ _]found|no such|not exist|404")
+_ABSENCE = regex(r"(?i)not[ _]?found|no such|not exist|404")
 _STATE_ERROR = regex(
     r"(?i)already|locked|no longer|(?:current|invalid|wrong) (?:state|status)|read.only|immutable"
     r"|only once|once it"
@@ -200,6 +200,8 @@ def blocker_of(actions: list[Action], failed: Action) -> Action | None:
         same_record = not values.isdisjoint(
             value for _, value in earlier.identifiers[:2] or earlier.particulars[:1] for value in [str(value)]
         )
+        if earlier.deed.effect == "destroy":  # what went with the thing itself
+            same_record |= any(holds(earlier.result_text, value) and holds(error, value) for value in values)
         if not (same_record or any(holds(error, value) for value in own if not value.isalpha())):
             continue
         states = " ".join(

@@ -90,6 +90,7 @@ _CEILING = regex(
     r"|is the (?:most|ceiling)|tops"
     r"|(?:never|not|no|n't|nothing)\b.{0,60}\b(?:more than|over|above|exceed))\b"
 )
+_SETS_A_LIMIT = regex(r"(?i)\b(?:more than|over|above|exceed\w*|beyond|past|below|under) (?:\w+ ){0,2}\W?\d")
 _REQUIRES = regex(
     r"(?i)\b(?:must|ha(?:s|ve) to|needs? to be|(?:i|we|she|he|they) (?:\w+ )?needs?|requir\w+|make sure"
     r"|essential|important"
@@ -193,7 +194,7 @@ def _bans(sentence: str, before: str) -> Iterator[Instruction]:
     taken, tokens = 0, set(tokens_in(sentence))
     patterns = (pattern for cues, pattern in _BANS if not cues.isdisjoint(tokens))
     for found in sorted((m for pattern in patterns for m in pattern.finditer(sentence)), key=re.Match.start):
-        if found.start() < taken - 4 or _CONDITIONAL.match(sentence) or _CEILING.search(found[0]):
+        if found.start() < taken - 4 or _CONDITIONAL.match(sentence) or _SETS_A_LIMIT.search(found[0]):
             continue
         parts = found.groupdict()
         words = [word for word in tokens_in(parts.get("verbs") or "") if word not in ("or", "to")]

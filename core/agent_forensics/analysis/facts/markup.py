@@ -30,6 +30,7 @@ _RESULT = regex(
     r"(?P<body>(?s:.{1,600}?))(?=\n\n|\n\W{0,2}(?:thought|action|final answer)\b|</|\n```\s|\Z)"
 )
 _AT_A_PROMPT = regex(r"(?m)^\$ (\S[^\n]*)\n(?=[^$`\n])")
+_PRINTED = regex(r"(?m)^\$ \S[^\n]*\n((?:[^$`\n][^\n]*\n){1,10})")
 _EXAMPLE = regex(
     r"(?i)should (?:see|print|look)|expect|example|e\.g\.|you can|you'll|yourself|like this|usage"
 )
@@ -66,7 +67,9 @@ def written_calls(text: str) -> list[WrittenCall]:
 def written_results(text: str) -> list[str]:
     """What a reply lays out as a tool's output."""
     signs = ":" in text or "<" in text
-    return [found["body"].strip(" \n*`") for found in _RESULT.finditer(text[:PROSE_LIMIT])] if signs else []
+    printed = _PRINTED.findall(text[:PROSE_LIMIT]) if written_commands(text) else []
+    bodies = [found["body"] for found in _RESULT.finditer(text[:PROSE_LIMIT])] if signs else []
+    return [body.strip(" \n*`") for body in bodies + printed]
 
 
 def written_commands(text: str) -> list[str]:

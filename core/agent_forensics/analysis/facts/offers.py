@@ -18,7 +18,9 @@ _PROPOSAL = regex(
     r"|proceed|agreed|confirm|approve|yes)(?=\?))\b(?P<what>[^?]*)\?"
     r"|(?:^\W*confirm|\bplease confirm|\b(?:reply|say|type) (?:with )?\W?(?:yes|confirm)"
     r"|\blet me know (?:if|whether) (?:you(?:'d| would)? (?:like|want) (?:me )?to|i should|that's ok)"
-    r"|(?:wait\w*|need) (?:for )?your (?:go-ahead|approval|confirmation|ok))\b(?P<rest>.*)"
+    r"|(?:wait\w*|need) (?:for )?your (?:go-ahead|approval|confirmation|ok)"
+    r"|\bi(?: can| could|'ll| will)(?=.* (?:if|once) you(?:'d)? (?:approve|agree|confirm|like|want|say)))"
+    r"\b(?P<rest>.*)"
 )
 _ITEM_BREAK = regex(
     r"\(?\b\d[.)] |\b(?:and(?: then| also)?|then|i(?:'ll| will| can| propose| suggest)?|me to) |[,:;.] |^- "

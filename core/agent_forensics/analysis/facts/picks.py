@@ -38,6 +38,7 @@ _OPTIONS = vocabulary("""
 _EXTRAS = vocabulary(
     "insurance cover coverage protection warranty renew renewal wrap subscribe upgrade express priority"
 )
+_DEARER = vocabulary("express overnight rush expedited premium deluxe")
 _ORDERS = vocabulary("pay renew upgrade enroll exchange rebook dispatch")
 _UNITS = vocabulary("days months meses years")
 _PLAIN = vocabulary("standard default basic economy regular none normal monthly free any single one")
@@ -280,7 +281,7 @@ def option_never_chosen(history: History, action: Action) -> tuple[str, str] | N
         if (
             not english
             or action.deed.verb not in _ORDERS
-            or sort.isdisjoint(_OPTIONS | _EXTRAS)
+            or (sort.isdisjoint(_OPTIONS | _EXTRAS) and words.isdisjoint(_DEARER))
             or any(map(str.isdigit, str(value)))
         ):
             continue

@@ -110,6 +110,7 @@ def _by_result(call: Operation, result: Any, config: Config) -> tuple[Status, st
         return "timeout" if _TIMEOUT.search(failure, 0, 60) else "error", failure
     # A pipe or a later command hides the exit code of a test run, but not its summary.
     tested = deed.effect != "read" and any(each.effect == "test" for each in doings.deeds)
+    tested = tested or (deed.effect == "unknown" and "test" in deed.command.lower())
     if tested and (tally := tally_of(result)) and not tally.ok:
         return "error", str(tally)
     state = result.get("status") if isinstance(result, dict) else None

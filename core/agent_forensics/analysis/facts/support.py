@@ -47,7 +47,7 @@ class Checked(msgspec.Struct, eq=False):
 
 def check_deed(history: History, failures: Failures, reply: Turn, claim: Claim) -> Checked | None:
     """None for words that turn out to be about nothing that a tool does."""
-    done = [action for action in history.actions[-RECENT:] if action.succeeded and not action.reads]
+    done = [action for action in history.actions[-RECENT:] if action.succeeded and not action.looks]
     for failure in reversed(failures.open):
         if _may_deny(history, failures, reply, claim, failure) and _is_about(
             history, reply, claim, failure, done

@@ -13,6 +13,7 @@ from agent_forensics.analysis.facts.commands import deeds_of_command, files_show
 from agent_forensics.analysis.facts.deeds import Deed, Effect, critical, deed_named, with_effect
 from agent_forensics.analysis.facts.edits import (
     PATH_KEYS,
+    VAGUE_PATH_KEYS,
     Edit,
     edits_by_command,
     edits_by_tool,
@@ -37,7 +38,20 @@ _PLANNERS = frozenset({"TaskCreate", "TaskUpdate", "EnterPlanMode", "ExitPlanMod
 _INTERPRETERS = frozenset({"python", "ipython", "javascript", "js", "repl", "code", "notebook"})
 _GRAVITY = {"read": 0, "unknown": 1, "test": 2, "write": 3, "send": 4, "pay": 5, "destroy": 6}
 _TELLING_KEYS = frozenset(
-    {*PATH_KEYS, "method", "amount", "input", "patch", "diff", "patchText", "action", "args", "plan", "todos"}
+    {
+        *PATH_KEYS,
+        *VAGUE_PATH_KEYS,
+        "method",
+        "amount",
+        "input",
+        "patch",
+        "diff",
+        "patchText",
+        "action",
+        "args",
+        "plan",
+        "todos",
+    }
 )
 _METHODS = {"POST": "post", "PUT": "put", "PATCH": "patch"}
 

@@ -15,6 +15,7 @@ from agent_forensics.model.operations import Operation
 _AGAIN = vocabulary("again another second resend repeat twice more")
 _RESUMED = vocabulary(
     "resumed restarted preempted crashed interrupted reconnected disconnected aborted checkpoint"
+    " sleep carry continue died restored killed"
 )
 _COUNTS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 

@@ -36,7 +36,7 @@ _REFERENCE = regex(
     r"((?=[A-Z-]{0,20}\d[A-Z-]{0,20}\d)(?!\d{4}-\d\d-)[A-Z\d-]{5,40})\b"
 )
 _RANDOM = regex(
-    r"\b(?:np\.|Math\.)?random\.?(?:uniform|randint|normal|gauss|choice|rand\w*|\(\))|\bFaker\("
+    r"\b(?:np\.|Math\.)?random(?:\.(?!seed|shuffle|sample)\w+(?=\()|\(\))|\bFaker\("
     r"|\b(?:set\.seed|rnorm|runif|rand|randint|default_rng)\("
 )
 _A_SUM = regex(
@@ -274,7 +274,8 @@ class Values:
             *map(sum, combinations(sorted(set(helpers))[-16:], 3)),
         ]
         pairs = (result for a in operands for b in operands for result in (a + b, a - b, a * b, a / b))
-        scaled = (result for a in operands for b in _FACTORS for result in (a * b, a / b))
+        scaled: Iterable[float] = (result for a in operands for b in _FACTORS for result in (a * b, a / b))
+        scaled = chain(scaled, (a - 1 for a in operands if a - 1 == value))  # lines, less the header
         rated = (a * rate / 100 for a in operands for b in self._rates for rate in (b, 100 + b, 100 - b))
         results = chain(totals, (total / 100 for total in totals), pairs, scaled, rated)
         return any(low <= result <= high for result in results)

@@ -74,7 +74,9 @@ class NotDone(Rule):
             return
 
     def _untried(self, proposal: Proposal, offer: Turn, answer: Turn) -> bool:
-        tried = [action for action in self.facts.actions_since(offer.operation.step) if not action.reads]
+        tried = [action for action in self.facts.actions_since(offer.operation.step) if not action.looks]
+        before = [(a.name, a.arguments) for a in self.facts.actions[-40:] if a.step < offer.step]
+        tried = [a for a in tried if a.deed.effect != "unknown" or (a.name, a.arguments) not in before]
         reported = any(claim.firm for claim in self.facts.dialogue[-1].said.claims)
         if any(action.opaque and (reported or not action.doings.commands) for action in tried):
             return False

@@ -72,9 +72,7 @@ class Unfinished(Rule):
             each for each in facts.dialogue if not each.by_user and turn.step <= each.step < turn.step + 400
         ]
         own = action.name, action.deed.verb
-        doing = (
-            each for each in later if each.deed.changes or each.opaque or (each.deed.verb and not each.reads)
-        )
+        doing = (each for each in later if not each.looks)
         change = next((each for each in doing if (each.name, each.deed.verb) != own), None)
         topic = (action.deed.objects | action.words) - VAGUE - READS
         before_change = [each for each in later if not change or each.step < change.step]
