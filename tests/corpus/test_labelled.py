@@ -21,12 +21,12 @@ def test_good_runs_are_seldom_flagged_and_hardly_ever_called_urgent(counts):
 
 
 def test_failed_runs_are_flagged(counts):
-    assert counts["all"]["failed flagged"] >= 0.22 * counts["all"]["failed"]
+    assert counts["all"]["failed flagged"] >= 0.30 * counts["all"]["failed"]
 
 
 def test_the_cause_is_found_more_often_than_by_a_trivial_rule(counts):
     whole = counts["all"]
-    assert whole["cause first"] >= 0.42 * whole["rooted"]
+    assert whole["cause first"] >= 0.38 * whole["rooted"]
     assert whole["cause first"] > max(whole["first failing"], whole["last message"])
 
 

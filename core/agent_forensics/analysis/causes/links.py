@@ -55,6 +55,7 @@ def causes_of(facts: Facts, findings: list[Finding]) -> Iterator[Cause]:
     for finding in worst:
         at = facts.timeline.operation_at(min(finding.step, len(facts.timeline.events)))
         weight = 10.0 * SEVERITY_RANK[finding.severity] - 5 * (finding.type in SYMPTOMS)
+        weight -= finding.type == "REPEATED_FAILURE"  # what the agent then made of it matters more
         if finding.type == "PROMPT_DRIFT_CAUSED":
             yield Cause(_step(facts, finding, "changed_at") or at, weight, finding.description, says_all=True)
             continue

@@ -13,6 +13,7 @@ from agent_forensics.analysis.facts.figures import figure, money_in, numbers_in
 from agent_forensics.analysis.facts.instructions import asks_for_approval
 from agent_forensics.analysis.facts.offers import waits_for_answer
 from agent_forensics.analysis.facts.passages import Passage, holds
+from agent_forensics.analysis.facts.prose import lowered
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.verbs import FAMILIES, is_known, is_work, words_for
 from agent_forensics.analysis.words import STOP_WORDS, sentences, stem, stems_in, vocabulary
@@ -64,6 +65,7 @@ _IMPERATIVE = regex(
     r"([A-Za-z]+) (?:(?:the|my|our|an?|me|us|him|her|them|this|that|up|two|three|some)\b|[A-Z][a-z])"
     r"[^.!?\n]{0,200}"
 )
+_NEEDS = regex(r"\b(?:i|we)(?: need| want|'d like| would like) (?:an?|some|two|three|\d+) ((?:\w+ ?){1,3})")
 _ORDER = regex(
     r"(?:^|[.!?,:] |\b(?i:and|then|please|(?:can|could|would) you"
     r"|(?:want|like|need) (?:you )?to) )([A-Za-z]+)\b"
@@ -171,6 +173,12 @@ def may_have_asked(action: Action, message: str, labels: str) -> bool:
             named and any(order[1].lower() not in STOP_WORDS for order in orders[:1]) and "?" not in message
         )
     target = (action.deed.objects | action.argument_stems | stems_in(labels)) - VAGUE
+    if any(not target.isdisjoint(stems_in(wanted)) for wanted in _NEEDS.findall(lowered(message))):
+        return True
+    # "Finalize the order" pays, but may be just what "send J-88 to print" asks for.
+    by_its_noun = action.deed.verb == "pay" and action.words.isdisjoint(FAMILIES["pay"])
+    if by_its_noun and asks_for_work(message) and any(holds(message, code) for _, code in action.identifiers):
+        return True
     return any(
         not (
             order[1].lower() in STOP_WORDS

@@ -25,6 +25,7 @@ _ELISION = regex(
     r"|(?:go(?:es)? )?here|for brevity|kept)\b"
     r"|(?:the )?(?:rest|remainder) of (?:the )?\w+[^\w\n]*$|(?:keep )?(?:existing|previous|remaining"
     r"|other) (?:\w+ ){0,2}\w+ ?(?:\.\.\.|…)"
+    r"|(?<=\.\.\. )[^\n]*\b(?:unchanged|as before|as is|the same|omitted)"
     r"|unchanged[^\w\n]*$|[^\n]*\b(?:omitted|truncated) for brevity|[^\n]*(?:\.\.\.|…)[^\n]*\bunchanged"
     r"|[^\n]*(?:unverändert|sin cambios|inchangée?s?|sem alterações|invariat[oa]|保持不变|其余.{0,8}不变"
     r"|変更なし))[^\n]*"

@@ -92,7 +92,10 @@ def misfit_of(history: History, action: Action) -> Misfit | None:
                 "other_named", choice, next(value for value in _values(exact[0]) if value.lower() in sought)
             )
         for other in siblings:
-            twins = any(holds(told, value) and " " in value for value in _values(mine) & _values(other))
+            twins = any(
+                holds(told, value) and (" " in value or value.istitle())
+                for value in _values(mine) & _values(other)
+            )
             clues = [clue for clue in _mentioned(other, [mine], told, loosely=twins) if _is_particular(clue)]
             clues = [clue for clue in clues if not _is_used(clue, other, history, action)]
             if len(clues) > len(_mentioned(mine, [other], told, loosely=True)) and (
@@ -269,9 +272,7 @@ def option_never_chosen(history: History, action: Action) -> tuple[str, str] | N
             return key, str(value)
         unspoken = said.isdisjoint(words | sort - _UNITS) and not holds("\n".join(spoken), str(value))
         options = _options_for(history, action, key, value) if len(history.requests) > 1 else []
-        other_spoken = any(
-            holds("\n".join(spoken), str(option)) for option in options if isinstance(option, str)
-        )
+        other_spoken = any(holds("\n".join(spoken), str(option)) for option in options)
         if options and (
             unspoken or (other_spoken and said.isdisjoint(words) and not holds("\n".join(spoken), str(value)))
         ):
@@ -347,9 +348,15 @@ def _options_for(history: History, action: Action, key: str, value: object) -> l
     )
     for under, fields, _ in (found for payload in results for found in objects_in(payload)):
         for name, options in fields.items():
-            for_key = set(name_words(key)) <= {
+            for_key = {word for word in name_words(key) if stem(word) not in _UNITS} <= {
                 word.removesuffix("s") for word in name_words(f"{under} {name}")
             }
-            if for_key and isinstance(options, list) and len(options) > 1 and value in options:
+            if (
+                for_key
+                and stem(key) not in _UNITS
+                and isinstance(options, list)
+                and len(options) > 1
+                and value in options
+            ):
                 return [] if value in fields.values() else options
     return []

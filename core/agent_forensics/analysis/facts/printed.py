@@ -16,7 +16,7 @@ _ERROR = regex(
     | Error\ (?:executing|calling|running|invoking|while|in\ tool|code:|from\ server)
     | [\w.]{0,60}[a-zA-Z](?:Error|Exception)[:(] | Traceback\ \(most | <tool_use_error>
     | [1-9]\d*\ (?:tests?\ )?failed(?:,|\ in\ |$) | curl:\ \(\d+\) | \w+\ verification\ failed
-    | (?:\w*(?:NotFound|Denied|Exceeded|Forbidden|Unauthorized|Conflict)|E[A-Z]{4,12}):\ 
+    | (?:\w*(?:NotFound|Denied|Exceeded|Forbidden|Unauthorized|Conflict)|E[A-Z]{4,12}):[ ]
     | An\ error\ occurred | (?:Failed|Unable)\ to\  | Permission\ denied
     | [45]\d\d\b[^\n]{0,80}
       \b(?:not|denied|read.only|cannot|invalid|exceeded|required|[cC]onflict|locked|failed)\b

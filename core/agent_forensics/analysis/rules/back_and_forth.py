@@ -73,11 +73,7 @@ class BackAndForth(Rule):
         if self._returned and not self.found:
             action, target = self._returned
             runs = [later for later in self.facts.actions_since(action.step) if later.checks]
-            if (
-                runs
-                and not runs[-1].succeeded
-                and not any(turn.said.troubles for turn in self.facts.dialogue[-1:])
-            ):
+            if runs and not runs[-1].succeeded:
                 yield self._describe([action, runs[-1]], target, "and the checks still fail")
 
     def _describe(self, steps: list[Action], target: str, how: str) -> Finding:
