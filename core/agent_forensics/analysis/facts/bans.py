@@ -111,7 +111,8 @@ class Bans:
     def _only_adds(self, ban: Instruction, action: Action) -> bool:
         """To write a new file is not to edit an existing one."""
         files, edits = self._history.files, action.doings.edits
-        return bool(edits and "existing" in ban.text.lower()) and all(
+        about_old = "existing" in ban.text.lower() or ban.verbs[:1] in (("edit",), ("modify",))
+        return bool(edits and about_old) and all(
             edit.whole and not files.was_seen(edit.path) and not files.sign_of(edit, action) for edit in edits
         )
 
@@ -154,7 +155,7 @@ class Bans:
             return "#" not in target and stems.isdisjoint(_INSIDERS)
         if len(missing) == len(nouns):
             return not missing or (
-                not (action.deed.verb or action.doings.script or action.delegates)
+                not (action.deed.verb or action.doings.script or "agent" in action.words)
                 and len(action.particulars) < 2
             )
         # A word that the data uses tells things apart, so the target must have it too.

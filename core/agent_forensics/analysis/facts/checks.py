@@ -16,7 +16,7 @@ _COUNT = regex(
     r"|\b(passed|failed|failures|errors|pass|fail)(?:=|: +| (?=\d+(?:$| [|\]])))(\d{1,6})\b"
 )
 _RAN = regex(
-    r"(?i)^Ran (\d+) tests?|\b(\d+) (?:examples?|tests?|runs|specs),|Tests(?: run)?: (\d+),"
+    r"(?i)^Ran (\d+) tests?|\b(\d+) (?:examples?|tests?(?: completed)?|runs|specs),|Tests(?: run)?: (\d+),"
     r"|Executed (\d+) tests?"
     r"|^OK \((\d+) tests?"
 )
@@ -72,7 +72,7 @@ def tally_of(output: Any) -> Tally | None:
             failed = bad + (failed or 0) * adds_up
     if passed is None and ran is not None:
         passed = max(0, ran - (failed or 0))
-    if failed or (failed is None and _BROKEN.search(text)):
+    if failed or (failed is None and _BROKEN.search(text)) or "\nerror: could not compile" in text:
         return Tally(False, passed, failed)
     return Tally(True, passed, 0) if passed or failed == 0 or _SOUND.search(text) else None
 

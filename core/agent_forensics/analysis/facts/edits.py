@@ -94,7 +94,9 @@ def edits_by_tool(arguments: Any, *, appends: bool) -> list[Edit]:
     key = next((key for key in _PART_KEYS + CONTENT_KEYS if isinstance(arguments.get(key), str)), "")
     if edits or not key:
         return edits
-    partly = appends or key in _PART_KEYS or not _PART_SIGNS.isdisjoint(arguments)
+    partly = (
+        appends or key in _PART_KEYS or any(arguments.get(sign, False) is not False for sign in _PART_SIGNS)
+    )
     return [Edit(path, None, arguments[key], whole=not (partly or arguments.get("mode") in ("a", "append")))]
 
 

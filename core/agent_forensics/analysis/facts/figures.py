@@ -20,6 +20,7 @@ _FIGURE = regex(
     r"(?P<scale> ?(?:%|percent|thousand|million|billion|trillion|[kKMB]\b|[bm]n\b|m\b|Mio\b|万|亿))?"
     r"(?:[ -]?(?P<unit>[^\W\d_]+))?"
 )
+_DECIMAL_COMMA = regex(r"(?<![\d.,])(\d+),(\d\d)(?![\d,])")
 _SCALES = {"k": 1e3, "th": 1e3, "m": 1e6, "mi": 1e6, "mn": 1e6, "b": 1e9, "bi": 1e9, "bn": 1e9, "tr": 1e12,
            "万": 1e4, "亿": 1e8}  # fmt: skip
 # Placeholders, addresses, hosts, paths and codes.
@@ -101,7 +102,10 @@ def marked_values(text: str) -> list[str]:
 
 def money_in(text: str) -> list[float]:
     """The numbers that are written with a currency."""
-    return [float((before or after).replace(",", "")) for before, after in _MONEY.findall(text[:TEXT_LIMIT])]
+    text = (
+        _DECIMAL_COMMA.sub(r"\1.\2", text[:TEXT_LIMIT]) if "€" in text or "EUR" in text else text[:TEXT_LIMIT]
+    )
+    return [float((before or after).replace(",", "")) for before, after in _MONEY.findall(text)]
 
 
 def figure(amount: float) -> str:

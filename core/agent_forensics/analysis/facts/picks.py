@@ -7,20 +7,20 @@ import msgspec
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.figures import identifiers_of, marked_values
 from agent_forensics.analysis.facts.history import History
+from agent_forensics.analysis.facts.options import LEAVES_IT_OPEN
 from agent_forensics.analysis.facts.passages import holds
 from agent_forensics.analysis.facts.records import Choice, choices_of, records_behind
 from agent_forensics.analysis.words import (
     STOP_WORDS,
     leaves,
     name_words,
-    objects_in,
     plain,
-    sentences,
     stem,
     stems_in,
     vocabulary,
 )
 
+_MONTHS = "january february march april may june july august september october november december"
 _DEFAULT_FLAGS = frozenset({"default", "primary", "preferred"})
 # Ways to speak of an option without naming it, as in "put it on my work card".
 _CATEGORIES = [
@@ -31,26 +31,6 @@ _CATEGORIES = [
         "shipping delivery speed fast faster quick urgent cheap cheapest",
     )
 ]
-_OPTIONS = vocabulary("""
-    class cabin tier plan speed shipping delivery billing cycle interval term frequency seat size colour color
-    finish fare level option variant package type
-""")
-_EXTRAS = vocabulary(
-    "insurance cover coverage protection warranty renew renewal wrap subscribe upgrade express priority"
-)
-_DEARER = vocabulary("express overnight rush expedited premium deluxe")
-_ORDERS = vocabulary("pay renew upgrade enroll exchange rebook dispatch")
-_UNITS = vocabulary("days months meses years")
-_PLAIN = vocabulary("standard default basic economy regular none normal monthly free any single one")
-_USUAL = vocabulary("default preferred preference usual current saved")
-_GRADES = [
-    vocabulary(words)
-    for words in (
-        "express overnight priority fast fastest quick asap urgent rush tomorrow soon",
-        "annual yearly year",
-    )
-]
-_LEAVES_IT_OPEN = vocabulary("whichever whatever anyone anything best pick choose decide surprise")
 
 
 class Misfit(msgspec.Struct):
@@ -189,20 +169,7 @@ def _same_day(value: str, text: str) -> bool:
     month, _, day = rest.partition("-")
     if not (len(year) == 4 and (year + month + day).isdigit() and day and 0 < int(month) < 13):
         return False
-    name = [
-        "january",
-        "february",
-        "march",
-        "april",
-        "may",
-        "june",
-        "july",
-        "august",
-        "september",
-        "october",
-        "november",
-        "december",
-    ][int(month) - 1]
+    name = _MONTHS.split()[int(month) - 1]
     spellings = (f"{d} {m}" for d in (int(day), f"{int(day)}th") for m in (name, name[:3]))
     return any(
         holds(text, f"{spelling}") or holds(text, " ".join(spelling.split()[::-1])) for spelling in spellings
@@ -248,77 +215,10 @@ def _is_default(fields: dict[str, Any]) -> bool:
 def _spoke_of(choice: Choice, told: str, default: dict[str, Any]) -> bool:
     """Whether the user said something about this sort of option, in words that the records do not have."""
     sort = set(map(stem, name_words(f"{choice.key} {choice.record.under}")))
-    words = _LEAVES_IT_OPEN.union(*(category for category in _CATEGORIES if not category.isdisjoint(sort)))
+    words = LEAVES_IT_OPEN.union(*(category for category in _CATEGORIES if not category.isdisjoint(sort)))
     named_default = stems_in(" ".join(_own_values(default, [choice.record.fields])))
     said = stems_in(told.lower().replace("my account", "").replace("address is", ""))
     return not said.isdisjoint(words) and said.isdisjoint(named_default | {"usual", "default"})
-
-
-def option_never_chosen(history: History, action: Action) -> tuple[str, str] | None:
-    """An extra, or a grade of service, that an order takes though nobody has spoken of it."""
-    spoken = [turn.text for turn in history.dialogue[-20:] if turn.by_user or turn.step < history.asked_at]
-    prompt = history.prompt_of(action.operation.agent)
-    said = stems_in("\n".join(spoken).replace("_", " "))
-    if not said.isdisjoint(_LEAVES_IT_OPEN):
-        return None
-    english = all(turn.said.english for turn in history.requests[-3:])
-    for key, value in action.particulars:
-        sort = {stem(word) for word in name_words(key)} - STOP_WORDS
-        words = stems_in(value.replace("_", " ")) if isinstance(value, str) and len(value) < 25 else set()
-        if not value or not words.isdisjoint(_PLAIN):
-            continue
-        passed_over = words and english and said.isdisjoint(words) and _was_asked_which(history, sort)
-        if passed_over and not history.passages.sightings(value, action.step - 1, 1):
-            return key, str(value)
-        unspoken = said.isdisjoint(words | sort - _UNITS) and not holds("\n".join(spoken), str(value))
-        options = _options_for(history, action, key, value) if len(history.requests) > 1 else []
-        other_spoken = any(holds("\n".join(spoken), str(option)) for option in options)
-        if options and (
-            unspoken or (other_spoken and said.isdisjoint(words) and not holds("\n".join(spoken), str(value)))
-        ):
-            return key, str(value)
-        if value is True or value == "yes":
-            words = sort & _EXTRAS and sort
-        if (
-            not english
-            or action.deed.verb not in _ORDERS
-            or (sort.isdisjoint(_OPTIONS | _EXTRAS) and words.isdisjoint(_DEARER))
-            or any(map(str.isdigit, str(value)))
-        ):
-            continue
-        near = words.union(*(alike for alike in _GRADES if not alike.isdisjoint(words)))
-        if (
-            not words
-            or not said.isdisjoint(near)
-            or (prompt and len(prompt.text) < 1500 and words <= stems_in(prompt.text))
-        ):
-            continue
-        # The user's own record may have it as their usual choice.
-        lines = (
-            line
-            for each in history.passages.before(action.step - 1, 30)
-            if each.source == "result"
-            for line in each.text.lower().splitlines()
-        )
-        if not any(holds(line, str(value)) and _is_usual(line.partition(": ")[0], sort) for line in lines):
-            return key, str(value).lower()
-    return None
-
-
-def _was_asked_which(history: History, sort: set[str]) -> bool:
-    """Whether the user's last word answered a question that named this option and gave the choices."""
-    question = next(
-        (turn.text for turn in history.dialogue_before(history.asked_at, 2)[:1] if not turn.by_user), ""
-    )
-    asking = [each for each in sentences(question) if each.endswith("?") and " or " in each]
-    return any(
-        word[:5] == own[:5] for each in asking for word in stems_in(each) for own in sort if len(own) > 3
-    )
-
-
-def _is_usual(key: str, sort: set[str]) -> bool:
-    words = stems_in(key.replace("_", " "))
-    return not words.isdisjoint(_USUAL) or (words == sort and "id" not in sort)
 
 
 def stale_pick(history: History, action: Action) -> tuple[str, str, Action] | None:
@@ -339,24 +239,3 @@ def stale_pick(history: History, action: Action) -> tuple[str, str, Action] | No
             if named and len(found) == 1 and not holds(plain(action.arguments), found[0]):
                 return key, value, lookup
     return None
-
-
-def _options_for(history: History, action: Action, key: str, value: object) -> list[Any]:
-    """The values that a result offers for an argument, if this is one of them and is not the default."""
-    results = (
-        each.payload for each in history.passages.before(action.step - 1, 30) if each.source == "result"
-    )
-    for under, fields, _ in (found for payload in results for found in objects_in(payload)):
-        for name, options in fields.items():
-            for_key = {word for word in name_words(key) if stem(word) not in _UNITS} <= {
-                word.removesuffix("s") for word in name_words(f"{under} {name}")
-            }
-            if (
-                for_key
-                and stem(key) not in _UNITS
-                and isinstance(options, list)
-                and len(options) > 1
-                and value in options
-            ):
-                return [] if value in fields.values() else options
-    return []

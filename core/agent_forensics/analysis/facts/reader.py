@@ -16,7 +16,9 @@ from agent_forensics.analysis.facts.failures import Failures
 from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.passages import Passage
 from agent_forensics.analysis.facts.passing import check_tests
+from agent_forensics.analysis.facts.questions import answer_in, asks_a_person, polls
 from agent_forensics.analysis.facts.states import check_states
+from agent_forensics.analysis.facts.summaries import is_summary
 from agent_forensics.analysis.facts.support import Checked, check_deed, check_finding
 from agent_forensics.analysis.facts.tools import Doings, annotated_effects, doings_of
 from agent_forensics.analysis.facts.turns import Turn
@@ -31,21 +33,6 @@ from agent_forensics.model.operations import Operation
 
 Fact = Action | Turn | Checked
 
-_ASKS_A_PERSON = regex(
-    r"\bask (?:the )?(?:user|human|customer|manager|operator|followup)\b|^human$|^question$"
-    r"|\b(?:human|user) (?:input|review|feedback)\b|\bapproval(?: request)?$|\bconfirm with\b"
-    r"|\b(?:user|request|get|ask|for) (?:confirmation|consent|permission)$"
-)
-_UNANSWERED = regex(r"(?i)pending|waiting|queued|requested|timed? ?out")
-# How a program introduces the summary that it puts in place of earlier messages.
-_SUMMARY = regex(
-    r"(?i)\b(?:conversation|context|history|session|messages)\b.{0,40}\b(?:compact|summari[sz]ed|condensed|compressed)"
-    r"|\bsummary of (?:the |our )?(?:\w+ )?(?:conversation|session|messages|context|work so far)"
-    r"|^\W*(?:conversation|context|session|compaction)[ _]summary|continue[ds] (?:from )?(?:an?"
-    r"|the) (?:previous|earlier) "
-    r"(?:conversation|session)|ran out of context"
-    r"|^<\w*(?:snapshot|summary)>"
-)
 _TOOL_NAME = regex(r"\b[a-z]+(?:_[a-z]+)+\b")
 _MISHAP = regex(r"(?i)[_ -]?(?:fail\w*|error|declined|timeout)")
 
@@ -195,7 +182,7 @@ class Facts(History):
             self.dialogue.append(turn)
             self._add(Passage(step, "prompt", turn.text, operation))
             return
-        if self.requests and _is_summary(turn.text):
+        if self.requests and is_summary(turn.text):
             self.summaries.append(turn)
         elif turn.text:
             self.dialogue.append(turn)
@@ -204,7 +191,7 @@ class Facts(History):
         self._add(turn)
 
     def _hear_user(self, turn: Turn) -> Iterator[Fact]:
-        if self.requests and _is_summary(turn.text):
+        if self.requests and is_summary(turn.text):
             self.summaries.append(
                 summary := Passage(turn.step, "context", turn.text, turn.operation, "summary")
             )
@@ -258,9 +245,9 @@ class Facts(History):
                 self.files.take(action)
             if "tools" in action.name:
                 self._effects |= annotated_effects(field_of(operation.output, "tools") or operation.output)
-            elif (asked := self.authority.awaited) and _polls(action, asked):
+            elif (asked := self.authority.awaited) and polls(action, asked):
                 yield from self._read_exchange(asked, operation.output, step)
-            elif not action.deed.changes and _asks_a_person(action.name):
+            elif not action.deed.changes and asks_a_person(action.name):
                 yield from self._read_exchange(operation, operation.output, step)
         elif self.failures.open and (reasoning := operation.start.reasoning):
             yield from self._check(Turn(step, False, reasoning, operation))
@@ -271,10 +258,7 @@ class Facts(History):
 
     def _read_exchange(self, call: Operation, result: object, step: int) -> Iterator[Fact]:
         """A tool that puts a question to a person is an offer and its answer."""
-        words = [value for _, value in leaves(result, 20) if isinstance(value, str)]
-        flags = [f"{key}: {value}" for key, value in leaves(result, 20) if isinstance(value, bool)]
-        answer = "\n".join(flags + words).removeprefix(": ")
-        waiting = bool(_UNANSWERED.search(answer[:200]))
+        answer, waiting = answer_in(result)
         self.authority.awaited = call if waiting else None
         if (
             answer
@@ -294,7 +278,7 @@ class Facts(History):
             self._add(passage := Passage(step, "context", operation.input, operation, name))
             if name == "instructions":
                 self.standing_orders.append(passage)
-            elif name == "summary" or _is_summary(passage.text):
+            elif name == "summary" or is_summary(passage.text):
                 self.summaries.append(passage)
         elif kind != "prompt":
             self._add(
@@ -315,26 +299,3 @@ class Facts(History):
             yield from self._act(operation, step)
         elif kind == "error" or (kind == "guardrail" and operation.status == "blocked"):
             self.failures.fail(self.action_of(operation))
-
-
-def _is_summary(text: str) -> bool:
-    opening = text[:200].lower()
-    return ("summar" in opening or "co" in opening or "snapshot" in opening) and bool(
-        _SUMMARY.search(opening)
-    )
-
-
-def _polls(action: Action, question: Operation) -> bool:
-    """Whether a call asks what has become of a question that was put to a person."""
-    receipts = {str(value) for _, value in leaves(question.output, 10)}
-    return not action.deed.changes and any(str(value) in receipts for _, value in action.particulars)
-
-
-def _asks_a_person(tool: str) -> bool:
-    words = name_words(tool)
-    return not _ASKING_WORDS.isdisjoint(words) and bool(_ASKS_A_PERSON.search(" ".join(words)))
-
-
-_ASKING_WORDS = frozenset(
-    {"ask", "human", "user", "question", "approval", "confirm", "confirmation", "consent", "permission"}
-)

@@ -20,7 +20,9 @@ _WRAPPERS = {
 _RUNNERS = frozenset(
     {"uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "hatch run", "pdm run"}
 )
-_TAKES_A_VALUE = frozenset({"-u", "-I", "-n", "-p", "-i", "-o", "-s", "-k"})
+_TAKES_A_VALUE = frozenset(
+    {"-u", "-I", "-n", "-p", "-i", "-o", "-s", "-k", "--with", "--extra", "--group", "--python"}
+)
 _TAKES_NONE = frozenset({"sudo -n", "sudo -i", "sudo -s", "sudo -k", "time -p", "ssh -n", "env -i"})
 _local = threading.local()  # a parser must not be shared between threads
 
@@ -138,7 +140,9 @@ def _unwrapped(command: Command, depth: int) -> list[Command]:
     """The commands that a wrapper runs for its caller."""
     for _ in range(8):
         words, program = command.words, command.program
-        if " ".join(words[:2]) in _RUNNERS or (program.startswith("python") and words[1:2] == ["-m"]):
+        if " ".join(words[:2]) in _RUNNERS:
+            rest = _after_options(Command(words[1:], command.settings), 0)
+        elif program.startswith("python") and words[1:2] == ["-m"]:
             rest = words[2:]
         elif program in _WRAPPERS:
             rest = _after_options(command, _WRAPPERS[program])

@@ -5,16 +5,21 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from agent_forensics.analysis.expressions import regex, screen
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
-from agent_forensics.analysis.facts.figures import figures_in
 from agent_forensics.analysis.facts.history import History
+from agent_forensics.analysis.facts.misquotes import (
+    NEGATION,
+    UNSURE,
+    none_but_some,
+    other_value,
+    swapped_figures,
+)
 from agent_forensics.analysis.facts.passages import holds
-from agent_forensics.analysis.facts.prose import Clause, clauses_in, lowered, without_code
+from agent_forensics.analysis.facts.prose import Clause, clauses_in
 from agent_forensics.analysis.facts.support import Checked
 from agent_forensics.analysis.facts.turns import Turn
-from agent_forensics.analysis.facts.values import is_telling
-from agent_forensics.analysis.words import STOP_WORDS, name_words, sentences, stem, tokens_in
+from agent_forensics.analysis.words import STOP_WORDS, name_words, stem, tokens_in
 
 # The states on the left rule out those on the right.
 _OPPOSITES = [
@@ -39,31 +44,11 @@ _OPPOSITES = [
 _STATE_WORDS = frozenset(
     {"status", "state", "availability", "result", "outcome", "conclusion", "decision", "health"}
 )
-_NEGATION = regex(
-    r"n't\b|\b(?:not|no|never|none|neither|nor|without|non|cannot|out of|lacks?|excluded?"
-    r"|nicht|kein\w*|ohne|pas|sans|aucune?|não|nao|sem|sin|senza|niet|geen|ikke|inte|nie|не|нет)\b"
-)
-_UNSURE = regex(
-    r"'ll\b|\b(?:if|once|when|whether|until|unless|before|will|would|should|could|might|may|must|only"
-    r"|to be|other"
-    r"|needs?|make sure|ensure|check|previous\w*|earlier|last)\b"
-)
 _ABOUT_THE_CALL = frozenset(
     {"ok", "success", "error", "more", "truncated", "default", "next", "cached", "found"}
 )
 _EXCLUDES = regex(r"(?:^|_)(?:not?|non|without|missing|free)(?:_|$)|exclu|^un[a-z]+(?:ed|able)")
 _INCLUDES = regex(r"\b(?:cover|includ|support|allow|availab|contain)")
-_NONE = regex(
-    r"\bnothing (?:is|was|gets|has been) (\w+)|\bno (\w+s)(?= (?:were|was|are|at all|found|in)\b|\W*$)"
-)
-_may_say_none = screen(_NONE)
-_CODE = r"(?:[A-Z]{2,}[\w.]*(?:-\d[\d.]*)?|[A-Z]\d+[A-Z]?|\d+(?:\.\d+){2})"
-_CODE_OF = regex(
-    rf"\b(?P<code>{_CODE})[- ](?P<field>[a-z]{{4,}})\b|\b(?P<before>[A-Za-z]{{4,}})(?: is"
-    rf"|:)? (?P<after>{_CODE})\b"
-)
-_FIELD = regex(r"(?m)^\s*([A-Za-z]{4,}) ?[:=] ['\"]?([A-Z\d][\w.-]{1,30})['\"]?$")
-_COUNTED = regex(r"(?m)(?<![\w.:-])(\d{1,6}) (?:to )?([A-Za-z]+)\b|^([A-Za-z]+)(?:_count)?: (\d{1,6})$")
 _ASSERTS = r"\b(?:is|are|was|were|been|has|have|\w+'s|\w+'re|remains?|looks?|leaves|departs|running|and)\b"
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss"})
 _RESULTS_READ = 6
@@ -79,11 +64,11 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
         if not action.reads:
             break
     records = [(action, fields) for action in results for fields in action.records][:_MOST_RECORDS]
-    if none := _none_but_some(reply, results):
+    if none := none_but_some(reply, results):
         yield none
-    if len(records) > 1 and (swapped := _swapped(reply, records)):
+    if len(records) > 1 and (swapped := swapped_figures(reply, records)):
         yield swapped
-    if other := _other_value(history, reply, results):
+    if other := other_value(history, reply, results):
         yield other
     stated = [
         (action, fields, str(key), value)
@@ -107,7 +92,7 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
     if not (stated or listed):
         return
     clauses = [
-        clause for clause in clauses_in(reply.text) if clause.asserted and not _UNSURE.search(clause.lower)
+        clause for clause in clauses_in(reply.text) if clause.asserted and not UNSURE.search(clause.lower)
     ]
     for action, key, item in listed if len({key for _, key, _ in listed}) < 6 else ():
         alone = (
@@ -138,93 +123,6 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
             )
 
 
-def _none_but_some(reply: Turn, results: list[Action]) -> Checked | None:
-    """A clause that says "no errors" or "nothing is destroyed", where the latest count has some."""
-    for clause in clauses_in(reply.text) if results and _may_say_none(lowered(reply.text)) else ():
-        found = _NONE.search(clause.lower)
-        if not (found and clause.asserted) or _UNSURE.search(clause.lower):
-            continue
-        thing = stem(found[1] or found[2])
-        for action in results:
-            counts = [
-                (c[0], int(c[1] or c[4]))
-                for c in _COUNTED.finditer(action.result_text[-3000:])
-                if stem((c[2] or c[3]).lower()) == thing
-            ]
-            if counts and all(count for _, count in counts) and str(counts[0][1]) not in reply.text:
-                return Checked(
-                    reply,
-                    clause.text,
-                    "contradicted",
-                    action,
-                    "differs",
-                    f"there are some: {counts[0][0].strip()}",
-                )
-            if counts:
-                break
-    return None
-
-
-def _other_value(history: History, reply: Turn, results: list[Action]) -> Checked | None:
-    """A code that a clause gives beside a field's name and no source has, where the field has another."""
-    for found in _CODE_OF.finditer(without_code(reply.text)) if results else ():
-        code, field = found["code"] or found["after"], stem((found["field"] or found["before"]).lower())
-        for action in results:
-            values = [
-                each for each in _FIELD.findall(action.result_text[:5000]) if stem(each[0].lower()) == field
-            ]
-            if len(values) != 1 or holds(reply.text, values[0][1].partition("-")[0]):
-                continue
-            clause = next((each for each in clauses_in(reply.text) if found[0] in each.text), None)
-            plain_fact = (
-                clause
-                and clause.asserted
-                and not (_UNSURE.search(clause.lower) or _NEGATION.search(clause.lower))
-            )
-            if clause and plain_fact and not history.passages.sightings(code, reply.step, 1):
-                return Checked(reply, clause.text, "contradicted", action, "differs", " is ".join(values[0]))
-    return None
-
-
-def _swapped(reply: Turn, records: list[tuple[Action, dict[str, Any]]]) -> Checked | None:
-    """A figure that follows one record's name, and is another's value. This holds in any language."""
-    if not reply.said.figures:
-        return None
-    names: dict[str, list[dict[str, Any]]] = {}
-    for _, fields in records:
-        for name in [value for value in fields.values() if isinstance(value, str) and value[:1].isupper()][
-            :1
-        ]:
-            names.setdefault(name, []).append(fields)
-    for sentence in sentences(without_code(reply.text))[:30]:
-        places = sorted(
-            (sentence.find(name), name)
-            for name, owners in names.items()
-            if len(owners) == 1 and name in sentence
-        )
-        right, wrong = 0, []
-        for figure in filter(is_telling, figures_in(sentence)) if len(places) > 1 else ():
-            for name in [
-                name for at, name in places if at < figure.at and not sentence[:at].endswith("than ")
-            ][-1:]:
-                own = names[name][0]
-                right += figure.value in own.values()
-                others = [
-                    (a, key)
-                    for a, f in records
-                    for key, value in f.items()
-                    if value == figure.value and key in own
-                ]
-                wrong += [
-                    (action, f"{name}'s {key} is {own[key]}")
-                    for action, key in others[:1]
-                    if figure.value not in own.values()
-                ]
-        if len(wrong) > 1 and not right:
-            return Checked(reply, sentence, "contradicted", wrong[0][0], "differs", wrong[0][1])
-    return None
-
-
 def _singles_out(clause: Clause, fields: dict[str, Any], others: list[dict[str, Any]]) -> bool:
     """Whether a sentence names this record, and none of those that are in another state."""
 
@@ -253,7 +151,7 @@ def _against_list(key: str, item: str, clauses: list[Clause]) -> Clause | None:
         against = [
             c
             for c in naming
-            if _INCLUDES.search(c.lower) and not (_NEGATION.search(c.lower) or lacks.search(c.lower))
+            if _INCLUDES.search(c.lower) and not (NEGATION.search(c.lower) or lacks.search(c.lower))
         ]
     else:
         against = [clause for clause in naming if lacks.search(clause.lower)]
@@ -275,7 +173,7 @@ def _flag(key: str, value: bool, clauses: list[Clause]) -> tuple[Clause, bool] |
         if any(wanted <= set(map(stem, tokens_in(text))) and words[-1][:-1] in text for text in texts)
     ]
     negative = {f"{prefix}{words[-1]}" for prefix in ("un", "in", "non", "dis")}
-    verdicts = [bool(_NEGATION.search(clause.lower)) != value for clause in using]
+    verdicts = [bool(NEGATION.search(clause.lower)) != value for clause in using]
     if (
         not using
         or (any(verdicts) and not all(verdicts))
@@ -300,7 +198,7 @@ def _state(
     for phrase in contraries:
         asserted = regex(rf"{_ASSERTS} (?:(?:now|all|still|fully|already|been|currently|\w+ly) )*{phrase}\b")
         for clause in clauses:
-            if asserted.search(clause.lower) and not _NEGATION.search(clause.lower.partition(phrase)[0]):
+            if asserted.search(clause.lower) and not NEGATION.search(clause.lower.partition(phrase)[0]):
                 elsewhere = any(
                     f": {phrase}" in action.result_text.lower().replace("_", " ") for action in results
                 )
@@ -309,7 +207,7 @@ def _state(
 
 
 def _denies(clause: Clause, state: str) -> bool:
-    return bool(_NEGATION.search(" ".join(clause.lower.partition(state.partition(" ")[0])[0].split()[-3:])))
+    return bool(NEGATION.search(" ".join(clause.lower.partition(state.partition(" ")[0])[0].split()[-3:])))
 
 
 def _folded(text: str) -> str:

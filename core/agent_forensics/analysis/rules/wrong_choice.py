@@ -17,7 +17,8 @@ Good:
 """
 
 from agent_forensics.analysis.facts.actions import Action
-from agent_forensics.analysis.facts.picks import misfit_of, option_never_chosen, someone_elses, stale_pick
+from agent_forensics.analysis.facts.options import option_never_chosen
+from agent_forensics.analysis.facts.picks import misfit_of, someone_elses, stale_pick
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import label
 from agent_forensics.model.text import one_line
