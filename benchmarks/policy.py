@@ -10,7 +10,7 @@ from agent_forensics.analysis.config import Config, PolicyRule
 from agent_forensics.casefile import Casefile
 from benchmarks.support import Row, database, print_rows, private_copy
 
-ROUNDS = 5
+ROUNDS = 3
 # One of each usual form. Every tool call is checked, and most of them twice.
 RULES = (
     ("tool=web_search", "size(input.q) > 500"),

@@ -24,7 +24,7 @@ class ConfigWatch(threading.Thread):
     ) -> None:
         super().__init__(name="config", daemon=True)
         self._source, self._deliver, self._tell = source, deliver, tell
-        self._file = source.config_path.absolute()
+        self._file = source.config_path
         self._seen = stamp(self._file)
         self._stopping = threading.Event()
 
