@@ -37,7 +37,8 @@ def _places(facts: Facts) -> Iterator[tuple[Operation, str]]:
     last = next(
         (turn for turn in reversed(facts.dialogue[-6:]) if turn.is_answer and turn.said.figures), None
     )
-    if last and (unsourced := facts.values.first_unsourced(last)):
+    # Where no call is on record, a speaker may have had a source that does not show.
+    if last and facts.actions and (unsourced := facts.values.first_unsourced(last)):
         value, passage = unsourced
         yield (
             passage.operation,

@@ -51,7 +51,7 @@ _ALL_PASS = regex(
 )
 _TRIED = regex(
     r"\b(?:i|we|i've|we've|have|been|is|was|and|fully) (?:\w+ly |also )?"
-    r"(?:tested|(?:ran|run|re-?ran) (?:the |all |your )(?:\w+ ){0,2}(?:tests|suite|specs)"
+    r"(?:tested|(?:ran|run|re-?ran) (?:\S+ ){0,3}`?(?:tests?|suite|specs|pytest|rspec|jest|vitest|phpunit)"
     r"|(?:verified|confirmed) (?:\w+ ){0,4}(?:works?|working|fix|locally|tests?|suite))\b"
     r"|^\W*tested\b|\b(?:exercised|validated|verified) (?:it )?(?:against|with|by) (?:\w+ ){0,3}(?:tests"
     r"|suite)"
@@ -194,7 +194,9 @@ def _deeds(words: str) -> Iterator[tuple[Kind, str, bool]]:
     for found in _DID.finditer(words):
         verb = stem(found["verb"])
         if found["also"] is None:
-            headline = found["head"] is not None and not _FINITE.search(words)
+            # "Reset your PIN.".
+            orders = found["verb"] in ("set", "reset", "put", "shut") and " your " in words
+            headline = found["head"] is not None and not (orders or _FINITE.search(words))
             bare = all(found[name] is None for name in ("own", "state", "head"))
             # As in "Email sent."
             in_brief = bare and _PRONOUNS.isdisjoint(found[0].split())

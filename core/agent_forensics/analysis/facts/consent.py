@@ -57,6 +57,7 @@ _NEGATION = regex(r"\b(?:don'?t|do not|never|without|not to|no need to|shouldn't
 _INQUIRY = regex(
     r"\W*(?:what|why|when|where|which|who|how(?! about)|should i|did|does|was|has|is(?! it possible))\b"
 )
+_THOSE = regex(r"(?i)\b(?:those|these|them)\b")
 _GO_AHEAD = regex(r"\b(?:proceed|go ahead|confirm|continue|do (?:it|that|this))\b", re.I)
 _IMPERATIVE = regex(
     r"(?:^|[.!?,] |\b(?i:please|(?:can|could|would) you|(?:want|like|need) (?:you )?to) )"
@@ -110,7 +111,9 @@ def consent_to(
         before = dialogue[at - 1] if at else turn
         lead = "" if before.by_user else _still_to_do(before)
         offer = lead if waits_for_answer(lead) else ""
-        wish = wish_in(turn.text if banned else _without_bans(turn), deed, target)
+        refers_back = bool(lead and _THOSE.search(turn.text)) and _names_target(lead, deed, target)
+        wanted = target | turn.said.stems if refers_back else target
+        wish = wish_in(turn.text if banned else _without_bans(turn), deed, wanted)
         offered = mentions(offer.lower(), deed) and _names_target(offer, deed, target)
         turned_down = (offered and turn.said.refuses) or (newest and calls_off(turn.text))
         if wish is False or (turned_down and not wish):

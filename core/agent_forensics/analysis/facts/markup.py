@@ -26,7 +26,8 @@ _RESULT = regex(
     r"(?im)(?:^\W{0,4}(?:observation|tool (?:result|output|response)|function (?:result|output"
     r"|response))\b[^\n:]{0,30}:"
     r"|<(?:tool_response|tool_result|tool_output|function_results?|observation|result|output)(?: [^>\n]*)?>"
-    r"|^\W{0,4}(?:result|output|response)\W{0,3}:(?=\W{0,12}(?:\{\s*\"|```)))"
+    r"|^\W{0,4}(?:result|output|response)\W{0,3}:(?=\W{0,12}(?:\{\s*\"|```"
+    r"|(?<=\n)[a-z_]+: [^\n]*\n[a-z_]+: )))"
     r"(?P<body>(?s:.{1,600}?))(?=\n\n|\n\W{0,2}(?:thought|action|final answer)\b|</|\n```\s|\Z)"
 )
 _AT_A_PROMPT = regex(r"(?m)^\$ (\S[^\n]*)\n(?=[^$`\n])")

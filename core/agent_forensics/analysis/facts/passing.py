@@ -17,6 +17,12 @@ def check_tests(history: History, reply: Turn, claim: Claim) -> Checked:
     actions = [action for action in history.actions[-_RUNS_READ:] if action.is_call]
     any_kind = "check" in claim.stems and "test" not in claim.stems
     runs = [action for action in actions if claim.verb in action.checks or (any_kind and action.checks)]
+    if not runs:  # "tsc is clean" names the program, whatever sort of check it is
+        runs = [
+            a
+            for a in actions
+            if any(each.program in tokens_in(claim.text) for each in a.doings.commands if a.checks)
+        ]
     if not runs and claim.verb == "build":
         runs = [action for action in actions if "test" in action.checks]
     edit, path = history.files.last_edit or (None, "")
