@@ -26,7 +26,7 @@ def test_failed_runs_are_flagged(counts):
 
 def test_the_cause_is_found_more_often_than_by_a_trivial_rule(counts):
     whole = counts["all"]
-    assert whole["cause first"] >= 0.38 * whole["rooted"]
+    assert whole["cause first"] >= 0.42 * whole["rooted"]
     assert whole["cause first"] > max(whole["first failing"], whole["last message"])
 
 
