@@ -139,6 +139,7 @@ def test_completion_offers_fields_then_their_values(f, casefile):
     assert offered("a -du") == ["a -duration>"]
     assert offered("(status:t")[0] == "(status:timeout"
     assert offered('"tool') == []
+    list(casefile.engine.catch_up())
     for names in (casefile.engine.names, names_in(casefile.session("s"))):
         assert offered("tool:REF", names) == ["tool:refuse", 'tool:"issue refund"']
 

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, closing
 
 import pytest
@@ -188,6 +189,8 @@ def test_a_backup_copied_in_under_several_writers_and_a_viewer_survives(db, tmp_
         assert viewer.head().seq == len(f.events()) + 6
         if resting:
             wait_for(lambda: alone(db) == old, 10)
+            # Each writer checkpoints once as it comes to rest, and a copy that lands inside one is damaged.
+            wait_for(lambda: time.time() - db.with_name(f"{db.name}-owner").stat().st_mtime > 1.5, 20)
         shutil.copyfile(backup, db)
         assert viewer.head().seq == len(expected)
         expected += [f.decision("new"), *(key for agent in agents for key in agent.record())]
