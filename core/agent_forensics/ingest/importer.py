@@ -17,6 +17,7 @@ from agent_forensics.ingest.batch import Batch
 from agent_forensics.ingest.folders import is_opencode_storage
 from agent_forensics.ingest.formats import FORMATS
 from agent_forensics.ingest.formats.base import MISSHAPEN, Format, Origin, Outcome
+from agent_forensics.ingest.formats.coding import printed
 from agent_forensics.ingest.formats.coding.opencode_storage import OpencodeDatabase, exports_in_folder
 from agent_forensics.ingest.formats.otlp import Otlp, add_export
 from agent_forensics.ingest.json_records import JsonRecords, Unreadable, read_whole
@@ -207,9 +208,13 @@ class Importer:
             self._progress(self._position())
 
     def _recognise(self, line: int | None, value: Any) -> None:
+        if self.outcome.unknown:  # the rest is still read, as closing a pipe would stop the agent
+            return
         self._early.append((line, value))
         candidates = [value, *value[:_UNKNOWN_RECORDS]] if type(value) is list else [value]
-        if kind := next((kind for item in candidates for kind in FORMATS if kind.recognises(item)), None):
+        if why := printed.why_refused(candidates, (early for _, early in self._early)):
+            self.outcome.unknown, self.outcome.why_unknown = True, why
+        elif kind := next((kind for item in candidates for kind in FORMATS if kind.recognises(item)), None):
             name = Path(Path(self.outcome.file).name.removesuffix(".gz")).stem
             self._format = kind(Origin(name, self._batch, self.outcome, self.subagents))
             self.outcome.format = kind.title
