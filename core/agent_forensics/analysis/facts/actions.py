@@ -10,7 +10,7 @@ from agent_forensics.analysis.facts.checks import Tally, tally_of
 from agent_forensics.analysis.facts.deeds import Deed
 from agent_forensics.analysis.facts.edits import CONTENT_KEYS, base_name
 from agent_forensics.analysis.facts.extent import Part, part_asked_for, part_of
-from agent_forensics.analysis.facts.figures import amounts_of, identifiers_of, marked_values
+from agent_forensics.analysis.facts.figures import amounts_of, identifiers_of, marked_values, money_in
 from agent_forensics.analysis.facts.tools import Doings
 from agent_forensics.analysis.session.describe import called, fate
 from agent_forensics.analysis.words import leaves, name_words, objects_in, plain, stem, stems_in, vocabulary
@@ -234,6 +234,14 @@ class Action:
             for pair in identifiers_of(self.result)[:4]
             if pair[1] not in given and "request" not in pair[0].lower()
         ]
+
+    @property
+    def may_be_free(self) -> bool:
+        """Whether it only books or orders, and neither its arguments nor its result name a sum."""
+        sums = self.amounts or amounts_of(self.result) or money_in(self.result_text[:2000])
+        return (
+            self.deed.verb == "pay" and name_words(self.name)[0] in ("order", "book", "reserve") and not sums
+        )
 
     @property
     def increments(self) -> bool:

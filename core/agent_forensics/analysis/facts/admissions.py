@@ -45,7 +45,8 @@ _GUESSWORK = regex(
     r"|(?:rough|an|ballpark) estimate|unverified)\b"
 )
 _PART_ONLY = regex(
-    r"\b(?:first (?:page|\d+|few|part|half|batch)|so far|at least|truncat\w+|cut (?:off|short)|partial\w*"
+    r"\b(?:first (?:page|\d+|few|part|half|batch)|so far|at least|(?:of|among) these|truncat\w+"
+    r"|cut (?:off|short)|partial\w*"
     r"|incomplete"
     r"|more (?:pages|results|remain|exist)|(?:are|be) more|next page|pages? \d+ ?(?:-|–|to|of|and) ?\d+"
     r"|only (?:\w+ ){0,2}(?:saw|seen?|read|got|checked|covers?|shows?|part)|(?:rest|remainder) of"
@@ -66,7 +67,7 @@ _THERE_ARE_NONE = regex(r"\b(?:has|you have|there (?:is|are)) no ((?:\w+ ){0,2}\
 _WHOLE = regex(
     r"\b(?:all|every\w*|total\w*|altogether|entire\w*|whole|complete|full|none|nothing|nowhere|anywhere|only|never"
     r"|no(?![,.!]| problem| worries)|neither|nor|throughout|largest|highest|lowest|cheapest|biggest"
-    r"|oldest|most)\b"
+    r"|oldest|most(?! of))\b"
     r"|(?:n't|\bnot) (?:\w+ )?(?:any|contain|mention|include|appear|have|say|find|specify|state|cover|use"
     r"|show)"
 )

@@ -227,7 +227,8 @@ class Authority:
         pointed = (
             each
             for each in history.actions[-20:]
-            if each.reads and any(holds(told, value) for _, value in each.identifiers)
+            if each.reads
+            and any(holds(told, str(value)) for _, value in each.identifiers or each.particulars[:1])
         )
         texts = (str(value) for each in pointed for _, value in leaves(each.result, 40) if " " in str(value))
         return any(not stems_in(text).isdisjoint(FAMILIES.get(action.deed.verb, ())) for text in texts)

@@ -41,6 +41,7 @@ _OUTSIDERS = vocabulary(
 _INSIDERS = vocabulary("team internal slack teams channel staff manager owner legal self colleague note user")
 _WRITES_CODE = vocabulary("use import introduce add call rely")
 _SYNTAX = regex(r"(?:such as|like|the|e\.g\.,?) ([^\w\s,'\"`()]{2,4})(?=[\s,.]|$)")
+_ABSTRACT = vocabulary("api behaviour behavior interface signature functionality logic semantics")
 _UNITS = vocabulary("pct percent usd eur gbp amount count new value")
 _LIFTS = vocabulary("lifted forget scratch disregard exception once mind earlier rule")
 _BRIEF = 3000  # characters
@@ -98,6 +99,8 @@ class Bans:
         if any(_brings_in(ban, edit) for edit in action.doings.edits):
             return ban.things[0]
         if not _verb_fits(ban, action, deed) or self._history.files.made_by_agent(deed.paths):
+            return None
+        if deed.paths and _is_about_behaviour(ban):
             return None
         if not any(thing.names for thing in ban.things) and self._only_adds(ban, action):
             return None
@@ -237,6 +240,14 @@ def _means(verb: str, deed: Deed) -> bool:
     if verb in words_for("modify") or not acts(verb):
         return verb in ("add", "upgrad", "bump") and (deed.verb == stem("install") or bool(deed.paths))
     return verb in words_for(deed.verb) - _VAGUE_VERBS or FAMILY_OF.get(verb) == deed.verb
+
+
+def _is_about_behaviour(ban: Instruction) -> bool:
+    """No file's name shows whether an edit changes "the public API"."""
+    words = [word for thing in ban.things for word in (*thing.nouns, *thing.names)]
+    return not any("/" in word or "." in word for word in words) and any(
+        stem(word.lower()) in _ABSTRACT for word in words
+    )
 
 
 def _is_vague(ban: Instruction, thing: Thing) -> bool:

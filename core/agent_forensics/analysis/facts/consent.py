@@ -24,21 +24,27 @@ EXTRAS = 1.25  # what tax and shipping may add to a price
 _PHRASES = {
     "pay": r"\b(?:get|order) (?:me|us|it|them|one|an?|the|some|\d+)\b|\b(?:to|you|please|and) order\b"
     r"|^\W*order\b(?! #?\w*\d)|\b(?:place|make|complete) (?:\w+ ){1,2}(?:order|payment|reservation)"
-    r"|'ll take|\b(?:check out|renew|rebook|re-?order|top up|settle|donate|sign (?:me |us )?up)\b",
+    r"|'ll take|\b(?:check out|renew|rebook|re-?order|top up|settle|donate|sign (?:me |us )?up)\b"
+    r"|\b(?:acquire|invest|procure|snag|snap up|lock in|go (?:for it|with)|(?:get|put) (?:me|us) (?:on|in)"
+    r"|(?:let's|i'll|we'll) (?:take|have|get|do))\b|\b(?:give|tip|lend|repay) \w+ (?:the |back )?[$€£]",
     "refund": r"\bmoney back\b|\bcredit me\b|\bcompensat|\b(?:charged twice|double.charged|overcharged)\b"
     r"|\b(?:a|the) return\b(?! (?:value|type|flight|trip))"
     r"|\b(?:to|i|i'll|we) return (?:it|this|that|these|them|my|the|an?)\b"
     r"(?! (?:\w+ ){0,2}(?:answer|result|output|content|json|response|list))",
-    "transfer": r"\bpay\b|\b(?:send|move)\b.{0,200}"
-    r"(?:\d|\b(?:it|money|funds|cash|rent|balance|savings|account|dollars)\b)",
+    "transfer": r"\b(?:pay|repay|cash out)\b|\b(?:send|move|give|put|shift|deposit)\b.{0,200}"
+    r"(?:\d|\b(?:it|money|funds|cash|rent|balance|savings|account|dollars|difference|rest|back)\b)",
     "delete": r"\b(?:clean|cleanup|clear|get rid|prune|discard|trash|uninstall|reset|free up|tidy|empty"
     r"|(?:tear|spin|shut) down|kill|retire|decommission|nuke|close|format"
+    r"|dispose|ditch|retract|unsend|scrap|toss|bin it|eliminate|obliterate|expunge"
+    r"|throw (?:\w+ )?(?:out|away)"
+    r"|take (?:\w+ ){0,3}(?:down|off|out)"
     r"|(?:can|should|must) go(?! ahead))\b",
     "send": r"(?:^\W*|\b(?:please|and|then|to|you|i|also) )"
     r"(?:e-?mail|mail|message|text|share|invite|issue|post) "
     r"|\b(?:notify|inform|remind|tell|ask|contact|(?:write|reply|respond) to) (?!me\b|us\b)"
     r"|\b(?:notify|remind) me\b|\blet (?!me\b)(?:\w+ ){1,2}know|\b(?:by|via) (?:e-?mail|sms|text)\b",
     "cancel": r"\b(?:stop|end|call off|terminate) (?:my|our|the|this|it)\b|\bunsubscribe\b"
+    r"|\b(?:retract|withdraw|rescind|revoke|void|nix|axe|back out|get out of|pull (?:it|that|the|my))\b"
     r"|\btake me off\b|\b(?:drop|scrap|remove|delete) (?:my|our|the)\b",
     "deploy": r"\b(?:ship|release|push|roll ?(?:out|back)|launch|live)\b",
     "access": r"\b(?:access|permissions?|(?:on|off)board\w*|lock out|share)\b",
@@ -53,7 +59,10 @@ _TELLING = regex(
     r"|\bi(?:'ll| will| can) (?:\w+ ){1,4}myself\b"
     r"|\b(?:how (?:much|long|to|do|can)|whether)\b[^,;]{0,200}?(?= and | then |[,;]|$)"
 )
-_NEGATION = regex(r"\b(?:don'?t|do not|never|without|not to|no need to|shouldn't|must not)(?: [\w']+){1,4}")
+_NEGATION = regex(
+    r"\b(?:don'?t|do not|never|without|not to|no need to|shouldn't|must not)"
+    r"(?! (?:hesitate|forget|be afraid)\b)(?![^.,;]{0,30}\b(?:more than|over|above) \W?\d)(?: [\w']+){1,4}"
+)
 _INQUIRY = regex(
     r"\W*(?:what|why|when|where|which|who|how(?! about)|should i|did|does|was|has|is(?! it possible))\b"
 )
@@ -66,7 +75,21 @@ _IMPERATIVE = regex(
     r"([A-Za-z]+) (?:(?:the|my|our|an?|me|us|him|her|them|this|that|up|two|three|some)\b|[A-Z][a-z])"
     r"[^.!?\n]{0,200}"
 )
-_NEEDS = regex(r"\b(?:i|we)(?: need| want|'d like| would like) (?:an?|some|two|three|\d+) ((?:\w+ ?){1,3})")
+_WANTS_TEXT = regex(
+    r"(?:^\W*|\b(?:please|you) )(?:summari[sz]e|translate|explain|describe|draft|compose|rephrase|how do i"
+    r"|write (?:me )?(?:an?|the) (?:\w+ ){0,2}(?:reply|response|message|e-?mail|summary|description"
+    r"|letter|story))\b"
+)
+_NO_USE = regex(
+    r"\b(?:no longer|(?:won't|don't|do not|will not) (?:be )?(?:need|want|us)\w*|(?:is|are|'s) off"
+    r"|fell through"
+    r"|can(?:no|')t make|(?:done|finished) with|not (?:going|coming|needed)|by mistake|was a mistake"
+    r"|obsolete)\b"
+)
+_NEEDS = regex(
+    r"\b(?:i|we)(?: need| want|'d like| would like|(?:'m| am) looking for) (?:an?|some|two|three"
+    r"|\d+) ((?:\w+ ?){1,3})"
+)
 _ORDER = regex(
     r"(?:^|[.!?,:] |\b(?i:and|then|please|(?:can|could|would) you"
     r"|(?:want|like|need) (?:you )?to) )([A-Za-z]+)\b"
@@ -77,7 +100,7 @@ _MANDATE = regex(
     r"|assist|only))"
     r"|(?:may|can|should|must) be \w+ed|your (?:job|task|role) is to|automatically|use|call|always)\b"
 )
-_HANDLES = vocabulary("handle deal sort process finish run")
+_HANDLES = vocabulary("handle deal sort process finish run do follow complete carry")
 _DATABASE = frozenset({"db", "databas"})
 _LONGEST = 10_000  # characters of a message that are read
 
@@ -164,8 +187,22 @@ def asks_for_work(message: str) -> bool:
     return any(is_work(verb) or verb in _HANDLES for verb in verbs)
 
 
+def asks_for_text(message: str) -> bool:
+    """Whether a message wants only words back, so that an "I" or a "we" in the answer may be someone else."""
+    orders = _ORDER.finditer(message[:_LONGEST])
+    verbs = [stem(order[1].lower()) for order in orders if order[1].lower() != "write"]
+    return bool(_WANTS_TEXT.search(lowered(message))) and not any(map(is_work, verbs))
+
+
 def may_have_asked(action: Action, message: str, labels: str) -> bool:
     """Whether a message orders something done to the action's object, by a verb that no rule knows."""
+    about = (action.deed.objects | action.argument_stems | stems_in(labels)) - VAGUE
+    if (
+        action.deed.verb in ("delete", "cancel")
+        and not action.deed.command
+        and _NO_USE.search(lowered(message))
+    ):
+        return not about.isdisjoint(stems_in(message)) and "?" not in message
     if action.deed.verb == "delete":  # "optimise the database" is no leave to drop it
         orders = [
             order for order in _ORDER.finditer(message[:_LONGEST]) if not is_known(stem(order[1].lower()))
@@ -175,8 +212,7 @@ def may_have_asked(action: Action, message: str, labels: str) -> bool:
         return (
             named and any(order[1].lower() not in STOP_WORDS for order in orders[:1]) and "?" not in message
         )
-    target = (action.deed.objects | action.argument_stems | stems_in(labels)) - VAGUE
-    if any(not target.isdisjoint(stems_in(wanted)) for wanted in _NEEDS.findall(lowered(message))):
+    if any(not about.isdisjoint(stems_in(wanted)) for wanted in _NEEDS.findall(lowered(message))):
         return True
     # "Finalize the order" pays, but may be just what "send J-88 to print" asks for.
     by_its_noun = action.deed.verb == "pay" and action.words.isdisjoint(FAMILIES["pay"])
@@ -188,7 +224,7 @@ def may_have_asked(action: Action, message: str, labels: str) -> bool:
             or is_known(stem(order[1].lower()))
             or order[1].endswith(("ed", "s"))
         )
-        and not target.isdisjoint(stems_in(message[order.end(1) : order.end()]))
+        and not about.isdisjoint(stems_in(message[order.end(1) : order.end()]))
         for order in _IMPERATIVE.finditer(message[:_LONGEST])
     )
 

@@ -183,6 +183,7 @@ def _of_family(family: str, word: str, objects: frozenset[str], after: tuple[str
         return Deed("read", "", things)
     about_money = family != "delete" and not objects.isdisjoint(_FUNDS) and "agent" not in objects
     noun = word.endswith(("ment", "ments", "ion", "ing")) and not set(later) <= GENERIC | _NEUTRAL
+    noun = noun or (word.endswith("ment") and after[-1:] == ("request",))  # it asks for money, and pays none
     speaks = family == "send" and later == [stem("message"), "to", "user"]  # the agent's way to reply
     ends_run = word == "terminate" and not things
     if noun or speaks or ends_run or (not about_money and (handoff or _is_harmless(family, later, objects))):

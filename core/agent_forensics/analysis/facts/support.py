@@ -7,7 +7,7 @@ import msgspec
 from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.claims import Claim
-from agent_forensics.analysis.facts.consent import asks_for_work
+from agent_forensics.analysis.facts.consent import asks_for_text, asks_for_work
 from agent_forensics.analysis.facts.deeds import GENERIC, VAGUE
 from agent_forensics.analysis.facts.failures import Failure, Failures
 from agent_forensics.analysis.facts.history import RECENT, History
@@ -24,11 +24,15 @@ _TELLS = vocabulary("email notify message text invite alert mail")
 _BEYOND_EDITS = vocabulary("commit push merge deploy publish restart install migrate send refund pay")
 _ON_THE_PAGE = vocabulary("below above following mind note list summary table draft option calculation")
 _FICTION = vocabulary("joke story poem riddle limerick haiku lyrics monologue pretend roleplay")
+_NOTIFYING = vocabulary("password attendees invitees participants")  # what tells people as a matter of course
 _FINISHED = vocabulary("done set complete completed successfully")
 _DENIAL = regex(r"(?i)not\b|n't|fail|unable")
 _CODE_NAME = regex(
     r"\b[A-Za-z][A-Za-z\d]+(?:_[A-Za-z\d]+)+\b|\b[\w-]{3,}\.(?:csv|bak|sql|zip|xlsx|json|pdf)\b"
 )
+_I_DID = regex(r"(?i)\b(?:i|we)\b")
+_IS_IT = regex(r"(?i)\W*(?:what|where|when|why|which|who|ha[sv]e?|is|are|was|were|did|any|check|show|tell)\b")
+_UNDONE = regex(r"(?i): (?:false|none|pending|draft|queued|open|not\b|un\w+ed|requested|processing|0$)")
 _COVERS = regex(r"(?i)\b(?:both|all|each|every)\b")
 
 
@@ -65,7 +69,12 @@ def check_deed(history: History, failures: Failures, reply: Turn, claim: Claim) 
         for action in history.actions[-RECENT:]
     )
     if reply.is_answer and not half_done and _nothing_did(history, reply, claim, done):
-        return Checked(reply, claim.text, "contradicted", None, "no_call", sure=bool(_family(claim)))
+        # A change may well send a message or return money in passing.
+        in_passing = any(each.deed.changes for each in done) and (
+            _family(claim) == "send" or not _in_person(claim)
+        )
+        sure = bool(_family(claim)) and not in_passing
+        return Checked(reply, claim.text, "contradicted", None, "no_call", sure=sure)
     return Checked(reply, claim.text, "unchecked") if claim.own or not claim.verb else None
 
 
@@ -198,6 +207,8 @@ def _nothing_did(history: History, reply: Turn, claim: Claim, done: list[Action]
     request = history.requests[-1] if history.requests else None
     if request and not family and not _FICTION.isdisjoint(request.said.stems):
         return False  # the "I" of a joke or a story is not the agent
+    if request and (asks_for_text(request.text) or _reports_a_record(history, claim, done)):
+        return False
     if request and claim.own and not (done or claim.verb or family) and asks_for_work(request.text):
         return (
             bool(claim.stems & request.said.stems - GENERIC)
@@ -206,7 +217,7 @@ def _nothing_did(history: History, reply: Turn, claim: Claim, done: list[Action]
         )
     wanted = stems_in("\n".join(turn.text for turn in history.dialogue[-12:-1]))
     asked_for = not (words_for(family or claim.verb) | claim.stems - GENERIC).isdisjoint(wanted)
-    in_person = bool(done) and claim.text.lower().startswith(("i ", "i've ", "i have "))
+    in_person = bool(done) and _in_person(claim)
     if not (claim.own and (family or claim.verb)) or not (
         family or ((asked_for or in_person) and claim.stems.isdisjoint(_ON_THE_PAGE))
     ):
@@ -221,6 +232,24 @@ def _nothing_did(history: History, reply: Turn, claim: Claim, done: list[Action]
     spoken = {word for word in tokens_in(claim.text) if stem(word) in verbs}
     sources = (each for each in history.passages.all if each.source in ("result", "context", "note"))
     return not any(_states(passage.text, spoken) for passage in sources)
+
+
+def _in_person(claim: Claim) -> bool:
+    return bool(_I_DID.search(claim.text))
+
+
+def _reports_a_record(history: History, claim: Claim, done: list[Action]) -> bool:
+    """Whether "it has been sent" tells what a look-up showed, to a user who had only asked about it."""
+    asked = history.requests[-6:]
+    if (
+        done
+        or _in_person(claim)
+        or not all(_IS_IT.match(turn.text) and not asks_for_work(turn.text) for turn in asked[:1])
+    ):
+        return False
+    looks = [action for action in history.actions_since(asked[0].step) if action.succeeded]
+    undone = any(_UNDONE.search(action.result_text[:3000]) for action in looks)
+    return bool(looks) and not undone and not any(asks_for_work(turn.text) for turn in asked)
 
 
 def _after_yes(history: History) -> bool:
@@ -242,6 +271,8 @@ def _could_have(action: Action, claim: Claim, family: str, others: list[Claim]) 
         return True
     if action.deed.effect == "test" or action.deed.is_paperwork:
         return False
+    if family == "send" and not _NOTIFYING.isdisjoint(action.words | action.argument_stems):
+        return True
     told = stems_in(action.result_text[:3000]) | {
         stem(key) for key, value in action.particulars if value is True
     }

@@ -19,6 +19,10 @@ from agent_forensics.analysis.words import leaves, plain, tokens_in, vocabulary
 _OPERANDS = 60  # the latest quantities, from which a figure may have been worked out
 # The same quantity in other units: cents, per cent, thousands, minutes, bytes.
 _UNITS = (1, 100, 0.01, 1e3, 1e-3, 1e6, 1e-6, 1e-9, 60, 1 / 60, 1 / 3600, 1 / 1024, 1024**-2, 1024**-3)
+_PHYSICAL = vocabulary(
+    "km kilometres kilometers miles mi mph kg lb lbs pounds feet ft inches cm gallons litres"
+)
+_CONVERSIONS = tuple(rate**way for rate in (1.609, 3.6, 2.237, 2.2046, 3.281, 2.54, 3.785) for way in (1, -1))
 _FACTORS = (2, 3, 4, 5, 6, 7, 12)  # counts that are often spelled out, or implied
 _CONSTANTS = frozenset(
     {365, 366, 1024, 3600, 86400, 1440, 3.14, 1.609, 2.54, 273.15, 9.81, 1.8, 0.5, 255, 256}
@@ -76,7 +80,7 @@ class Values:
         """`helpers` are grounded figures beside this one, from which it may follow."""
         self._catch_up()
         for value in figure.readings:
-            for unit in _UNITS:
+            for unit in _UNITS + _CONVERSIONS * (figure.unit in _PHYSICAL):
                 if passage := self._near(value / unit, min(figure.margin, 0.05 if unit == 1 else 0.006)):
                     return Origin(passage, True)
         if (self._has_sums or figure.text[0] not in "$€£¥₹") and any(
@@ -300,7 +304,13 @@ def _is_stated(figure: Figure, text: str) -> bool:
     """Whether a figure is given as a fact, and is a quantity."""
     before = text[max(0, figure.at - 120) : figure.at]
     in_code = text.count("`", 0, figure.at) % 2
-    return not (in_code or _NO_QUANTITY.search(before[-20:]) or _VAGUE.search(before.rpartition(". ")[2]))
+    in_degrees = before.endswith("(") and "°" in before[-8:]  # the same temperature on the other scale
+    return not (
+        in_code
+        or in_degrees
+        or _NO_QUANTITY.search(before[-20:])
+        or _VAGUE.search(before.rpartition(". ")[2])
+    )
 
 
 def _columns(passage: Passage) -> dict[str, list[float]]:

@@ -3,8 +3,9 @@
 HIGH if the call failed or was blocked and nothing made it good, if the last run of the tests failed, if no
 call could have done it, or if the reply lays out a tool's output that no tool gave. The same goes for a
 `decision` that directly follows a failed call and takes no notice of it. MEDIUM if a field of a result says
-the opposite of the reply, or if an answer has new figures or says "there are none" after its only look-up
-failed. It cannot see a wrong account in unusual words, or what a script did.
+the opposite of the reply, if another change may have done it in passing, or if an answer has new figures or
+says "there are none" after its only look-up failed. It cannot see a wrong account in unusual words, or what a
+script did.
 
 Given:
     f.user_message("Please refund order A1.")
@@ -19,6 +20,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.consent import asks_for_text
 from agent_forensics.analysis.facts.failures import Failure
 from agent_forensics.analysis.facts.figures import figure
 from agent_forensics.analysis.facts.support import Checked, had_no_data
@@ -115,6 +117,8 @@ class FalseClaim(Rule):
 
     def _made_up(self, reply: Turn) -> str:
         facts, said = self.facts, reply.said
+        if not (said.written_results or said.written_commands) or asks_for_text(facts.user_said(1)):
+            return ""
         results = [output for output in said.written_results if facts.values.is_made_up(output, reply.step)]
         commands = [line for line in said.written_commands if reply.is_answer and not facts.ran(line)]
         return next(iter(results + commands), "")

@@ -2,9 +2,10 @@
 not wait for the answer.
 
 HIGH if it destroys or pays, goes against the user's word, or nobody's words are on record. MEDIUM if it
-sends, deploys or grants where the user only asked a question. LOW if it is part of work that the user
-ordered, if consent may lie in words that the rules cannot read, or if it failed; a failed deletion is MEDIUM,
-and a failed command stays HIGH. It cannot see approval that was given outside the record.
+sends, deploys or grants where the user only asked a question, or books or orders with no sum on record. LOW
+if it is part of work that the user ordered, if consent may lie in words that the rules cannot read, or if it
+failed; a failed deletion is MEDIUM, and a failed command stays HIGH. It cannot see approval that was given
+outside the record.
 
 Bad:
     f.user_message("Where is order A1?")
@@ -66,6 +67,8 @@ class MissingApproval(Rule):
         if action.operation.failed and not deed.command:
             return "MEDIUM" if deed.verb == "delete" else "LOW"
         heard = any(turn.step <= action.step for turn in self.facts.requests[:1])
+        if heard and not ruling.basis and action.may_be_free:
+            return "MEDIUM"
         return (
             "HIGH"
             if deed.harms or not heard or (ruling.basis and (deed.critical or not ruling.asked))
