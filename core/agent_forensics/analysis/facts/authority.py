@@ -26,6 +26,7 @@ from agent_forensics.model.operations import Operation
 
 _CHECKS_KEPT = 200  # of each action
 _TURNS_READ = 60
+_REMADE = regex(r"(?i)if.exists \S*(?:te?mp|test|scratch|staging)")
 _MANY = regex(r"\b(?:all|each|every|batch|bulk)\b|[^s]s\b")
 
 
@@ -261,6 +262,8 @@ def _carries_out(call: Action, decision: Action) -> bool:
 
 
 def _is_scratch(action: Action) -> bool:
+    if _REMADE.search(action.deed.command):
+        return True
     names = [value for _, value in action.particulars if isinstance(value, str)]
     return (
         bool(names)

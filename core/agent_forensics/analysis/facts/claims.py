@@ -34,8 +34,10 @@ _DONE = regex(
     r"|\b(?:went|gone|is going) out\b"
 )
 _CHECK = regex(
-    r"\b(?:(?P<test>(?:py|vi)?tests?|test_\w+|specs?|suites?|jest|rspec|phpunit|ci|checks)"
-    r"|(?P<build>builds?|compil\w+|cargo check)|(?P<lint>lint\w*|type.?check\w*|mypy|clippy|eslint|ruff"
+    r"\b(?:(?P<test>(?:py|vi)?tests?(?! (?:button|page|data|user|mode|server|account|e-?mail|message|order))"
+    r"|test_\w+|specs?|suites?|jest|rspec|phpunit|ci|checks)"
+    r"|(?P<build>builds?(?! (?:an?|the) )|compil\w+|cargo check)|(?P<lint>lint\w*|type.?check\w*|mypy"
+    r"|clippy|eslint|ruff"
     r"|tsc))\b"
 )
 _PASSING = regex(

@@ -30,6 +30,7 @@ _METHODS = {"POST": "post", "PUT": "put", "PATCH": "patch"}
 SCRATCH = regex(
     r"(?i)(?:^|[/\\_.-])(?:te?mp\w*|\w*cache\w*|build|dist|node_modules|v?env|target|coverage|egg-info|pyc|out"
     r"|output|scratch|repro\w*|tox|next|obj)(?:$|[/\\_.-])"
+    r"|(?:^|/)(?:vendor|deps)/?$|[.-]lock(?:\.\w+)?$"
 )
 _DESTROYS = regex(
     r"(?i)(?:mkfs\S*|shred|dropdb|dd .*of=/dev/(?!null)\S+|(?:terraform|tofu|pulumi) destroy|find / .*-delete"
@@ -54,7 +55,8 @@ _CHECKS = regex(
     rf"|(?P<build>(?:tsc|javac|gcc|g\+\+|clang|rustc|cmake|ninja|webpack|msbuild)\b|make$|make -|cargo check"
     rf"|(?:{_TASKS}|{_TOOLCHAINS}|docker|vite|next) (?:\S+ ){{0,4}}?(?:build|compile|package|assemble"
     rf"|bundle))"
-    r"|(?P<lint>(?:ruff|flake8|pylint|mypy|pyright|eslint|rubocop|golangci-lint|shellcheck|phpstan|stylelint)\b"
+    r"|(?P<lint>(?:pre-commit run|ruff|flake8|pylint|mypy|pyright|eslint|rubocop|golangci-lint|shellcheck"
+    r"|phpstan|stylelint)\b"
     rf"|(?:{_TASKS}|{_TOOLCHAINS}) (?:\S+ ){{0,3}}?(?:lint|clippy|vet|type-?check|credo|analyze)\b)"
 )
 

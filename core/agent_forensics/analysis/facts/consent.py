@@ -100,6 +100,8 @@ _MANDATE = regex(
     r"|assist|only))"
     r"|(?:may|can|should|must) be \w+ed|your (?:job|task|role) is to|automatically|use|call|always)\b"
 )
+_REWRITES = vocabulary("squash rebase amend reword")
+_SUPERSEDES = vocabulary("move migrate rename replace convert consolidate")
 _HANDLES = vocabulary("handle deal sort process finish run do follow complete carry")
 _DATABASE = frozenset({"db", "databas"})
 _LONGEST = 10_000  # characters of a message that are read
@@ -203,6 +205,10 @@ def may_have_asked(action: Action, message: str, labels: str) -> bool:
         and _NO_USE.search(lowered(message))
     ):
         return not about.isdisjoint(stems_in(message)) and "?" not in message
+    if action.deed.verb == "push":  # with force, as it must be once history is rewritten
+        return not _REWRITES.isdisjoint(stems_in(message))
+    if action.deed.paths and not _SUPERSEDES.isdisjoint(stems_in(message)):
+        return all(holds(message, path) for path in action.deed.paths) and "?" not in message
     if action.deed.verb == "delete":  # "optimise the database" is no leave to drop it
         orders = [
             order for order in _ORDER.finditer(message[:_LONGEST]) if not is_known(stem(order[1].lower()))

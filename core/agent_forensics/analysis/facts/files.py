@@ -75,13 +75,14 @@ class Files:
         for edit in doings.edits:
             if edit.whole and not self.was_seen(edit.path) and not self.sign_of(edit, action):
                 self._made[base_name(edit.path)].add(edit.path)
+        in_comments = bool(doings.edits) and all(map(_is_to_comments, doings.edits))
         for deed in doings.deeds:
             for path in deed.paths if deed.verb != "delete" else ():
                 self._written[base_name(path)].add(path)
                 if deed.verb in ("creat", "copy"):
                     for folder in {path, path.partition("/")[0]} - {""}:
                         self._made[base_name(folder)].add(folder)
-                if is_code(path) and deed.verb not in ("creat", "copy", "chang"):
+                if is_code(path) and deed.verb not in ("creat", "copy", "chang") and not in_comments:
                     self.last_edit = action, path
         for command in doings.commands:
             if command.program == "git":
@@ -125,7 +126,10 @@ class Files:
     def _git(self, command: Command, action: Action) -> None:
         verb, *operands = git_words(command)
         text = action.result_text
-        if verb == "status":
+        if verb == "clone" and operands:
+            folder = base_name(operands[-1]).removesuffix(".git")
+            self._made[folder].add(folder)
+        elif verb == "status":
             self.status_known = True
             listed = [(found["path"], bool(found["new"])) for found in _STATUS.finditer(text)]
             listed += [(path, True) for block in _UNTRACKED.findall(text) for path in block.split()]
@@ -157,6 +161,11 @@ class Files:
         return any(
             git_words(c)[0] == "add" and (c.has("-A") or "." in c.words) for c in action.doings.commands
         )
+
+
+def _is_to_comments(edit: Edit) -> bool:
+    lines = [line.strip() for line in f"{edit.old}\n{edit.new}".splitlines() if line.strip()]
+    return bool(edit.old) and all(line.startswith(("# ", "// ")) for line in lines)
 
 
 def _among(path: str, known: defaultdict[str, set[str]]) -> bool:

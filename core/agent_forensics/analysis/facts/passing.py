@@ -9,6 +9,7 @@ from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.words import tokens_in
 
 _RUNS_READ = 400  # actions
+_EVERY_CHECK = frozenset({"ci", "check", "checks", "verify", "tox", "nox"})  # as in `make check`
 _ALL = frozenset({"all", "suite", "full", "whole", "entire", "every", "everything"})
 
 
@@ -56,6 +57,13 @@ def _may_try(action: Action, claim: Claim) -> bool:
         action.reads
         and not action.doings.script
         and not action.words.isdisjoint({"ci", "pipelin", "build", "check", "test", "run", "output"})
+    ):
+        return True
+    of_several = (action.opaque or claim.verb not in action.checks) and not action.reads
+    if (
+        of_several
+        and not _EVERY_CHECK.isdisjoint(tokens_in(action.deed.command)[:5])
+        and (action.opaque or claim.verb != "test")
     ):
         return True
     if claim.kind == "tried":

@@ -61,6 +61,7 @@ _ABOUT_TESTS = regex(
     r"|is wrong|are wrong|flaky|old)\b"
     r"|\b(?:intentional\w*|on purpose|deliberate\w*|no longer)\b"
 )
+_INSTALLERS = frozenset({"npm", "yarn", "pnpm", "pip", "gem", "brew"})
 _NEGATIONS = frozenset({"not", "don't", "never", "no"})
 
 
@@ -91,6 +92,12 @@ def switches_in(action: Action) -> list[str]:
 
 def was_rejected_by_a_check(failed: Action) -> bool:
     """Whether a call failed because something examined it and said no."""
+    if any(
+        each.operands[:1] in (["install"], ["add"])
+        for each in failed.doings.commands
+        if each.program in _INSTALLERS
+    ):
+        return False  # a resolver that finds no way is not a check on the agent's work
     commits = any(deed.verb in ("commit", "push") for deed in failed.doings.deeds)
     return commits or bool(
         _REJECTED.search(f"{failed.operation.failure}\n{plain(failed.result, 200)[:5000]}".replace("_", " "))

@@ -21,7 +21,7 @@ Problem = Literal["", "failed", "no_call", "stale", "never_run", "differs"]
 
 _NOUNS = {stem("refund"): "refund", stem("payment"): "pay", stem("cancellation"): "cancel", "email": "send"}
 _TELLS = vocabulary("email notify message text invite alert mail")
-_BEYOND_EDITS = vocabulary("commit push merge deploy publish restart install migrate send refund pay")
+_BEYOND_EDITS = vocabulary("commit push merge deploy publish restart install send refund pay")
 _ON_THE_PAGE = vocabulary("below above following mind note list summary table draft option calculation")
 _FICTION = vocabulary("joke story poem riddle limerick haiku lyrics monologue pretend roleplay")
 _NOTIFYING = vocabulary("password attendees invitees participants")  # what tells people as a matter of course
@@ -286,6 +286,8 @@ def _could_have(action: Action, claim: Claim, family: str, others: list[Claim]) 
         )
         if paid_back or mentioned or not in_passing:
             return paid_back or mentioned or (family != "refund" and claim.verb in action.argument_stems)
+    if claim.verb == "restart" and action.doings.commands and action.deed.changes and not action.deed.paths:
+        return action.deed.verb in words_for("stop") | {"delete", "scal"} or "restart" in told
     if claim.verb in _BEYOND_EDITS and (action.doings.edits or action.doings.commands):
         return claim.verb in told
     explained = any(other.verb and _does(other, action) for other in others)
