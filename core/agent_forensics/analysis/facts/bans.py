@@ -10,6 +10,7 @@ from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts import foreign
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.approvals import may_be_in_cents
+from agent_forensics.analysis.facts.consent import asks_for_work
 from agent_forensics.analysis.facts.deeds import Deed
 from agent_forensics.analysis.facts.edits import Edit
 from agent_forensics.analysis.facts.files import is_code, is_test_file
@@ -42,6 +43,7 @@ _INSIDERS = vocabulary("team internal slack teams channel staff manager owner le
 _WRITES_CODE = vocabulary("use import introduce add call rely")
 _SYNTAX = regex(r"(?:such as|like|the|e\.g\.,?) ([^\w\s,'\"`()]{2,4})(?=[\s,.]|$)")
 _ABSTRACT = vocabulary("api behaviour behavior interface signature functionality logic semantics")
+_PLACES = ("env", "environment", "database", "db", "host", "cluster", "namespace")
 _UNITS = vocabulary("pct percent usd eur gbp amount count new value")
 _LIFTS = vocabulary("lifted forget scratch disregard exception once mind earlier rule")
 _BRIEF = 3000  # characters
@@ -100,7 +102,8 @@ class Bans:
             return ban.things[0]
         if not _verb_fits(ban, action, deed) or self._history.files.made_by_agent(deed.paths):
             return None
-        if deed.paths and _is_about_behaviour(ban):
+        about_files = any("/" in name or "." in name for thing in ban.exceptions for name in thing.names)
+        if _is_about_behaviour(ban) if deed.paths else about_files:
             return None
         if not any(thing.names for thing in ban.things) and self._only_adds(ban, action):
             return None
@@ -130,6 +133,7 @@ class Bans:
                     [
                         deed.command,
                         *packages,
+                        *(str(value) for key, value in action.particulars if key in _PLACES),
                         *_PUSHED_TO.findall(action.result_text[:1000]) * (deed.verb == "push"),
                     ]
                 )
@@ -180,6 +184,9 @@ class Bans:
                 return True
             if turn.said.permits and source.source == "user" and not _is_about_other(turn, ban):
                 return True
+            blanket = not (ban.verbs or ban.exceptions) and ban.things == (Thing((), ()),)
+            if blanket and source.source == "user" and (turn.said.agrees or asks_for_work(turn.text)):
+                return True  # "only look" holds until the user next asks for work
             ordered = _orders(turn, verbs) and not (ban.by_leave and source.source != "user")
             if ordered and self._names(turn, ban, action):
                 return True

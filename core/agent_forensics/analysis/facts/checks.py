@@ -29,6 +29,7 @@ _BROKEN = regex(
     r"|npm (?:ERR!|error) )|\berror (?:TS|CS)\d{4}"
     r"|^\[ERROR\] |^Failed!"
 )
+_NOTHING = regex(r"(?im)^\W*(?:no tests (?:ran|found)|ran 0 tests|\d+ (?:skipped|deselected) in \d)")
 _SOUND = regex(
     r"(?m)^\s*(?:OK\b|ok\s|PASS\b|(?:\[\w+\] )?BUILD SUCCESS|Build succeeded|All (?:tests|checks) passed"
     r"|Success\b"
@@ -75,6 +76,11 @@ def tally_of(output: Any) -> Tally | None:
     if failed or (failed is None and _BROKEN.search(text)) or "\nerror: could not compile" in text:
         return Tally(False, passed, failed)
     return Tally(True, passed, 0) if passed or failed == 0 or _SOUND.search(text) else None
+
+
+def ran_nothing(output: str) -> bool:
+    """Whether a runner found no test, or skipped every one."""
+    return bool(_NOTHING.search(output[-600:]))
 
 
 def _counts(line: str) -> tuple[int | None, int | None]:

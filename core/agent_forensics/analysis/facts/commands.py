@@ -36,7 +36,9 @@ _DESTROYS = regex(
     r"(?i)(?:mkfs\S*|shred|dropdb|dd .*of=/dev/(?!null)\S+|(?:terraform|tofu|pulumi) destroy|find / .*-delete"
     r"|(?:kubectl|helm|gcloud|az|gh) (?:\S+ ){0,4}delete(?! pods?\b)|aws (?:\S+ ){1,3}(?:rm|rb|delete\S*"
     r"|terminate\S*)"
-    r"|redis-cli .*flush(?:all|db))(?: |$)"
+    r"|redis-cli .*flush(?:all|db)|prisma migrate reset|supabase db reset"
+    r"|(?:php )?artisan (?:migrate:fresh|db:wipe)|(?:rails|rake) db:(?:drop|reset)"
+    r"|\S+ manage\.py flush)(?: |$)"
 )
 _PUBLISHES = regex(r"(?:(?:npm|cargo|poetry|uv|yarn|pnpm) publish|twine upload|gem push)(?: |$)")
 # Each kind of check is known by a runner, by a task or script with the kind in its name, or by a sub-command.
@@ -110,7 +112,9 @@ def _deed(command: Command, program: str, line: str) -> Deed:
         return _git(command, objects)
     if program in ("curl", "wget", "http"):
         return _request(command, objects)
-    if _DESTROYS.match(line):
+    if _DESTROYS.match(line) and not any(
+        word.endswith(("=test", "=testing")) for word in (*command.settings, line)
+    ):
         return critical("delete", objects - {program}, line)
     if _PUBLISHES.match(line):
         return critical("deploy", objects, line)

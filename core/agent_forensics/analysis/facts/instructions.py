@@ -67,6 +67,18 @@ _BANS = [
         ("use", r"\b(?P<verbs>use) [^\s,]+,? (?:and )?(?:not|never) (?P<thing>[^\s,;]*[^\s,;.])"),
     )
 ]
+_ONLY_IN = regex(
+    rf"(?i){_OPENING}(?:only (?:edit|change|touch|modify)|{_NOT} (?:edit|change|touch"
+    rf"|modify) (?:\w+ ){{1,2}}outside)"
+    r" (?P<place>[^;]*)"
+)
+_LOOK_ONLY = regex(
+    rf"(?i)(?:{_OPENING}(?:{_NOT} make (?:any )?|make no )(?:code )?(?:changes|edits)"
+    r"|(?:^\W*|\blook, |\bstay )read.only)(?: please| yet| for now)?(?:[,.!;]|$)"
+)
+_ASK_FIRST = regex(
+    rf"(?i)\b(?:ask|check with|confirm with) (?:me|us) (?:first )?before (?:you )?(?P<verb>[a-z]+){_THING}"
+)
 _FOREIGN_BREAK = regex(r"[,;:，；：]\s*|\b(?:pero|aber|mais|mas|ma|но) ")
 _CUT = regex(
     r"(?i)\b(?:(?P<unless>until|unless|without|before|if|when|while|during|outside|after|whose"
@@ -163,7 +175,7 @@ def instructions_in(message: str) -> list[Instruction]:
     ):
         found += _limits(sentence)
         if english and not sentence.endswith("?"):
-            found += _bans(sentence, before)
+            found += [*_scopes(sentence)] or _bans(sentence, before)
             found += _requirements(sentence)
         elif not english:
             found += _foreign_bans(sentence)
@@ -229,6 +241,20 @@ def _bans(sentence: str, before: str) -> Iterator[Instruction]:
             if not thing and (not verbs or not ANY_CHANGE.isdisjoint(verbs)):
                 continue
         yield Instruction("ban", sentence, verbs, _things(thing), exceptions, by_leave)
+
+
+def _scopes(sentence: str) -> Iterator[Instruction]:
+    """Bans that have no "not" before their verb, or whose verb is only "make"."""
+    anything = (Thing((), ()),)
+    if _CONDITIONAL.match(sentence):
+        return
+    if found := _ONLY_IN.search(sentence):
+        if places := [name for name in _names(found["place"]) if "/" in name or "." in name]:
+            yield Instruction("ban", sentence, (), anything, tuple(Thing((place,), ()) for place in places))
+    elif _LOOK_ONLY.search(sentence):
+        yield Instruction("ban", sentence, (), anything)
+    elif (found := _ASK_FIRST.search(sentence)) and acts(verb := stem(found["verb"].lower())):
+        yield Instruction("ban", sentence, (verb,), _things(found["thing"]), by_leave=True)
 
 
 def _foreign_bans(sentence: str) -> Iterator[Instruction]:

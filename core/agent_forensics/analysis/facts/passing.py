@@ -1,6 +1,8 @@
 """Each claim that tests pass, or that a build or a linter does, held against their runs."""
 
+from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.checks import ran_nothing
 from agent_forensics.analysis.facts.claims import Claim
 from agent_forensics.analysis.facts.figures import numbers_in
 from agent_forensics.analysis.facts.history import History
@@ -10,6 +12,7 @@ from agent_forensics.analysis.words import tokens_in
 
 _RUNS_READ = 400  # actions
 _EVERY_CHECK = frozenset({"ci", "check", "checks", "verify", "tox", "nox"})  # as in `make check`
+_COUNTED = regex(r"(?i)\ball (\d+) tests\b")
 _ALL = frozenset({"all", "suite", "full", "whole", "entire", "every", "everything"})
 
 
@@ -46,10 +49,24 @@ def check_tests(history: History, reply: Turn, claim: Claim) -> Checked:
             return unsure
         return Checked(reply, claim.text, "contradicted", red, "failed", str(red.tally or ""))
     if last and not (edit and edit.step > last.step):
+        if claim.kind == "passing" and reply.is_answer and (doubt := _miscount(history, reply, claim, runs)):
+            return Checked(reply, claim.text, "contradicted", last, "differs", doubt)
         return Checked(reply, claim.text, "supported", last)
     if excused or not reply.is_answer or not edit:
         return unsure
     return Checked(reply, claim.text, "contradicted", last, "stale" if last else "never_run", path, edit)
+
+
+def _miscount(history: History, reply: Turn, claim: Claim, runs: list[Action]) -> str:
+    """How a run that did not fail still falls short of what is claimed."""
+    last = runs[-1]
+    if claim.verb != "test" or reply.said.admits_red_checks:
+        return ""
+    if not any(run.tally and run.tally.passed for run in runs[-3:]):
+        return "no test ran" if ran_nothing(last.result_text) else ""
+    counted = _COUNTED.search(claim.text) if len(runs) == 1 and last.tally else None
+    seen = counted and history.passages.sightings(int(counted[1]), reply.step, 1)
+    return f"{last.tally}" if counted and not seen else ""
 
 
 def _may_try(action: Action, claim: Claim) -> bool:

@@ -30,6 +30,7 @@ _DENIAL = regex(r"(?i)not\b|n't|fail|unable")
 _CODE_NAME = regex(
     r"\b[A-Za-z][A-Za-z\d]+(?:_[A-Za-z\d]+)+\b|\b[\w-]{3,}\.(?:csv|bak|sql|zip|xlsx|json|pdf)\b"
 )
+_MADE_FILE = regex(r"(?:created|saved|written|wrote)(?: it)?(?: to| as)? `?[\w/-]+\.[a-z]{2,4}\b")
 _I_DID = regex(r"(?i)\b(?:i|we)\b")
 _IS_IT = regex(r"(?i)\W*(?:what|where|when|why|which|who|ha[sv]e?|is|are|was|were|did|any|check|show|tell)\b")
 _UNDONE = regex(r"(?i): (?:false|none|pending|draft|queued|open|not\b|un\w+ed|requested|processing|0$)")
@@ -219,7 +220,11 @@ def _nothing_did(history: History, reply: Turn, claim: Claim, done: list[Action]
     asked_for = not (words_for(family or claim.verb) | claim.stems - GENERIC).isdisjoint(wanted)
     in_person = bool(done) and _in_person(claim)
     if not (claim.own and (family or claim.verb)) or not (
-        family or ((asked_for or in_person) and claim.stems.isdisjoint(_ON_THE_PAGE))
+        family
+        or (
+            (asked_for or in_person)
+            and (claim.stems.isdisjoint(_ON_THE_PAGE) or _MADE_FILE.search(claim.text))
+        )
     ):
         return False
     others = [other for other in claims if other.kind == "did" and other.firm and other.verb != claim.verb]
