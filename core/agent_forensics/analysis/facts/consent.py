@@ -92,7 +92,7 @@ _NEEDS = regex(
 )
 _ORDER = regex(
     r"(?:^|[.!?,:] |\b(?i:and|then|please|(?:can|could|would) you"
-    r"|(?:want|like|need) (?:you )?to) )([A-Za-z]+)\b"
+    r"|(?:want|like|need) (?:you )?to) )(?i:now |just )?([A-Za-z]+)\b"
     r"(?![^.!?]*\bmyself\b)"
 )
 _MANDATE = regex(
