@@ -23,9 +23,16 @@ class CommandReviewer:
         pipe = asyncio.subprocess.PIPE
         environment = {k: v for k, v in os.environ.items() if not (k.startswith("FORENSICS_") and "KEY" in k)}
         # In a session of its own, it cannot draw on our terminal, and all that it starts can be ended.
-        process = await asyncio.create_subprocess_shell(
-            self._command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
+        starting = asyncio.create_task(
+            asyncio.create_subprocess_shell(
+                self._command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
+            )
         )
+        try:
+            process = await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            await _end(await starting)
+            raise
         assert process.stdin and process.stdout and process.stderr
         complaints = asyncio.create_task(_tail(process.stderr))
         answer = bytearray()

@@ -95,13 +95,21 @@ def review_sessions(
 
     async def run() -> None:
         workers = {asyncio.create_task(work()) for _ in range(jobs)}
-        while workers:
-            tick()
-            ended, workers = await asyncio.wait(workers, timeout=_TICK_SECONDS, return_when="FIRST_COMPLETED")
-            for worker in ended:
-                worker.result()
+        try:
+            while workers:
+                tick()
+                ended, workers = await asyncio.wait(
+                    workers, timeout=_TICK_SECONDS, return_when="FIRST_COMPLETED"
+                )
+                for worker in ended:
+                    worker.result()
+        finally:
+            # Left to asyncio.run, the task that starts a command is cancelled too, and the wait never ends.
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
 
-    asyncio.run(run())  # which cancels whatever is left
+    asyncio.run(run())
     if fatal:
         raise UnusableError(str(fatal[0]))
 
