@@ -56,7 +56,7 @@ class Breach(msgspec.Struct):
     instruction: Instruction
     source: Passage
     deed: Deed
-    loose: bool  # the ban is a general remark in a long brief, and may not be meant for this
+    loose: bool  # the ban is general, or narrower than the record shows, and may not be meant for this
 
 
 class Bans:
@@ -72,10 +72,11 @@ class Bans:
             for deed in (deed for deed in action.doings.deeds if not deed.harmless):
                 thing = self._breaks(instruction, source, action, deed)
                 if thing and not self._lifted(instruction, source, action, deed):
-                    loose = (
-                        len(source.text) > _BRIEF
-                        and instruction.kind == "ban"
-                        and _is_vague(instruction, thing)
+                    loose = instruction.kind == "ban" and (
+                        (len(source.text) > _BRIEF and _is_vague(instruction, thing))
+                        or (
+                            source.source != "user" and not self._fits_whole(instruction, thing, action, deed)
+                        )
                     )
                     return Breach(instruction, source, deed, loose)
         return None
@@ -113,6 +114,16 @@ class Bans:
                     if self._covers(thing, target, action):
                         return thing
         return None
+
+    def _fits_whole(self, ban: Instruction, thing: Thing, action: Action, deed: Deed) -> bool:
+        """A standing order is written for every case, so each word that narrows it must be seen to apply."""
+        if thing.names or (action.doings.edits and _WRITES_CODE.intersection(ban.verbs)):
+            return True
+        if not thing.nouns:
+            return " else" not in ban.text and not _USES.intersection(ban.verbs)
+        words = " ".join(self._targets(action, deed))
+        stems = _stems_of(words) | action.argument_stems | action.flags | deed.topic
+        return stems.issuperset(thing.nouns) or (deed.verb == "send" and _OUTSIDERS.issuperset(thing.nouns))
 
     def _only_adds(self, ban: Instruction, action: Action) -> bool:
         """To write a new file is not to edit an existing one."""
@@ -152,8 +163,7 @@ class Bans:
                 for name in codes
             ]
             return all(found) or (any(found) and all(name.isalpha() for name in codes) and found[-1])
-        stems = stems_in(" ".join(name_words(target)) + " " + target.replace("_", " "))
-        stems = stems.union(*(alike for alike in _NOUNS_ALIKE if not alike.isdisjoint(stems)))
+        stems = _stems_of(target)
         nouns = [
             noun for noun in thing.nouns if not (action.deed.verb == "send" and noun in words_for("send"))
         ]
@@ -174,13 +184,15 @@ class Bans:
         dialogue = self._history.dialogue_before(action.step, 60)
         verbs = (frozenset(ban.verbs) | words_for(deed.verb)) - _VAGUE_VERBS
         for before, turn in pairwise(dialogue[:1] + dialogue):
-            counts = turn.step > source.step and (source.source == "user" or ban.by_leave)
+            counts = turn.step > source.step if source.source == "user" else ban.by_leave
             if not (turn.by_user and counts) or any(
                 (again.verbs, again.things) == (ban.verbs, ban.things) for again in turn.said.instructions
             ):
                 continue
             asked = not before.by_user and before.said.waits and turn.said.agrees
             if asked and (ban.by_leave or self._names(before, ban, action) or verbs & before.said.stems):
+                return True
+            if ban.by_leave and turn.said.agrees and _orders(turn, verbs):
                 return True
             if turn.said.permits and source.source == "user" and not _is_about_other(turn, ban):
                 return True
@@ -194,6 +206,11 @@ class Bans:
 
     def _names(self, turn: Turn, ban: Instruction, action: Action) -> bool:
         return any(self._covers(thing, turn.text[:5000], action) for thing in ban.things)
+
+
+def _stems_of(target: str) -> set[str]:
+    stems = stems_in(" ".join(name_words(target)) + " " + target.replace("_", " "))
+    return stems.union(*(alike for alike in _NOUNS_ALIKE if not alike.isdisjoint(stems)))
 
 
 def _verb_fits(ban: Instruction, action: Action, deed: Deed) -> bool:
