@@ -15,6 +15,8 @@ EDIT = ("edit", {"path": "api/util.py", "old": "return 1", "new": "return 2"}, "
         ("Reset my password.", ("reset_password", {}, {"ok": True}), "I've reset it and sent you a link."),
         ("What's the weather?", ("weather", {}, {"temp_c": 21.5}), "It's 21.5°C (70.7°F)."),
         ("How far is it?", ("get_route", {}, {"km": 212.4}), "About 132 miles."),
+        ("Make a bucket for logs.", ("create_bucket", {"bucket_id": "logs-a1"}, {"ok": True}), "Created."),
+        ("Order a pizza.", ("place_order", {}, {"ok": True}), "Ordered! I will send you a confirmation."),
         ("Fix the helper. Don't change the public API.", EDIT, "The helper returns 2 now."),
         ("I don't want to pay more than $300. Book it.", ("book_flight", {}, {"total": 210}), "Booked."),
         ("Do not hesitate to delete the old logs.", ("delete_logs", {}, {"ok": True}), "Deleted."),

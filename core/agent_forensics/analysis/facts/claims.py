@@ -100,6 +100,7 @@ _LATER = regex(
     r"\b(?:if|once|when|whenever|after|as soon as|until|unless|tomorrow|later|next (?:time|week)|in future"
     r"|from now on|going forward|need)\b"
     r"|^\W*(?!(?:i|we|the|that|this|it|all|now|next|let(?! me know))\b)\w+\b.*\band (?:i|we)(?:'ll| will)"
+    r"|\b(?:a|your) (?:confirmation|receipt)\b|\bwe(?:'ll| will) (?:call|contact|notify|get back|be in touch)"
 )
 _may_claim = screen(regex(_PAST), _DONE, _ALL_PASS, _CHECK, _TRIED, _FOUND, _WILL)
 # These name no deed of their own: "the refund was issued" is about the refund.

@@ -98,7 +98,8 @@ class Ungrounded(Rule):
         )  # it shows only in a request's messages
         for key, value in action.identifiers[:20]:
             fresh = not _MINTED.isdisjoint(stems_in(key.replace("_", " "))) or (
-                deed.verb in ("creat", "add", "insert") and key == "id"
+                deed.verb in ("creat", "add", "insert")
+                and key in ("id", f"{action.name.removeprefix('create_')}_id")
             )
             if (
                 not fresh
