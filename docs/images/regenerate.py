@@ -44,7 +44,7 @@ async def draw(evidence: str) -> None:
     for name, (keys, size) in PICTURES.items():
         async with investigating(evidence, size) as user:
             user.app._use_theme(DARK.name)
-            user.app.desk.repaint()
+            user.app.front.repaint()
             await user.until("chain ✓")
             await user.press(keys)
             (FOLDER / f"{name}.svg").write_text(picture(user.app), encoding="utf-8")

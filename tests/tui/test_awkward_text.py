@@ -113,7 +113,7 @@ async def test_a_random_walk_of_keys_and_resizes_never_crashes(db, f, seed):
                 f.tool_call(rng.choice(AWKWARD)[:40], rng.choice(AWKWARD), "ok", session_id=rng.choice("ab"))
             key = rng.choice(keys + ["escape"] * 16 + ["enter", "tab", "j", "J"] * 3)
             await user.press(key if len(key) == 1 else f"<{key}>")
-            await user.until(lambda: not user.app.desk.loading_for_keys)  # or the next key would be held up
+            await user.until(lambda: not user.app.front.loading_for_keys)  # or the next key would be held up
             assert_inert(user)
 
 

@@ -112,12 +112,14 @@ async def test_every_key_of_every_pane_has_its_action(demo):
     async with investigating(demo) as user:
         for keys in ("", *"icsPRM", "F<down>", ";<down>"):
             await user.press(keys)
-            desk = user.app.desk
-            for widget in (desk.prompt, desk.popup, *desk.panes):
-                desk.active = widget
-                for scope, key in desk.bound_keys():
+            screen = user.app.front
+            for widget in (screen.prompt, screen.popup, *screen.panes):
+                screen.active = widget
+                for scope, key in screen.bound_keys():
                     seen.add(scope)
-                    assert any(hasattr(o, f"action_{key.action}") for o in (desk.active, desk, user.app)), key
+                    assert any(
+                        hasattr(o, f"action_{key.action}") for o in (screen.active, screen, user.app)
+                    ), key
             await user.press("q" if keys else "")
             user.app.main.active = user.app.main.sessions
     assert seen == set(SCOPES)

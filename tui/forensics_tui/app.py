@@ -18,7 +18,7 @@ from forensics_tui.drawing.palette import DARK, LIGHT
 from forensics_tui.keys import SCOPES, Keymap
 from forensics_tui.reading.config_watch import ConfigWatch
 from forensics_tui.reading.follower import Follower
-from forensics_tui.screens.desk import Desk
+from forensics_tui.screens.paned import PanedScreen
 from forensics_tui.screens.session import SessionScreen
 from forensics_tui.services import Services
 from forensics_tui.source import Source
@@ -47,7 +47,7 @@ class Investigator(Services, inherit_bindings=False):
         super().__init__(source, keymap or Keymap())
         self._disable_tooltips = self._disable_notifications = True  # none are used, and each costs a widget
         self._patient = True
-        self._desks: dict[str, Desk] = {}
+        self._visited: dict[str, PanedScreen] = {}
         self.main = SessionScreen(session_id)
         self.follower = Follower(source, Wish(session_id), self.main, self.deliver)
         self._config_watch = ConfigWatch(source, self.deliver, self._take_config)
@@ -81,10 +81,10 @@ class Investigator(Services, inherit_bindings=False):
             self.source.config_problem = ""
             if config != self.source.config:
                 self.source.config = config
-                if self.desk is not self.main:
-                    self.desk.opened(returning=True)
+                if self.front is not self.main:
+                    self.front.opened(returning=True)
             self.say(f"Read {self.source.config_path}: {plural(len(config.rules), 'rule')}.", "good")
-        self.desk.redraw_top_bar()
+        self.front.redraw_top_bar()
 
     def _fatal_error(self) -> None:
         """Textual's own report shows local variables, which here would be prompts and payloads."""
@@ -93,9 +93,9 @@ class Investigator(Services, inherit_bindings=False):
         self.panic(crash_report(self._exception))
 
     @property
-    def desk(self) -> Desk:
+    def front(self) -> PanedScreen:
         """The screen in front."""
-        return cast(Desk, self.screen) if self.screen_stack else self.main
+        return cast(PanedScreen, self.screen) if self.screen_stack else self.main
 
     @property
     def settled(self) -> bool:
@@ -118,7 +118,7 @@ class Investigator(Services, inherit_bindings=False):
         if self.message and time.monotonic() > self._message_until:
             self.message = None
         self.overview.tick()
-        self.desk.tick()
+        self.front.tick()
 
     def animate_for_now(self) -> None:
         """Redraws often for as long as a call or a job is running."""
@@ -126,7 +126,7 @@ class Investigator(Services, inherit_bindings=False):
 
     def _fast_tick(self) -> None:
         if self.is_running:
-            self.desk.rearrange()
+            self.front.rearrange()
         if not (self.is_running and (self.running_job or self.main.in_motion)):
             self._fast.pause()
 
@@ -138,56 +138,56 @@ class Investigator(Services, inherit_bindings=False):
             await super().on_event(event)
 
     async def _take_key(self, key: str) -> None:
-        desk = self.desk
-        action = desk.action_for(key)
-        leaves = action in _LEAVING or (desk.active is self.main.sessions and action in ("down", "up"))
-        if not desk.loading_for_keys:
+        screen = self.front
+        action = screen.action_for(key)
+        leaves = action in _LEAVING or (screen.active is self.main.sessions and action in ("down", "up"))
+        if not screen.loading_for_keys:
             self._patient = True
-        elif self._patient and desk.active in desk.panes and not leaves:
+        elif self._patient and screen.active in screen.panes and not leaves:
             # Keys typed ahead of a quick load are meant for what it brings. A slow one is waited for once.
-            await _while(lambda: self.desk.loading_for_keys, _TYPE_AHEAD_SECONDS)
-            self._patient = not self.desk.loading_for_keys
+            await _while(lambda: self.front.loading_for_keys, _TYPE_AHEAD_SECONDS)
+            self._patient = not self.front.loading_for_keys
         if self.message:
             self.message = None
-            desk.rearrange()
-        await self.desk.take_key(key)
+            screen.rearrange()
+        await self.front.take_key(key)
         if self.running_job:
             self.animate_for_now()
 
     async def show(self, name: str, *, returning: bool = False) -> Any:
         """Brings the screen in `screens/NAME.py` to the front. It keeps its state between visits."""
-        if name not in self._desks:
+        if name not in self._visited:
             module = importlib.import_module(f"forensics_tui.screens.{name}")
-            self._desks[name] = getattr(module, f"{name.title()}Screen")()
-            self.install_screen(self._desks[name], name)
-        desk = self._desks[name]
-        if self.desk is not desk:
+            self._visited[name] = getattr(module, f"{name.title()}Screen")()
+            self.install_screen(self._visited[name], name)
+        screen = self._visited[name]
+        if self.front is not screen:
             self.show_main()
-            await self.push_screen(desk)
-        desk.opened(returning=returning)
-        desk.repaint()
-        desk.rearrange()
-        return desk
+            await self.push_screen(screen)
+        screen.opened(returning=returning)
+        screen.repaint()
+        screen.rearrange()
+        return screen
 
     def show_main(self) -> None:
-        if self.desk is not self.main:
+        if self.front is not self.main:
             if self.lane("screen").job:
                 self.lane("screen").cancel()
-                self.desk.stopped()
+                self.front.stopped()
             self.pop_screen()
             self.main.repaint()
             self.main.rearrange()
 
     def visit(self, place: Place) -> None:
         """Shows a step on the first screen, from which Esc then leads back."""
-        origin = next((name for name, desk in self._desks.items() if desk is self.desk), None)
+        origin = next((name for name, screen in self._visited.items() if screen is self.front), None)
         self.show_main()
         self.main.visit(place, origin)
 
     def action_command_palette(self) -> None:
         from forensics_tui.screens.palette import open_palette
 
-        open_palette(self.desk)
+        open_palette(self.front)
 
     async def action_incidents(self) -> None:
         await self.show("incidents")
@@ -227,10 +227,10 @@ class Investigator(Services, inherit_bindings=False):
     def action_help(self) -> None:
         from forensics_tui.screens.help import help_page
 
-        self.desk.present("Help", help_page(self.desk.bound_keys(), self.source), 96)
+        self.front.present("Help", help_page(self.front.bound_keys(), self.source), 96)
 
     async def action_close(self) -> None:
-        if self.desk is self.main:
+        if self.front is self.main:
             await _while(lambda: self.lane("export").job, _LAST_REPORT_SECONDS)
             self.exit()
         else:

@@ -53,7 +53,7 @@ class Services(App[None], inherit_bindings=False):
         self._use_theme(remembered if remembered in self.available_themes else DARK.name)
 
     @property
-    def desk(self) -> FrontScreen:
+    def front(self) -> FrontScreen:
         raise NotImplementedError
 
     def deliver(self, call: Callable[[], object]) -> None:
@@ -83,7 +83,7 @@ class Services(App[None], inherit_bindings=False):
     def choose_theme(self, name: str) -> None:
         self._use_theme(name)
         settings.remember_theme(name)
-        self.desk.repaint()
+        self.front.repaint()
 
     def lane(self, name: str) -> Lane:
         if name not in self._lanes:
@@ -128,7 +128,7 @@ class Services(App[None], inherit_bindings=False):
 
     def say(self, text: str, style: str = "") -> None:
         self.message, self._message_until = (text, style), time.monotonic() + _MESSAGE_SECONDS
-        self.desk.rearrange()
+        self.front.rearrange()
 
     def complain(self, error: ForensicsError) -> None:
         text = str(error)

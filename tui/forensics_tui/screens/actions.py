@@ -12,7 +12,7 @@ from forensics_tui.reading.jobs import Job
 from forensics_tui.widgets.popup import Choice
 
 if TYPE_CHECKING:
-    from forensics_tui.screens.desk import Desk
+    from forensics_tui.screens.paned import PanedScreen
 
 Subject = Literal["session", "incident"]
 
@@ -36,9 +36,9 @@ _STATES: list[tuple[str, State, str, str, str]] = [
 ]
 
 
-def export(desk: "Desk", subject: Subject, name: str, format: str = "md") -> None:
+def export(screen: "PanedScreen", subject: Subject, name: str, format: str = "md") -> None:
     """Writes a report into the current folder."""
-    app = desk.investigator
+    app = screen.investigator
 
     def work(job: Job) -> tuple[Path, list[str]]:
         from agent_forensics.outputs import report
@@ -63,9 +63,9 @@ def export(desk: "Desk", subject: Subject, name: str, format: str = "md") -> Non
     app.lane("export").start("Writing the report", work, done)
 
 
-def review(desk: "Desk", session_id: str) -> None:
+def review(screen: "PanedScreen", session_id: str) -> None:
     """Sends a session to the model that the environment names, unless that has read all of it."""
-    app = desk.investigator
+    app = screen.investigator
     lane = app.lane("review")
 
     def work(job: Job) -> tuple[str, str]:
@@ -96,15 +96,15 @@ def review(desk: "Desk", session_id: str) -> None:
         lane.start("Reviewing", work, done, lambda error: app.say(f"No review: {error}.", "bad"))
 
 
-def export_as(desk: "Desk", subject: Subject, name: str) -> None:
+def export_as(screen: "PanedScreen", subject: Subject, name: str) -> None:
     choices = [
-        Choice(key, title, use, partial(export, desk, subject, name, format))
+        Choice(key, title, use, partial(export, screen, subject, name, format))
         for key, format, title, use in _FORMATS
     ]
-    desk.choose(f"Export the {subject}'s report", choices)
+    screen.choose(f"Export the {subject}'s report", choices)
 
 
-def triage(desk: "Desk", fingerprint: str, title: str) -> None:
+def triage(screen: "PanedScreen", fingerprint: str, title: str) -> None:
     """Asks for an incident's new state."""
 
     def setter(state: State, done: str) -> Callable[[], None]:
@@ -113,8 +113,8 @@ def triage(desk: "Desk", fingerprint: str, title: str) -> None:
 
             set_state(casefile, fingerprint, state)
 
-        return partial(desk.investigator.save, write, f"{done}: {title}.")
+        return partial(screen.investigator.save, write, f"{done}: {title}.")
 
-    desk.choose(
+    screen.choose(
         title, [Choice(key, verb, effect, setter(state, done)) for key, state, verb, effect, done in _STATES]
     )

@@ -8,7 +8,7 @@ from textual.geometry import Region
 from agent_forensics.errors import ForensicsError
 from forensics_tui.drawing.page import Page
 from forensics_tui.reading.jobs import Job
-from forensics_tui.screens.desk import Desk
+from forensics_tui.screens.paned import PanedScreen
 from forensics_tui.widgets.page_pane import PagePane
 from forensics_tui.widgets.tiles import Plan
 
@@ -17,7 +17,7 @@ T = TypeVar("T")
 _WIDE = 170
 
 
-class Browser(Desk):
+class Browser(PanedScreen):
     """Subclasses `load` a page of items, and say how to `describe` one."""
 
     SHARE: ClassVar[float] = 0.5  # of the height, at most, for the list

@@ -10,7 +10,7 @@ from agent_forensics.query.matching import spans
 from forensics_tui import clock
 from forensics_tui.drawing.lines import Finder
 from forensics_tui.reading.jobs import Job
-from forensics_tui.screens.desk import Desk
+from forensics_tui.screens.paned import PanedScreen
 from forensics_tui.widgets.prompt import Offer, Question
 
 HINT = 'words  "a phrase"  tool:pay  status:error  duration>1s  since:1h  -not  OR'
@@ -25,7 +25,7 @@ def finder(query: Query | None) -> Finder | None:
 
 
 def query_question(
-    desk: Desk,
+    screen: PanedScreen,
     title: str,
     text: str,
     typed: Callable[[Query | None], None],
@@ -39,19 +39,19 @@ def query_question(
         try:
             typed(parse(text, clock.now()) or None)
         except QueryError as error:
-            if desk.STANDING_PROMPT:  # its results would seem to answer this query
+            if screen.STANDING_PROMPT:  # its results would seem to answer this query
                 typed(None)
-            desk.prompt.complain(str(error), error.start, error.end)
+            screen.prompt.complain(str(error), error.start, error.end)
 
     def submit(text: str) -> None:
-        if desk.prompt.fault:
-            desk.prompt.drop_offers()  # so that the fault shows
+        if screen.prompt.fault:
+            screen.prompt.drop_offers()  # so that the fault shows
         else:
             accepted()
 
     def arrived(key: tuple[str, str], found: list[str]) -> None:
         known[key] = found
-        desk.prompt.offer()
+        screen.prompt.offer()
 
     def names(column: str, part: str) -> list[str]:
         if (column, part) not in known:
@@ -65,10 +65,10 @@ def query_question(
             if c.text != text[c.start : c.end]
         ]
 
-    return Question(title, submit, text, HINT, changed, offers=offers, history=desk.investigator.queries)
+    return Question(title, submit, text, HINT, changed, offers=offers, history=screen.investigator.queries)
 
 
-def names_in_file(desk: Desk) -> LookUp:
+def names_in_file(screen: PanedScreen) -> LookUp:
     """Names from all sessions, though the index may still be building."""
 
     def look_up(column: str, part: str, then: Callable[[list[str]], None]) -> None:
@@ -82,11 +82,11 @@ def names_in_file(desk: Desk) -> LookUp:
 
         def done(result: tuple[bool, list[str]]) -> None:
             complete, found = result
-            if found or complete or not desk.prompt.active:
+            if found or complete or not screen.prompt.active:
                 then(found)
             else:  # the name may be in an older session
                 look_up(column, part, then)
 
-        desk.investigator.lane("names").start("", work, done, lambda _: then([]))
+        screen.investigator.lane("names").start("", work, done, lambda _: then([]))
 
     return look_up

@@ -17,8 +17,8 @@ from forensics_tui.panels.detail import detail_page
 from forensics_tui.reading.jobs import Job
 from forensics_tui.screens.browser import Browser
 from forensics_tui.screens.querying import finder, names_in_file, query_question
-from forensics_tui.screens.session_desk import SessionDesk
 from forensics_tui.screens.session_search import set_query
+from forensics_tui.screens.session_state import SessionState
 from forensics_tui.views import Insight, view_of
 from forensics_tui.widgets.page_pane import PagePane
 
@@ -111,7 +111,7 @@ class SearchScreen(Browser):
     def _open(self, block: Block) -> None:
         if block.place:
             self.investigator.visit(block.place)
-            set_query(cast(SessionDesk, self.app.screen_stack[0]), self._query)
+            set_query(cast(SessionState, self.app.screen_stack[0]), self._query)
 
 
 def _cells(hit: Hit) -> list[Cell]:

@@ -8,10 +8,10 @@ from typing import ClassVar
 from agent_forensics.model.operations import Operation
 from forensics_tui.keys import Key
 from forensics_tui.screens import actions
-from forensics_tui.screens.session_desk import SessionDesk
+from forensics_tui.screens.session_state import SessionState
 
 
-class SessionScreen(SessionDesk):
+class SessionScreen(SessionState):
     SCOPES: ClassVar[tuple[str, ...]] = ("session",)
 
     def footer_label(self, key: Key) -> str:

@@ -8,10 +8,10 @@ from agent_forensics.errors import ForensicsError
 from agent_forensics.query.language import Query
 from agent_forensics.query.matching import names_in
 from forensics_tui.screens.querying import finder, names_in_file, query_question
-from forensics_tui.screens.session_desk import SessionDesk
+from forensics_tui.screens.session_state import SessionState
 
 
-def set_query(screen: SessionDesk, query: Query | None) -> None:
+def set_query(screen: SessionState, query: Query | None) -> None:
     """Searches the open session, and any that is opened next."""
     screen.investigator.follower.want(query=query)
     screen.timeline.finder = screen.panels.tabbed.finder = screen.panels.side.finder = finder(query)
@@ -22,7 +22,7 @@ def set_query(screen: SessionDesk, query: Query | None) -> None:
     screen.rearrange()
 
 
-def ask_in_session(screen: SessionDesk, *, filtering: bool) -> None:
+def ask_in_session(screen: SessionState, *, filtering: bool) -> None:
     """Moves to the first match as it is typed; cancelling goes back to where the cursor was."""
     app, timeline = screen.investigator, screen.timeline
     before, origin, was_filtering = app.follower.wish.query, timeline.selected, timeline.filtering
@@ -61,7 +61,7 @@ def ask_in_session(screen: SessionDesk, *, filtering: bool) -> None:
     screen.ask(question)
 
 
-def ask_for_sessions(screen: SessionDesk) -> None:
+def ask_for_sessions(screen: SessionState) -> None:
     before = screen.sessions.filter
     question = query_question(
         screen, "List only the sessions that match", before.text if before else "",

@@ -18,12 +18,12 @@ from forensics_tui.widgets.popup import Choice
 from forensics_tui.widgets.prompt import Question
 
 if TYPE_CHECKING:
-    from forensics_tui.screens.session_desk import SessionDesk
+    from forensics_tui.screens.session_state import SessionState
 
 _RATING = "good"  # the name of the score that the two keys set
 
 
-def note(screen: "SessionDesk", view: SessionView, operation: Operation) -> None:
+def note(screen: "SessionState", view: SessionView, operation: Operation) -> None:
     mark = view.insight.marks.get(operation)
     step = mark.step if mark else operation.step
 
@@ -39,7 +39,7 @@ def note(screen: "SessionDesk", view: SessionView, operation: Operation) -> None
     screen.ask(Question(f"Note on step {step}", submit, mark.note if mark else "", hint))
 
 
-def bookmark(screen: "SessionDesk", view: SessionView, operation: Operation) -> None:
+def bookmark(screen: "SessionState", view: SessionView, operation: Operation) -> None:
     mark = view.insight.marks.get(operation)
     step, on = (mark.step, not mark.bookmarked) if mark else (operation.step, True)
     screen.investigator.save(
@@ -48,7 +48,7 @@ def bookmark(screen: "SessionDesk", view: SessionView, operation: Operation) -> 
     )
 
 
-def _rate(good: bool, screen: "SessionDesk", view: SessionView, _operation: Operation) -> None:
+def _rate(good: bool, screen: "SessionState", view: SessionView, _operation: Operation) -> None:
     said = f"Scored {view.id} as {'good' if good else 'bad'}."
     against = [
         name for name, value in view.insight.labels.scores.items() if value is False and name != _RATING
@@ -61,7 +61,7 @@ def _rate(good: bool, screen: "SessionDesk", view: SessionView, _operation: Oper
 rate_good, rate_bad = partial(_rate, True), partial(_rate, False)
 
 
-def triage(screen: "SessionDesk", view: SessionView, operation: Operation) -> None:
+def triage(screen: "SessionState", view: SessionView, operation: Operation) -> None:
     """The finding under the cursor, or else the session's worst."""
     pointed = screen.panels.tabbed.selected_item if screen.pane is screen.panels.tabbed else None
     finding = (
@@ -77,7 +77,7 @@ def triage(screen: "SessionDesk", view: SessionView, operation: Operation) -> No
         screen.investigator.say("This session has no finding to triage.")
 
 
-def draft_rule(screen: "SessionDesk", view: SessionView, operation: Operation) -> None:
+def draft_rule(screen: "SessionState", view: SessionView, operation: Operation) -> None:
     from agent_forensics.policy import draft
 
     app = screen.investigator
@@ -110,7 +110,7 @@ def draft_rule(screen: "SessionDesk", view: SessionView, operation: Operation) -
     app.lane("rule").start("Drafting a rule", work, offer)
 
 
-def go_to_step(screen: "SessionDesk", view: SessionView, operation: Operation) -> None:
+def go_to_step(screen: "SessionState", view: SessionView, operation: Operation) -> None:
     def submit(text: str) -> None:
         digits, latest = text.strip().replace(",", ""), screen.timeline.view or view
         if digits.isdecimal() and len(digits) < 12 and 1 <= int(digits) <= latest.summary.events:

@@ -15,7 +15,7 @@ from forensics_tui.drawing.lines import Span, cells, fit, joined
 from forensics_tui.drawing.page import Block, Column, Page, Place, heading, table, text
 from forensics_tui.drawing.values import value_blocks
 from forensics_tui.reading.jobs import Job
-from forensics_tui.screens.desk import Desk
+from forensics_tui.screens.paned import PanedScreen
 from forensics_tui.widgets.page_pane import PagePane
 from forensics_tui.widgets.prompt import Offer, Question
 from forensics_tui.widgets.tiles import Plan
@@ -25,7 +25,7 @@ _WIDEST = 48
 _HINT = "Enter runs it. ↑ brings back earlier queries, and the examples."
 
 
-class SqlScreen(Desk):
+class SqlScreen(PanedScreen):
     SCOPES: ClassVar[tuple[str, ...]] = ("results", "columns")
     STANDING_PROMPT: ClassVar[bool] = True
 

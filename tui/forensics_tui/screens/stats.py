@@ -16,7 +16,7 @@ from forensics_tui.drawing.charts import spark, time_chart
 from forensics_tui.drawing.lines import Line, fit, joined
 from forensics_tui.drawing.page import Block, Cell, Column, Page, Place, table
 from forensics_tui.reading.jobs import Job
-from forensics_tui.screens.desk import Desk
+from forensics_tui.screens.paned import PanedScreen
 from forensics_tui.widgets.page_pane import PagePane
 from forensics_tui.widgets.popup import Choice
 from forensics_tui.widgets.tiles import Plan
@@ -49,7 +49,7 @@ _MODELS = [
 _FALLBACKS = [Column("Age", right=True), Column("Session", 24), Column("What happened", None)]
 
 
-class StatsScreen(Desk):
+class StatsScreen(PanedScreen):
     SCOPES: ClassVar[tuple[str, ...]] = ("stats",)
 
     def __init__(self) -> None:

@@ -124,7 +124,7 @@ class BottomBar(Canvas):
         return (f" {job.label}… ", "bold"), *meter, (f"   {stop}", "key"), (" stop", "muted")
 
     def _keys(self) -> Line:
-        keys = self.desk.footer_keys()
+        keys = self.host.footer_keys()
         last = [key for key in keys if key.action in ("back", "help", "close")]
         keys = [key for key in keys if key not in last]
         while keys and sum(width_of(_button(key)) for key in keys + last) > self.columns:

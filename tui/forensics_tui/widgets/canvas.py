@@ -11,7 +11,7 @@ from forensics_tui.keys import Key
 from forensics_tui.services import Services
 
 
-class Holder(Protocol):
+class Host(Protocol):
     """What a widget can ask of its screen."""
 
     @property
@@ -47,13 +47,13 @@ class Canvas(Widget):
         return cast(Services, self.app)
 
     @property
-    def desk(self) -> Holder:
-        return cast(Holder, self.screen)
+    def host(self) -> Host:
+        return cast(Host, self.screen)
 
     @property
     def active(self) -> bool:
         """Whether the keys go here."""
-        return self.desk.active is self
+        return self.host.active is self
 
     def draw(self) -> list[Line]:
         """`height` lines, each of exactly `columns` cells."""
@@ -80,8 +80,8 @@ class Canvas(Widget):
             self.refresh(*(Region(0, y, self.columns, 1) for y in changed))
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        app, desk = self.investigator, self.desk
-        behind = desk.popup.active and not self.active and self is not desk.bottom_bar
+        app, host = self.investigator, self.host
+        behind = host.popup.active and not self.active and self is not host.bottom_bar
         strip, lines = (app.faded if behind else app.palette).strip, self.lines
         blank: Line = ((" " * self.columns, ""),)
         strips = [strip(lines[y] if y < len(lines) else blank, self.columns) for y in crop.line_range]

@@ -277,7 +277,7 @@ class Pane(Canvas):
             self.investigator.page(self.selected_value())
 
     def on_click(self, event: events.Click) -> None:
-        if not self.desk.clicked(self):
+        if not self.host.clicked(self):
             return
         line = event.y - 1 - len(self._heading)
         if event.y == 0:

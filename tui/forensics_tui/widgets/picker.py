@@ -31,7 +31,7 @@ class Picker(Prompt):
             if self._popup.count:
                 self._popup.action_jump()
             elif otherwise:
-                self.desk.close_overlay()
+                self.host.close_overlay()
                 otherwise(text.strip())
 
         self.ask(Question(title, submit, changed=narrow))
@@ -54,4 +54,4 @@ class Picker(Prompt):
         self._popup.action_up()
 
     def action_cancel(self) -> None:
-        self.desk.close_overlay()
+        self.host.close_overlay()

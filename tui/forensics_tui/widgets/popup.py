@@ -61,7 +61,7 @@ class Popup(PagePane):
 
     @property
     def active(self) -> bool:
-        return self.desk.active in (self, self.desk.picker)
+        return self.host.active in (self, self.host.picker)
 
     @property
     def is_menu(self) -> bool:
@@ -80,4 +80,4 @@ class Popup(PagePane):
             block.item.chosen()
 
     def action_dismiss(self) -> None:
-        self.desk.close_overlay()
+        self.host.close_overlay()

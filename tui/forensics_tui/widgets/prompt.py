@@ -57,13 +57,13 @@ class Prompt(Canvas):
     def complain(self, fault: str, start: int = 0, end: int = 0) -> None:
         """Says what is wrong, and underlines where."""
         self.fault, self._fault_span = fault, (start, end)
-        self.desk.rearrange()
+        self.host.rearrange()
 
     def offer(self) -> None:
         """Looks for completions."""
         if self.question and not self._cycle:
             self._offers = self.question.offers(self.text, self.at)
-            self.desk.rearrange()
+            self.host.rearrange()
 
     @property
     def offering(self) -> bool:
@@ -71,7 +71,7 @@ class Prompt(Canvas):
 
     def drop_offers(self) -> None:
         self._offers, self._cycle = [], None
-        self.desk.rearrange()
+        self.host.rearrange()
 
     def set_text(self, text: str, at: int | None = None) -> None:
         changed = text != self.text
@@ -81,7 +81,7 @@ class Prompt(Canvas):
             self.fault = ""
             self.question.changed(self.text)
         self.offer()
-        self.desk.rearrange()
+        self.host.rearrange()
 
     def insert(self, typed: str) -> None:
         typed = "\n".join(map(inert, typed.splitlines() if len(typed) > 1 else [typed]))
@@ -121,14 +121,14 @@ class Prompt(Canvas):
     def action_cancel(self) -> None:
         if question := self.question:
             question.cancel()
-            self.desk.prompt_cancelled()
+            self.host.prompt_cancelled()
 
     def action_leave(self) -> None:
-        self.desk.prompt_left()
+        self.host.prompt_left()
 
     def action_complete(self) -> None:
         if not self._offers:
-            self.desk.prompt_left()
+            self.host.prompt_left()
             return
         text, taken = self._cycle or (self.text, -1)
         taken = (taken + 1) % len(self._offers)
@@ -142,7 +142,7 @@ class Prompt(Canvas):
             self.set_text(history[history.index(self.text) - 1 if self.text in history else -1])
 
     def on_click(self) -> None:
-        self.desk.clicked(self)
+        self.host.clicked(self)
 
     def height_at(self, columns: int) -> int:
         return len(self._body(max(columns - 4, 4))) + 2

@@ -289,7 +289,7 @@ class Timeline(Pane):
             self.go_to(outline.parents[selected])
             self.moved()
         else:
-            self.desk.action_previous_pane()
+            self.host.action_previous_pane()
 
     def action_unfold(self) -> None:
         if selected := self.selected:

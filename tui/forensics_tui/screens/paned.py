@@ -23,7 +23,7 @@ from forensics_tui.widgets.tiles import Plan, Tiles
 _SHORTEST = 12  # lines; fewer have room for only one pane
 
 
-class Desk(Screen[None], inherit_bindings=False):
+class PanedScreen(Screen[None], inherit_bindings=False):
     """Subclasses give their panes, and `tile` them. `active` stands in for focus, and changes at once."""
 
     BLANK: ClassVar[bool] = True

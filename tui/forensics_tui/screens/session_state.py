@@ -11,7 +11,7 @@ from agent_forensics.model.operations import Operation
 from agent_forensics.store.reader import Head
 from forensics_tui import clock
 from forensics_tui.drawing.page import Page, Place
-from forensics_tui.screens.desk import Desk
+from forensics_tui.screens.paned import PanedScreen
 from forensics_tui.screens.session_panels import Panels
 from forensics_tui.screens.waiting import waiting_for
 from forensics_tui.views import Listing, SessionView, Wish
@@ -28,7 +28,7 @@ _DWELL_SECONDS = 2  # following stays on a session this long before it goes on t
 _SLOW_OPENING = 0.15
 
 
-class SessionDesk(Desk):
+class SessionState(PanedScreen):
     """Takes what the follower reads, and keeps the selection where the user left it."""
 
     def __init__(self, session_id: str | None) -> None:
@@ -206,7 +206,7 @@ class SessionDesk(Desk):
         self._roam()
         if before and self._answered:
             app.overview.tick()
-        app.desk.redraw_top_bar()
+        app.front.redraw_top_bar()
         if not before:
             self.rearrange()
 
