@@ -10,6 +10,7 @@ from typing import Any, Self
 from agent_forensics.analysis.config import Config
 from agent_forensics.analysis.facts.reader import Facts
 from agent_forensics.analysis.facts.results import judge_with
+from agent_forensics.analysis.facts.title import title_of
 from agent_forensics.analysis.rules.runner import Runner
 from agent_forensics.analysis.session.timeline import Timeline
 from agent_forensics.model.events import to_epoch
@@ -48,6 +49,11 @@ class Session(Timeline):
     def facts(self) -> Facts:
         """The facts of every event so far."""
         return self.catch_up().facts
+
+    @property
+    def title(self) -> str:
+        """What was first asked for, in one line; empty if that is not on record."""
+        return title_of(self.facts)
 
     @property
     def recheck_at(self) -> float | None:
@@ -118,6 +124,7 @@ class Session(Timeline):
             to_epoch(self._earliest),
             to_epoch(self._latest),
             (self.events[-1].seq or 0) if self.events else 0,
+            self.title,
         )
 
     @cached_property

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from agent_forensics.model.summary import Order
 
 _JSON_FIELDS = (
-    "session_id", "verdict", "events", "llm_calls", "tool_calls", "failed_tool_calls",
+    "session_id", "title", "verdict", "events", "llm_calls", "tool_calls", "failed_tool_calls",
     "input_tokens", "output_tokens", "cost_usd", "findings", "high", "medium", "low",
     "headline", "agents", "started_at", "ended_at",
 )  # fmt: skip

@@ -213,7 +213,7 @@ class FleetCasefile(Casefile):
             if missing <= known + _PAGE_STEPS:
                 break
         reviews = self._connection.rows(
-            f"""SELECT arraySlice(descriptions, length(findings) + 1), has(findings.type, '{MODEL_REVIEW}')
+            f"""SELECT arraySlice(descriptions, length(findings) + 2), has(findings.type, '{MODEL_REVIEW}')
                 FROM {self._connection.table("sessions")} FINAL WHERE {_is(key)}"""
         )
         session.reviews = [msgspec.json.decode(text, type=Review) for row in reviews for text in row[0]]

@@ -35,7 +35,7 @@ _TYPES: list[tuple[dict[str, Any], str]] = [
     ({"type": "double"}, "duration_ms first_token_ms cost_usd"),
     ({"type": "boolean"}, "cached"),
     ({"type": "date", "ignore_malformed": True}, "@timestamp timestamp"),
-    ({"type": "text"}, "text error_message headline"),
+    ({"type": "text"}, "text error_message headline title"),
 ]  # fmt: skip
 _FINDING = dict.fromkeys(("type", "severity", "subject", "fingerprint", "agent"), _NAME) | {
     "description": {"type": "text"},

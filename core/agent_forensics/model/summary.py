@@ -29,6 +29,7 @@ class SessionSummary:
     started_at: float | None  # epoch seconds
     ended_at: float | None
     last_seq: int  # where its newest event stands in the evidence file
+    title: str  # what was first asked for, if that is on record
 
     @property
     def findings(self) -> int:

@@ -20,7 +20,7 @@ _COUNTS = (
 
 TABLES: dict[str, dict[str, type]] = {
     "sessions": {
-        **dict.fromkeys(("session_id", "verdict", "outcome"), str),
+        **dict.fromkeys(("session_id", "title", "verdict", "outcome"), str),
         **dict.fromkeys(_COUNTS, int),
         **dict.fromkeys(("cost_usd", "started_at", "ended_at"), float),
     },

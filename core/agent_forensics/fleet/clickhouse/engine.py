@@ -63,7 +63,7 @@ class ClickHouseEngine:
                        input_tokens, output_tokens, cost_usd,
                        countEqual(ranks, 3) AS high, countEqual(ranks, 2) AS medium, countEqual(ranks, 1),
                        descriptions[worst], findings.type[worst], findings.subject[worst],
-                       agents, started_at, ended_at, last_stored
+                       agents, started_at, ended_at, last_stored, descriptions[length(findings) + 1]
                 FROM {self._sessions} ORDER BY {_ORDERS[order]}
                 LIMIT {limit if limit >= 0 else 2**62} OFFSET {offset}"""
         )

@@ -91,7 +91,7 @@ def session_row(session: Session, origin: Origin) -> bytes:
         | {"operation": session.operation_at(min(finding.step, len(events))).step, "steps": finding.steps}
         for finding in found
     ]
-    texts = [f.description for f in found] + list(map(_json, session.opinions()))
+    texts = [f.description for f in found] + [s.title, *map(_json, session.opinions())]
     return _encode((
         session.id, origin.source, origin.host, _stored(events[0]), _stored(events[-1]), s.last_seq,
         s.activity, s.events, s.llm_calls, s.tool_calls, s.failed_tool_calls, s.input_tokens, s.output_tokens,

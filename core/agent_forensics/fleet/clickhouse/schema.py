@@ -84,7 +84,7 @@ SESSIONS = {
         operation UInt32, steps Array(UInt32)))""",
     "checks": f"Array(Tuple(step UInt32, agent {_NAME}, outcome {_NAME}, at Float64))",
     **_EXPIRY,
-    "descriptions": f"Array(String) CODEC(ZSTD(1)) {_TTL}",  # one for each finding, then reviews as JSON
+    "descriptions": f"Array(String) CODEC(ZSTD(1)) {_TTL}",  # each finding's, the title, then reviews as JSON
     "check_details": f"Array(String) CODEC(ZSTD(1)) {_TTL}",  # JSON, one for each check
     "prompts": f"Array(Tuple(agent String, key String, text String, step UInt32, at Float64)) {_TTL}",
 }
