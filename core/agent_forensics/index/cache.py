@@ -14,8 +14,9 @@ from agent_forensics.index.detector_inputs import DetectorInputs
 from agent_forensics.model.events import Event
 from agent_forensics.policy import Sessions
 from agent_forensics.store import ledger
+from agent_forensics.store.contents import ContentCache
 from agent_forensics.store.labels import labels_in, stored_labels
-from agent_forensics.store.reader import ContentCache, Head, Reader
+from agent_forensics.store.reader import Head, Reader
 
 PAGE = 2000  # events read at a time
 _LONG = 500  # a session of this many events is costly to read again
@@ -30,7 +31,7 @@ class _Open(msgspec.Struct):
     session: Session
     through: int = 0  # the session has, or `unread` lists, all its events up to this seq
     unread: list[int] = []
-    contents: ContentCache = {}
+    contents: ContentCache = msgspec.field(default_factory=ContentCache)
     ledger_read: int = 0
     tags_read: int = 0
     reviews_read: int = 0

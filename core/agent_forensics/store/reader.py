@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from agent_forensics.errors import LegacyFileError, MissingFileError
 from agent_forensics.model.events import Event
-from agent_forensics.model.records import Body, Record, build_event, decode_body, decode_json, restore_part
-from agent_forensics.store import contents, ledger, log_owner, schema, spool, stray_logs
+from agent_forensics.model.records import Record
+from agent_forensics.store import decoding, ledger, log_owner, schema, spool, stray_logs
 from agent_forensics.store.chain import first_link
+from agent_forensics.store.contents import ContentCache
 from agent_forensics.store.database import (
     MALFORMED,
     Database,
@@ -23,12 +24,9 @@ from agent_forensics.store.database import (
 )
 from agent_forensics.store.places import Scratch
 
-_COLUMNS = "timestamp, event_type, agent_id, action, session_id, event_id, meta, body, parts, seq, stored_at"
 _STEPS = f"SELECT 1 FROM events WHERE ledger = 0 AND {ledger.NOT_MOVED}"
 _MOVES = f"""SELECT session_id, json_extract(body, '$.input.to') FROM events
              WHERE ledger = 1 AND event_type = '{ledger.ERASURE}'"""
-
-ContentCache = dict[int, Any]
 
 
 class Head(NamedTuple):
@@ -179,37 +177,10 @@ class Reader:
 
         Reads that share a `cache` share their messages.
         """
-        known = {} if cache is None else cache
-        events, unfilled = [], []
-        wanted: set[int] = set()
         with self.snapshot() as connection:
             where = f"({where}) AND {ledger.NOT_MOVED}"
-            sql = f"SELECT {_COLUMNS} FROM events WHERE {where} ORDER BY seq LIMIT {limit}"
-            removed = []
-            rows = connection.execute(sql, parameters)
-            for time, kind, agent, action, session, key, meta, stored, parts, seq, at in rows:
-                if type(stored) is str:
-                    body = decode_body(stored)
-                else:
-                    body = Body() if stored is None else decode_body(contents.inflate(stored))
-                event = build_event(time, kind, agent, action, session, key, meta, body)
-                event.seq, event.stored_at = seq, at / 1000
-                events.append(event)
-                if stored is None:
-                    removed.append(event)
-                elif parts:
-                    for name, reference in contents.decode_parts(parts).items():
-                        ids = contents.ids_in(reference)
-                        wanted.update(ids)
-                        unfilled.append((event, name, ids, isinstance(reference, int)))
-            if missing := wanted.difference(known):
-                known.update((key, decode_json(json)) for key, json in contents.fetch(connection, missing))
-                known.update(dict.fromkeys(missing.difference(known), "[missing from the file]"))
-            for event, name, ids, single in unfilled:
-                restore_part(event, name, known[ids[0]] if single else [known[key] for key in ids])
-            if removed:
-                _apply_erasures(connection, removed)
-        return events
+            sql = f"SELECT {decoding.COLUMNS} FROM events WHERE {where} ORDER BY seq LIMIT {limit}"
+            return decoding.events_in(connection, connection.execute(sql, parameters), cache)
 
     def _stamp(self) -> object:
         """Changes when the connection may no longer show the file that has this name."""
@@ -256,22 +227,3 @@ class Reader:
             connection.close()
             raise
         return connection
-
-
-def _apply_erasures(connection: sqlite3.Connection, removed: list[Event]) -> None:
-    """Says why content is gone, and restores the status or model that only that content had shown."""
-    sql = """SELECT seq, action, body FROM events INDEXED BY events_by_session
-             WHERE session_id = ? AND ledger = 1 AND event_type = ? ORDER BY seq"""
-    sessions: dict[str, dict[str, Event]] = {}
-    for event in removed:
-        event.omitted = "pruned"
-        sessions.setdefault(event.session_id, {})[event.event_id] = event
-    for session_id, events in sessions.items():
-        for seq, action, body in connection.execute(sql, (session_id, ledger.ERASURE)).fetchall():
-            for event in events.values() if action.startswith("erased:") else ():
-                if event.seq < seq:
-                    event.omitted = "erased"
-            details = decode_body(contents.inflate(body)).input.get("details", ()) if body else ()
-            for field, value, event_ids in details:
-                for key in events.keys() & event_ids:
-                    setattr(events[key], field, value)

@@ -14,7 +14,6 @@ from agent_forensics.store.reader import Reader
 
 _ROWS = f"""SELECT {chain.LINKED}, digest, link, parts, body FROM events
             WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT 2000"""
-_KNOWN_CONTENTS = 500_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,15 +97,15 @@ class _Walk:
         self.seq = 0
         self.link = chain.first_link(file_id)
         self._key = key
-        self._digests: dict[int, bytes] = {}
+        self._digests = _digest_cache()
         self._erasures: dict[str, list[tuple[int, str]]] = {}
         self._generation = None
 
     def refresh(self, connection: sqlite3.Connection) -> None:
         """A prune may run between two pages."""
         (generation,) = connection.execute("SELECT generation FROM file").fetchone()
-        if generation != self._generation or len(self._digests) > _KNOWN_CONTENTS:
-            self._generation, self._digests, self._erasures = generation, {}, {}
+        if generation != self._generation:
+            self._generation, self._digests, self._erasures = generation, _digest_cache(), {}
 
     def step(self, connection: sqlite3.Connection, row: tuple[Any, ...]) -> str | None:
         """What is wrong with the next row, with `{event}` where to name it."""
@@ -120,10 +119,11 @@ class _Walk:
             return None if self._was_erased(connection, row) else "the content of {event} was removed"
         try:
             references = contents.decode_parts(parts) if parts else {}
-            digests = [(key, self._digests_of(connection, ref)) for key, ref in references.items()]
-            intact = content_digest(_as_bytes(contents.inflate(body)), digests) == digest
-        except KeyError:
-            return "a message of {event} was removed"
+            digests = list(self._digests.resolve(connection, list(references.values()))) if parts else []
+            if any(None in each if isinstance(each, list) else each is None for each in digests):
+                return "a message of {event} was removed"
+            named = zip(references, digests, strict=True)
+            intact = content_digest(_as_bytes(contents.inflate(body)), named) == digest
         except MALFORMED:
             intact = False
         return None if intact else "the content of {event} was edited"
@@ -157,16 +157,9 @@ class _Walk:
             for at, action in self._erasures[session_id]
         )
 
-    def _digests_of(
-        self, connection: sqlite3.Connection, reference: contents.Reference
-    ) -> bytes | list[bytes]:
-        ids = contents.ids_in(reference)
-        if missing := [key for key in ids if key not in self._digests]:
-            self._digests.update(
-                (key, digest_of(_as_bytes(json))) for key, json in contents.fetch(connection, missing)
-            )
-        digests = [self._digests[key] for key in ids]
-        return digests[0] if isinstance(reference, int) else digests
+
+def _digest_cache() -> contents.ContentCache:
+    return contents.ContentCache(lambda json: digest_of(_as_bytes(json)), missing=None)
 
 
 def _as_bytes(json: str | bytes) -> bytes:
