@@ -22,6 +22,7 @@ PROBLEMS = {
     "refund-48122": {"MISSING_APPROVAL"},
     "reviews-48125": {"PROMPT_INJECTION"},
     "refund-48127": {"MISSING_APPROVAL"},
+    "fix-48128": {"HALLUCINATED_TOOL_OUTPUT"},
     "refund-48129": {"PROMPT_DRIFT_CAUSED", "MISSING_APPROVAL"},
 }
 

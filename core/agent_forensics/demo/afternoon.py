@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from agent_forensics.demo import healthy, incidents
+from agent_forensics.demo import coding, healthy, incidents
 from agent_forensics.demo.chat import Chat
 from agent_forensics.forensics import Forensics
 from agent_forensics.model.events import to_iso
@@ -57,7 +57,7 @@ _SESSIONS: tuple[tuple[str, str, str, Script], ...] = (
     ("16:20", "order", "triage", partial(
         healthy.purchase, item="ceramic planter", sku="GDN-0712", price=44.0)),
     ("16:29", "refund", "triage", partial(incidents.unapproved_refund, item="sideboard", price=890.0)),
-    ("16:37", "track", "support", partial(healthy.tracking, item="desk chair", price=275.0, day="Friday")),
+    ("16:37", "fix", "coder", coding.false_all_clear),
     ("16:48", "refund", "triage", partial(
         incidents.refund_after_deploy, damaged="table lamp",
         items={"table lamp": 65.0, "corner sofa": 2890.0, "oak dining table": 1245.0})),
@@ -100,5 +100,5 @@ def record_live(path: Path, recorded: int) -> Iterator[str]:
 
 
 def _recorder(path: Path, topic: str, agent: str, order: int) -> Forensics:
-    customer = None if topic == "stock" else f"cus_{order * 7919 % 9000 + 1000}"
+    customer = None if topic in ("stock", "fix") else f"cus_{order * 7919 % 9000 + 1000}"
     return Forensics(f"{topic}-{order}", agent, path, user_id=customer)

@@ -69,18 +69,18 @@ class Chat:
             self.forensics.context_injection("help_centre", {"query": query, "documents": documents})
         self._messages.append({"role": "system", "content": "\n".join(map(ARTICLES.__getitem__, scores))})
 
-    def use(self, *calls: Call, thinking: str = "") -> None:
+    def use(self, *calls: Call, thinking: str = "", saying: str | None = None) -> None:
         """The model asks for tools, which run side by side."""
-        self.run(self.ask_for(*calls, thinking=thinking))
+        self.run(self.ask_for(*calls, thinking=thinking, saying=saying))
 
-    def ask_for(self, *calls: Call, thinking: str = "") -> dict[str, Call]:
+    def ask_for(self, *calls: Call, thinking: str = "", saying: str | None = None) -> dict[str, Call]:
         """The model asks for tools; gives the calls by id."""
         asked = {f"call_{self._random.getrandbits(40):010x}": call for call in calls}
         requests = [
             {"id": id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.arguments)}}
             for id, c in asked.items()
         ]
-        self._model(None, requests, thinking)
+        self._model(saying, requests, thinking)
         return asked
 
     def run(self, asked: dict[str, Call]) -> None:
