@@ -47,6 +47,8 @@ def command(casefile: "Casefile", session_id: str | None, step: int | None, as_j
         verdict_word(explanation.verdict).upper(), fg=_COLOURS.get(explanation.verdict), bold=True
     )
     click.echo(f"{verdict}  {one_line(session.id)}")
+    if session.title:
+        click.secho(session.title, dim=True)
     _paragraph("", explanation.summary)
     _print_suspects(explanation)
     _print_trails(explanation.trails)
@@ -95,13 +97,15 @@ def _print_claims(claims: "list[ClaimCheck]") -> None:
 
 
 def _print_findings(findings: "list[Finding]") -> None:
+    from agent_forensics.analysis.patterns import pattern_title
     from agent_forensics.model.findings import SEVERITY_RANK
 
     if findings:
         _heading("Findings")
     for finding in sorted(findings, key=lambda finding: -SEVERITY_RANK[finding.severity])[:_MOST_FINDINGS]:
         severity = click.style(finding.severity.ljust(_STEP_WIDTH - 2), fg=_COLOURS.get(finding.severity))
-        click.echo(f"  {severity}{one_line(finding.type)} at step {finding.step}")
+        name = click.style(one_line(finding.type), dim=True)  # what queries and settings call it
+        click.echo(f"  {severity}{one_line(pattern_title(finding.type))} at step {finding.step}  {name}")
         _paragraph(" " * _STEP_WIDTH, finding.description)
         if finding.suggestion:
             _paragraph(" " * _STEP_WIDTH, f"Try: {finding.suggestion}")

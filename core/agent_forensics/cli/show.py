@@ -19,16 +19,25 @@ if TYPE_CHECKING:
 @click.argument("session_id", metavar="SESSION")
 @click.argument("step", type=click.IntRange(1), required=False)
 @click.option("-q", "--query", default="", help="Only the steps that match this search.")
+@click.option("--chat", is_flag=True, help="The whole conversation, each message once.")
 @json_option
 @pass_casefile
-def command(casefile: "Casefile", session_id: str, step: int | None, query: str, as_json: bool) -> None:
-    """Print a session's timeline, or one STEP in full."""
+def command(
+    casefile: "Casefile", session_id: str, step: int | None, query: str, chat: bool, as_json: bool
+) -> None:
+    """Print a session's timeline or its conversation, or one STEP in full."""
     from agent_forensics.query.language import parse
     from agent_forensics.query.logs import log_record
     from agent_forensics.query.matching import matching
 
+    if chat and (step or query):
+        raise click.UsageError("--chat prints the whole conversation, so it takes no STEP or --query")
     session = load_session(casefile, session_id)
-    if step is None:
+    if chat:
+        from agent_forensics.cli.chat import print_chat
+
+        print_chat(session, as_json=as_json)
+    elif step is None:
         labels = casefile.labels_of(session.id)
         operations = list(matching(session, parse(query), labels))
         if as_json:
@@ -44,14 +53,16 @@ def command(casefile: "Casefile", session_id: str, step: int | None, query: str,
 
 
 def _print_timeline(session: "Session", operations: "list[Operation]", labels: str) -> None:
-    from agent_forensics.analysis.session.describe import gist, label
     from agent_forensics.outputs.report.timeline import Scale, depth_of, severities_by_step
+    from agent_forensics.view.rows import Rows
 
     summary = session.summary()
     click.secho(
         f"{verdict_word(summary.verdict).upper()}  {one_line(session.id)}  {plural(summary.events, 'step')}",
         bold=True,
     )
+    if summary.title:
+        click.echo(summary.title)
     if labels:
         click.echo(one_line(labels, 600))
     click.echo(f"{one_line(summary.headline, 600)}\n" if summary.headline else "")
@@ -59,18 +70,20 @@ def _print_timeline(session: "Session", operations: "list[Operation]", labels: s
         say("No step matches.")
         return
     scale, flags = Scale(session.operations), severities_by_step(session, session.findings())
+    wording = Rows.of(session)
     rows = [
         (
-            op.step, scale.offset(op), one_line(op.agent, 24), op.kind,
-            "" if op.status == "success" else op.status, flags.get(op, ""), duration(op.duration_ms),
-            "› " * depth_of(op) + f"{label(op)} {gist(op, 160)}".strip(),
+            op.step, scale.offset(op), one_line(op.agent, 24), row.kind,
+            "" if op.status == "success" else wording.status(op), flags.get(op, ""), duration(op.duration_ms),
+            "› " * depth_of(op) + row.text(160),
         )
-        for op in operations
+        for op, row in zip(operations, map(wording.row, operations), strict=True)
     ]  # fmt: skip
     print_table(("STEP", "AT", "AGENT", "KIND", "STATUS", "FINDING", "TOOK", "WHAT"), rows, right=(0, 1, 6))
 
 
 def _print_step(session: "Session", operation: "Operation") -> None:
+    from agent_forensics.analysis.patterns import pattern_title
     from agent_forensics.outputs.report.wording import as_text
     from agent_forensics.query.logs import log_record
 
@@ -82,7 +95,7 @@ def _print_step(session: "Session", operation: "Operation") -> None:
             click.echo(f"{name:<15}{one_line(str(value), 2000)}")
     for finding in session.findings():
         if finding.step in (operation.step, operation.end_step):
-            text = one_line(f"{finding.severity} {finding.type}: {finding.description}", 2000)
+            text = one_line(f"{finding.severity} {pattern_title(finding.type)}: {finding.description}", 2000)
             click.echo(f"{'finding':<15}{text}")
     for name, value in values.items():
         if value not in (None, "", {}):

@@ -1,7 +1,6 @@
 """Reads a session's steps in order into facts, and hands each new one on to the rules."""
 
 import weakref
-from collections import Counter
 from collections.abc import Iterator
 
 from agent_forensics.analysis.config import Config
@@ -52,7 +51,6 @@ class Facts(History):
         self._requests = Requests(timeline.judge)
         self._effects: dict[str, str] = {}  # from MCP annotations
         self._definitions: object = None
-        self._recorded: Counter[tuple[str, str]] = Counter()  # turns that a request may yet repeat
         self._tools_recorded = False
         self._prompts_read = 0
 
@@ -135,11 +133,7 @@ class Facts(History):
                 self._add(Passage(step, "context", message.text, call, "system"))
         else:
             self._requests.note(message)
-            key = (role, message.text)
-            if self._recorded[key] > 0:
-                self._recorded[key] -= 1  # its own event has already shown it
-            elif message.text and (key not in self._recorded or (continues and role == "user")):
-                self._recorded[key] = 0
+            if self._requests.is_new(message, continues):
                 turn = Turn(
                     step, role == "user", message.text, call, tuple(each.name for each in message.calls)
                 )
@@ -160,7 +154,7 @@ class Facts(History):
             operation,
             tuple(call.name for call in message.calls if not call.hosted),
         )
-        self._recorded[message.role, message.text] += 1
+        self._requests.note_recorded(message)
         if turn.by_user:
             yield from self._hear_user(turn)
             return

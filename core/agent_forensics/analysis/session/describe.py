@@ -96,7 +96,7 @@ def _gist(operation: Operation, width: int) -> str:
         return f"→ {_outcome(operation) or _reply(operation, width)}".removesuffix("→ ")
     if kind in ("tool", "agent", "span", "other"):
         given = brief(data, width * 3 // 5)
-        result = _outcome(operation) or brief(_unpacked(operation.output), width)
+        result = _outcome(operation) or brief(unpacked(operation.output), width)
         return f"{given} → {result}".strip() if result else given
     if kind == "user":
         return _words(field_of(data, "content"), width)
@@ -133,7 +133,7 @@ def _gist(operation: Operation, width: int) -> str:
     return " · ".join(filter(None, (brief(data, width // 2 if reasoning else width), reasoning)))
 
 
-def _unpacked(result: Any) -> Any:
+def unpacked(result: Any) -> Any:
     """A result that is JSON text reads as the same result would as an object."""
     inner = next(iter(result.values())) if isinstance(result, dict) and len(result) == 1 else result
     if isinstance(inner, str) and len(inner) < _LONGEST_JSON and (value := parsed(inner)) is not inner:

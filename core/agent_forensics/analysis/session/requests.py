@@ -1,5 +1,6 @@
 """What is new in each model request. Where only model calls are recorded, the rest of the run shows here."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,7 @@ class Requests:
         self._sent: dict[str, list[Any]] = {}
         self._asked: dict[str | None, ToolRequest] = {}
         self._answered: set[str] = set()
+        self._said: Counter[tuple[str, str]] = Counter()  # recorded turns that a request may yet repeat
 
     def news(self, call: Operation, *, tools_recorded: bool) -> tuple[Iterator[Message], bool]:
         """The messages that the agent's last request lacked, and whether this one carries on from it."""
@@ -33,6 +35,21 @@ class Requests:
         if continues and tools_recorded:  # the agent's replies have events of their own
             fresh = [message for message in fresh if role_of(message) != "assistant"]
         return (read for message in fresh for read in read_message(message)), continues
+
+    def note_recorded(self, message: Message) -> None:
+        """Takes a message that has an event of its own."""
+        self._said[message.role, message.text] += 1
+
+    def is_new(self, message: Message, continues: bool) -> bool:
+        """Whether a user's or an assistant's message in a request has not been met before."""
+        key = message.role, message.text
+        if self._said[key] > 0:
+            self._said[key] -= 1
+            return False
+        new = bool(message.text) and (key not in self._said or (continues and message.role == "user"))
+        if new:
+            self._said[key] = 0
+        return new
 
     def note(self, reply: Message) -> None:
         """Takes a message that may ask for tools."""
