@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from agent_forensics.forensics import Forensics as Forensics
     from agent_forensics.integrations.clients import instrument as instrument
     from agent_forensics.model.events import Event as Event
+    from agent_forensics.reading import open as open
     from agent_forensics.recording.ambient import llm as llm
     from agent_forensics.recording.ambient import tool as tool
     from agent_forensics.recording.replaying import ReplayError as ReplayError
@@ -34,11 +35,12 @@ _MODULES = {
     "StoreError": "errors",
     "instrument": "integrations.clients",
     "llm": "recording.ambient",
+    "open": "reading",
     "tool": "recording.ambient",
 }
 
 if not TYPE_CHECKING:
-    __all__ = list(_MODULES)
+    __all__ = [name for name in _MODULES if name != "open"]  # `import *` must not hide the built-in one
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agent_forensics.errors import ForensicsError, LegacyFileError
+from agent_forensics.errors import ForensicsError
 from agent_forensics.model.events import DEFAULT_PATH
 from agent_forensics.model.text import one_line, to_json
 
@@ -48,22 +48,14 @@ def pass_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def wrapper(db: str, config: str | None, **options: Any) -> Any:
         from agent_forensics.analysis.config import load_config
-        from agent_forensics.opening import open_casefile
+        from agent_forensics.opening import open_for_reading
 
         verb = click.get_current_context().command.name
+        settings = load_config(config, whole=verb in _NEED_EVERY_RULE)
         with ExitStack() as stack:
-            casefile = stack.enter_context(
-                open_casefile(db, load_config(config, whole=verb in _NEED_EVERY_RULE))
-            )
-            try:
-                casefile.head()  # a missing or foreign file is reported before anything else
-            except LegacyFileError:
-                if verb in _NEED_THE_FILE:
-                    raise
-                from agent_forensics.ingest.copies import open_legacy
-
-                with progress("Reading") as update:
-                    casefile = stack.enter_context(open_legacy(db, casefile.config, update))
+            with progress("Reading") as update:
+                opened = open_for_reading(db, settings, update, legacy=verb not in _NEED_THE_FILE)
+                casefile = stack.enter_context(opened)
             return function(casefile, **options)
 
     return wrapper

@@ -1,7 +1,6 @@
 """What the verbs that follow a file share."""
 
 import functools
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,6 @@ import click
 from agent_forensics.cli.common import pass_casefile, say
 from agent_forensics.errors import MissingFileError
 
-POLL_SECONDS = 0.05
-
 
 def follows_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
     """Like `pass_casefile`, with --wait; it also passes `waited`. Ctrl+C is how these verbs end."""
@@ -21,20 +18,24 @@ def follows_casefile(function: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--wait", is_flag=True, help="Wait for the file if it does not exist yet.")
     @functools.wraps(opening)
     def wrapper(wait: bool, **options: Any) -> None:
+        from agent_forensics.wakeups import Wakeups, database_files
+
         waited = False
         try:
-            while True:
-                try:
-                    opening(waited=waited, **options)
-                except MissingFileError:
-                    if not wait:
-                        raise
-                    if not waited:
-                        say(f"Waiting for {Path(options['db'])}")
-                    waited = True
-                    time.sleep(POLL_SECONDS * 5)
-                else:
-                    return
+            with Wakeups() as wakeups:
+                while True:
+                    try:
+                        opening(waited=waited, **options)
+                    except MissingFileError:
+                        if not wait:
+                            raise
+                        if not waited:
+                            say(f"Waiting for {Path(options['db'])}")
+                            wakeups.watch(database_files(Path(options["db"]).expanduser()))
+                        waited = True
+                        wakeups.sleep()
+                    else:
+                        return
         except KeyboardInterrupt:
             raise SystemExit(130) from None
 

@@ -13,12 +13,6 @@ if TYPE_CHECKING:
     from agent_forensics.casefile import Casefile
     from agent_forensics.model.summary import Order
 
-_JSON_FIELDS = (
-    "session_id", "title", "verdict", "events", "llm_calls", "tool_calls", "failed_tool_calls",
-    "input_tokens", "output_tokens", "cost_usd", "findings", "high", "medium", "low",
-    "headline", "agents", "started_at", "ended_at",
-)  # fmt: skip
-
 
 @click.command(
     cls=QueryCommand, epilog="Example: forensics sessions outcome:bad tag.release=2.4 --sort worst"
@@ -39,20 +33,16 @@ def command(
         sessions = find_sessions(casefile, " ".join(words), sort)[:limit]
     else:
         sessions = casefile.sessions(sort, limit=limit or -1)
-    labels = casefile.labels([session.session_id for session in sessions] if limit else None)
     if as_json:
-        print_json(
-            [
-                {name: getattr(session, name) for name in _JSON_FIELDS}
-                | {name: getattr(labels[session.session_id], name) for name in ("tags", "scores", "outcome")}
-                for session in sessions
-            ]
-        )
+        from agent_forensics.outputs.rows import session_rows
+
+        print_json(session_rows(casefile, sessions))
     elif words and not sessions:
         say("No session matches.")
     elif not sessions:
         say("No sessions yet. Record one with Forensics(...), or run `forensics import`.")
     else:
+        labels = casefile.labels([session.session_id for session in sessions] if limit else None)
         scored = any(labels[s.session_id].outcome for s in sessions)
         rows = [
             (

@@ -51,6 +51,7 @@ def command(casefile: "Casefile", statement: str, limit: int | None, as_json: bo
 
     PERCENTILE_CONT(0.95) WITHIN GROUP (ORDER BY duration_ms) and NOW() - INTERVAL '1 hour' work too.
     """
+    from agent_forensics.outputs.rows import table_rows
     from agent_forensics.query.sql import MAX_STATEMENT_CHARS, run_sql
 
     if statement == "-":
@@ -60,8 +61,7 @@ def command(casefile: "Casefile", statement: str, limit: int | None, as_json: bo
     with progress("Running, seconds:") as update:
         table = run_sql(casefile, statement, most, _ticker(update))
     if as_json:
-        names = _distinct(table.columns)
-        print_json([dict(zip(names, row, strict=True)) for row in table.rows])
+        print_json(table_rows(table))
     else:
         figures = {at for row in table.rows for at, cell in enumerate(row) if isinstance(cell, int | float)}
         print_table(table.columns, [list(map(_shown, row)) for row in table.rows], right=sorted(figures))
@@ -80,10 +80,6 @@ def _ticker(update: Callable[[int, int], None]) -> Callable[[], bool]:
         return False
 
     return tick
-
-
-def _distinct(columns: list[str]) -> list[str]:
-    return [name if name not in columns[:at] else f"{name}:{at + 1}" for at, name in enumerate(columns)]
 
 
 def _shown(cell: Any) -> Any:

@@ -1,25 +1,23 @@
 """`forensics tail`."""
 
-import time
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 import click
 
-from agent_forensics.cli.common import print_json, say
-from agent_forensics.cli.following import POLL_SECONDS, follows_casefile
-from agent_forensics.errors import ForensicsError, MissingFileError
-from agent_forensics.model.text import duration, one_line
+from agent_forensics.cli.common import say
+from agent_forensics.cli.following import follows_casefile
+from agent_forensics.errors import ForensicsError
+from agent_forensics.model.text import duration, one_line, to_json
 
 if TYPE_CHECKING:
     from agent_forensics.analysis.assessment import Session
     from agent_forensics.casefile import Casefile
     from agent_forensics.model.operations import Operation
+    from agent_forensics.outputs.steps import Step
     from agent_forensics.query.tree import Query
 
-_Step = tuple["Session", "Operation"]
-_PAGE = 1000
 _LOOK_BACK = 20_000  # events searched for the first lines, so that following starts at once
 _COLOURS = {"error": "red", "timeout": "red", "blocked": "yellow", "paused": "yellow", "cancelled": "yellow"}
 
@@ -43,9 +41,12 @@ def command(
     as_json: bool,
 ) -> None:
     """Print steps as they are recorded. A slow call is printed when it starts, and again when it ends."""
+    import asyncio
+
     from agent_forensics.capture.encoder import encoder_for
     from agent_forensics.capture.redaction import Redaction
     from agent_forensics.outputs.export.selection import reader_of
+    from agent_forensics.outputs.steps import follow_steps
     from agent_forensics.query.language import parse
 
     wanted, reader = parse(query), reader_of(casefile)
@@ -60,82 +61,55 @@ def command(
             casefile.session(session_id)
         elif not any(map(reader.has_session, names)):
             say(f"Waiting for a session named {session_id!r}")
-    after = 0 if waited else head.seq
-    _print(_recent(casefile, after, names, wanted, lines, follow), as_json)
-    while follow or after < head.seq:
-        with suppress(MissingFileError):  # it is being replaced
-            latest = reader.head()
-            if latest.file_id != head.file_id or latest.seq < after:
-                say("The file was replaced; following the new one.")
-                after = 0
-            head, through = latest, min(latest.seq, after + _PAGE)
-            if through > after:
-                _print(_between(casefile, after, through, names, wanted), as_json)
-                after = through
-                continue
-        time.sleep(POLL_SECONDS)
+    shape = _json_line if as_json else _line
+    if not (waited and follow):  # all that is in a file that was waited for is news
+        for step in _recent(casefile, head.seq, names, wanted, head.seq if waited else lines, follow):
+            click.echo(shape(*step))
+    if follow:
+        start = None if waited else head
+        asyncio.run(_print(follow_steps(casefile, start, wanted, shape, only=names, replaced=_say_replaced)))
 
 
 def _recent(
     casefile: "Casefile", through: int, names: set[str] | None, query: "Query", lines: int, follow: bool
-) -> list[_Step]:
+) -> "list[Step]":
+    from agent_forensics.outputs.steps import PAGE, steps_between
+
     if names:
-        found = [step for name in names for step in _of_session(casefile, name, 0, through, query)]
+        found = steps_between(casefile, filter(casefile.reader.has_session, names), 0, through, query)
         return found[max(0, len(found) - lines) :]
-    steps: dict[tuple[str, int], _Step] = {}  # the newest first
+    steps: dict[tuple[str, int], Step] = {}  # the newest first
     start, page = through, max(4 * lines, 50)
     while len(steps) < lines and start > 0:
         if follow and through - start >= _LOOK_BACK:
             say(f"Looked only at the last {through - start:,} events; --no-follow looks at all.")
             break
-        for session, operation in reversed(_between(casefile, max(0, start - page), start, None, query)):
+        span = max(0, start - page), start
+        touched = dict(casefile.reader.sessions_between(*span))
+        for session, operation in reversed(steps_between(casefile, touched, *span, query)):
             steps.setdefault((session.id, operation.step), (session, operation))
-        start, page = start - page, min(2 * page, _PAGE)
+        start, page = start - page, min(2 * page, PAGE)
     return list(steps.values())[:lines][::-1]
 
 
-def _between(
-    casefile: "Casefile", after: int, through: int, names: set[str] | None, query: "Query"
-) -> list[_Step]:
-    """The operations whose latest event is in a range of the file, in the order of those events."""
-    touched = [
-        name for name, _ in casefile.reader.sessions_between(after, through) if not names or name in names
-    ]
-    return sorted(
-        (step for name in touched for step in _of_session(casefile, name, after, through, query)), key=_place
-    )
+async def _print(lines: AsyncGenerator[str, None]) -> None:
+    async with aclosing(lines):
+        async for line in lines:
+            click.echo(line)
 
 
-def _of_session(casefile: "Casefile", name: str, after: int, through: int, query: "Query") -> list[_Step]:
-    from bisect import bisect_right
-
-    from agent_forensics.query.matching import matcher
-
-    if not casefile.reader.has_session(name):  # a ledger entry's
-        return []
-    session = casefile.session(name)
-    first, last = (
-        bisect_right(session.events, seq, key=lambda event: event.seq or 0) for seq in (after, through)
-    )
-    operations = ((step, session.operation_at(step)) for step in range(first + 1, last + 1))
-    matches = matcher(session, query, casefile.labels_of(name))
-    return [
-        (session, op) for step, op in operations if step == max(op.step, op.end_step or 0) and matches(op)
-    ]
+def _say_replaced() -> None:
+    say("The file was replaced; following the new one.")
 
 
-def _place(step: _Step) -> int:
-    return (step[1].end or step[1].start).seq or 0
-
-
-def _print(steps: list[_Step], as_json: bool) -> None:
+def _json_line(session: "Session", operation: "Operation") -> str:
     from agent_forensics.query.logs import log_record
 
-    for session, operation in steps:
-        if as_json:
-            print_json(log_record(session, operation), indent=0)
-        else:
-            click.echo("  ".join(filter(None, _fields(session, operation))))
+    return to_json(log_record(session, operation))
+
+
+def _line(session: "Session", operation: "Operation") -> str:
+    return "  ".join(filter(None, _fields(session, operation)))
 
 
 def _fields(session: "Session", operation: "Operation") -> Iterator[str]:

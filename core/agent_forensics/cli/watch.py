@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agent_forensics.cli.common import print_json, refresh, say
-from agent_forensics.cli.following import POLL_SECONDS, follows_casefile
+from agent_forensics.cli.following import follows_casefile
 from agent_forensics.errors import MissingFileError
 from agent_forensics.model.findings import SEVERITY_RANK
 from agent_forensics.model.text import plural
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _QUIET_SECONDS = 30  # a call comes to count as hung with no new event
 _AFTER_FAILURE_SECONDS = 60
+_REST_SECONDS = 0.2  # at least, after a look, so that a busy file is analysed in batches
 
 
 @click.command(
@@ -80,21 +81,27 @@ def command(
 
 
 def _follow(casefile: "Casefile", watch: "Watch", hook: "Webhook | None", as_json: bool) -> None:
+    from agent_forensics.wakeups import Wakeups, database_files
+
     waiting: list[Alert] = []
     seen, look_by, send_from = None, 0.0, 0.0
-    while True:
-        started = time.monotonic()
-        with suppress(MissingFileError):  # it is being replaced
-            if (head := casefile.head()) != seen or started >= look_by:
-                waiting += _shown(watch.look(), as_json)
-                seen, look_by = head, started + _QUIET_SECONDS
-        rest = min(max(POLL_SECONDS * 4, time.monotonic() - started), 1)
-        if waiting and started >= send_from and not (hook and hook.pause()):
-            if _deliver(watch, hook, waiting):
-                waiting = []
-            else:
-                send_from = time.monotonic() + _AFTER_FAILURE_SECONDS
-        time.sleep(rest)
+    with Wakeups(database_files(casefile.path) if hasattr(casefile, "reader") else ()) as wakeups:
+        while True:
+            started, rest = time.monotonic(), 0.0
+            with suppress(MissingFileError):  # it is being replaced
+                if (head := casefile.head()) != seen or started >= look_by:
+                    if seen and head != seen:
+                        wakeups.changed()
+                    waiting += _shown(watch.look(), as_json)
+                    seen, look_by = head, started + _QUIET_SECONDS
+                    rest = min(max(_REST_SECONDS, time.monotonic() - started), 1)
+            if waiting and started >= send_from and not (hook and hook.pause()):
+                if _deliver(watch, hook, waiting):
+                    waiting = []
+                else:
+                    send_from = time.monotonic() + _AFTER_FAILURE_SECONDS
+            time.sleep(rest)
+            wakeups.sleep()
 
 
 def _shown(alerts: "list[Alert]", as_json: bool) -> "list[Alert]":

@@ -1,5 +1,6 @@
 """Sends an evidence file on in batches, and remembers in the file how far the target has confirmed."""
 
+import math
 import random
 import socket
 import time
@@ -20,6 +21,7 @@ from agent_forensics.retention.shipped import UNSETTLED
 from agent_forensics.store import ledger
 from agent_forensics.store.database import is_busy
 from agent_forensics.store.event_store import EventStore
+from agent_forensics.wakeups import Wakeups, database_files
 
 FOLLOW_SECONDS = 1.0  # between batches that are not full, as both stores prefer few large writes
 _LONGEST_PAUSE = 30.0
@@ -41,12 +43,22 @@ class Shipper:
         self._target = target
         self._store = EventStore(casefile.path)
         self._file_id = ""
+        self._sent_at = -math.inf
+        self._wakeups = Wakeups()
         # Sessions whose verdict may change as a call comes to count as hung: when, and their last seq.
         self._unsettled: dict[str, tuple[float, int]] = {}
 
     def close(self) -> None:
+        self._wakeups.close()
         self._target.close()
         self._store.close()
+
+    def rest(self) -> None:
+        """Returns when there may be more to send, and not too soon after a batch."""
+        if not self._wakeups.files:
+            self._wakeups.watch(database_files(self._casefile.path))
+        time.sleep(max(self._sent_at + FOLLOW_SECONDS - time.monotonic(), 0))
+        self._wakeups.sleep()
 
     def step(self) -> bool:
         """Sends one batch if there is any, and says whether there is more."""
@@ -62,6 +74,7 @@ class Shipper:
         due = [key for key, (when, _) in self._unsettled.items() if when <= now]
         if through > self.position or due:
             self._send(through, due)
+            self._sent_at = time.monotonic()
         return through < head.seq
 
     def _resume(self) -> None:
@@ -158,7 +171,7 @@ def ship(
         if not more:
             if not follow:
                 return
-            time.sleep(FOLLOW_SECONDS)
+            shipper.rest()
 
 
 def remove_target(casefile: Casefile, name: str) -> bool:

@@ -28,6 +28,7 @@ _COMPUTED["timestamp"] = "timestamp COLLATE moment"  # so that any spelling of a
 _SELECTED = ", ".join(f"{_COMPUTED.get(name, name)} AS {name}" for name in COLUMNS)
 _VIEW = f"CREATE TEMP VIEW agent_logs AS SELECT {_SELECTED} FROM operations"
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
+_TYPES = {str: "TEXT", int: "INTEGER", float: "REAL"}
 _NOT_READING = "agent_logs is read-only: only a SELECT can be run"
 
 
@@ -113,8 +114,10 @@ def _connect(index: Path, reader: Reader, tables: Tables) -> sqlite3.Connection:
     connection.execute("PRAGMA temp_store = MEMORY")
     connection.execute(_VIEW)
     for name, rows in tables.items():
-        connection.execute(f"CREATE TEMP TABLE {name} ({', '.join(TABLES[name])})")
+        columns = ", ".join(f"{column} {_TYPES[kind]}" for column, kind in TABLES[name].items())
+        connection.execute(f"CREATE TEMP TABLE {name} ({columns})")
         insert(connection, f"INSERT INTO temp.{name}", rows)
+        connection.execute(f"CREATE INDEX temp.{name}_by_session ON {name} (session_id)")
     # These set themselves up on first use, with statements that the authorizer would refuse.
     connection.execute("SELECT 1 FROM json_each('[]'), json_tree('[]')").fetchall()
     connection.execute("PRAGMA query_only = 1")

@@ -16,6 +16,9 @@ _COUNTS = (
     "input_tokens",
     "output_tokens",
     "findings",
+    "high",
+    "medium",
+    "low",
 )
 
 TABLES: dict[str, dict[str, type]] = {
@@ -23,6 +26,7 @@ TABLES: dict[str, dict[str, type]] = {
         **dict.fromkeys(("session_id", "title", "verdict", "outcome"), str),
         **dict.fromkeys(_COUNTS, int),
         **dict.fromkeys(("cost_usd", "started_at", "ended_at"), float),
+        "headline": str,
     },
     "findings": {
         "session_id": str,

@@ -27,6 +27,9 @@ from agent_forensics.store.places import Scratch
 _STEPS = f"SELECT 1 FROM events WHERE ledger = 0 AND {ledger.NOT_MOVED}"
 _MOVES = f"""SELECT session_id, json_extract(body, '$.input.to') FROM events
              WHERE ledger = 1 AND event_type = '{ledger.ERASURE}'"""
+SESSIONS_BETWEEN = f"""SELECT session_id, max(seq) FROM events NOT INDEXED
+    WHERE seq > ? AND seq <= ? AND NOT (ledger AND event_type IN ('{ledger.SCORE}', '{ledger.TAGS}'))
+    GROUP BY 1 ORDER BY 2 DESC"""
 
 
 class Head(NamedTuple):
@@ -36,6 +39,12 @@ class Head(NamedTuple):
     generation: int
     seq: int
     link: str  # hex; what `verify --head` takes
+
+
+def head_of(row: Sequence[Any]) -> Head:
+    """From the row of `schema.HEAD`."""
+    file_id, generation, seq, link = row
+    return Head(file_id, generation, seq or 0, (link or first_link(file_id)).hex())
 
 
 class Reader:
@@ -83,8 +92,7 @@ class Reader:
     def head(self) -> Head:
         """Cheap enough to poll, and it follows a file that was replaced."""
         with self.snapshot() as connection:
-            file_id, generation, seq, link = connection.execute(schema.HEAD).fetchone()
-            return Head(file_id, generation, seq or 0, (link or first_link(file_id)).hex())
+            return head_of(connection.execute(schema.HEAD).fetchone())
 
     def continues(self, earlier: Head) -> bool:
         """Whether the file is what it was at `earlier`, with at most more events."""
@@ -117,10 +125,7 @@ class Reader:
 
     def sessions_between(self, after: int, through: int) -> list[tuple[str, int]]:
         """The sessions with more than labels in a range of `seq`, each with its last row, newest first."""
-        sql = """SELECT session_id, max(seq) FROM events NOT INDEXED
-                 WHERE seq > ? AND seq <= ? AND NOT (ledger AND event_type IN (?, ?))
-                 GROUP BY 1 ORDER BY 2 DESC"""
-        return self.query(sql, (after, through, ledger.SCORE, ledger.TAGS))
+        return self.query(SESSIONS_BETWEEN, (after, through))
 
     def events(self, session_id: str) -> list[Event]:
         """A session's events in recorded order."""
