@@ -24,6 +24,8 @@ if TYPE_CHECKING:  # browsing needs none of these, and the app's first screen wo
     from agent_forensics.query.engine import Engine
     from agent_forensics.store.verify import Verification
 
+_JUDGED_AS_READ = 500  # events; a shorter session is judged only if someone asks
+
 
 class Casefile:
     """Reading never changes the evidence file; only `annotate` does. Use each from one thread at a time."""
@@ -108,10 +110,17 @@ class Casefile:
         spellings = ((key, name) for key in session_ids for name in _spellings(key))
         return {key: name for key, name in spellings if self.reader.has_session(name)}
 
-    def load(self, session_id: str) -> Iterator[Progress]:
-        """Reads a long session in short steps, after which `session` returns at once."""
+    def pages(self, session_id: str) -> Iterator[tuple[Session, Progress]]:
+        """A session as it grows by a page at a time. Until it is `complete`, its verdict may be wrong."""
         for session, left in self._cache.pages(session_id):
-            yield Progress(len(session.events), len(session.events) + left, not left)
+            yield session, Progress(len(session.events), len(session.events) + left, not left)
+
+    def load(self, session_id: str) -> Iterator[Progress]:
+        """Reads and judges a long session in short steps, after which `session` returns at once."""
+        for session, progress in self.pages(session_id):
+            if progress.done > _JUDGED_AS_READ:
+                session.catch_up()
+            yield progress
 
     def ledger(self, session_id: str | None = None) -> list[Event]:
         """Notes, triage states and erasures in order: one session's, or all."""

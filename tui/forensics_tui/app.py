@@ -10,6 +10,7 @@ from textual import events
 from textual.screen import Screen
 
 from agent_forensics.analysis.config import Config
+from agent_forensics.analysis.session.paging import blank_if_unreadable
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import plural
 from agent_forensics.store.verify import Verification
@@ -59,6 +60,7 @@ class Investigator(Services, inherit_bindings=False):
         if self.console.color_system == "standard" and not self.is_headless:
             self._sixteen_colours = True
             self._use_theme(self.theme)
+        blank_if_unreadable()  # the follower notices a file that has gone, and says so
         self.follower.start()
         self._config_watch.start()
         self.set_interval(1, self.tick)

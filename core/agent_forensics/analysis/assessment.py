@@ -136,6 +136,8 @@ class Session(Timeline):
     def catch_up(self) -> Runner:
         """Shows the rules the events that are new."""
         self._runner.catch_up()
+        if failure := self.read_failure:
+            raise failure
         return self._runner
 
 

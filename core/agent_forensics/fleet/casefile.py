@@ -124,10 +124,10 @@ class FleetCasefile(Casefile):
         known = resolve(self._connection, [name for _, name in spellings])
         return {key: name for key, name in spellings if name in known}
 
-    def load(self, session_id: str) -> Iterator[Progress]:
+    def pages(self, session_id: str) -> Iterator[tuple[Session, Progress]]:
         with suppress(UnknownSessionError):  # which `session` reports
-            events = len(self.session(session_id).events)
-            yield Progress(events, events, True)
+            session = self.session(session_id)
+            yield session, Progress(len(session.events), len(session.events), True)
 
     def ledger(self, session_id: str | None = None) -> list[Event]:
         """Entries from all hosts and viewers, in the order of their clocks."""

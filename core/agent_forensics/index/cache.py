@@ -14,9 +14,9 @@ from agent_forensics.index.detector_inputs import DetectorInputs
 from agent_forensics.model.events import Event
 from agent_forensics.policy import Sessions
 from agent_forensics.store import ledger
-from agent_forensics.store.contents import ContentCache
 from agent_forensics.store.labels import labels_in, stored_labels
 from agent_forensics.store.reader import Head, Reader
+from agent_forensics.store.session_rows import SessionRows
 
 PAGE = 2000  # events read at a time
 _LONG = 500  # a session of this many events is costly to read again
@@ -29,9 +29,7 @@ _GROWING_SECONDS = 600
 
 class _Open(msgspec.Struct):
     session: Session
-    through: int = 0  # the session has, or `unread` lists, all its events up to this seq
-    unread: list[int] = []
-    contents: ContentCache = msgspec.field(default_factory=ContentCache)
+    rows: SessionRows
     ledger_read: int = 0
     tags_read: int = 0
     reviews_read: int = 0
@@ -91,7 +89,7 @@ class SessionCache:
         """A session with all its events so far, which is then kept in preference to others."""
         with self._lock:
             self.revision()
-            while (kept := self._advance(session_id)) and kept.unread:
+            while (kept := self._advance(session_id)) and kept.rows.left:
                 pass
             if kept is None:
                 return None
@@ -102,13 +100,16 @@ class SessionCache:
             return kept.session
 
     def pages(self, session_id: str) -> Iterator[tuple[Session, int]]:
-        """The session after each page of events, with how many are left; nothing if it has none."""
+        """The session after each page of events, with how many are left; nothing if it has none.
+
+        A long session lets go of its older pages, so judging each as it comes saves reading it again.
+        """
         while True:
             with self._lock:
                 kept = self._advance(session_id)
                 if kept is None:
                     return
-                left = len(kept.unread)
+                left = kept.rows.left
             yield kept.session, left
             if not left:
                 return
@@ -118,11 +119,17 @@ class SessionCache:
             head = self._follow()
             # Taken out, so that one whose `extend` was interrupted is not carried on from.
             asked = self._asked.pop(session_id, None)
-            kept = (
-                self._take(session_id) or asked or _Open(self._sessions.new(session_id, priced=self.priced))
-            )
-            while not (events := self._next_page(kept, head)) and kept.unread:
-                pass  # all those rows were moved to another session
+            kept = self._take(session_id) or asked
+            if kept is None or kept.session.read_failure:
+                session = self._sessions.new(session_id, priced=self.priced)
+                kept = _Open(session, SessionRows(self.reader, session_id))
+            # A custom detector is handed every event, each time that the session grows.
+            if not self.config.detectors and (surplus := kept.rows.surplus()):
+                kept.session.release(surplus, kept.rows)
+            known = kept.rows.head and len(kept.session.events) + kept.rows.left
+            events = kept.rows.read_on(head)
+            if known and known < len(kept.session.events) + len(events) + kept.rows.left:
+                kept.grew_at = time.monotonic()
             kept.pruned = kept.pruned or any(event.omitted in ("pruned", "erased") for event in events)
             if kept.pruned and kept.ledger_read < head.seq:
                 entries, kept.ledger_read = self.reader.ledger(session_id, kept.ledger_read), head.seq
@@ -141,27 +148,6 @@ class SessionCache:
             self._asked[session_id] = kept
         self._keep(kept)
         return kept
-
-    def _next_page(self, kept: _Open, head: Head) -> list[Event]:
-        session_id, after = kept.session.id, kept.through
-        if after < head.seq:
-            # Near the end, the new rows are fewer than a long session's entries in the index.
-            near = after and head.seq - after < 5 * PAGE
-            sql = f"""SELECT seq FROM events {"NOT INDEXED" if near else "INDEXED BY events_by_session"}
-                      WHERE session_id = ? AND ledger = 0 AND seq > ? ORDER BY seq"""
-            new = [row[0] for row in self.reader.query(sql, (session_id, after))]
-            kept.unread += new
-            kept.through = head.seq
-            if after and new:
-                kept.grew_at = time.monotonic()
-        page = kept.unread[:PAGE]
-        del kept.unread[:PAGE]
-        if not page:
-            return []
-        if page[-1] - page[0] < len(page):
-            return self.reader.select("seq BETWEEN ? AND ?", (page[0], page[-1]), kept.contents)
-        listed = msgspec.json.encode(page).decode()
-        return self.reader.select("seq IN (SELECT value FROM json_each(?))", (listed,), kept.contents)
 
     def _follow(self) -> Head:
         head, last = self.reader.head(), self._head
@@ -203,7 +189,7 @@ class SessionCache:
         self._long[kept.session.id] = kept
         live_since = time.monotonic() - _GROWING_SECONDS
         for age, (session_id, other) in enumerate(reversed(list(self._long.items()))):
-            growing = other.unread or (other.grew_at and other.grew_at > live_since)
+            growing = other.rows.left or (other.grew_at and other.grew_at > live_since)
             if age >= (_GROWING_LONG if growing else _RECENT_LONG):
                 del self._long[session_id]
 

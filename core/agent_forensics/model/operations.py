@@ -1,7 +1,8 @@
 """The operation: a call's start and end taken together, or a single event that stands alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from agent_forensics.model.events import Event, Level, Omission, Status, to_epoch
 
@@ -21,9 +22,20 @@ def operation_name(kind: Kind) -> str:
     return _LOG_NAMES.get(kind, kind)
 
 
+class Origin(NamedTuple):
+    """What the released operations of one agent share."""
+
+    events: Sequence[Event]
+    agent: str
+
+
 @dataclass(slots=True, eq=False)
 class Operation:
-    """One row of the timeline. For a single event, `start` and `end` are the same object."""
+    """One row of the timeline. For a single event, `step` and `end_step` are the same.
+
+    In a long session, `start` and `end` are read from the file when asked for, as is all that comes of them
+    but `agent`. So a walk over every operation should keep to the other fields.
+    """
 
     index: int  # position among the session's operations
     kind: Kind
@@ -36,6 +48,14 @@ class Operation:
     failure: str | None = None  # what went wrong, in a few words
     cost_usd: float | None = None  # the caller's figure, else the list price
     parent: "Operation | None" = field(default=None, repr=False)
+    _origin: Origin = field(init=False, repr=False)
+
+    def release(self, origin: Origin) -> None:
+        """Lets go of the events of an operation that has ended. Another thread may be reading it."""
+        # A change of class, so that the operations of short sessions pay nothing for this.
+        self._origin, self.__class__ = origin, _Released
+        _drop_start(self)
+        _drop_end(self)
 
     @property
     def agent(self) -> str:
@@ -84,3 +104,22 @@ class Operation:
         """An `Event` field such as `input_tokens`, from the end if it is there, else from the start."""
         value = getattr(self.end, name) if self.end else None
         return getattr(self.start, name) if value is None else value
+
+
+_drop_start, _drop_end = (vars(Operation)[name].__delete__ for name in ("start", "end"))
+
+
+class _Released(Operation):
+    __slots__ = ()
+
+    @property
+    def start(self) -> Event:  # type: ignore[override]
+        return self._origin.events[self.step - 1]
+
+    @property
+    def end(self) -> Event:  # type: ignore[override]
+        return self._origin.events[(self.end_step or self.step) - 1]
+
+    @property
+    def agent(self) -> str:
+        return self._origin.agent

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from agent_forensics.analysis.session.resent import Resent
 from agent_forensics.messages import SYSTEM_KEYS
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import visible
@@ -24,26 +25,24 @@ class _Novelty:
         self.read = 0
         self.inputs: dict[int, list[Any]] = {}  # by step
         self._values: set[int] = set()
-        self._messages: set[int] = set()  # by identity, as a reader shares messages between calls
+        self._resent = Resent()
 
     def follow(self, session: "Session") -> None:
         events = session.events
         for at in range(self.read, len(events)):
             event = events[at]
             if event.event_type == "llm_call_start":
-                self.inputs[at + 1] = self._new_in(event.input_data)
+                self.inputs[at + 1] = self._new_in(event.input_data, event.agent_id)
             else:
                 self._learn(event.input_data)
                 self._learn(event.output_data)
         self.read = len(events)
 
-    def _new_in(self, request: Any) -> list[Any]:
+    def _new_in(self, request: Any, agent: str) -> list[Any]:
         new: list[Any] = []
         for key, value in request.items() if type(request) is dict else [("messages", request)]:
             if type(value) is list:
-                unmet = [item for item in value if id(item) not in self._messages]
-                self._messages.update(map(id, unmet))
-                new += [item for item in unmet if self._learn(item)]
+                new += [item for item in self._resent.new_in(value, (agent, key)) if self._learn(item)]
             elif key not in SYSTEM_KEYS or self._learn(value):
                 new.append({key: value})
         return new
@@ -82,7 +81,7 @@ def search_text(session: "Session", operation: Operation) -> str:
     _spell(given, lines, wrapped)
     if start.output_data:
         _spell(start.output_data, lines, wrapped)
-    if end and end is not start:
+    if end and operation.end_step != operation.step:
         if end.input_data:
             _spell(end.input_data, lines, wrapped)
         _spell(end.output_data, lines, wrapped)

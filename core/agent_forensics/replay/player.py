@@ -179,7 +179,7 @@ class Replay:
         for operation in self._tape.inside.get(call, ()):
             id = span_ids[operation.start.span_id] = new_id()
             copies.append((operation.step, dataclasses.replace(operation.start, event_id=id, span_id=id)))
-            if operation.end and operation.end_step and operation.end is not operation.start:
+            if operation.end and operation.end_step and operation.end_step != operation.step:
                 cost = 0.0 if operation.kind == "llm" else None
                 end = dataclasses.replace(
                     operation.end, event_id=end_id(id), span_id=id, cached=True, cost_usd=cost

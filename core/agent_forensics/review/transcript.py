@@ -84,7 +84,7 @@ class _Reader:
         elif kind not in ("prompt", "final"):
             given = _plain(operation.input)
             self._shown["system", given] += 1
-            alone = operation.end is start
+            alone = operation.end_step == operation.step
             text = _lines(given, start.reasoning, _outcome(operation) if alone else "")
             heading = f"{_KINDS.get(kind, kind)} {named(operation.name)}{_fate(operation) if alone else ''}"
             if text or kind != "span":
@@ -93,7 +93,7 @@ class _Reader:
     def _end(self, operation: Operation, step: int) -> Iterator[Passage]:
         if operation.kind in ("llm", "final"):
             yield from self._reply(operation)
-        elif operation.end is not operation.start or operation.kind == "tool":
+        elif operation.end_step != operation.step or operation.kind == "tool":
             text = _outcome(operation)
             self._shown["tool", text] += 1
             if text or operation.kind == "tool" or operation.failed:

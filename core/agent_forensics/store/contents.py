@@ -58,6 +58,7 @@ class ContentCache:
         self._runs: dict[int, list[Any]] = {}  # the longest that has been read from each first id
         self._size = 0
         self._room = _LEAST_ROOM
+        self.bytes_read = 0  # by all the reads that shared this cache, in bodies, new contents and lists
 
     def resolve(self, connection: sqlite3.Connection, references: list[Reference]) -> Iterator[Any]:
         """The value or the new list of values behind each reference. Take them all before asking again."""
@@ -70,6 +71,7 @@ class ContentCache:
                 for content_id, json in fetch(connection, unknown):
                     values[content_id] = self._convert(json)
                     self._size += len(json) + 100
+                    self.bytes_read += len(json)
             except BaseException:
                 self._values, self._runs = {}, {}
                 raise
@@ -111,4 +113,5 @@ class ContentCache:
                 known += map(value_of, new)
                 self._size += 8 * len(new)
             found += known if len(known) == last + 1 - first else known[: last + 1 - first]
+        self.bytes_read += 8 * len(found)
         return found

@@ -18,11 +18,14 @@ def events_in(connection: sqlite3.Connection, rows: Iterable[Any], cache: Conten
     removed: list[Event] = []
     places: list[tuple[Event, str]] = []
     references: list[Reference] = []
+    size = 0
     for time, kind, agent, action, session, key, meta, stored, parts, seq, at in rows:
-        if type(stored) is str:
-            body = decode_body(stored)
+        if stored is None:
+            body = Body()
         else:
-            body = Body() if stored is None else decode_body(inflate(stored))
+            json = stored if type(stored) is str else inflate(stored)
+            body = decode_body(json)
+            size += len(json)
         event = build_event(time, kind, agent, action, session, key, meta, body)
         event.seq, event.stored_at = seq, at / 1000
         events.append(event)
@@ -32,6 +35,8 @@ def events_in(connection: sqlite3.Connection, rows: Iterable[Any], cache: Conten
             for name, reference in decode_parts(parts).items():
                 places.append((event, name))
                 references.append(reference)
+    if cache:
+        cache.bytes_read += size
     if references:
         values = (cache or ContentCache()).resolve(connection, references)
         for (event, name), value in zip(places, values, strict=True):

@@ -57,6 +57,7 @@ class Reader:
         self._seen: object = None
         self._timeout = timeout
         self._copy: Scratch | None = None
+        self.edition: tuple[str, int] | None = None  # the file's id and generation when `head` last looked
         self._frozen = False  # opened in a way that cannot see later writes
 
     def close(self) -> None:
@@ -92,15 +93,19 @@ class Reader:
     def head(self) -> Head:
         """Cheap enough to poll, and it follows a file that was replaced."""
         with self.snapshot() as connection:
-            return head_of(connection.execute(schema.HEAD).fetchone())
+            head = head_of(connection.execute(schema.HEAD).fetchone())
+            self.edition = head.file_id, head.generation
+            return head
 
     def continues(self, earlier: Head) -> bool:
         """Whether the file is what it was at `earlier`, with at most more events."""
-        with self.snapshot() as connection:
-            if self.head()[:2] != earlier[:2]:
-                return False
-            row = connection.execute("SELECT link FROM events WHERE seq = ?", (earlier.seq,)).fetchone()
-            return bool(row[0].hex() == earlier.link) if row else not earlier.seq
+        with self.snapshot():
+            return self.head()[:2] == earlier[:2] and self.has_chain_of(earlier)
+
+    def has_chain_of(self, earlier: Head) -> bool:
+        """Whether the file still has the rows that it had at `earlier`, if perhaps without their content."""
+        rows = self.query("SELECT link FROM events WHERE seq = ?", (earlier.seq,))
+        return bool(rows[0][0] == bytes.fromhex(earlier.link)) if rows else not earlier.seq
 
     def session_ids(self) -> list[str]:
         """Every session, oldest first."""

@@ -93,9 +93,8 @@ class Ungrounded(Rule):
 
     def _check_arguments(self, action: Action) -> None:
         facts, before, deed = self.facts, action.step - 1, action.deed
-        before += (
-            action.operation.start is not facts.timeline.events[before]
-        )  # it shows only in a request's messages
+        # A call that is not on the timeline shows only in a request's messages.
+        before += facts.timeline.operation_at(action.step) is not action.operation
         for key, value in action.identifiers[:20]:
             fresh = not _MINTED.isdisjoint(stems_in(key.replace("_", " "))) or (
                 deed.verb in ("creat", "add", "insert")

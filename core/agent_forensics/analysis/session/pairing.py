@@ -1,11 +1,12 @@
 """Pairs events into operations and nests them. Every view of a session rests on this."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from agent_forensics.analysis.session.model_names import model_that_answered
+from agent_forensics.analysis.session.spans import OldSpans
 from agent_forensics.model.events import Event, Status
-from agent_forensics.model.operations import Kind, Operation
+from agent_forensics.model.operations import Kind, Operation, Origin
 
 _STARTS: dict[str, Kind] = {
     "llm_call_start": "llm", "tool_call_start": "tool", "agent_start": "agent", "span_start": "span",
@@ -34,6 +35,9 @@ class Pairing:
         self.running: dict[Operation, None] = {}  # an ordered set
         self.adopted: list[Operation] = []  # children whose parent came after them, for the caller to drain
         self._by_span: dict[str | None, Operation] = {}
+        self._old_spans: OldSpans | None = None  # those of released operations
+        self._origins: dict[str, Origin] = {}
+        self._names: dict[str, str] = {}
         self._orphans: defaultdict[str, list[Operation]] = defaultdict(list)
         self._queues: defaultdict[_Caller, deque[Operation]] = defaultdict(deque)
         self._queued = 0  # operations before this one have been considered for the queues
@@ -57,12 +61,31 @@ class Pairing:
         self.by_step.append(operation)
         return operation
 
+    def release(self, events: Sequence[Event], positions: range) -> None:
+        """Has the operations that ended at these positions ask `events` for theirs from now on."""
+        old = self._old_spans = self._old_spans or OldSpans()
+        for step, operation in enumerate(self.by_step[positions.start : positions.stop], positions.start + 1):
+            if operation.end_step != step:
+                continue
+            span_id, agent = operation.start.span_id, operation.start.agent_id
+            if span_id and self._by_span.get(span_id) is operation:
+                del self._by_span[span_id]
+                old.add(span_id, operation.index)
+            if agent not in self._origins:
+                self._origins[agent] = Origin(events, agent)
+            operation.name = self._names.setdefault(operation.name, operation.name)
+            operation.release(self._origins[agent])
+
+    def _old(self, span_id: str | None) -> Operation | None:
+        index = self._old_spans.get(span_id) if self._old_spans else None
+        return None if index is None else self.operations[index]
+
     def _claim(self, kind: Kind, end: Event) -> Operation | None:
         """The running call that `end` finishes: by span, or else the agent's oldest that has none."""
-        operation = self._by_span.get(end.span_id)
+        operation = self._by_span.get(end.span_id) or self._old(end.span_id)
         if operation is None and end.span_id in (None, end.event_id):
             operation = self._oldest_without_span((kind, end.agent_id, end.call_id))
-        if operation is None or operation.kind != kind or operation.end:
+        if operation is None or operation.kind != kind or operation.end_step:
             return None
         del self.running[operation]
         return operation
@@ -70,13 +93,12 @@ class Pairing:
     def _oldest_without_span(self, caller: _Caller) -> Operation | None:
         """The queues are filled only here, as most sources give every end its span."""
         for operation in self.operations[self._queued :]:
-            start = operation.start
-            if operation.end is None and start.span_id in (None, start.event_id):
+            if operation.end_step is None and (start := operation.start).span_id in (None, start.event_id):
                 self._queues[operation.kind, start.agent_id, start.call_id].append(operation)
         self._queued = len(self.operations)
         queue = self._queues.get(caller)
         while queue:
-            if (operation := queue.popleft()).end is None:
+            if (operation := queue.popleft()).end_step is None:
                 return operation
         return None
 
@@ -84,7 +106,7 @@ class Pairing:
         operation = Operation(len(self.operations), kind, name_at_start(kind, event), step, event)
         self.operations.append(operation)
         if parent_id := event.parent_span_id:
-            operation.parent = self._by_span.get(parent_id)
+            operation.parent = self._by_span.get(parent_id) or self._old(parent_id)
             if operation.parent is None:
                 self._orphans[parent_id].append(operation)
         if event.span_id:

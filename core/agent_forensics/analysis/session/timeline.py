@@ -3,9 +3,11 @@
 import time
 from collections.abc import Callable, Iterable
 
+from agent_forensics.analysis.session.paging import PagedEvents, Source
 from agent_forensics.analysis.session.pairing import Judge, Pairing
 from agent_forensics.analysis.session.prompt_history import PromptHistory
 from agent_forensics.analysis.session.usage import Meter, Usage
+from agent_forensics.errors import ForensicsError
 from agent_forensics.model.events import Event, to_epoch
 from agent_forensics.model.findings import Activity
 from agent_forensics.model.operations import FAILED, Operation
@@ -30,7 +32,7 @@ class Timeline:
         self.judge = judge
         self.clock = clock
         self.priced = priced
-        self.events: list[Event] = []
+        self.events: list[Event] | PagedEvents = []
         self._quiet_seconds = quiet_seconds
         self._pairing = Pairing(judge)
         self._history = PromptHistory()
@@ -75,6 +77,17 @@ class Timeline:
                     self._failed_tool_calls += kind == "tool" and operation.status in FAILED
                 if _has_usage(event) or _has_usage(start):
                     self._meter.add(operation)
+
+    def release(self, count: int, source: Source) -> None:
+        """Lets go of the first events, which are read from `source` whenever they are wanted again."""
+        if isinstance(self.events, list):
+            self.events = PagedEvents(self.events, source)
+        self._pairing.release(self.events, self.events.release(count))
+
+    @property
+    def read_failure(self) -> ForensicsError | None:
+        """Why released events could not be read again, after which the analysis is not to be trusted."""
+        return None if isinstance(self.events, list) else self.events.failure
 
     def operation_at(self, step: int) -> Operation:
         """The operation that an event belongs to."""

@@ -1,16 +1,18 @@
 """How far the evidence can be trusted: its hash chain, and what it lacks."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import msgspec
 
 from agent_forensics.analysis.assessment import Session
+from agent_forensics.analysis.session.resent import Resent
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.messages import messages_of
+from agent_forensics.model.events import Event
 from agent_forensics.model.placeholders import PLACEHOLDER
 from agent_forensics.model.text import one_line, plural
 from agent_forensics.outputs.export.origin import BROKEN, ORIGIN, UNVERIFIED
@@ -85,9 +87,11 @@ def gaps_in(casefile: Casefile, sessions: Iterable[Session]) -> Gaps:
     omitted: Counter[str] = Counter()
     lost = 0
     for session in sessions:
-        for value in _recorded(session):
-            masked.update(PLACEHOLDER.findall(_encode(value).decode()))
-        omitted.update(event.omitted for event in session.events if event.omitted)
+        resent = Resent()
+        for event in session.events:
+            masked.update(PLACEHOLDER.findall(_encode(_recorded(event, resent)).decode()))
+            if event.omitted:
+                omitted[event.omitted] += 1
         lost += sum(operation.kind == "gap" for operation in session.operations)
     kinds = Counter(placeholder[1:].partition(":")[0] for placeholder in masked)
     reader = reader_of(casefile)
@@ -147,15 +151,10 @@ def _about(chain: Chain) -> tuple[str, Tone]:
     )
 
 
-def _recorded(session: Session) -> Iterator[Any]:
-    """Every recorded value, with a message that was sent many times given once."""
-    seen: set[int] = set()
-    for e in session.events:
-        given = e.input_data
-        if messages := messages_of(given):
-            yield [message for message in messages if id(message) not in seen]
-            seen.update(map(id, messages))
-            given = (
-                [item for item in given.values() if item is not messages] if isinstance(given, dict) else None
-            )
-        yield given, e.output_data, e.reasoning, e.error, e.action, e.agent_id, e.session_id, e.user_id
+def _recorded(e: Event, resent: Resent) -> tuple[Any, ...]:
+    """An event's values, less the messages that were sent before."""
+    given = e.input_data
+    if messages := messages_of(given):
+        rest = [item for item in given.values() if item is not messages] if isinstance(given, dict) else None
+        given = resent.new_in(messages, e.agent_id), rest
+    return given, e.output_data, e.reasoning, e.error, e.action, e.agent_id, e.session_id, e.user_id

@@ -1,0 +1,117 @@
+"""A session that lets go of its events must answer as one that holds them all."""
+
+import gc
+import random
+import shutil
+import threading
+
+import pytest
+
+from agent_forensics import Event, Forensics
+from agent_forensics.analysis.assessment import Session
+from agent_forensics.analysis.explain import explain
+from agent_forensics.analysis.session import paging
+from agent_forensics.casefile import Casefile
+from agent_forensics.errors import StoreError
+from agent_forensics.query.language import parse
+from agent_forensics.query.logs import log_record
+from agent_forensics.query.matching import matching
+from agent_forensics.store import session_rows
+
+
+@pytest.fixture(autouse=True)
+def little_room(monkeypatch):
+    monkeypatch.setattr(paging, "PAGE", 4)
+    monkeypatch.setattr(paging, "_ROOM", 0)
+    for name, value in {"PAGE": 60, "_FIRST_PAGE": 10, "_WHOLE_BYTES": 0, "_KEPT_BYTES": 1}.items():
+        monkeypatch.setattr(session_rows, name, value)
+    monkeypatch.setattr(session_rows, "_PAGE_BYTES", 10)
+
+
+def record(path, seed=0, turns=120, others=0):
+    rng, history, spans = random.Random(seed), [], []
+    with Forensics(db_path=path, session="s") as f:
+        for turn in range(turns):
+            history.append({"role": "user", "content": f"Refund order A{turn}00, private-words."})
+            f.llm_call(input={"messages": history}, output=rng.choice(["I refunded it.", "Looking."]))
+            outcome = rng.choice([{"error": "declined"}, {"total": turn}])
+            f.tool_call(rng.choice(["get_order", "issue_refund"]), input={"id": f"A{turn}00"}, output=outcome)
+            if rng.random() < 0.3:  # spans that end late or never, and children of parents long gone
+                spans.append(f"span-{turn}")
+                kind = rng.choice(["span_start", "tool_call_start", "decision"])
+                parent = rng.choice(spans)
+                f.store.save(
+                    Event("", kind, "b", "x", {}, {}, "", "s", span_id=spans[-1], parent_span_id=parent)
+                )
+                kind = rng.choice(["span_end", "tool_call_end"])
+                f.store.save(Event("", kind, "b", "x", {}, {}, "", "s", span_id=rng.choice([None, *spans])))
+            f.store.append(Event("", "decision", "a", "x", {}, {}, "", "other") for _ in range(others))
+        f.finish("All refunds went through.")
+    return path
+
+
+def described(session):
+    parents = [operation.parent and operation.parent.index for operation in session.operations]
+    found = [op.step for op in matching(session, parse("A700"), None)]
+    rows = [log_record(session, operation) for operation in session.operations]
+    return rows, parents, found, session.findings(), session.summary(), explain(session).summary
+
+
+@pytest.mark.parametrize(("seed", "others"), [(0, 0), (1, 2), (2, 50)])
+def test_a_paged_session_answers_like_a_whole_one(tmp_path, seed, others):
+    with Casefile(record(tmp_path / "f.db", seed, others=others)) as casefile:
+        whole = Session("s")
+        whole.extend(events := casefile.reader.events("s"))
+        if seed:
+            assert [step.complete for step in casefile.load("s")].count(True) == 1
+        session = casefile.session("s")
+        assert not isinstance(session.events, list)
+        assert whole.findings()
+        assert described(session) == described(whole)
+        assert session.events == events
+        assert (session.events[-len(events)], session.events[3:90:7]) == (events[0], events[3:90:7])
+        for beyond in (len(events), -len(events) - 1):
+            with pytest.raises(IndexError):
+                session.events[beyond]
+
+
+def test_old_events_are_let_go_and_new_ones_are_followed(tmp_path):
+    with Casefile(record(tmp_path / "f.db", turns=200)) as casefile:
+        session = casefile.session("s")
+        count = len(session.events)
+        assert sum(type(each) is Event and each.session_id == "s" for each in gc.get_objects()) < count / 3
+        with Forensics(db_path=casefile.path, session="s") as f:
+            for number in range(100):
+                f.decision(f"more {number}")
+                assert casefile.session("s") is session
+        assert session.events == casefile.reader.events("s")
+
+
+def test_erased_content_is_not_read_back_nor_kept_in_a_page(tmp_path, cli):
+    with Casefile(record(tmp_path / "f.db")) as casefile:
+        session = casefile.session("s")
+        first = session.operations[0]
+        assert "private-words" in str(first.input)
+        assert cli("forget", "--session", "s", "--yes", "--db", casefile.path).exit_code == 0
+        with Forensics(db_path=casefile.path, session="new") as f:  # whose messages take the freed ids
+            f.llm_call(input={"messages": [{"role": "user", "content": "other words " * 9}]}, output="ok")
+        assert session.operations[50].omitted == "erased"
+        assert (first.input, first.omitted) == ({}, "erased")
+
+
+def test_a_replaced_file_is_an_error_but_a_blank_to_a_thread_that_draws(tmp_path):
+    with Casefile(record(tmp_path / "f.db")) as casefile:
+        session, drawn = casefile.session("s"), []
+        casefile.close()
+        shutil.move(record(tmp_path / "other.db", seed=5), casefile.path)
+
+        def draw():
+            paging.blank_if_unreadable()
+            drawn.append(session.operations[0].input)
+
+        (thread := threading.Thread(target=draw)).start()
+        thread.join()
+        assert drawn == [{}]
+        with pytest.raises(StoreError, match="was replaced"):
+            session.findings()
+        assert casefile.session("s").events == casefile.reader.events("s")
