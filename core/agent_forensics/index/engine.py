@@ -1,8 +1,8 @@
 """The engine for one evidence file: SQLite, over its sidecars."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -10,16 +10,19 @@ import msgspec
 from agent_forensics.analysis.guardrails import Check
 from agent_forensics.index.cache import SessionCache
 from agent_forensics.index.sessions import SessionIndex
+from agent_forensics.index.traits import read_traits
 from agent_forensics.model.findings import Severity
 from agent_forensics.model.progress import Progress
 from agent_forensics.query.engine import (
     FileChecks,
     FindingGroup,
+    FindingSessions,
     ModelUsage,
     Occurrence,
     PromptUse,
     Results,
     SessionCheck,
+    StoredTraits,
     Table,
     Tables,
     ToolStats,
@@ -131,6 +134,19 @@ class SQLiteEngine:
         sql = f"SELECT {_OCCURRENCE} FROM findings WHERE {where}{_SINCE} ORDER BY at DESC, seq DESC LIMIT :n"
         rows = self._sessions.query(sql, {**given, "since": since, "n": -1 if limit is None else limit})
         return [Occurrence(*row) for row in rows]
+
+    def finding_sessions(self) -> list[FindingSessions]:
+        sql = """SELECT fingerprint, type, subject, severity, json_group_object(session_id, step)
+                 FROM findings NOT INDEXED GROUP BY fingerprint, severity"""
+        decode = msgspec.json.Decoder(dict[str, int]).decode
+        return [FindingSessions._make((*kind, decode(steps))) for *kind, steps in self._sessions.query(sql)]
+
+    def traits(self, session_ids: Collection[str]) -> dict[str, StoredTraits]:
+        return self._sessions.read(partial(read_traits, session_ids))
+
+    def wording(self, prefix: str, limit: int) -> dict[str, str]:
+        sql = "SELECT * FROM wording WHERE key BETWEEN ? AND ? LIMIT ?"
+        return dict(self._sessions.query(sql, (prefix, prefix + "~", limit)))
 
     def prompt_uses(self) -> list[PromptUse]:
         sql = """SELECT agent, key, text, first, last, sessions, failed, session_id, step

@@ -10,6 +10,7 @@ import msgspec
 
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.guardrails import guardrail_checks
+from agent_forensics.index import traits
 from agent_forensics.index.cache import PAGE, SessionCache
 from agent_forensics.index.derived import LISTED, DerivedIndex
 from agent_forensics.index.sidecar import insert
@@ -36,6 +37,7 @@ _TABLES = f"""
     CREATE TABLE prompt_texts (key PRIMARY KEY ON CONFLICT IGNORE, text);
     CREATE TABLE checks (session_id, seq, at, outcome, json);
     CREATE INDEX checks_by_session ON checks (session_id);
+    {traits.TABLES};
     CREATE TABLE unchecked (session_id TEXT PRIMARY KEY ON CONFLICT IGNORE); -- their checks are out of date
     CREATE TABLE stale (session_id TEXT PRIMARY KEY ON CONFLICT IGNORE) -- triage or a tag has changed these
 """
@@ -107,7 +109,7 @@ class SessionIndex(DerivedIndex):
             )
 
     def _delete(self, connection: sqlite3.Connection, session_ids: str) -> None:
-        for table in ("sessions", "findings", "prompts", "checks", "unchecked", "stale"):
+        for table in ("sessions", "findings", "prompts", "traits", "checks", "unchecked", "stale"):
             connection.execute(f"DELETE FROM {table} WHERE {LISTED}", (session_ids,))
 
     def _due(self, now: float, limit: int) -> list[str]:
@@ -142,6 +144,7 @@ class SessionIndex(DerivedIndex):
         insert(connection, "INSERT INTO findings", findings)
         insert(connection, "INSERT INTO prompts", [prompt[:-1] for prompt in prompts])
         insert(connection, "INSERT INTO prompt_texts", list({p.key: p.text for p in prompts}.items()))
+        traits.write_traits(connection, sessions)
         return [len(session.events) for session, _ in sessions]
 
 

@@ -1,6 +1,6 @@
 """What a database has to answer across sessions. All else in `query` and `triage` works on any engine."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -14,6 +14,7 @@ from agent_forensics.store.labels import Labels
 if TYPE_CHECKING:
     from agent_forensics.analysis.assessment import Session
     from agent_forensics.analysis.guardrails import Check
+    from agent_forensics.analysis.traits.trait import SessionTraits
     from agent_forensics.query.tree import Query
 
 
@@ -127,6 +128,24 @@ class FileChecks:
     checks: list[SessionCheck]
 
 
+class StoredTraits(NamedTuple):
+    """A session's traits. Sessions with the same prompts may share their `shapes` and `fillings`."""
+
+    own: "SessionTraits"
+    shapes: dict[str, int]  # the keys of `Wording`, each with its step
+    fillings: dict[str, int]
+
+
+class FindingSessions(NamedTuple):
+    """The sessions that have findings of one type and severity about one subject, false alarms too."""
+
+    fingerprint: str
+    type: str
+    subject: str
+    severity: Severity
+    steps: dict[str, int]  # of one of them in each session
+
+
 class Engine(Protocol):
     """Findings, prompts and checks are as fresh as `Casefile.catch_up` left them; the rest, as `catch_up`."""
 
@@ -161,6 +180,15 @@ class Engine(Protocol):
         self, *, fingerprint: str = "", type: str = "", since: float | None = None, limit: int | None = None
     ) -> list[Occurrence]:
         """Findings, newest first, false alarms too."""
+
+    def finding_sessions(self) -> list[FindingSessions]:
+        """Where each kind of finding is, in any order."""
+
+    def traits(self, session_ids: Collection[str]) -> dict[str, StoredTraits] | None:
+        """What these sessions have that others may share; None if the engine keeps no traits."""
+
+    def wording(self, prefix: str, limit: int) -> dict[str, str]:
+        """Some keys of `Wording` that begin alike, each with a sentence that has it."""
 
     def prompt_uses(self) -> list[PromptUse]:
         """Every agent's prompts, in any order."""

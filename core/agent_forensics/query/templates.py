@@ -4,20 +4,13 @@ from collections import defaultdict
 from functools import cache
 from itertools import pairwise
 
-from agent_forensics.analysis.session.drift import without_clocks
-from agent_forensics.analysis.session.slots import SLOT, VALUE, sentences_of, without_slots
+from agent_forensics.analysis.session.slots import SLOT, sentences_of, without_slots
+from agent_forensics.analysis.traits.blanks import SLOT_VALUES, is_setting, parts_of
 from agent_forensics.model.placeholders import without_tags
-from agent_forensics.model.regex import regex
 from agent_forensics.query.engine import PromptUse
 
-# Any sentence opens with a capital, so its first word is a name only where it is plainly the subject.
-_VALUE = regex(rf"((?:(?<=[^\w'’.-])(?<!^\W )|^(?={VALUE}(?: is| has|['’]s) )){VALUE})")
-_SETTING = regex(r"(?:^| )[$€£]?[\d.,]+[a-zA-Z]{0,2}(?: |$)|^[A-Z ]+$")  # a quantity, or words in capitals
-_NAMES = 3  # different values that make a slot of a place
-_SETTINGS = 8  # a limit is often tuned a few times
 _SESSIONS_EACH = 4  # values that take turns for longer than this are edits
 _RETURNS = 6  # times that earlier values come back, which edits and rollbacks do not explain
-_MOST_VALUES = 50  # in one sentence
 
 _Place = tuple[tuple[str, ...], int]  # a sentence's fixed words, and which of its values
 
@@ -33,7 +26,7 @@ def by_template(uses: list[PromptUse]) -> list[PromptUse]:
     for use, sentences in zip(uses, prompts, strict=True):
         for sentence in sentences:
             users[sentence].append(use)
-    parts = {sentence: _parts(sentence) for sentence in users}
+    parts = {sentence: parts_of(sentence) for sentence in users}
     values: defaultdict[_Place, defaultdict[str, list[PromptUse]]] = defaultdict(lambda: defaultdict(list))
     for sentence, pieces in parts.items():
         for at in range(1, len(pieces), 2):
@@ -49,11 +42,6 @@ def by_template(uses: list[PromptUse]) -> list[PromptUse]:
     return list(map(_joined, fillings.values()))
 
 
-def _parts(sentence: str) -> tuple[str, ...]:
-    """Fixed words and values by turns."""
-    return tuple(_VALUE.split(without_clocks(sentence), _MOST_VALUES))
-
-
 def _is_slot(seen: dict[str, list[PromptUse]]) -> bool:
     """An edit holds for everyone from some time on. A slot's values are many and brief, or alternate."""
     if len(seen) < 2:
@@ -66,11 +54,11 @@ def _is_slot(seen: dict[str, list[PromptUse]]) -> bool:
     )
     if len({key for _, key, _ in turns}) < sum(len({use.key for use in uses}) for uses in seen.values()):
         return False  # one prompt has several of these values, as the items of a list do
-    if len(seen) < _SETTINGS and all(map(_SETTING.search, seen)):
+    if is_setting(seen):
         return False
     returns = sum(one[2] != other[2] for one, other in pairwise(turns)) - len(seen) + 1
     sessions = sum(use.sessions for uses in seen.values() for use in uses)
-    brief = len(seen) >= _NAMES and sessions <= _SESSIONS_EACH * len(seen)
+    brief = len(seen) >= SLOT_VALUES and sessions <= _SESSIONS_EACH * len(seen)
     return brief or returns >= _RETURNS
 
 

@@ -1,6 +1,6 @@
 """Questions across a fleet's sessions, answered in ClickHouse."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -15,6 +15,7 @@ from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.query.engine import (
     FileChecks,
     FindingGroup,
+    FindingSessions,
     ModelUsage,
     Occurrence,
     PromptUse,
@@ -152,6 +153,24 @@ class ClickHouseEngine:
                 ORDER BY f.at DESC, {_NEWEST}, f.step DESC {"" if limit is None else f"LIMIT {limit}"}"""
         )
         return self._occurrences(rows)
+
+    def finding_sessions(self) -> list[FindingSessions]:
+        rows = self._rows(
+            f"""SELECT f.fingerprint, f.type, f.subject, f.severity, groupArray(session_id),
+                       groupArray(source), groupArray(f.step)
+                FROM {self._findings} GROUP BY 1, 2, 3, 4"""
+        )
+        label = labeller(self._connection, {session_id for row in rows for session_id in row[4]})
+        return [
+            FindingSessions._make((*kind, dict(zip(map(label, ids, sources), steps, strict=True))))
+            for *kind, ids, sources, steps in rows
+        ]
+
+    def traits(self, session_ids: Collection[str]) -> None:
+        """Hosts do not ship them."""
+
+    def wording(self, prefix: str, limit: int) -> dict[str, str]:
+        return {}
 
     def prompt_uses(self) -> list[PromptUse]:
         failed = f"arrayExists(f -> f.severity = 'HIGH' AND {self._counted()}, findings)"
