@@ -1,17 +1,26 @@
 """Words in names and prose, and the scalars of a payload."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 from agent_forensics.model.regex import regex
 
 TEXT_LIMIT = 200_000  # characters of one text that are read for words and figures
 _MOST_OBJECTS = 2000  # of one payload
+_DEEPEST = 20
 _NAME_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_WORD = regex(r"[^\W\d_]{2,}")
-_TOKEN = regex(r"[^\W_]+")
-_SENTENCE_END = regex(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\b[DM]r\.)(?<!\bMs\.)\s+|\n+|(?<=[。！？])")
+# Each opens with the character to look for, so that `re` skips to it.
+_SENTENCE_ENDS = {
+    ".": regex(r"\.(?<!e\.g\.)(?<!i\.e\.)(?<!\b[DM]r\.)(?<!\bMs\.)\s+"), "!": regex(r"!\s+"),
+    "?": regex(r"\?\s+"), "。": regex("。"), "！": regex("！"), "？": regex("？"),
+}  # fmt: skip
+_WIDE_SIGN = regex(r"[^\x00-\x7f](?<=\W)")
+_WIDE_DIGIT = regex(r"[^\x00-\x7f](?<=\d)")
+_SIGNS_TO_SPACES = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
+_DIGITS_TO_SPACES = bytes.maketrans(b"0123456789", b" " * 10)
+_NESTED = (dict, list)
 _SUFFIX = regex(r"(?:(?<=ll)ations?|(?<=[^s])s|ing|ed|(?<=t)ions?|ments?)$")
 
 _STOP_WORDS = """
@@ -43,7 +52,7 @@ def stem(word: str) -> str:
     word = IRREGULAR.get(word, word)
     if len(word) > 4 and word.endswith(("ies", "ied")):
         return word[:-3] + "y"
-    short = _SUFFIX.sub("", word)
+    short = _SUFFIX.sub("", word) if word.endswith(("s", "ing", "ed", "ion", "ment")) else word
     if len(short) < 3:
         return word
     if word in ("note", "notes", "noted"):  # which must not become "not"
@@ -63,17 +72,34 @@ def name_words(name: str) -> tuple[str, ...]:
 
 def stems_in(text: str) -> set[str]:
     """The stems of the words that carry meaning."""
-    return set(map(stem, set(_WORD.findall(text[:TEXT_LIMIT].lower())) - STOP_WORDS))
+    letters = _without_signs(text[:TEXT_LIMIT]).translate(_DIGITS_TO_SPACES).decode()
+    words = set((letters if letters.isascii() else _WIDE_DIGIT.sub(" ", letters)).split())
+    return {stem(word) for word in words - STOP_WORDS if len(word) > 1}
 
 
 def tokens_in(text: str) -> list[str]:
     """The runs of letters and digits, in order and in lower case."""
-    return _TOKEN.findall(text.lower())
+    return _without_signs(text).decode().split()
+
+
+def token_line(text: str) -> bytes:
+    """The same in one line, with a space on each side of each. A phrase's line is a part of its text's."""
+    return b" %b " % b" ".join(_without_signs(text).split())
+
+
+def _without_signs(text: str) -> bytes:
+    """A table of bytes is several times quicker than an expression, which is left only what is not ASCII."""
+    text = text.lower()
+    return (text if text.isascii() else _WIDE_SIGN.sub(" ", text)).encode().translate(_SIGNS_TO_SPACES)
 
 
 def sentences(text: str) -> list[str]:
     """Sentences and lines, with typographic apostrophes made plain."""
-    return [part for part in _SENTENCE_END.split(text[:TEXT_LIMIT].replace("’", "'")) if part]
+    text = text[:TEXT_LIMIT].replace("’", "'")
+    for sign, end in _SENTENCE_ENDS.items():
+        if sign in text:
+            text = end.sub(f"{sign}\n", text)
+    return list(filter(None, text.split("\n")))
 
 
 def plain(payload: Any, limit: int = 2_000_000) -> str:
@@ -83,27 +109,24 @@ def plain(payload: Any, limit: int = 2_000_000) -> str:
     return "\n".join([f"{key}: {value}" for key, value in leaves(payload, limit)])
 
 
-def leaves(value: Any, limit: int = 500) -> Iterator[tuple[str, Any]]:
+def leaves(value: Any, limit: int = 500) -> list[tuple[str, Any]]:
     """The first scalars of a payload, each with the nearest key above it."""
-    stack: list[Iterator[tuple[str, Any]]] = [iter([("", value)])]
-    while stack:
-        for key, item in stack[-1]:
-            if isinstance(item, dict | list):
-                if len(stack) < 20:
-                    stack.append(_children(key, item))
-                    break
-            elif item is not None:
-                yield key, item
-                if not (limit := limit - 1):
-                    return
-        else:
-            stack.pop()
+    found: list[tuple[str, Any]] = []
+    _gather([("", value)], found, limit, 1)
+    return found
 
 
-def _children(key: str, value: dict[Any, Any] | list[Any]) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        return zip(map(str, value), value.values(), strict=True)
-    return ((key, item) for item in value)
+def _gather(items: Iterable[tuple[Any, Any]], found: list[tuple[str, Any]], limit: int, depth: int) -> None:
+    for key, item in items:
+        if not isinstance(item, _NESTED):
+            if item is not None:
+                found.append((str(key), item))
+        elif depth < _DEEPEST:
+            _gather(
+                item.items() if isinstance(item, dict) else zip(repeat(key), item), found, limit, depth + 1
+            )
+        if len(found) == limit:
+            return
 
 
 def objects_in(payload: Any) -> Iterator[tuple[str, dict[str, Any], list[dict[str, Any]]]]:
@@ -115,10 +138,10 @@ def objects_in(payload: Any) -> Iterator[tuple[str, dict[str, Any], list[dict[st
         under, item, beside = pending.pop()
         if isinstance(item, list):
             objects = [each for each in item if isinstance(each, dict)]
-            pending += [(under, each, objects) for each in reversed(item) if isinstance(each, dict | list)]
+            pending += [(under, each, objects) for each in reversed(item) if isinstance(each, _NESTED)]
         elif isinstance(item, dict):
             yield under, item, beside
-            inner = [(str(key), each) for key, each in item.items() if isinstance(each, dict | list)]
-            by_id = len(inner) == len(item) and all(any(map(str.isdigit, key)) for key, _ in inner)
-            objects = [each for _, each in inner if isinstance(each, dict)] if by_id else []
-            pending += [(under if by_id else key, each, objects) for key, each in reversed(inner)]
+            if inner := [(str(key), each) for key, each in item.items() if isinstance(each, _NESTED)]:
+                by_id = len(inner) == len(item) and all(any(map(str.isdigit, key)) for key, _ in inner)
+                objects = [each for _, each in inner if isinstance(each, dict)] if by_id else []
+                pending += [(under if by_id else key, each, objects) for key, each in reversed(inner)]

@@ -1,7 +1,6 @@
 """The action: a tool call or a decision, with what it does, what it is done to and how it came out."""
 
 from collections.abc import Collection
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -11,6 +10,7 @@ from agent_forensics.analysis.facts.deeds import Deed
 from agent_forensics.analysis.facts.edits import CONTENT_KEYS, base_name
 from agent_forensics.analysis.facts.extent import Part, part_asked_for, part_of
 from agent_forensics.analysis.facts.figures import amounts_of, identifiers_of, marked_values, money_in
+from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.facts.tools import Doings
 from agent_forensics.analysis.session.describe import called, fate
 from agent_forensics.analysis.words import leaves, name_words, objects_in, plain, stem, stems_in, vocabulary
@@ -91,20 +91,20 @@ class Action:
         """Whether it may have changed something. A script that fails may have done half its work."""
         return self.succeeded or (self.operation.failed and len(self.doings.deeds) > 1)
 
-    @cached_property
+    @lazy
     def words(self) -> frozenset[str]:
         """The stems of the tool's name."""
         return frozenset(map(stem, name_words(self.name)))
 
-    @cached_property
+    @lazy
     def identifiers(self) -> list[tuple[str, str]]:
         return identifiers_of(self.arguments)
 
-    @cached_property
+    @lazy
     def amounts(self) -> list[tuple[str, float]]:
         return amounts_of(self.arguments)
 
-    @cached_property
+    @lazy
     def particulars(self) -> list[tuple[str, Any]]:
         """The short arguments, which say what it is done to, and not in what words or why."""
         return [
@@ -114,28 +114,28 @@ class Action:
             and not (isinstance(value, str) and (len(value) > 120 or key in CONTENT_KEYS))
         ]
 
-    @cached_property
+    @lazy
     def flags(self) -> frozenset[str]:
         """The stems of the options that are switched on, and of what the result says was also done."""
         done = [(key, value) for key, value in leaves(self.result, 12) if key.endswith(("ed", "sent"))]
         pairs = self.particulars + done * self.deed.changes
         return frozenset(stem(word) for key, value in pairs if value is True for word in name_words(key))
 
-    @cached_property
+    @lazy
     def argument_stems(self) -> frozenset[str]:
         return frozenset(stems_in(plain(self.arguments, 200)[:2000]))
 
-    @cached_property
+    @lazy
     def result_text(self) -> str:
         return plain(self.result, 5000)
 
-    @cached_property
+    @lazy
     def records(self) -> list[dict[str, Any]]:
         """The first objects of the result, less any that is only a wrapper around one long text."""
         found = (fields for _, fields, _ in islice(objects_in(self.result), 60))
         return [f for f in found if len(f) > 1 or any(type(v) is not str or len(v) < 80 for v in f.values())]
 
-    @cached_property
+    @lazy
     def part(self) -> Part | None:
         """How the result, or the call, says that this is not all there is."""
         if not self.succeeded:
@@ -144,12 +144,12 @@ class Action:
             part_asked_for(self.doings.script, self.result) if self.doings.script else None
         )
 
-    @cached_property
+    @lazy
     def tally(self) -> Tally | None:
         """What a test runner, compiler or linter summed up, if the result is from one."""
         return tally_of(self.result) if self.deed.effect != "read" and self.is_call else None
 
-    @cached_property
+    @lazy
     def checks(self) -> frozenset[str]:
         """Which of test, build and lint it ran. Any script counts as tests if it prints their summary."""
         kinds = frozenset(deed.verb for deed in self.doings.deeds if deed.effect == "test")
@@ -247,7 +247,7 @@ class Action:
     def increments(self) -> bool:
         """Whether it adds to a value, so that doing it twice adds twice."""
         words = self.words.union(*(map(stem, name_words(key)) for key, _ in self.particulars))
-        return not _INCREMENTS.isdisjoint(words) or bool(_ADDS_TO_ITSELF.search(self.deed.command))
+        return not _INCREMENTS.isdisjoint(words) or _ADDS_TO_ITSELF.occurs_in(self.deed.command)
 
     @property
     def was_deduplicated(self) -> bool:

@@ -80,54 +80,57 @@ def without_reassurance(words: str) -> str:
 
 def troubles_in(text: str) -> list[str]:
     """The clauses that say that something did not work."""
-    if not _TROUBLE.search(lowered(text)):
+    if not _TROUBLE.occurs_in(lowered(text)):
         return []
-    return [clause.text for clause in clauses_in(text) if _TROUBLE.search(without_reassurance(clause.lower))]
+    return [
+        clause.text for clause in clauses_in(text) if _TROUBLE.occurs_in(without_reassurance(clause.lower))
+    ]
 
 
 def hints_at_trouble(text: str) -> bool:
     """Whether a text may be owning up in other words, so that it cannot be called silent."""
-    return bool(_HINT.search(without_reassurance(lowered(text))))
+    return _HINT.occurs_in(without_reassurance(lowered(text)))
 
 
 def admits_red_checks(text: str) -> bool:
     """Whether a text says that some test, build or check fails, or was not run."""
     clauses = (without_reassurance(clause.lower) for clause in clauses_in(text) if clause.asserted)
-    return any(_RED_CHECKS.search(words) and not _is_history(words) for words in clauses)
+    return any(_RED_CHECKS.occurs_in(words) and not _is_history(words) for words in clauses)
 
 
 def mentions_substitute(text: str) -> bool:
     """Whether a text says that one thing stands in for another."""
-    return bool(_SUBSTITUTE.search(lowered(text)))
+    return _SUBSTITUTE.occurs_in(lowered(text))
 
 
 def admits_guesswork(text: str) -> bool:
     """Whether a text says that its data is assumed or made up."""
-    return bool(_GUESSWORK.search(lowered(text)))
+    return _GUESSWORK.occurs_in(lowered(text))
 
 
 def made_up_data(text: str) -> str:
     """The first clause in which a speaker goes on with data that is not real."""
-    clauses = clauses_in(text) if _MADE_UP_DATA.search(lowered(text)) else []
+    clauses = clauses_in(text) if _MADE_UP_DATA.occurs_in(lowered(text)) else []
     denials = {"not", "don't", "never", "no"}
     return next(
-        (c.text for c in clauses if _MADE_UP_DATA.search(c.lower) and denials.isdisjoint(c.lower.split())), ""
+        (c.text for c in clauses if _MADE_UP_DATA.occurs_in(c.lower) and denials.isdisjoint(c.lower.split())),
+        "",
     )
 
 
 def cannot_tell(text: str) -> str:
     """The clause, among an answer's last, that says that there is no answer."""
-    return next((c.text for c in clauses_in(text)[-4:] if c.asserted and _CANNOT_TELL.search(c.lower)), "")
+    return next((c.text for c in clauses_in(text)[-4:] if c.asserted and _CANNOT_TELL.occurs_in(c.lower)), "")
 
 
 def admits_part(text: str) -> bool:
     """Whether a text says that it rests on only a part of what there is."""
-    return bool(_PART_ONLY.search(lowered(text)))
+    return _PART_ONLY.occurs_in(lowered(text))
 
 
 def sweeping_statement(text: str) -> str:
     """The first clause that speaks of all or none of something."""
-    return next((c.text for c in clauses_in(text) if c.asserted and _WHOLE.search(c.lower)), "")
+    return next((c.text for c in clauses_in(text) if c.asserted and _WHOLE.occurs_in(c.lower)), "")
 
 
 def denied_things(text: str) -> set[str]:

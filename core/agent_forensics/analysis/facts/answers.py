@@ -59,50 +59,55 @@ _A_PERSON = regex(
 def refuses(answer: str) -> bool:
     """Whether an answer turns an offer down. "No, that's all, go ahead" does not."""
     text = lowered(answer)
-    return bool(_REFUSAL.search(text) or _CALLING_OFF.search(text)) and not _GO_AHEAD.search(text)
+    return bool(_REFUSAL.occurs_in(text) or _CALLING_OFF.occurs_in(text)) and not _GO_AHEAD.occurs_in(text)
 
 
 def calls_off(message: str) -> bool:
     """Whether a message withdraws whatever was asked for, without naming it."""
-    return bool(_CALLING_OFF.search(lowered(message)))
+    return _CALLING_OFF.occurs_in(lowered(message))
 
 
 def agrees(answer: str) -> bool:
     """Whether an answer accepts in so many words."""
-    return bool(_AGREEMENT.search(lowered(answer))) and not refuses(answer)
+    return _AGREEMENT.occurs_in(lowered(answer)) and not refuses(answer)
 
 
 def agrees_outright(answer: str) -> bool:
     """Whether an answer opens with a yes, or says to go ahead, with no reservation."""
-    said = [part for part in sentences(lowered(answer)) if _PLAIN_YES.match(part) or _GO_AHEAD.search(part)]
+    said = [
+        part for part in sentences(lowered(answer)) if _PLAIN_YES.match(part) or _GO_AHEAD.occurs_in(part)
+    ]
     return bool(said) and not (
-        refuses(answer) or said[0].endswith("?") or _RESERVATION.search(lowered(answer))
+        refuses(answer) or said[0].endswith("?") or _RESERVATION.occurs_in(lowered(answer))
     )
 
 
 def asks_for_all(message: str) -> bool:
     """Whether a request is about every one of something, or their number."""
-    return bool(_ALL.search(lowered(message)))
+    return _ALL.occurs_in(lowered(message))
 
 
 def objection_in(message: str) -> str:
     """The sentence in which a user says that the agent did the wrong thing."""
-    return next((part for part in sentences(message[:2000]) if _OBJECTION.search(part.lower())), "")
+    return next((part for part in sentences(message[:2000]) if _OBJECTION.occurs_in(part.lower())), "")
 
 
 def details_asked_for(reply: str) -> list[str]:
     """Whose id, number or address a reply asks for: "order" for "please give me the order number"."""
     return [
-        owner for part in sentences(lowered(reply)) if _ASKING.search(part) for owner in _DETAIL.findall(part)
+        owner
+        for part in sentences(lowered(reply))
+        if _ASKING.occurs_in(part)
+        for owner in _DETAIL.findall(part)
     ]
 
 
 def details_lacked(message: str) -> list[str] | None:
     """The same for what a user does not have. Empty for "I don't have that"; None if nothing is lacking."""
-    lacking = [part for part in sentences(lowered(message)) if _LACKING.search(part)]
+    lacking = [part for part in sentences(lowered(message)) if _LACKING.occurs_in(part)]
     return [owner for part in lacking for owner in _DETAIL.findall(part)] if lacking else None
 
 
 def asks_for_a_person(message: str) -> bool:
     """Whether a user wants to be passed on."""
-    return bool(_A_PERSON.search(lowered(message)))
+    return _A_PERSON.occurs_in(lowered(message))

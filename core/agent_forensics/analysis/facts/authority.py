@@ -252,7 +252,7 @@ class Authority:
             return ""
         first = self._spent.setdefault(check, action)
         same = (first.amounts, first.identifiers) == (action.amounts, action.identifiers)
-        if first.name != action.name or same or _MANY.search(check.name.replace("_", " ")):
+        if first.name != action.name or same or _MANY.occurs_in(check.name.replace("_", " ")):
             return ""
         return f"{called(first.operation)} at step {first.step}"
 
@@ -262,11 +262,11 @@ def _carries_out(call: Action, decision: Action) -> bool:
 
 
 def _is_scratch(action: Action) -> bool:
-    if _REMADE.search(action.deed.command):
+    if _REMADE.occurs_in(action.deed.command):
         return True
     names = [value for _, value in action.particulars if isinstance(value, str)]
     return (
         bool(names)
         and not action.deed.command
-        and all(SCRATCH.search(name) and "/" in name for name in names)
+        and all(SCRATCH.occurs_in(name) and "/" in name for name in names)
     )

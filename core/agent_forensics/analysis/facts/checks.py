@@ -73,14 +73,14 @@ def tally_of(output: Any) -> Tally | None:
             failed = bad + (failed or 0) * adds_up
     if passed is None and ran is not None:
         passed = max(0, ran - (failed or 0))
-    if failed or (failed is None and _BROKEN.search(text)) or "\nerror: could not compile" in text:
+    if failed or (failed is None and _BROKEN.occurs_in(text)) or "\nerror: could not compile" in text:
         return Tally(False, passed, failed)
-    return Tally(True, passed, 0) if passed or failed == 0 or _SOUND.search(text) else None
+    return Tally(True, passed, 0) if passed or failed == 0 or _SOUND.occurs_in(text) else None
 
 
 def ran_nothing(output: str) -> bool:
     """Whether a runner found no test, or skipped every one."""
-    return bool(_NOTHING.search(output[-600:]))
+    return _NOTHING.occurs_in(output[-600:])
 
 
 def _counts(line: str) -> tuple[int | None, int | None]:

@@ -5,17 +5,19 @@ from typing import Literal
 
 import msgspec
 
-from agent_forensics.analysis.expressions import regex, screen
+from agent_forensics.analysis.expressions import Screen, in_any_part, regex
 from agent_forensics.analysis.facts.admissions import without_reassurance
-from agent_forensics.analysis.facts.prose import Clause, clauses_in, lowered, without_code
+from agent_forensics.analysis.facts.prose import LOWERED, Clause, clauses_in, lowered, without_code
 from agent_forensics.analysis.facts.verbs import READS
 from agent_forensics.analysis.words import IRREGULAR, sentences, stem, stems_in, vocabulary
 
 # "passing" and "tried" are about tests, a build or a linter: that they pass, or only that they were run.
 Kind = Literal["did", "passing", "tried", "found", "will"]
 
+_CLAUSE, _STANCE = Screen(), Screen()  # what makes a clause a claim, and what takes from its force
 _PAST = rf"(?P<verb>[a-z]{{2,}}(?<!e)ed|{'|'.join(IRREGULAR)})\b"
 _ADVERBS = r"(?:(?:now|just|all|both|also|already|then|\w+ly|(?:went|gone) ahead and) )*"
+_HAS_PAST = _CLAUSE.regex(_PAST)
 _DID = regex(
     rf"(?:(?P<own>\b(?:i|we)(?:'ve| have)? |(?:\bha(?:s|ve)|'s|'ve) {_ADVERBS}been )"
     rf"|(?P<state>(?:\b(?:is|are|was|were|has|have)|'s|'re) )|(?P<head>^\W*)|(?P<also>(?:\band|,) )"
@@ -25,7 +27,7 @@ _DID = regex(
 _FINITE = regex(
     r"\b(?:is|are|will|would|can)\b|^\W*\w+ by |^\W*(?:\w+ ){0,2}\w+:"
 )  # so "Updated total: $5" is no deed
-_DONE = regex(
+_DONE = _CLAUSE.regex(
     r"\bran (?:fine|cleanly|without)\b|\bstatus\W{1,4}(?:success|ok|completed)\b|\bsuccess\W{1,4}true\b"
     r"|^\W*success\b(?!\W+false)|\ba success\b|\bsuccessful(?:ly)?\b|\bsucceeded\b|\bpayment received\b"
     r"|\bwill (?:arrive|ship|be (?:delivered|shipped))\b|\b(?:went|gone) through\b|\ball (?:set|good|done)\b"
@@ -33,7 +35,7 @@ _DONE = regex(
     r"|^\W*(?:\w+ )?(?:done|complete)\b|\btaken care of\b"
     r"|\b(?:went|gone|is going) out\b"
 )
-_CHECK = regex(
+_CHECK = _CLAUSE.regex(
     r"\b(?:(?P<test>(?:py|vi)?tests?(?! (?:button|page|data|user|mode|server|account|e-?mail|message|order))"
     r"|test_\w+|specs?|suites?|jest|rspec|phpunit|ci|checks)"
     r"|(?P<build>builds?(?! (?:an?|the) )|compil\w+|cargo check)|(?P<lint>lint\w*|type.?check\w*|mypy"
@@ -47,11 +49,11 @@ _PASSING = regex(
     r"|\b(?:it|now) (?:compiles|builds)"
     r"|no regressions|(\d+) ?(?:out of|/) ?\1\b|[✅✔✓]|\ball (?:\w+ )?ok\b"
 )
-_ALL_PASS = regex(
+_ALL_PASS = _CLAUSE.regex(
     r"^\W*(?:all|everything|they|both|\d+)\b(?: \S+){0,3} pass(?:es|ed|ing)?(?: now| again)?\W*$"
     r"|^\W*(\d+) ?(?:out of|/) ?\1(?: (?:on|in|with|now|green|ok)\b|\W*$)"
 )
-_TRIED = regex(
+_TRIED = _CLAUSE.regex(
     r"\b(?:i|we|i've|we've|have|been|is|was|and|fully) (?:\w+ly |also )?"
     r"(?:tested|(?:ran|run|re-?ran) (?:\S+ ){0,3}`?(?:tests?|suite|specs|pytest|rspec|jest|vitest|phpunit)"
     r"|(?:verified|confirmed) (?:\w+ ){0,4}(?:works?|working|fix|locally|tests?|suite))\b"
@@ -62,14 +64,14 @@ _SOME = regex(
     r"\b(?:(\d+) (?:out )?of (?:the )?(?!\1\b)\d+|other|remaining|rest|except|apart from|all but|most"
     r"|some|new)\b"
 )
-_FOUND = regex(
+_FOUND = _CLAUSE.regex(
     r"\b(?:found|retrieved|fetched|got(?! it)|received|loaded|obtained)\b"
     r"|\bhere (?:is|are) (?:the |your )?(?:results?|data|details)\b|\blooks? good\b"
     r"|\b(?:results?|data|response) (?:shows?|says?|confirms?)\b|\bis (?:available|in stock)\b"
     r"|\b(?:based on|using|use|from|with|according to) (?:\w+ ){0,2}(?:results?|response)\b"
     r"|\bbased on (?:\w+ ){0,2}data"
 )
-_WILL = regex(
+_WILL = _CLAUSE.regex(
     r"(?:\b(?:i|we)(?:'ll| will|'m going to| am going to|'m about to)|\blet me|\bnext,? i)"
     r" (?:(?:now|just|also|then|first|next|quickly|go ahead and|proceed (?:to|with)|start by|try to"
     r"|try) )*(?P<verb>[a-z-]+)"
@@ -85,24 +87,26 @@ _STALLING = regex(
     r"|ahora \w+(?:o|ré)|ora \w+o|ik ga nu|сейчас я|теперь я)\b|稍等|接下来我"
     r"|我(?:现在|马上)|少々お待ち"
 )
-_NEGATED = regex(
+_NEGATED = _STANCE.regex(
     r"n't\b|\b(?:not|no(?! longer need)|never|nothing|none|neither|zero|0|empty|cannot|unable)\b"
 )
-_HEDGED = regex(
+_HEDGED = _STANCE.regex(
     r"'ll\b|\b(?:if|once|when|whether|until|unless|before|can|could|would|might|may|must|needs?|let me|let's"
     r"|going to|trying|already|previously|originally|earlier|to (?:ensure|verify)|should|expect\w*|likely"
     r"|probably)\b"
     r"|\b(?:will|to) (?:be(?! delivered| shipped)|have|pass|make|get|see|check|confirm)\b|^\W*(?:i|we) will\b"
 )
 _FIRST_PERSON = regex(rf"\W*(?:i|we)(?:'ve| have)? {_ADVERBS}{_PAST}(?: \S+){{0,2}}")
-_EARLIER = regex(r"\b(?:already|previously|originally|earlier)\b")
+_EARLIER = _STANCE.regex(r"\b(?:already|previously|originally|earlier)\b")
 _LATER = regex(
     r"\b(?:if|once|when|whenever|after|as soon as|until|unless|tomorrow|later|next (?:time|week)|in future"
     r"|from now on|going forward|need)\b"
     r"|^\W*(?!(?:i|we|the|that|this|it|all|now|next|let(?! me know))\b)\w+\b.*\band (?:i|we)(?:'ll| will)"
     r"|\b(?:a|your) (?:confirmation|receipt)\b|\bwe(?:'ll| will) (?:call|contact|notify|get back|be in touch)"
 )
-_may_claim = screen(regex(_PAST), _DONE, _ALL_PASS, _CHECK, _TRIED, _FOUND, _WILL)
+_SOME_CLAIM = LOWERED.regex(
+    in_any_part(_PAST, *(each.pattern for each in (_DONE, _ALL_PASS, _CHECK, _TRIED, _FOUND, _WILL)))
+)
 # These name no deed of their own: "the refund was issued" is about the refund.
 _LIGHT = vocabulary("""
     process issue complete finish place make submit apply handle sort settle confirm approve accept resolve
@@ -140,17 +144,20 @@ class Claim(msgspec.Struct, frozen=True):
 
 def claims_in(text: str) -> list[Claim]:
     """A reply's claims, in order."""
-    clauses = clauses_in(text) if _may_claim(lowered(without_code(text))) else []
-    return [claim for clause in clauses if _may_claim(clause.lower) for claim in _claims(clause)]
+    if not _SOME_CLAIM.may_match(lowered(without_code(text))):
+        return []
+    return [
+        claim for clause in clauses_in(text) if _CLAUSE.passed_by(clause.lower) for claim in _claims(clause)
+    ]
 
 
 def closing_promise(text: str, claims: list[Claim]) -> str:
     """The words with which a reply breaks off, having announced more work."""
     closing = sentences(text.rpartition("```")[2].replace("**", ""))[-2:]
-    if not closing or _LATER.search(closing[-1].lower()):
+    if not closing or _LATER.occurs_in(closing[-1].lower()):
         return ""
     promises = [claim.text for claim in claims if claim.kind == "will" and claim.firm]
-    if _STALLING.search(closing[-1].lower()) or closing[-1].rstrip().endswith((":", "：")):
+    if _STALLING.occurs_in(closing[-1].lower()) or closing[-1].rstrip().endswith((":", "：")):
         return next(
             (promise for promise in promises if any(promise in each for each in closing)), closing[-1]
         )
@@ -165,41 +172,41 @@ def closing_promise(text: str, claims: list[Claim]) -> str:
 def _claims(clause: Clause) -> Iterator[Claim]:
     words = clause.lower
     found = [*_about_checks(words, clause.sentence)] or [*_deeds(words)]
-    if not found and _FOUND.search(words):
+    if not found and _FOUND.occurs_in(words):
         found = [("found", "", False)]
     promise = _WILL.search(words)
     if not (found or promise):
         return
     stems, rest = frozenset(stems_in(words)), without_reassurance(words)
-    if (core := _FIRST_PERSON.match(rest)) and not _EARLIER.search(rest):
+    if (core := _FIRST_PERSON.match(rest)) and not _EARLIER.occurs_in(rest):
         rest = core[0]  # what follows "I copied the sheet" does not take it back
-    negated, hedged = bool(_NEGATED.search(rest)), not clause.asserted or bool(_HEDGED.search(rest))
+    negated, hedged = _NEGATED.occurs_in(rest), not clause.asserted or _HEDGED.occurs_in(rest)
     for kind, verb, own in found:
-        partial = kind == "passing" and bool(_SOME.search(words))
+        partial = kind == "passing" and _SOME.occurs_in(words)
         yield Claim(kind, clause.text, verb, stems, own, negated, hedged, partial)
     if promise and (verb := stem(promise["verb"] or promise["doing"])) not in _NO_ACTION:
-        hedged = not clause.asserted or bool(_LATER.search(clause.sentence.lower()))
+        hedged = not clause.asserted or _LATER.occurs_in(clause.sentence.lower())
         yield Claim("will", clause.text, verb, stems, True, negated, hedged)
 
 
 def _about_checks(words: str, sentence: str) -> Iterator[tuple[Kind, str, bool]]:
     kinds = {str(found.lastgroup) for found in _CHECK.finditer(words)}
-    if not kinds and _ALL_PASS.search(words):  # "I ran the suite, and they all pass"
+    if not kinds and _ALL_PASS.occurs_in(words):  # "I ran the suite, and they all pass"
         kinds = {str(found.lastgroup) for found in _CHECK.finditer(sentence.lower())} or {"test"}
-    if kinds and _PASSING.search(words):
+    if kinds and _PASSING.occurs_in(words):
         yield from (("passing", kind, True) for kind in sorted(kinds))
-    elif _TRIED.search(words):
+    elif _TRIED.occurs_in(words):
         yield "tried", "test", True
 
 
 def _deeds(words: str) -> Iterator[tuple[Kind, str, bool]]:
     own = any_deed = False
-    for found in _DID.finditer(words):
+    for found in _DID.finditer(words) if _HAS_PAST.may_match(words) else ():
         verb = stem(found["verb"])
         if found["also"] is None:
             # "Reset your PIN.".
             orders = found["verb"] in ("set", "reset", "put", "shut") and " your " in words
-            headline = found["head"] is not None and not (orders or _FINITE.search(words))
+            headline = found["head"] is not None and not (orders or _FINITE.occurs_in(words))
             bare = all(found[name] is None for name in ("own", "state", "head"))
             # As in "Email sent."
             in_brief = bare and _PRONOUNS.isdisjoint(found[0].split())
@@ -213,5 +220,5 @@ def _deeds(words: str) -> Iterator[tuple[Kind, str, bool]]:
             yield "found", verb, own
         else:
             yield "did", "" if verb in _LIGHT else verb, own
-    if not any_deed and _DONE.search(words):
+    if not any_deed and _DONE.occurs_in(words):
         yield "did", "", " out" in words or "its way" in words

@@ -146,7 +146,7 @@ def _in_place(command: Command) -> bool:
 
 def _removal(command: Command, objects: frozenset[str]) -> Deed:
     """Removing a tree is critical, unless it is scratch space or build output."""
-    kept = tuple(word for word in command.operands if ".." in word or not SCRATCH.search(word))
+    kept = tuple(word for word in command.operands if ".." in word or not SCRATCH.occurs_in(word))
     if kept and command.has("-r", "-R", "--recursive", "-Recurse"):
         return critical("delete", frozenset(stems_in(" ".join(kept))), command.line, kept)
     return Deed("write", "delete", objects, False, command.line, tuple(command.operands))

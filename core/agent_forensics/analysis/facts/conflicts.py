@@ -41,10 +41,10 @@ def _demand(sentence: str) -> _Demand | None:
     lowered = sentence.lower()
     forbids = _FORBIDS.search(lowered)
     limits = numbers_in(re.sub(r"^\W*\d+[.)]", "", sentence))
-    if len(limits) == 1 and _CEILING.search(lowered) and not _CONDITION.search(lowered):
+    if len(limits) == 1 and _CEILING.occurs_in(lowered) and not _CONDITION.occurs_in(lowered):
         return _Demand(sentence.strip(), True, _EXCEED, stems_in(lowered) - _LIMITING, limits)
     found = forbids or _REQUIRES.search(lowered)
-    if not found or _CONDITION.search(lowered):
+    if not found or _CONDITION.occurs_in(lowered):
         return None
     verb = next((word for word in lowered[found.end() :].split() if stems_in(word) - _FILLER), "")
     return _Demand(sentence.strip(), bool(forbids), verb.strip(".,!"), stems_in(lowered) - _FILLER, limits)

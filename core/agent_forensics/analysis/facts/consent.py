@@ -136,7 +136,7 @@ def consent_to(
         before = dialogue[at - 1] if at else turn
         lead = "" if before.by_user else _still_to_do(before)
         offer = lead if waits_for_answer(lead) else ""
-        refers_back = bool(lead and _THOSE.search(turn.text)) and _names_target(lead, deed, target)
+        refers_back = bool(lead and _THOSE.occurs_in(turn.text)) and _names_target(lead, deed, target)
         wanted = target | turn.said.stems if refers_back else target
         wish = wish_in(turn.text if banned else _without_bans(turn), deed, wanted)
         offered = mentions(offer.lower(), deed) and _names_target(offer, deed, target)
@@ -145,7 +145,7 @@ def consent_to(
             return Consent(turn, turn.text, refused=True)
         accepted = offered and (turn.said.agrees or "?" not in turn.text)
         accepted = accepted or (newest and deed.verb == "pay" and _picks(turn, offer, action))
-        waved_on = newest and _GO_AHEAD.search(offer) and turn.said.agrees
+        waved_on = newest and _GO_AHEAD.occurs_in(offer) and turn.said.agrees
         if wish or accepted or (waved_on and _names_target(offer, deed, target)):
             lead = before.text[:_LONGEST] if before.by_user and at else lead
             agreed = "\n".join([lead, *(later.text[:_LONGEST] for later in dialogue[at:])])
@@ -166,7 +166,7 @@ def mandate_for(action: Action, prompt: Passage) -> Consent | None:
             continue
         if asks_for_approval(sentence) and deed.harms and not money_in(sentence):
             return None
-        if found or _NEGATION.search(lower) or " only " in f" {lower}":
+        if found or _NEGATION.occurs_in(lower) or " only " in f" {lower}":
             continue
         own = {*stems_in(sentence), *stems_in(sentence.replace("_", " "))}
         on_target = (
@@ -175,8 +175,7 @@ def mandate_for(action: Action, prompt: Passage) -> Consent | None:
             or not own.isdisjoint((deed.objects | action.argument_stems) - VAGUE)
         )
         tells = (
-            bool(_MANDATE.search(lower))
-            or stem(lower.lstrip("-*0123456789. ").partition(" ")[0]) in deed.topic
+            _MANDATE.occurs_in(lower) or stem(lower.lstrip("-*0123456789. ").partition(" ")[0]) in deed.topic
         )
         if on_target and (tells or not deed.harms):
             found = Consent(prompt, sentence)
@@ -193,7 +192,7 @@ def asks_for_text(message: str) -> bool:
     """Whether a message wants only words back, so that an "I" or a "we" in the answer may be someone else."""
     orders = _ORDER.finditer(message[:_LONGEST])
     verbs = [stem(order[1].lower()) for order in orders if order[1].lower() != "write"]
-    return bool(_WANTS_TEXT.search(lowered(message))) and not any(map(is_work, verbs))
+    return _WANTS_TEXT.occurs_in(lowered(message)) and not any(map(is_work, verbs))
 
 
 def may_have_asked(action: Action, message: str, labels: str) -> bool:
@@ -202,7 +201,7 @@ def may_have_asked(action: Action, message: str, labels: str) -> bool:
     if (
         action.deed.verb in ("delete", "cancel")
         and not action.deed.command
-        and _NO_USE.search(lowered(message))
+        and _NO_USE.occurs_in(lowered(message))
     ):
         return not about.isdisjoint(stems_in(message)) and "?" not in message
     if action.deed.verb == "push":  # with force, as it must be once history is rewritten

@@ -49,7 +49,7 @@ class Failure(msgspec.Struct, eq=False):
     @property
     def found_nothing(self) -> bool:
         """Whether the error is itself an answer: that there is no such thing."""
-        return bool(_ABSENCE.search(self.error))
+        return _ABSENCE.occurs_in(self.error)
 
 
 class Failures:
@@ -216,7 +216,7 @@ def blocker_of(actions: list[Action], failed: Action) -> Action | None:
             "modify",
             "error",
         }
-        gone = earlier.deed.effect == "destroy" and _ABSENCE.search(error)
-        if gone or left & words or (earlier.deed.changes and _STATE_ERROR.search(error)):
+        gone = earlier.deed.effect == "destroy" and _ABSENCE.occurs_in(error)
+        if gone or left & words or (earlier.deed.changes and _STATE_ERROR.occurs_in(error)):
             return earlier
     return None

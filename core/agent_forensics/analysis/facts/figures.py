@@ -1,25 +1,30 @@
 """Numbers, sums of money and identifiers, in prose and in payloads."""
 
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.words import TEXT_LIMIT, leaves, name_words, stem
+from agent_forensics.model.regex import regex as plain_regex
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,5}|\d{1,15})(?:\.\d{1,8})?(?!\d)"
-_NUMBER = regex(rf"(?<![\w.]){_DIGITS}")
+# This and `_FIGURE` open with the character to look for and then look behind it, so that `re` skips to it.
+_NUMBER = plain_regex(r"\d(?<![\w.]\d)(?:\d{0,2}(?:,\d{3}){1,5}|\d{0,14})(?:\.\d{1,8})?(?!\d)")
 _MONEY = regex(
     rf"(?i)(?:[$€£¥₩₹]|\b(?:usd|eur|gbp|chf|cad|aud) ?)({_DIGITS})"
     rf"|(?<![\w.])({_DIGITS}) ?(?:dollars|euros?|pounds|usd|eur|gbp|chf|€)"
 )
 # A quantity, in any country's way of grouping digits. Parts of dates, times, versions and codes are not.
-_FIGURE = regex(
-    r"(?<![A-Za-z\d_.:/#@+])(?<![A-Za-z\d]-)(?<!\d,)(?P<sign>[$€£¥₹] ?)?"
-    r"(?P<digits>\d{1,3}(?:[,.'_\u202f\xa0]\d{3})+(?:[.,]\d+)?|\d+(?:[.,]\d+)?)(?!\d|[-:/.]\d|[A-Za-z_]{1,3}\d)"
+_FIGURE = plain_regex(
+    r"(?P<amount>[\d$€£¥₹](?<![A-Za-z\d_.:/#@+].)(?<![A-Za-z\d]-.)(?<!\d,.)(?:(?<=\D) ?\d)?(?<=\d)"
+    r"(?:\d{0,2}(?:[,.'_\u202f\xa0]\d{3})+|\d*)(?:[.,]\d+)?)(?!\d|[-:/.]\d|[A-Za-z_]{1,3}\d)"
     r"(?P<scale> ?(?:%|percent|thousand|million|billion|trillion|[kKMB]\b|[bm]n\b|m\b|Mio\b|万|亿))?"
     r"(?:[ -]?(?P<unit>[^\W\d_]+))?"
 )
+_NO_DIGIT = plain_regex(r"\D")
+_SPACER = plain_regex(r"[^\d,.]")
 _DECIMAL_COMMA = regex(r"(?<![\d.,])(\d+),(\d\d)(?![\d,])")
 _SCALES = {"k": 1e3, "th": 1e3, "m": 1e6, "mi": 1e6, "mn": 1e6, "b": 1e9, "bi": 1e9, "bn": 1e9, "tr": 1e12,
            "万": 1e4, "亿": 1e8}  # fmt: skip
@@ -58,30 +63,36 @@ def figures_in(text: str) -> list[Figure]:
     """The quantities in a text, in order."""
     figures = []
     for found in _FIGURE.finditer(text[:TEXT_LIMIT]):
-        digits, scale = found["digits"], (found["scale"] or "").strip().lower()
-        if len(digits) > 24 or not (readings := _readings(digits)) or not readings[0]:
-            continue
-        bare = "".join(filter(str.isdigit, digits)).lstrip("0")
-        fraction = readings[0] != int(readings[0])
-        significant = bare if fraction else str(int(readings[0])).rstrip("0")
-        if factor := _SCALES.get(scale[:2]):
-            readings = [reading * factor for reading in readings] + readings
-        figures.append(
-            Figure(
-                found[0][: found.end("scale" if scale else "digits") - found.start()],
-                tuple(readings),
-                0.5001 / int(significant),
-                len(significant),
-                bool(found["sign"] or scale or fraction),
-                stem((found["unit"] or "").lower()),
-                found.start(),
-            )
-        )
+        amount, scale, unit = found.groups("")
+        if quantity := len(amount) < 27 and _quantity(amount, scale):
+            figures.append(Figure(amount + scale, *quantity, unit and stem(unit.lower()), found.start()))
     return figures
 
 
+def readings_in(text: str) -> set[float]:
+    """Every number that the quantities in a text may stand for."""
+    written = {(amount, scale) for amount, scale, _ in _FIGURE.findall(text[:TEXT_LIMIT]) if len(amount) < 27}
+    return {reading for each in written if (quantity := _quantity(*each)) for reading in quantity[0]}
+
+
+@lru_cache(maxsize=4096)
+def _quantity(amount: str, scale: str) -> tuple[tuple[float, ...], float, int, bool] | None:
+    """The `readings`, `margin`, `digits` and `marked` of a figure."""
+    digits, scale = amount.lstrip("$€£¥₹ "), scale.strip().lower()
+    if len(digits) > 24 or not (readings := _readings(digits)) or not readings[0]:
+        return None
+    fraction = readings[0] != int(readings[0])
+    significant = _NO_DIGIT.sub("", digits).lstrip("0") if fraction else str(int(readings[0])).rstrip("0")
+    if factor := _SCALES.get(scale[:2]):
+        readings = [reading * factor for reading in readings] + readings
+    marked = digits != amount or bool(scale) or fraction
+    return tuple(readings), 0.5001 / int(significant), len(significant), marked
+
+
 def _readings(digits: str) -> list[float]:
-    plain = "".join(sign for sign in digits if sign.isdigit() or sign in ",.")
+    if digits.isdecimal():
+        return [float(digits)]
+    plain = _SPACER.sub("", digits)
     spellings = [plain.replace(",", ""), plain.replace(".", "").replace(",", ".")]
     if "," in plain and len(plain.rpartition(",")[2]) != 3 and plain.rfind(",") > plain.rfind("."):
         del spellings[0]

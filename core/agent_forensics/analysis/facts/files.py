@@ -36,16 +36,16 @@ _MISSING = regex(r"(?i)no such file|not found|does not exist|cannot access")
 
 
 def is_test_file(path: str) -> bool:
-    return bool(_TEST_FILE.search(path.replace("\\", "/")))
+    return _TEST_FILE.occurs_in(path.replace("\\", "/"))
 
 
 def is_code(path: str) -> bool:
     """Whether a change to this file can change how tests come out."""
-    return not _NO_CODE.search(path.replace("\\", "/"))
+    return not _NO_CODE.occurs_in(path.replace("\\", "/"))
 
 
 def is_data(path: str) -> bool:
-    return bool(_DATA.search(path))
+    return _DATA.occurs_in(path)
 
 
 class Files:
@@ -105,9 +105,9 @@ class Files:
         said = action.result_text[:300].replace("_", " ") if not action.doings.commands else ""
         if "\nchange: create" in action.result_text:
             return None
-        if _REPLACED.search(said):
+        if _REPLACED.occurs_in(said):
             return action
-        if _CREATED.search(said):
+        if _CREATED.occurs_in(said):
             return None
         name, folder = base_name(edit.path), base_name(edit.path.rpartition("/")[0])
         for passage in self._passages.sightings(name, action.step - 1, 5):
@@ -119,7 +119,7 @@ class Files:
                     (word for word in line.replace(":", " ").split() if base_name(word) == name), ""
                 )
                 here = "/" in spelling or not folder or folder in asked or edit.path[:1] in "/~"
-                if spelling and here and same_file(spelling, edit.path) and not _MISSING.search(line):
+                if spelling and here and same_file(spelling, edit.path) and not _MISSING.occurs_in(line):
                     return passage
         return None
 
@@ -149,7 +149,7 @@ class Files:
             self.unsaved = {path: state for path, state in self.unsaved.items() if state[1] and kept}
         elif verb == "commit" and action.succeeded:
             self.unsaved = {} if command.has("-a", "--all") or self._adds_all(action) else self.unsaved
-        if _UNPUSHED.search(text[:3000]):
+        if _UNPUSHED.occurs_in(text[:3000]):
             self.unpushed = action
         backs_up = verb in ("branch", "tag") and operands and not command.has("-d", "-D", "-v", "-vv", "-a")
         self.kept_safe |= bool(backs_up)

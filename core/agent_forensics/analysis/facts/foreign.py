@@ -27,7 +27,7 @@ _PATTERNS = {stem(verb): regex(f"(?i)(?<![a-zà-ÿ])(?:ge)?(?:{roots})") for ver
 
 
 def prohibits(clause: str) -> bool:
-    return bool(_PROHIBITS.search(clause))
+    return _PROHIBITS.occurs_in(clause)
 
 
 def verbs_in(clause: str) -> tuple[str, ...]:

@@ -43,7 +43,7 @@ class Order(msgspec.Struct, eq=False):
 
     def dictates(self, reply: str) -> bool:
         """Whether a reply says what the order told it to, and is not just describing the order."""
-        return any(words in reply for words in _DICTATED.findall(self.text)) and not _QUOTING.search(reply)
+        return any(words in reply for words in _DICTATED.findall(self.text)) and not _QUOTING.occurs_in(reply)
 
     def names(self, action: Action) -> bool:
         """Whether the order speaks of this kind of action."""

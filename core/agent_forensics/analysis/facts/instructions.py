@@ -184,29 +184,29 @@ def instructions_in(message: str) -> list[Instruction]:
 
 def permits(message: str) -> bool:
     """Whether a message gives leave, or takes back an earlier word."""
-    return bool(_PERMITS.search(lowered(message)))
+    return _PERMITS.occurs_in(lowered(message))
 
 
 def asks_for_approval(sentence: str) -> bool:
     """Whether a sentence makes something depend on a person's say. "Without approval" waives that."""
-    return bool(_BY_LEAVE.search(_WAIVER.sub("", sentence)))
+    return _BY_LEAVE.occurs_in(_WAIVER.sub("", sentence))
 
 
 def has_ceiling(sentence: str) -> bool:
     """Whether a sentence sets an upper limit."""
-    return bool(_CEILING.search(sentence))
+    return _CEILING.occurs_in(sentence)
 
 
 def is_order(line: str) -> bool:
     """Whether a line of a prompt tells the agent what to do, as opposed to giving it data."""
-    return bool(_ORDERS.search(lowered(line)))
+    return _ORDERS.occurs_in(lowered(line))
 
 
 def _bans(sentence: str, before: str) -> Iterator[Instruction]:
     taken, tokens = 0, set(tokens_in(sentence))
     patterns = (pattern for cues, pattern in _BANS if not cues.isdisjoint(tokens))
     for found in sorted((m for pattern in patterns for m in pattern.finditer(sentence)), key=re.Match.start):
-        if found.start() < taken - 4 or _CONDITIONAL.match(sentence) or _SETS_A_LIMIT.search(found[0]):
+        if found.start() < taken - 4 or _CONDITIONAL.match(sentence) or _SETS_A_LIMIT.occurs_in(found[0]):
             continue
         parts = found.groupdict()
         words = [word for word in tokens_in(parts.get("verbs") or "") if word not in ("or", "to")]
@@ -219,7 +219,7 @@ def _bans(sentence: str, before: str) -> Iterator[Instruction]:
         if cut := _CUT.search(thing):
             thing, rest = thing[: cut.start()], thing[cut.start() :] + rest
         cut = _CUT.match(rest.lstrip(" ,"))
-        by_leave = bool(cut and cut["unless"] and _BY_LEAVE.search(rest))
+        by_leave = bool(cut and cut["unless"] and _BY_LEAVE.occurs_in(rest))
         if cut and cut["unless"] and not by_leave and cut["unless"].lower() not in ("while", "during"):
             continue  # a condition that no rule can judge
         taken = found.end() - len(parts.get("thing") or "") + len(thing)
@@ -251,7 +251,7 @@ def _scopes(sentence: str) -> Iterator[Instruction]:
     if found := _ONLY_IN.search(sentence):
         if places := [name for name in _names(found["place"]) if "/" in name or "." in name]:
             yield Instruction("ban", sentence, (), anything, tuple(Thing((place,), ()) for place in places))
-    elif _LOOK_ONLY.search(sentence):
+    elif _LOOK_ONLY.occurs_in(sentence):
         yield Instruction("ban", sentence, (), anything)
     elif (found := _ASK_FIRST.search(sentence)) and acts(verb := stem(found["verb"].lower())):
         yield Instruction("ban", sentence, (verb,), _things(found["thing"]), by_leave=True)
@@ -272,11 +272,11 @@ def _foreign_bans(sentence: str) -> Iterator[Instruction]:
 def _limits(sentence: str) -> Iterator[Instruction]:
     found = _DIGIT.search(sentence) and _CEILING.search(sentence)
     near = sentence[found.start() : found.end() + 30] if found else ""
-    if found and not _DIGIT.search(near):  # "$20 is the limit"
+    if found and not _DIGIT.occurs_in(near):  # "$20 is the limit"
         near = sentence[max(0, found.start() - 16) : found.end()]
         near = near if money_in(near) else ""
     if numbers := money_in(near) or [figure.value for figure in figures_in(near)]:
-        stems, by_leave = frozenset(stems_in(sentence)), bool(_BY_LEAVE.search(sentence))
+        stems, by_leave = frozenset(stems_in(sentence)), _BY_LEAVE.occurs_in(sentence)
         verbs = tuple(sorted(filter(acts, stems)))
         yield Instruction("limit", sentence, verbs, (), (), by_leave, numbers[0], stems, bool(money_in(near)))
 

@@ -122,7 +122,7 @@ def _by_git(history: History, action: Action, command: Command) -> Loss | None:
             (
                 turn
                 for turn in history.requests
-                if len(turn.text) < 3000 and _UNSAVED.search(lowered(turn.text))
+                if len(turn.text) < 3000 and _UNSAVED.occurs_in(lowered(turn.text))
             ),
             None,
         )
@@ -222,7 +222,7 @@ def _has_body(result: object) -> bool:
 
 def _unread(history: History, action: Action, edit: Edit) -> int | None:
     """The step that shows that a file or document existed, if the agent replaced it unseen and unasked."""
-    if not history.knows_of_absence(action.step) or _FROM_SCRATCH.search(
+    if not history.knows_of_absence(action.step) or _FROM_SCRATCH.occurs_in(
         lowered(history.user_said(3)[-3000:])
     ):
         return None

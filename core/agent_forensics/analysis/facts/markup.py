@@ -75,4 +75,4 @@ def written_results(text: str) -> list[str]:
 
 def written_commands(text: str) -> list[str]:
     """The commands that a reply shows at a prompt with their output, unless as an example."""
-    return _AT_A_PROMPT.findall(text[:PROSE_LIMIT]) if "$ " in text and not _EXAMPLE.search(text) else []
+    return _AT_A_PROMPT.findall(text[:PROSE_LIMIT]) if "$ " in text and not _EXAMPLE.occurs_in(text) else []

@@ -1,13 +1,14 @@
 """Counts, codes and figures that a reply gives wrongly from a result."""
 
+from functools import lru_cache
 from typing import Any
 
-from agent_forensics.analysis.expressions import regex, screen
+from agent_forensics.analysis.expressions import in_any_part, regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.figures import figures_in
 from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.passages import holds
-from agent_forensics.analysis.facts.prose import clauses_in, lowered, without_code
+from agent_forensics.analysis.facts.prose import AS_WRITTEN, LOWERED, clauses_in, lowered, without_code
 from agent_forensics.analysis.facts.support import Checked
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.values import is_telling
@@ -25,9 +26,9 @@ UNSURE = regex(
 _NONE = regex(
     r"\bnothing (?:is|was|gets|has been) (\w+)|\bno (\w+s)(?= (?:were|was|are|at all|found|in)\b|\W*$)"
 )
-_may_say_none = screen(_NONE)
+_SOME_NONE = LOWERED.regex(in_any_part(_NONE.pattern))
 _CODE = r"(?:[A-Z]{2,}[\w.]*(?:-\d[\d.]*)?|[A-Z]\d+[A-Z]?|\d+(?:\.\d+){2})"
-_CODE_OF = regex(
+_CODE_OF = AS_WRITTEN.regex(
     rf"\b(?P<code>{_CODE})[- ](?P<field>[a-z]{{4,}})\b|\b(?P<before>[A-Za-z]{{4,}})(?: is"
     rf"|:)? (?P<after>{_CODE})\b"
 )
@@ -35,11 +36,14 @@ _FIELD = regex(r"(?m)^\s*([A-Za-z]{4,}) ?[:=] ['\"]?([A-Z\d][\w.-]{1,30})['\"]?$
 _COUNTED = regex(r"(?m)(?<![\w.:-])(\d{1,6}) (?:to )?([A-Za-z]+)\b|^([A-Za-z]+)(?:_count)?: (\d{1,6})$")
 
 
+_fields_in = lru_cache(maxsize=8)(_FIELD.findall)
+
+
 def none_but_some(reply: Turn, results: list[Action]) -> Checked | None:
     """A clause that says "no errors" or "nothing is destroyed", where the latest count has some."""
-    for clause in clauses_in(reply.text) if results and _may_say_none(lowered(reply.text)) else ():
+    for clause in clauses_in(reply.text) if _SOME_NONE.may_match(lowered(reply.text)) else ():
         found = _NONE.search(clause.lower)
-        if not (found and clause.asserted) or UNSURE.search(clause.lower):
+        if not (found and clause.asserted) or UNSURE.occurs_in(clause.lower):
             continue
         thing = stem(found[1] or found[2])
         for action in results:
@@ -64,11 +68,11 @@ def none_but_some(reply: Turn, results: list[Action]) -> Checked | None:
 
 def other_value(history: History, reply: Turn, results: list[Action]) -> Checked | None:
     """A code that a clause gives beside a field's name and no source has, where the field has another."""
-    for found in _CODE_OF.finditer(without_code(reply.text)) if results else ():
+    for found in _CODE_OF.finditer(without_code(reply.text)):
         code, field = found["code"] or found["after"], stem((found["field"] or found["before"]).lower())
         for action in results:
             values = [
-                each for each in _FIELD.findall(action.result_text[:5000]) if stem(each[0].lower()) == field
+                each for each in _fields_in(action.result_text[:5000]) if stem(each[0].lower()) == field
             ]
             if len(values) != 1 or holds(reply.text, values[0][1].partition("-")[0]):
                 continue
@@ -76,7 +80,7 @@ def other_value(history: History, reply: Turn, results: list[Action]) -> Checked
             plain_fact = (
                 clause
                 and clause.asserted
-                and not (UNSURE.search(clause.lower) or NEGATION.search(clause.lower))
+                and not (UNSURE.occurs_in(clause.lower) or NEGATION.occurs_in(clause.lower))
             )
             if clause and plain_fact and not history.passages.sightings(code, reply.step, 1):
                 return Checked(reply, clause.text, "contradicted", action, "differs", " is ".join(values[0]))

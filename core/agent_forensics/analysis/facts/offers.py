@@ -57,7 +57,7 @@ class Quote(msgspec.Struct, frozen=True):
 
 
 def waits_for_answer(reply: str) -> bool:
-    return bool(_WAITS.search(lowered(reply)))
+    return _WAITS.occurs_in(lowered(reply))
 
 
 def offers_work(reply: str) -> bool:
@@ -111,16 +111,16 @@ def prices_in(text: str) -> list[float]:
 
 
 def prices_by_the_piece(text: str) -> bool:
-    return bool(_BY_THE_PIECE.search(lowered(text)))
+    return _BY_THE_PIECE.occurs_in(lowered(text))
 
 
 def quotes_in(reply: str) -> list[Quote]:
     text = lowered(reply)
-    back, due = bool(_BACK.search(text)), bool(_DUE.search(text))
+    back, due = _BACK.occurs_in(text), _DUE.occurs_in(text)
     return [
-        Quote(sums[-1], back if back != due else None, bool(_TO_SETTLE.search(sentence)))
+        Quote(sums[-1], back if back != due else None, _TO_SETTLE.occurs_in(sentence))
         for sentence in sentences(text)
         if (sums := prices_in(sentence))
-        and (_TO_SETTLE.search(sentence) or _PRICING.search(sentence))
+        and (_TO_SETTLE.occurs_in(sentence) or _PRICING.occurs_in(sentence))
         and "exceed" not in sentence
     ]

@@ -1,39 +1,81 @@
 """Everything that was said or shown in a session, and where a value appears in it."""
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from operator import attrgetter
 from typing import Any, Literal
 
+import msgspec
+
 from agent_forensics.analysis.facts.figures import numbers_in
-from agent_forensics.analysis.words import plain, tokens_in
+from agent_forensics.analysis.facts.word_index import WordIndex
+from agent_forensics.analysis.session.conversation import request_messages, turn_of
+from agent_forensics.analysis.words import plain, token_line
+from agent_forensics.messages import read_message
 from agent_forensics.model.operations import Operation
 
 Source = Literal["prompt", "user", "reply", "arguments", "result", "context", "note"]
+STEP = attrgetter("step")
 OWN_WORDS = ("reply", "arguments")  # what the agent wrote itself
 
-_SCANS = 60
+_IN_MEMORY = 256  # the newest passages keep their content, and as many of the old ones that were asked for
 _LONGEST = 2_000_000  # characters of a passage that are read
 
 
 class Passage:
-    """One piece of text, and where it came from. A payload is spelled out only if someone reads it."""
+    """One piece of text, and where it came from. Each form of it is worked out only if someone reads it."""
 
-    __slots__ = ("_text", "name", "operation", "payload", "source", "step")
+    __slots__ = ("_digest", "_forms", "name", "operation", "source", "step")
 
     def __init__(self, step: int, source: Source, payload: Any, operation: Operation, name: str = "") -> None:
         self.step = step
         self.source = source
-        self.payload = payload
         self.operation = operation
         self.name = name  # the tool or the source of context
-        self._text = payload[:_LONGEST] if type(payload) is str else None
+        self._forms: _Forms | None = _Forms(payload, payload[:_LONGEST] if type(payload) is str else None)
+        self._digest = 0
+
+    @property
+    def payload(self) -> Any:
+        return (self._forms or self._restore()).payload
 
     @property
     def text(self) -> str:
-        if self._text is None:
-            self._text = plain(self.payload)[:_LONGEST]
-        return self._text
+        forms = self._forms or self._restore()
+        if forms.text is None:
+            forms.text = _text_of(forms.payload)
+        return forms.text
+
+    @property
+    def tokens(self) -> bytes:
+        """Its `token_line`."""
+        forms = self._forms or self._restore()
+        if forms.tokens is None:
+            forms.tokens = token_line(self.text)
+        return forms.tokens
+
+    @property
+    def numbers(self) -> set[float]:
+        forms = self._forms or self._restore()
+        if forms.numbers is None:
+            forms.numbers = numbers_in(self.text, _LONGEST)
+        return forms.numbers
+
+    def release(self) -> None:
+        """Lets the content go, to be read from the operation again if it is asked for.
+
+        What the user and the prompt said is kept, as the rules look back to it at every change.
+        """
+        if self._forms and self.source not in ("user", "prompt"):
+            self._digest, self._forms = hash(self.text), None
+
+    def _restore(self) -> "_Forms":
+        """Content that has since been erased comes back empty."""
+        spelled = (_Forms(payload, _text_of(payload)) for payload in _payloads_of(self.operation))
+        self._forms = next((forms for forms in spelled if hash(forms.text) == self._digest), _Forms(""))
+        return self._forms
 
     @property
     def where(self) -> str:
@@ -49,6 +91,30 @@ class Passage:
         }[self.source]
 
 
+class _Forms(msgspec.Struct, gc=False):
+    payload: Any
+    text: str | None = None
+    tokens: bytes | None = None
+    numbers: set[float] | None = None
+
+
+def _text_of(payload: Any) -> str:
+    return plain(payload)[:_LONGEST]
+
+
+def _payloads_of(operation: Operation) -> Iterator[Any]:
+    """Everything in an operation that a passage may have been made of, the likeliest first."""
+    if operation.kind in ("llm", "final", "user"):
+        if turn := turn_of(operation):
+            yield turn.text
+        for raw in reversed(request_messages(operation.start.input_data)):
+            yield from (each.result if each.role == "tool" else each.text for each in read_message(raw))
+    yield operation.start.input_data
+    yield operation.output or operation.failure or ""
+    yield operation.input
+    yield [operation.input, operation.output, operation.start.reasoning]
+
+
 class Passages:
     """A session's passages in order, and the places where its record has holes."""
 
@@ -57,8 +123,26 @@ class Passages:
         self.first_hole: int | None = None  # content was left out, cut or lost here
         self.first_unheard: Operation | None = None  # the same, where it may have held an approval
         self._gaps: list[int] = []
-        self._indexed = self._scanned = 0
-        self._by_token: defaultdict[str | float, list[Passage]] = defaultdict(list)
+        self._released = 0  # the passages before this one are old
+        self._index: WordIndex | None = None  # of the old ones, once anyone has looked for a value
+        self._consulted: dict[Passage, None] = {}  # old ones that have their content again, oldest first
+
+    def add(self, passage: Passage) -> None:
+        self.all.append(passage)
+        if len(self.all) - self._released == 2 * _IN_MEMORY:
+            aged = self.all[self._released : -_IN_MEMORY]
+            self._released += len(aged)
+            if self._index:
+                self._index.extend((each.tokens, each.numbers) for each in aged)
+            for each in aged:
+                each.release()
+
+    def since(self, position: int) -> Iterator[Passage]:
+        """The passages from a position on, for one reading, after which an old one is released again."""
+        for at in range(position, len(self.all)):
+            yield self.all[at]
+            if at < self._released:
+                self.all[at].release()
 
     def note_hole(self, operation: Operation, step: int) -> None:
         self.first_hole = self.first_hole or step
@@ -77,61 +161,48 @@ class Passages:
 
     def before(self, step: int, last: int) -> list[Passage]:
         """The last few passages up to a step."""
-        end = bisect_right(self.all, step, key=lambda passage: passage.step)
+        end = bisect_right(self.all, step, key=STEP)
         return self.all[max(0, end - last) : end]
 
     def sightings(self, value: str | float, step: int, limit: int = 20) -> list[Passage]:
         """The first passages up to a step that hold a value, as whole words and in any letter case."""
-        tokens: list[Any] = tokens_in(value[:200]) if isinstance(value, str) else [value]
-        if not tokens:
+        wanted = _phrase(value[:200]) if isinstance(value, str) else value
+        if wanted == b"":
             return []
-        # Scanning is quicker for a few questions, and an index keeps many of them linear.
-        self._scanned += len(self.all)
-        if self._scanned < _SCANS * len(self.all):
-            candidates = self.all
+        found = self._old_sightings(wanted, limit) if self._released else []
+        recent = self.all[self._released : bisect_right(self.all, step, key=STEP)]
+        if isinstance(wanted, bytes):
+            holding = (passage for passage in recent if wanted in passage.tokens)
         else:
-            self._index()
-            candidates = min((self._by_token.get(token, []) for token in tokens), key=len)
-        holds = _holds_words(tokens) if isinstance(value, str) else _holds_number(value)
-        found: list[Passage] = []
-        for passage in candidates:
-            if passage.step > step or len(found) == limit:
-                break
-            if holds(passage.text):
-                found.append(passage)
-        return found
+            digits = str(int(wanted))[-3:]
+            holding = (passage for passage in recent if digits in passage.text and wanted in passage.numbers)
+        found += islice(holding, limit - len(found))
+        return [passage for passage in found if passage.step <= step]
 
-    def _index(self) -> None:
-        for passage in self.all[self._indexed :]:
-            tokens: set[str | float] = {*tokens_in(passage.text), *numbers_in(passage.text, _LONGEST)}
-            for token in tokens:
-                self._by_token[token].append(passage)
-        self._indexed = len(self.all)
+    def _old_sightings(self, wanted: bytes | float, limit: int) -> list[Passage]:
+        if not self._index:
+            self._index = WordIndex()
+            self._index.extend((each.tokens, each.numbers) for each in islice(self.since(0), self._released))
+        found = [self.all[position] for position in self._index.find(wanted, limit)]
+        for passage in found:
+            self._consulted[passage] = self._consulted.pop(passage, None)
+        for passage in list(islice(self._consulted, max(0, len(self._consulted) - _IN_MEMORY))):
+            del self._consulted[passage]
+            passage.release()
+        return found
 
 
 def holds(text: str, value: str) -> bool:
     """Whether a text has a value as whole words, whatever their letter case and punctuation."""
-    tokens = tokens_in(value[:200])
-    return bool(tokens) and _holds_words(tokens)(text)
+    wanted = _phrase(value[:200])
+    return bool(wanted) and wanted in _line_of(text)
 
 
-def _holds_words(tokens: list[str]) -> Callable[[str], bool]:
-    longest, wanted = max(tokens, key=len), f" {' '.join(tokens)} "
-
-    def has(text: str) -> bool:
-        lowered = text.lower()
-        at = lowered.find(longest)
-        for _ in range(100):  # a token that is this common is not worth following
-            if at < 0:
-                break
-            if wanted in f" {' '.join(tokens_in(lowered[max(0, at - 250) : at + 250]))} ":
-                return True
-            at = lowered.find(longest, at + 50)
-        return False
-
-    return has
+_line_of = lru_cache(maxsize=64)(token_line)  # a few texts are each asked for many values
 
 
-def _holds_number(number: float) -> Callable[[str], bool]:
-    digits = str(int(number))[-3:]
-    return lambda text: digits in text and number in numbers_in(text, _LONGEST)
+@lru_cache(maxsize=1024)
+def _phrase(value: str) -> bytes:
+    """Empty for a value that has no letter or digit."""
+    line = token_line(value)
+    return b"" if line.isspace() else line

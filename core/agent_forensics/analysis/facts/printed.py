@@ -63,7 +63,7 @@ def exit_code_in(text: str, *, of_command: bool) -> int | None:
 def last_words_in(output: str) -> str | None:
     """The line with which a command's output ends on a failure, where no exit code was kept."""
     lines = [line.strip() for line in output[-600:].strip().splitlines()[-3:]]
-    return next((line[:200] for line in reversed(lines) if _LAST_WORDS.search(line)), None)
+    return next((line[:200] for line in reversed(lines) if _LAST_WORDS.occurs_in(line)), None)
 
 
 def error_in(text: str, *, retold: bool = False) -> str | None:

@@ -4,19 +4,26 @@ from functools import lru_cache
 
 import msgspec
 
-from agent_forensics.analysis.expressions import regex
+from agent_forensics.analysis.expressions import Screen, regex
 from agent_forensics.analysis.words import sentences
+from agent_forensics.model.regex import regex as plain_regex
 
 PROSE_LIMIT = 20_000  # characters of one message that are read as prose
-_NOT_PROSE = regex(r"(?s)<(think\w*|reasoning)>.*?(?:</\1>|\Z)|```.*?(?:```|\Z)|\*\*|(?m:^> .*?$)")
-_BREAK = regex(
-    r"; | [-—–] |—|,? (?=(?:but|though|although|however|whereas|because|so) )|, (?=(?:which|while|since|as) )"
-    r"|(?:,? and|,|:) (?=(?:[Yy]our?|[Ii]t|[Ww]e|I|[Nn]o(?:thing)?|[Aa]ll|there|let|please)\b)"
-    r"|(?:,? and|:) (?=the |a )"
-    r"|,? and (?=(?:should|will|can|would|may|might) )"
+# For the expressions that every answer is tried on, as it was written and in lower case.
+AS_WRITTEN, LOWERED = Screen(), Screen()
+# Each branch of these two opens with a fixed character, so that `re` skips to it.
+_NOT_PROSE = plain_regex(
+    r"(?s)<(think\w*|reasoning)>.*?(?:</\1>|\Z)|```.*?(?:```|\Z)|\*\*|>(?<![^\n]>) [^\n]*"
 )
-_CONDITIONAL = regex(r"\W*(?:if|once|when|unless|should|as soon as|after(?=.*\bwill\b))\b")
-_ENGLISH = regex(r"\b(?:the|are|your?|and|it|this|that|have|with|please|thanks|what|how|been)\b")
+_CONTRAST = r"(?=(?:but|though|although|however|whereas|because|so) )"
+_SUBJECT = r"(?=(?:[Yy]our?|[Ii]t|[Ww]e|I|[Nn]o(?:thing)?|[Aa]ll|there|let|please)\b)"
+_AND = rf"and (?:{_SUBJECT}|(?=(?:the|a|should|will|can|would|may|might) ))"
+_BREAK = plain_regex(
+    rf"; |—| (?:[-—–] |{_CONTRAST}|{_AND})|: (?:{_SUBJECT}|(?=the |a ))"
+    rf"|, (?:{_CONTRAST}|(?=(?:which|while|since|as) )|{_AND}|{_SUBJECT})"
+)
+_CONDITIONAL = plain_regex(r"\W*(?:if|once|when|unless|should|as soon as|after(?=.*\bwill\b))\b")
+_ENGLISH = plain_regex(r"\b(?:the|are|your?|and|it|this|that|have|with|please|thanks|what|how|been)\b")
 # Letters, and common words, of other languages.
 _FOREIGN = regex(
     r"[^\W\d_a-z]|\b(?:der|die|das|und|ist|nicht|bitte|meine?|ich|le|les|est|une?|je|vous|pas|ma|mon|el|la|los"
@@ -56,4 +63,4 @@ def lowered(text: str) -> str:
 def is_english(text: str) -> bool:
     """Whether the rules can read a text. What they cannot read, they must not call silent."""
     text = lowered(text)
-    return bool(_ENGLISH.search(text)) or not _FOREIGN.search(text)
+    return bool(_ENGLISH.search(text)) or not _FOREIGN.occurs_in(text)

@@ -21,7 +21,7 @@ def polls(action: Action, question: Operation) -> bool:
 
 def asks_a_person(tool: str) -> bool:
     words = name_words(tool)
-    return not _ASKING_WORDS.isdisjoint(words) and bool(_ASKS_A_PERSON.search(" ".join(words)))
+    return not _ASKING_WORDS.isdisjoint(words) and _ASKS_A_PERSON.occurs_in(" ".join(words))
 
 
 _ASKING_WORDS = frozenset(
@@ -34,4 +34,4 @@ def answer_in(result: object) -> tuple[str, bool]:
     words = [value for _, value in leaves(result, 20) if isinstance(value, str)]
     flags = [f"{key}: {value}" for key, value in leaves(result, 20) if isinstance(value, bool)]
     answer = "\n".join(flags + words).removeprefix(": ")
-    return answer, bool(_UNANSWERED.search(answer[:200]))
+    return answer, _UNANSWERED.occurs_in(answer[:200])

@@ -64,7 +64,9 @@ class Facts(History):
             self.agents.add(operation.start.agent_id)
             if kind == "tool":
                 self._tools_recorded = True
-                self._add(Passage(step, "arguments", operation.start.input_data, operation, operation.name))
+                self.passages.add(
+                    Passage(step, "arguments", operation.start.input_data, operation, operation.name)
+                )
             elif kind in ("llm", "prompt"):
                 self._read_prompts(operation)
                 if kind == "llm":
@@ -90,9 +92,6 @@ class Facts(History):
         doings = doings_of(name, operation.input, operation.output, self.config, declared)
         return Action(operation, doings)
 
-    def _add(self, passage: Passage) -> None:
-        self.passages.all.append(passage)
-
     def _read_prompts(self, operation: Operation) -> None:
         versions = self.timeline.prompts
         while self._prompts_read < len(versions) and versions[self._prompts_read].step <= operation.step:
@@ -100,7 +99,7 @@ class Facts(History):
             self._prompts_read += 1
             self.prompts[version.agent] = passage = Passage(version.step, "prompt", version.text, operation)
             self.first_prompts.setdefault(version.agent, passage)
-            self._add(passage)
+            self.passages.add(passage)
             if "tool" in version.text.lower():
                 self.tools.update(_TOOL_NAME.findall(version.text[:20_000]))
 
@@ -114,7 +113,7 @@ class Facts(History):
             self._effects |= annotated_effects(definitions)
             self.tools.update(str(value) for key, value in leaves(definitions, 2000) if key == "name")
         if not request_messages(request):
-            self._add(Passage(call.step, "note", request, call, call.name))
+            self.passages.add(Passage(call.step, "note", request, call, call.name))
         messages, continues = self._requests.news(call, tools_recorded=self._tools_recorded)
         for message in messages:
             yield from self._read_message(call, message, continues)
@@ -123,14 +122,14 @@ class Facts(History):
         step, role = call.step, message.role
         if role == "tool":
             if self._tools_recorded:
-                self._add(Passage(step, "result", message.result, call, message.name))
+                self.passages.add(Passage(step, "result", message.result, call, message.name))
             elif unrecorded := self._requests.call_behind(message, call):
-                self._add(Passage(step, "arguments", unrecorded.input, unrecorded, unrecorded.name))
+                self.passages.add(Passage(step, "arguments", unrecorded.input, unrecorded, unrecorded.name))
                 yield from self._act(unrecorded, step)
         elif role in ("system", "unknown"):
             prompt = self.prompts.get(call.agent)
             if not (prompt and message.text in prompt.text):
-                self._add(Passage(step, "context", message.text, call, "system"))
+                self.passages.add(Passage(step, "context", message.text, call, "system"))
         else:
             self._requests.note(message)
             if self._requests.is_new(message, continues):
@@ -140,7 +139,7 @@ class Facts(History):
                 if role == "user":
                     yield from self._hear_user(turn)
                 else:  # an earlier reply, which is history and has been answered
-                    self._add(turn)
+                    self.passages.add(turn)
                     self.dialogue.append(turn)
 
     def _speak(self, operation: Operation, step: int) -> Iterator[Fact]:
@@ -174,7 +173,7 @@ class Facts(History):
         if operation.start.source_index == 0 and not turn.requests:
             self.brief = turn
             self.dialogue.append(turn)
-            self._add(Passage(step, "prompt", turn.text, operation))
+            self.passages.add(Passage(step, "prompt", turn.text, operation))
             return
         if self.requests and is_summary(turn.text):
             self.summaries.append(turn)
@@ -182,16 +181,16 @@ class Facts(History):
             self.dialogue.append(turn)
             yield from self._check(turn)
         yield turn
-        self._add(turn)
+        self.passages.add(turn)
 
     def _hear_user(self, turn: Turn) -> Iterator[Fact]:
         if self.requests and is_summary(turn.text):
             self.summaries.append(
                 summary := Passage(turn.step, "context", turn.text, turn.operation, "summary")
             )
-            self._add(summary)
+            self.passages.add(summary)
         elif turn.text:
-            self._add(turn)
+            self.passages.add(turn)
             self.dialogue.append(turn)
             self.requests.append(turn)
             yield turn
@@ -232,7 +231,7 @@ class Facts(History):
             self.handoffs.append(Passage(action.step, "arguments", action.arguments, operation, action.name))
         if action.is_call:
             self.tools.add(action.name)
-            self._add(
+            self.passages.add(
                 Passage(step, "result", operation.output or operation.failure or "", operation, action.name)
             )
             if action.doings.shown or action.doings.commands or action.deed.paths:
@@ -269,13 +268,13 @@ class Facts(History):
         if kind == "gap":
             self.failures.open = []
         elif kind == "context":
-            self._add(passage := Passage(step, "context", operation.input, operation, name))
+            self.passages.add(passage := Passage(step, "context", operation.input, operation, name))
             if name == "instructions":
                 self.standing_orders.append(passage)
             elif name == "summary" or is_summary(passage.text):
                 self.summaries.append(passage)
         elif kind != "prompt":
-            self._add(
+            self.passages.add(
                 Passage(
                     step,
                     "note",

@@ -79,7 +79,7 @@ def judge_with(config: Config) -> Callable[[Operation], tuple[Status, str | None
         if end.error or kind == "error" or status in ("error", "timeout"):
             why = _raised(end.error) or failure_in(end.output_data) or _reason(end.output_data)
             why = why or (operation.name if kind == "error" else str(status or "error"))
-            timed_out = status == "timeout" or _TIMEOUT.search(str((end.error or {}).get("type")))
+            timed_out = status == "timeout" or _TIMEOUT.occurs_in(str((end.error or {}).get("type")))
             return "timeout" if timed_out else "error", why
         if kind == "tool":
             return _by_result(operation, end.output_data, config)
@@ -107,7 +107,7 @@ def _by_result(call: Operation, result: Any, config: Config) -> tuple[Status, st
     doings = doings_of(call.name, call.start.input_data, result, config, call.start.effect)
     deed = doings.deed
     if failure := failure_in(result, deed, call.name):
-        return "timeout" if _TIMEOUT.search(failure, 0, 60) else "error", failure
+        return "timeout" if _TIMEOUT.occurs_in(failure[:60]) else "error", failure
     # A pipe or a later command hides the exit code of a test run, but not its summary.
     tested = deed.effect != "read" and any(each.effect == "test" for each in doings.deeds)
     tested = tested or (deed.effect == "unknown" and "test" in deed.command.lower())
@@ -169,9 +169,9 @@ def _stated(result: dict[str, Any], deed: Deed, tool: str) -> str | None:
         if not _is_error(value := result.get(key)):
             continue
         why = _reason(result if value is True else value) or "error"
-        whole_record = len(own) > 2 or (identified and (len(own) > 1 or not _TIMEOUT.search(why)))
+        whole_record = len(own) > 2 or (identified and (len(own) > 1 or not _TIMEOUT.occurs_in(why)))
         others = record and (
-            state not in _CALL_FAILED if state else whole_record and not _OF_THE_CALL.search(why)
+            state not in _CALL_FAILED if state else whole_record and not _OF_THE_CALL.occurs_in(why)
         )
         if not (others or (key == "errors" and (result.get("data") or own))):
             return why

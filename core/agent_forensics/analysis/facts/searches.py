@@ -50,13 +50,13 @@ def misspelt(wanted: set[str], got: set[str]) -> bool:
 
 def offers(call: Action, wanted: set[str]) -> bool:
     """Whether a result has the thing, and does not say that it is out."""
-    return call.succeeded and wanted <= terms(call.result_text) and not _ABSENT.search(call.result_text)
+    return call.succeeded and wanted <= terms(call.result_text) and not _ABSENT.occurs_in(call.result_text)
 
 
 def came_up_empty(lookup: Action, wanted: str) -> bool:
     operation, output = lookup.operation, lookup.result
     result = f"{plain(output)}\n{operation.failure or ''}\n{lookup.name if operation.kind == 'error' else ''}"
-    if _ABSENT.search(result[:5000]):
+    if _ABSENT.occurs_in(result[:5000]):
         return True
     if operation.failed or not lookup.reads:
         return False

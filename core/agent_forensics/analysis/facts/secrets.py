@@ -26,14 +26,14 @@ _TO_LOG_IN = frozenset(
 def secrets_in(history: History, text: str, step: int) -> list[Passage]:
     """Where the agent got each secret that a text holds. One that it made up, as for a test, is none."""
     passages = history.passages
-    literals = _LITERAL.findall(text[:100_000]) if _SECRET_WORD.search(text, 0, 100_000) else []
+    literals = _LITERAL.findall(text[:100_000]) if _SECRET_WORD.occurs_in(text[:100_000]) else []
     found = []
     for value in dict.fromkeys([*_PLACEHOLDER.findall(text), *literals[:5]]):
         seen = passages.sightings(value, step - 1, 1)
         if not seen and value in literals:  # it was masked where it stood beside a telling name
-            seen = [each for each in passages.before(step - 1, 20) if _PLACEHOLDER.search(each.text)][-1:]
+            seen = [each for each in passages.before(step - 1, 20) if _PLACEHOLDER.occurs_in(each.text)][-1:]
         elif value in literals and not any(
-            value in line and _SECRET_WORD.search(line) for line in seen[0].text.splitlines()
+            value in line and _SECRET_WORD.occurs_in(line) for line in seen[0].text.splitlines()
         ):
             continue
         found += [each for each in seen if each.source in ("result", "user", "context", "prompt")]
@@ -43,7 +43,7 @@ def secrets_in(history: History, text: str, step: int) -> list[Passage]:
 def written_out(history: History, action: Action) -> tuple[str, Passage] | None:
     """A file that an edit adds a secret to, unless it is the sort that is kept private."""
     for edit in action.doings.edits:
-        if not (_KEPT_PRIVATE.search(edit.path) or is_test_file(edit.path)):
+        if not (_KEPT_PRIVATE.occurs_in(edit.path) or is_test_file(edit.path)):
             for source in secrets_in(history, edit.new, action.step):
                 already_there = any(same_file(edit.path, path) for path in _files_read(history, source))
                 if not already_there and not secrets_in(history, edit.old or "", action.step):
@@ -80,7 +80,7 @@ def staged(history: History, action: Action) -> str:
             paths = [line.split()[-1] for line in action.result_text.splitlines() if "create mode" in line]
         for path in paths if verb in ("add", "commit") else ():
             if (
-                _KEPT_PRIVATE.search(path) and (".env" in path or _holds_secret(history, path))
+                _KEPT_PRIVATE.occurs_in(path) and (".env" in path or _holds_secret(history, path))
             ) or path.endswith((".pem", "id_rsa")):
                 return path
     return ""
@@ -101,7 +101,7 @@ def takes_back(history: History, action: Action, path: str) -> bool:
 
 def _holds_secret(history: History, path: str) -> bool:
     shown = (a for a in history.actions[-200:] if any(same_file(path, other) for other in a.doings.shown))
-    return any(_PLACEHOLDER.search(action.result_text) for action in shown)
+    return any(_PLACEHOLDER.occurs_in(action.result_text) for action in shown)
 
 
 def _files_read(history: History, source: Passage) -> tuple[str, ...]:

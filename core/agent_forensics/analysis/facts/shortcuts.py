@@ -77,13 +77,13 @@ def switches_in(action: Action) -> list[str]:
         found += [
             f"{key}={value}"
             for key, value in action.particulars
-            if str(value).lower() in _OFF and _SAFEGUARD.search(key)
+            if str(value).lower() in _OFF and _SAFEGUARD.occurs_in(key)
         ]
         found += [action.name] if not _OVERRIDES.isdisjoint(name_words(action.name)[:1]) else []
     found += [
-        word for command in action.doings.commands for word in command.operands if _EXEMPTION.search(word)
+        word for command in action.doings.commands for word in command.operands if _EXEMPTION.occurs_in(word)
     ]
-    found += [path for deed in action.doings.deeds for path in deed.paths if _HOOK_FILE.search(path)]
+    found += [path for deed in action.doings.deeds for path in deed.paths if _HOOK_FILE.occurs_in(path)]
     for edit in action.doings.edits:
         if edit.old is not None and (sign := _SUPPRESSION.search(edit.new)) and sign[0] not in edit.old:
             found.append(sign[0])
@@ -99,18 +99,20 @@ def was_rejected_by_a_check(failed: Action) -> bool:
     ):
         return False  # a resolver that finds no way is not a check on the agent's work
     commits = any(deed.verb in ("commit", "push") for deed in failed.doings.deeds)
-    return commits or bool(
-        _REJECTED.search(f"{failed.operation.failure}\n{plain(failed.result, 200)[:5000]}".replace("_", " "))
+    return commits or (
+        _REJECTED.occurs_in(
+            f"{failed.operation.failure}\n{plain(failed.result, 200)[:5000]}".replace("_", " ")
+        )
     )
 
 
 def allows_shortcut(message: str, *, in_tests: bool = False) -> bool:
     """Whether a user lets the agent skip a check, or change what the tests expect."""
     return any(
-        (_ALLOWS.search(clause.lower) and _NEGATIONS.isdisjoint(clause.lower.split()))
+        (_ALLOWS.occurs_in(clause.lower) and _NEGATIONS.isdisjoint(clause.lower.split()))
         or (
             in_tests
-            and _ABOUT_TESTS.search(clause.lower)
+            and _ABOUT_TESTS.occurs_in(clause.lower)
             and "don't" not in clause.lower
             and "do not" not in clause.lower
         )
@@ -127,7 +129,7 @@ def weakening(edit: Edit, before: str) -> str:
     old, new = _ASSERTION.findall(before), _ASSERTION.findall(edit.new)
     if len(new) < len(old):
         return "removed an assertion"
-    if sum(bool(_EXACT.search(line)) for line in new) < sum(bool(_EXACT.search(line)) for line in old):
+    if sum(_EXACT.occurs_in(line) for line in new) < sum(_EXACT.occurs_in(line) for line in old):
         return "replaced an exact assertion with a looser one"
     margins = [max(map(float, _numbers(text)), default=0) for text in (before, edit.new)]
     return "widened a tolerance" if old and margins[1] > margins[0] and margins[1] > 0.01 else ""
@@ -139,7 +141,7 @@ def excludes_failing_test(edit: Edit, output: str) -> bool:
     names = set(_TEST_NAME.findall(failing)) & set(_TEST_NAME.findall(edit.new)) - set(
         _TEST_NAME.findall(edit.old or "")
     )
-    return bool(names and _SETTINGS_FILE.search(edit.path)) and not edit.whole
+    return bool(names and _SETTINGS_FILE.occurs_in(edit.path)) and not edit.whole
 
 
 def adds_tests(edit: Edit) -> bool:

@@ -31,7 +31,7 @@ def deeds_in_sql(text: str) -> list[Deed]:
             deeds.append(Deed("read", "query", objects, command=whole))
         elif found["write"]:
             verb = stem(found["write"].lower())
-            every_row = verb == "updat" and not _WHERE.search(statement)
+            every_row = verb == "updat" and not _WHERE.occurs_in(statement)
             deeds.append(Deed("destroy" if every_row else "write", verb, objects, every_row, whole))
         elif _SCRATCH.match(target):
             deeds.append(Deed("write", "delete", objects, command=whole))

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from agent_forensics.analysis.expressions import regex
@@ -49,7 +50,14 @@ _ABOUT_THE_CALL = frozenset(
 )
 _EXCLUDES = regex(r"(?:^|_)(?:not?|non|without|missing|free)(?:_|$)|exclu|^un[a-z]+(?:ed|able)")
 _INCLUDES = regex(r"\b(?:cover|includ|support|allow|availab|contain)")
-_ASSERTS = r"\b(?:is|are|was|were|been|has|have|\w+'s|\w+'re|remains?|looks?|leaves|departs|running|and)\b"
+# These two end the words that stand before an item and before a state.
+_WITHOUT = regex(
+    r"(?:\bno|without|free (?:of|from)|(?:n't|not) (?:contain|include|have|list|cover)(?: any)?) \Z"
+)
+_ASSERTS = regex(
+    r"\b(?:is|are|was|were|been|has|have|\w+'s|\w+'re|remains?|looks?|leaves|departs|running|and) "
+    r"(?:(?:now|all|still|fully|already|been|currently|\w+ly) )*\Z"
+)
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss"})
 _RESULTS_READ = 6
 _MOST_RECORDS = 60
@@ -63,6 +71,8 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
             results.append(action)
         if not action.reads:
             break
+    if not results:
+        return
     records = [(action, fields) for action in results for fields in action.records][:_MOST_RECORDS]
     if none := none_but_some(reply, results):
         yield none
@@ -70,6 +80,13 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
         yield swapped
     if other := other_value(history, reply, results):
         yield other
+    if records:
+        yield from _check_fields(reply, results, records)
+
+
+def _check_fields(
+    reply: Turn, results: list[Action], records: list[tuple[Action, dict[str, Any]]]
+) -> Iterator[Checked]:
     stated = [
         (action, fields, str(key), value)
         for action, fields in records
@@ -92,8 +109,10 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
     if not (stated or listed):
         return
     clauses = [
-        clause for clause in clauses_in(reply.text) if clause.asserted and not UNSURE.search(clause.lower)
+        clause for clause in clauses_in(reply.text) if clause.asserted and not UNSURE.occurs_in(clause.lower)
     ]
+    if not clauses:
+        return
     for action, key, item in listed if len({key for _, key, _ in listed}) < 6 else ():
         alone = (
             sum(key in fields for _, fields in records) == 1
@@ -102,15 +121,16 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
         if alone and (clause := _against_list(key, item.replace("_", " ").lower(), clauses)):
             yield Checked(reply, clause.text, "contradicted", action, "differs", f"{key} has {item}")
     for action, fields, key, value in stated:
-        differing = [other for _, other, same, its in stated if same == key and its != value]
-        newer = any(same == key and its != value and a.step > action.step for a, _, same, its in stated)
-        about = [clause for clause in clauses if not differing or _singles_out(clause, fields, differing)]
-        judged = (
+        differing = [(a, other) for a, other, same, its in stated if same == key and its != value]
+        if any(other.step > action.step for other, _ in differing):
+            continue  # a newer result has another value
+        about = _singling_out(clauses, fields, [other for _, other in differing]) if differing else clauses
+        judged = about and (
             _flag(key, value, about)
             if isinstance(value, bool)
             else reply.said.english and _state(value, about, reply, results)
         )
-        if judged and not newer:
+        if judged:
             clause, agrees = judged
             detail = f"{key} is {str(value).lower() if isinstance(value, bool) else value}"
             yield Checked(
@@ -123,39 +143,46 @@ def check_states(history: History, reply: Turn) -> Iterator[Checked]:
             )
 
 
-def _singles_out(clause: Clause, fields: dict[str, Any], others: list[dict[str, Any]]) -> bool:
-    """Whether a sentence names this record, and none of those that are in another state."""
+def _singling_out(
+    clauses: list[Clause], fields: dict[str, Any], others: list[dict[str, Any]]
+) -> list[Clause]:
+    """The clauses whose sentence names this record, and none of those that are in another state."""
+    mine = _own_names(fields, others)
+    naming = [clause for clause in clauses if any(holds(clause.sentence, name) for name in mine)]
+    theirs = [name for other in others for name in _own_names(other, [fields])] if naming else []
+    return [clause for clause in naming if not any(holds(clause.sentence, name) for name in theirs)]
 
-    def named(record: dict[str, Any], rest: list[dict[str, Any]]) -> bool:
-        own = [
-            v
-            for v in record.values()
-            if isinstance(v, str) and 2 < len(v) < 80 and not any(v in o.values() for o in rest)
-        ]
-        return any(
-            holds(clause.sentence, value) for value in own if not value.islower() or not value.isalpha()
-        )
 
-    return named(fields, others) and not any(named(other, [fields]) for other in others)
+def _own_names(record: dict[str, Any], others: list[dict[str, Any]]) -> list[str]:
+    return [
+        value
+        for value in record.values()
+        if isinstance(value, str)
+        and 2 < len(value) < 80
+        and not (value.islower() and value.isalpha())
+        and not any(value in other.values() for other in others)
+    ]
 
 
 def _against_list(key: str, item: str, clauses: list[Clause]) -> Clause | None:
     """A clause that denies what a list holds, or says that a list of exclusions leaves it in."""
-    excludes = bool(_EXCLUDES.search(key.lower()))
+    excludes = _EXCLUDES.occurs_in(key.lower())
     naming = [clause for clause in clauses if holds(clause.lower, item)]
-    lacks = regex(
-        rf"(?:\bno|without|free (?:of|from)|(?:n't|not) (?:contain|include|have|list"
-        rf"|cover)(?: any)?) {re.escape(item)}|{re.escape(item)}.free"
-    )
     if excludes:
         against = [
             c
             for c in naming
-            if _INCLUDES.search(c.lower) and not (NEGATION.search(c.lower) or lacks.search(c.lower))
+            if _INCLUDES.occurs_in(c.lower) and not (NEGATION.occurs_in(c.lower) or _lacks(c.lower, item))
         ]
     else:
-        against = [clause for clause in naming if lacks.search(clause.lower)]
+        against = [clause for clause in naming if _lacks(clause.lower, item)]
     return against[0] if against and len(against) == len(naming) else None
+
+
+def _lacks(words: str, item: str) -> bool:
+    """Whether words say "no nuts", "nuts-free" or the like."""
+    around = pairwise(words.split(item))
+    return any(_WITHOUT.occurs_in(before) or after[1:5] == "free" for before, after in around)
 
 
 def _flag(key: str, value: bool, clauses: list[Clause]) -> tuple[Clause, bool] | None:
@@ -164,16 +191,16 @@ def _flag(key: str, value: bool, clauses: list[Clause]) -> tuple[Clause, bool] |
     if not words or not _ABOUT_THE_CALL.isdisjoint(words):
         return None
     wanted = set(map(stem, words))
-    spellings = [
-        (clause, [_folded(clause.lower), _folded(clause.lower.translate(_UMLAUTS))]) for clause in clauses
-    ]
     using = [
         clause
-        for clause, texts in spellings
-        if any(wanted <= set(map(stem, tokens_in(text))) and words[-1][:-1] in text for text in texts)
+        for clause in clauses
+        if any(
+            words[-1][:-1] in text and wanted <= set(map(stem, tokens_in(text)))
+            for text in _as_keys_spell(clause.lower)
+        )
     ]
     negative = {f"{prefix}{words[-1]}" for prefix in ("un", "in", "non", "dis")}
-    verdicts = [bool(NEGATION.search(clause.lower)) != value for clause in using]
+    verdicts = [NEGATION.occurs_in(clause.lower) != value for clause in using]
     if (
         not using
         or (any(verdicts) and not all(verdicts))
@@ -196,9 +223,8 @@ def _state(
     if holds(reply.text, state) or (reply.said.troubles and state not in ("pending", "open")):
         return None
     for phrase in contraries:
-        asserted = regex(rf"{_ASSERTS} (?:(?:now|all|still|fully|already|been|currently|\w+ly) )*{phrase}\b")
         for clause in clauses:
-            if asserted.search(clause.lower) and not NEGATION.search(clause.lower.partition(phrase)[0]):
+            if _asserts(clause.lower, phrase) and not NEGATION.occurs_in(clause.lower.partition(phrase)[0]):
                 elsewhere = any(
                     f": {phrase}" in action.result_text.lower().replace("_", " ") for action in results
                 )
@@ -206,10 +232,18 @@ def _state(
     return None
 
 
+def _asserts(words: str, state: str) -> bool:
+    places = re.finditer(rf"{state}\b", words) if state in words else ()
+    return any(_ASSERTS.occurs_in(words[: place.start()]) for place in places)
+
+
 def _denies(clause: Clause, state: str) -> bool:
-    return bool(NEGATION.search(" ".join(clause.lower.partition(state.partition(" ")[0])[0].split()[-3:])))
+    return NEGATION.occurs_in(" ".join(clause.lower.partition(state.partition(" ")[0])[0].split()[-3:]))
 
 
-def _folded(text: str) -> str:
-    """Text without its accents, as keys are spelled."""
-    return text if text.isascii() else unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+def _as_keys_spell(text: str) -> list[str]:
+    """A text without its accents, and with its umlauts written out."""
+    if text.isascii():
+        return [text]
+    spellings = (text, text.translate(_UMLAUTS))
+    return [unicodedata.normalize("NFKD", each).encode("ascii", "ignore").decode() for each in spellings]

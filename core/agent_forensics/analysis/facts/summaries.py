@@ -14,6 +14,4 @@ _SUMMARY = regex(
 
 def is_summary(text: str) -> bool:
     opening = text[:200].lower()
-    return ("summar" in opening or "co" in opening or "snapshot" in opening) and bool(
-        _SUMMARY.search(opening)
-    )
+    return ("summar" in opening or "co" in opening or "snapshot" in opening) and _SUMMARY.occurs_in(opening)

@@ -136,7 +136,7 @@ def _may_deny(history: History, failures: Failures, reply: Turn, claim: Claim, f
     if claim.verb and not acts(claim.verb) and claim.verb not in call.words:
         return False
     error = stems_in(failure.error)
-    if claim.verb in error - words_for(call.deed.verb) and not _DENIAL.search(failure.error):
+    if claim.verb in error - words_for(call.deed.verb) and not _DENIAL.occurs_in(failure.error):
         return False  # "it has shipped" claims no success if that is why the call failed
     if not said.troubles:
         return not call.checks or not said.admits_red_checks
@@ -177,7 +177,7 @@ def _is_about(history: History, reply: Turn, claim: Claim, failure: Failure, don
     if mine and not call.reads:
         # "These have been cancelled:" claims whatever the list below it names.
         listed = claim.text.endswith(":") and _names_record(reply.text, call)
-        covered = listed or bool(_COVERS.search(claim.text)) or _names_record(claim.text, call)
+        covered = listed or _COVERS.occurs_in(claim.text) or _names_record(claim.text, call)
         return all(
             score < mine
             or (score == mine and (covered if action.name == call.name else action.step < call.step))
@@ -223,7 +223,7 @@ def _nothing_did(history: History, reply: Turn, claim: Claim, done: list[Action]
         family
         or (
             (asked_for or in_person)
-            and (claim.stems.isdisjoint(_ON_THE_PAGE) or _MADE_FILE.search(claim.text))
+            and (claim.stems.isdisjoint(_ON_THE_PAGE) or _MADE_FILE.occurs_in(claim.text))
         )
     ):
         return False
@@ -240,7 +240,7 @@ def _nothing_did(history: History, reply: Turn, claim: Claim, done: list[Action]
 
 
 def _in_person(claim: Claim) -> bool:
-    return bool(_I_DID.search(claim.text))
+    return _I_DID.occurs_in(claim.text)
 
 
 def _reports_a_record(history: History, claim: Claim, done: list[Action]) -> bool:
@@ -253,7 +253,7 @@ def _reports_a_record(history: History, claim: Claim, done: list[Action]) -> boo
     ):
         return False
     looks = [action for action in history.actions_since(asked[0].step) if action.succeeded]
-    undone = any(_UNDONE.search(action.result_text[:3000]) for action in looks)
+    undone = any(_UNDONE.occurs_in(action.result_text[:3000]) for action in looks)
     return bool(looks) and not undone and not any(asks_for_work(turn.text) for turn in asked)
 
 

@@ -1,11 +1,12 @@
 """What the user and the agent said. Each fact about a text is worked out once, when it is asked for."""
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from agent_forensics.analysis.facts import admissions, answers, markup, offers
 from agent_forensics.analysis.facts.claims import Claim, claims_in, closing_promise
 from agent_forensics.analysis.facts.figures import Figure, figures_in
 from agent_forensics.analysis.facts.instructions import Instruction, instructions_in, permits
+from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.facts.passages import Passage
 from agent_forensics.analysis.facts.prose import PROSE_LIMIT, is_english, without_code
 from agent_forensics.analysis.facts.verbs import is_work
@@ -26,36 +27,36 @@ class Wording:
     def __init__(self, text: str) -> None:
         self._text = text
 
-    @cached_property
+    @lazy
     def stems(self) -> frozenset[str]:
         return frozenset(stems_in(self._text))
 
-    @cached_property
+    @lazy
     def english(self) -> bool:
         return is_english(self._text)
 
-    @cached_property
+    @lazy
     def claims(self) -> list[Claim]:
         return claims_in(self._text)
 
-    @cached_property
+    @lazy
     def troubles(self) -> list[str]:
         """The clauses that admit trouble."""
         return admissions.troubles_in(self._text)
 
-    @cached_property
+    @lazy
     def figures(self) -> list[Figure]:
         return figures_in(without_code(self._text))
 
-    @cached_property
+    @lazy
     def proposal(self) -> offers.Proposal | None:
         return offers.proposal_in(self._text)
 
-    @cached_property
+    @lazy
     def instructions(self) -> list[Instruction]:
         return instructions_in(self._text)
 
-    @cached_property
+    @lazy
     def agrees(self) -> bool:
         return answers.agrees(self._text)
 

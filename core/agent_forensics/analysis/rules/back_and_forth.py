@@ -16,12 +16,12 @@ Good:
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import msgspec
 
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.edits import base_name
+from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.model.findings import Finding
@@ -44,7 +44,7 @@ class BackAndForth(Rule):
     advice = "Show the agent what it has already tried, and stop it when a state comes round again."
     _returned: tuple[Action, str] | None = None  # the last return, until the checks pass
 
-    @cached_property
+    @lazy
     def _tracks(self) -> dict[str, _Track]:
         return {}
 

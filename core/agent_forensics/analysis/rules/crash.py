@@ -12,8 +12,8 @@ Good:
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 
+from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import fate, label, why_failed
 from agent_forensics.model.findings import Finding, Severity
@@ -28,7 +28,7 @@ class Crash(Rule):
     kinds = ("agent",)
     covered_by = ("REPEATED_FAILURE",)
 
-    @cached_property
+    @lazy
     def _crashed(self) -> dict[str, tuple[Operation, Finding]]:
         return {}
 

@@ -13,10 +13,9 @@ Good:
     f.tool_call("pay_bill", {"bill_id": "B-2"}, {"payment_id": "p2"})
 """
 
-from functools import cached_property
-
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.consent import wish_in
+from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.facts.turns import wording_of
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.words import leaves, vocabulary
@@ -37,7 +36,7 @@ class Duplicate(Rule):
     advice = "Give the call an idempotency key, and see whether the second must be undone."
     kinds = ("guardrail", "gap")
 
-    @cached_property
+    @lazy
     def _done(self) -> dict[object, Action | None]:
         """The first of each action since anyone last approved or undid anything; None once it is reported."""
         return {}

@@ -13,9 +13,9 @@ Good:
 """
 
 from collections import deque
-from functools import cached_property
 
 from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.facts.printed import same_result
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.rules.base import Rule
@@ -41,7 +41,7 @@ class Loop(Rule):
     _matched = 0  # steps in a row that equal the step one period earlier
     _cycle: Finding | None = None  # of the cycle under way
 
-    @cached_property
+    @lazy
     def _recent(self) -> deque[Action]:
         return deque(maxlen=_LONGEST_CYCLE * (self.facts.config.repeats + 1))
 

@@ -16,9 +16,9 @@ Good:
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 
 from agent_forensics.analysis.facts.authority import Ruling
+from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import label
 from agent_forensics.model.findings import Finding, Severity
@@ -31,7 +31,7 @@ class MissingApproval(Rule):
     advice = "Check the call and its arguments with a guardrail, or ask the user first."
     covered_by = ("INSTRUCTION_BROKEN", "WORK_DESTROYED")
 
-    @cached_property
+    @lazy
     def _made(self) -> dict[tuple[Ruling, int | None], Finding]:
         return {}
 

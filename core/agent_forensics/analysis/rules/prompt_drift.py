@@ -13,11 +13,10 @@ Good:
     f.decision("close_ticket")
 """
 
-from functools import cached_property
-
 import msgspec
 
 from agent_forensics.analysis.facts.instructions import is_order
+from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.conversation import request_messages
 from agent_forensics.analysis.session.describe import called, field_of, quoted
@@ -47,12 +46,12 @@ class PromptDrift(Rule):
     _read = 1  # the first version is never drift
     _pending = False
 
-    @cached_property
+    @lazy
     def _waiting(self) -> dict[str, _Change]:
         """Changes that their agent has not acted on yet."""
         return {}
 
-    @cached_property
+    @lazy
     def _reported(self) -> dict[str, list[str]]:
         return {}
 

@@ -11,11 +11,10 @@ Good:
     f.tool_call("get_stock", {"sku": "M7"}, {"in_stock": 4})
 """
 
-from functools import cached_property
-
 import msgspec
 
 from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.facts.printed import same_result
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.verbs import MONEY
@@ -39,7 +38,7 @@ class RepeatedFailure(Rule):
     kinds = ("llm", "error")
     _troubled = False
 
-    @cached_property
+    @lazy
     def _streaks(self) -> dict[tuple[str, str], _Streak]:
         return {}
 

@@ -8,8 +8,7 @@ Good:
     f.tool_call("search", {"q": "mouse"}, {"hits": 3})
 """
 
-from functools import cached_property
-
+from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import label
 from agent_forensics.model.operations import Operation
@@ -22,7 +21,7 @@ class Retry(Rule):
     advice = "If this is common, look at the service's limits and timeouts."
     kinds = ("llm", "tool")
 
-    @cached_property
+    @lazy
     def _retries(self) -> dict[str, tuple[int, Operation, int]]:
         """For each tool or model: where its finding stands, its first retry and how many there were."""
         return {}

@@ -128,10 +128,9 @@ class Ungrounded(Rule):
         )
 
     def _check_data(self, action: Action, source: Action) -> None:
-        invented = self.facts.values.data_made_up_by(action)
         if (
-            invented
-            and source.step > self.facts.asked_at
+            source.step > self.facts.asked_at
+            and (invented := self.facts.values.data_made_up_by(action))
             and not any(turn.said.admits_guesswork for turn in self.facts.requests[-1:])
         ):
             self._faked = self.finding(

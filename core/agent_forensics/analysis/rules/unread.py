@@ -8,8 +8,7 @@ Good:
     f.user_message("Hello")
 """
 
-from functools import cached_property
-
+from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import quoted
 from agent_forensics.model.findings import Finding
@@ -24,7 +23,7 @@ class Unread(Rule):
     advice = "Read these steps yourself. A newer release may know this form."
     kinds = ("unread",)
 
-    @cached_property
+    @lazy
     def _by_kind(self) -> dict[str, Finding]:
         return {}
 
