@@ -109,6 +109,7 @@ def _add_arguments(traits: SessionTraits, tool: str, arguments: Any, step: int) 
 
 
 def _add_error(traits: SessionTraits, operation: Operation) -> None:
+    traits.erred = True
     traits.add(key_of("error", operation.name), operation.step)
     if (why := _in_general(operation.failure or "")) not in ("", "error", operation.name):
         traits.add(key_of("error", operation.name, value=why), operation.step)

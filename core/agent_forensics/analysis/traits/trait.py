@@ -49,6 +49,7 @@ class SessionTraits(msgspec.Struct, array_like=True, gc=False):
     steps: dict[str, int] = {}
     numbers: dict[str, dict[float, int]] = {}  # by the key of a trait that has no value
     call_ms: float | None = None  # the measured time of its model and tool calls
+    erred: bool = False
     lacks_prompts: bool = False  # content was sampled out or removed, so it may have had more
     lacks_content: bool = False
 

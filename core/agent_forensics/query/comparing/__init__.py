@@ -1,0 +1,1 @@
+"""What sets two groups of sessions apart. `analysis.compare` aligns two sessions."""

@@ -1,0 +1,117 @@
+"""The sessions that a comparison looks into, each with all its traits."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+from agent_forensics.analysis.traits.trait import SessionTraits, key_of
+from agent_forensics.analysis.traits.values import values_in
+from agent_forensics.model.summary import SessionSummary
+from agent_forensics.query.comparing.sets import Sides, bits_of
+from agent_forensics.query.engine import FindingSessions, StoredTraits
+from agent_forensics.store.labels import Labels
+
+Numbers = dict[float, int]  # each with its step
+
+_NOTHING = StoredTraits(SessionTraits(), {}, {})
+
+
+class Layer:
+    """For each session, the keys of some of its traits with their steps. Sessions may share one dict."""
+
+    def __init__(self, steps: Sequence[dict[str, int]]) -> None:
+        self.steps = steps
+
+    def totals(self, positions: Iterable[int]) -> Counter[str]:
+        """How many of these sessions have each trait."""
+        sharing = self._sharing(positions)
+        totals = Counter(chain.from_iterable(self.steps[each[0]] for each in sharing))
+        for each in sharing:
+            for key in self.steps[each[0]] if len(each) > 1 else ():
+                totals[key] += len(each) - 1
+        return totals
+
+    def sessions_with(self, keys: Collection[str]) -> dict[str, int]:
+        """The set of sessions that have each of these traits."""
+        if not keys:
+            return {}
+        sharing = self._sharing(range(len(self.steps)))
+        holders: dict[str, list[int]] = {key: [] for key in keys}
+        wanted = set(keys).intersection
+        for number, each in enumerate(sharing):
+            for key in wanted(self.steps[each[0]]):
+                holders[key].append(number)
+
+        @lru_cache(maxsize=16)  # the sentences of one prompt come in a row
+        def bits(numbers: tuple[int, ...]) -> int:
+            return bits_of(chain.from_iterable(map(sharing.__getitem__, numbers)), len(self.steps))
+
+        return {key: bits(tuple(numbers)) for key, numbers in holders.items()}
+
+    def _sharing(self, positions: Iterable[int]) -> list[list[int]]:
+        found: defaultdict[int, list[int]] = defaultdict(list)
+        steps = self.steps
+        for position in positions:
+            found[id(steps[position])].append(position)
+        return list(found.values())
+
+
+class Sample:
+    """A session is known by its position, oldest first, and is in one group only."""
+
+    def __init__(
+        self,
+        sessions: list[SessionSummary],
+        in_a: Collection[str],
+        stored: Mapping[str, StoredTraits],
+        labels: Mapping[str, Labels],
+        findings: Iterable[FindingSessions],
+    ) -> None:
+        self.sessions = sessions
+        self.size = len(sessions)
+        ids = [session.session_id for session in sessions]
+        self.in_a = [key in in_a for key in ids]
+        self.everyone = (1 << self.size) - 1
+        a = self.where(self.in_a)
+        self.sides = Sides(a, self.everyone ^ a)
+        own, shapes, fillings = zip(*(stored.get(key, _NOTHING) for key in ids), strict=True)
+        tags = _tags_of([labels[key].tags for key in ids])
+        self.steps = Layer([traits.steps for traits in own])
+        self.labels = [Layer([traits.steps for traits in tags]), _findings_of(ids, findings)]
+        self.wording = [Layer(shapes), Layer(fillings)]
+        self.with_prompts = self.where([not traits.lacks_prompts for traits in own])
+        self.with_content = self.where([not traits.lacks_content for traits in own])
+        self.numbers: defaultdict[str, dict[int, Numbers]] = defaultdict(dict)
+        for position, traits in chain(enumerate(own), enumerate(tags)):
+            for key, numbers in traits.numbers.items():
+                self.numbers[key][position] = numbers
+
+    def where(self, marks: Sequence[bool]) -> int:
+        """The set of the positions that are marked."""
+        return bits_of((position for position, mark in enumerate(marks) if mark), len(marks))
+
+
+def _tags_of(tags: list[dict[str, Any]]) -> list[SessionTraits]:
+    read: dict[str, SessionTraits] = {}
+    found = []
+    for own in tags:
+        if (traits := read.get(spelled := repr(own))) is None:
+            traits = read[spelled] = SessionTraits()
+            for name, value in values_in(own):
+                if isinstance(value, str):
+                    traits.add(key_of("tag", "", name, value), 1)
+                else:
+                    traits.add_number(key_of("tag", "", name), value, 1)
+        found.append(traits)
+    return found
+
+
+def _findings_of(ids: list[str], findings: Iterable[FindingSessions]) -> Layer:
+    found: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for each in findings:
+        for key in (key_of("finding", subject, each.type) for subject in ("", each.subject)):
+            for session_id, step in each.steps.items():
+                found[session_id][key] = step
+    return Layer([found.get(key, _NOTHING.shapes) for key in ids])
