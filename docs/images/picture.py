@@ -5,6 +5,7 @@ from html import escape
 
 from rich.cells import cell_len
 from textual.app import App
+from textual.strip import Strip
 
 WIDTH, HEIGHT, MARGIN = 8.4, 18, 10
 FONTS = "'DejaVu Sans Mono', Menlo, Consolas, 'Liberation Mono', monospace"
@@ -30,11 +31,18 @@ _BLOCKS = list("▁▂▃▄▅▆▇█")
 _RUNS = re.compile(r"─+|━+|[!-~]+|\S")
 
 
+def strips(app: App) -> list[Strip]:
+    """The screen's lines, with what shows behind a popup. Textual's public way gives only an SVG."""
+    with app._context():
+        update = app.screen._compositor.render_update(full=True, screen_stack=app._background_screens)
+    return [Strip.join(line) for line in update.strips]  # type: ignore[union-attr]
+
+
 def picture(app: App) -> str:
     """The screen as it is now."""
     paper = app.current_theme.background
     backs, fronts = [], []
-    for row, strip in enumerate(app.screen._compositor.render_strips()):
+    for row, strip in enumerate(strips(app)):
         column, y = 0, row * HEIGHT
         for text, style, _ in strip.simplify():
             ink = style.color.get_truecolor().hex if style and style.color else app.current_theme.foreground

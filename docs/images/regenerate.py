@@ -43,7 +43,7 @@ def key_tables() -> str:
 async def draw(evidence: str) -> None:
     for name, (keys, size) in PICTURES.items():
         async with investigating(evidence, size) as user:
-            user.app._use_theme(DARK.name)
+            user.app.use_theme(DARK.name)
             user.app.front.repaint()
             await user.until("chain ✓")
             await user.press(keys)

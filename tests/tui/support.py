@@ -7,7 +7,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from textual import events
+from textual.keys import _character_to_key
 
+from docs.images.picture import strips
 from forensics_tui.app import Investigator
 from forensics_tui.source import Source
 
@@ -21,7 +23,7 @@ class User:
 
     @property
     def lines(self):
-        return [strip.text for strip in self.app.screen._compositor.render_strips()]
+        return [strip.text for strip in strips(self.app)]
 
     @property
     def screen(self):
@@ -30,9 +32,7 @@ class User:
     def pane(self, name):
         """A pane's text, with its frame and its line breaks taken out."""
         region = self.app.screen.query_one(f"#{name}").region
-        rows = [
-            strip.crop(region.x, region.right).text for strip in self.app.screen._compositor.render_strips()
-        ]
+        rows = [strip.crop(region.x, region.right).text for strip in strips(self.app)]
         return " ".join(re.sub("[│┃▌─╭╮╰╯]", " ", " ".join(rows[region.y : region.bottom])).split())
 
     def selected(self, name):
@@ -52,8 +52,7 @@ class User:
     def send(self, keys):
         """Types without waiting; `<enter>` names a key."""
         for name, character in NAMED.findall(keys):
-            key = name or ("space" if character == " " else character)
-            self.app.post_message(events.Key(key, character or None))
+            self.app.post_message(events.Key(name or _character_to_key(character), character or None))
 
     async def press(self, keys):
         self.send(keys)
@@ -61,7 +60,16 @@ class User:
 
     async def settle(self):
         await self._drain()
-        await self.until(lambda: self.app.settled)
+        await self.until(lambda: self.app.settled and self._footer_is_drawn())
+
+    def _footer_is_drawn(self):
+        """Textual fills its footer after the next paint."""
+        screen = self.app.front
+        bindings = [active.binding for active in screen.active_bindings.values()]
+        keys = screen.footer.query("FooterKey")
+        placed = all(key.region for key in keys) or not screen.footer.region
+        filled = {key.description for key in keys} == {b.description for b in bindings if b.show}
+        return not screen.is_active or (placed and filled)
 
     async def _drain(self):
         done = asyncio.Event()

@@ -153,5 +153,5 @@ def test_a_crash_report_holds_no_recorded_text():
     prompt = " ".join(["a", "secret", "prompt"])
     with pytest.raises(KeyError) as raised:
         {}[prompt]
-    report = crash_report(raised.value).plain
+    report = crash_report(raised.value)
     assert "KeyError" in report and "test_awkward_text.py" in report and prompt not in report

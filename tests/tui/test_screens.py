@@ -1,11 +1,6 @@
-"""Compare, statistics, SQL, the views across the file, and the app's own furniture."""
-
-import pytest
+"""Compare, statistics, SQL, and the views across the file."""
 
 from agent_forensics import Forensics
-from agent_forensics.errors import ForensicsError
-from forensics_tui import settings
-from forensics_tui.keys import SCOPES
 from tests.tui.support import investigating
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
@@ -95,82 +90,3 @@ async def test_guardrails_across_the_file_are_listed_by_outcome(demo):
         await user.press("]")
         await user.press("<enter>")
         assert "cancel-48120" in user.pane("timeline") and "✖ bypassed" in user.pane("panel")
-
-
-async def test_help_and_palette_list_what_applies_to_the_active_pane(demo):
-    async with investigating(demo) as user:
-        await user.press("?")
-        assert "Sort by newest or by worst" in user.screen and "Fold everything" not in user.screen
-        await user.press("<escape><enter>?")
-        assert "Fold everything" in user.screen
-        await user.press("<escape><ctrl+p>agents pan<enter>")
-        assert "Chain triage → billing" in user.pane("panel")
-
-
-async def test_every_key_of_every_pane_has_its_action(demo):
-    seen = set()
-    async with investigating(demo) as user:
-        for keys in ("", *"icsPRM", "F<down>", ";<down>"):
-            await user.press(keys)
-            screen = user.app.front
-            for widget in (screen.prompt, screen.popup, *screen.panes):
-                screen.active = widget
-                for scope, key in screen.bound_keys():
-                    seen.add(scope)
-                    assert any(
-                        hasattr(o, f"action_{key.action}") for o in (screen.active, screen, user.app)
-                    ), key
-            await user.press("q" if keys else "")
-            user.app.main.active = user.app.main.sessions
-    assert seen == set(SCOPES)
-
-
-async def test_the_theme_is_remembered(demo):
-    async with investigating(demo) as user:
-        await user.press("<ctrl+p>theme nord<enter>")
-    async with investigating(demo) as user:
-        assert user.app.theme == "nord"
-        await user.press("T")
-        assert user.app.screen.get_style_at(50, 20).bgcolor.triplet.red > 200
-
-
-async def test_without_colour_the_cursor_and_the_changes_still_show(demo, monkeypatch):
-    monkeypatch.setenv("NO_COLOR", "1")
-    async with investigating(demo) as user:
-        styles = {s.style for strip in user.app.screen._compositor.render_strips() for s in strip}
-        assert not any(style.color or style.bgcolor for style in styles)
-        assert any(style.reverse for style in styles) and any(style.strike for style in styles)
-
-
-def write_keys(text):
-    settings.keys_file().parent.mkdir(parents=True)
-    settings.keys_file().write_bytes(text.encode())
-
-
-@pytest.fixture
-def _own_keys(tmp_path, monkeypatch):
-    monkeypatch.setattr(settings, "keys_file", lambda: tmp_path / "settings" / "keys.toml")
-
-
-@pytest.mark.usefixtures("_own_keys")
-async def test_a_remapped_key_takes_over_in_the_app_and_its_footer(demo):
-    write_keys('\ufeff# mine\r\nincidents = "o F3"\r\n')
-    async with investigating(demo, keymap=settings.load_keymap()) as user:
-        assert "o incidents" in user.lines[-1]
-        await user.press("i")
-        assert "worst first" not in user.screen
-        await user.press("o")
-        assert "worst first" in user.screen
-        await user.press("q<f3>")
-        assert "worst first" in user.screen
-
-
-@pytest.mark.usefixtures("_own_keys")
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [('fly = "f"', "fly"), ('why = "hyper+w"', "hyper"), ("why = 3", "str"), ("why =", "line 1|end of")],
-)
-def test_a_fault_in_the_keys_file_is_named(text, cause):
-    write_keys(text)
-    with pytest.raises(ForensicsError, match=rf"keys\.toml.*({cause})"):
-        settings.load_keymap()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from docs.images.picture import strips
 from tests.tui.support import bad_refund, investigating
 
 
@@ -40,7 +41,9 @@ async def test_a_bad_query_is_explained_where_it_is_wrong(db, f):
     async with investigating(db) as user:
         await user.press("<enter>/refund duration>soon<enter>")
         assert "✗" in user.pane("prompt") and "duration" in user.pane("prompt").partition("✗")[2]
-        assert "soon" in "".join(user.styled("removed"))
+        wrong = user.app.palette.style("removed").bgcolor
+        typed = strips(user.app)[user.app.focused.region.y]
+        assert "soon" in "".join(text for text, style, _ in typed if style.bgcolor == wrong)
 
 
 @pytest.mark.parametrize("seconds_to_index", [0, 60])

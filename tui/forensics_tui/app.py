@@ -1,19 +1,23 @@
-"""The app: routes keys to the screen in front, and carries results from the reading threads."""
+"""The app: opens the screens, and carries results from the reading threads."""
 
 import asyncio
 import importlib
+import sys
 import time
 from collections.abc import Callable
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
+from rich.console import Console
 from textual import events
 from textual.screen import Screen
+from textual.widgets import Input
 
 from agent_forensics.analysis.config import Config
 from agent_forensics.analysis.session.paging import blank_if_unreadable
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import plural
 from agent_forensics.store.verify import Verification
+from forensics_tui.drawing.lines import inert
 from forensics_tui.drawing.page import Place
 from forensics_tui.drawing.palette import DARK, LIGHT
 from forensics_tui.keys import SCOPES, Keymap
@@ -23,11 +27,13 @@ from forensics_tui.screens.paned import PanedScreen
 from forensics_tui.screens.session import SessionScreen
 from forensics_tui.services import Services
 from forensics_tui.source import Source
+from forensics_tui.typeahead import TypeAhead, Typed
 from forensics_tui.views import Wish
 
 _TYPE_AHEAD_SECONDS = 1
 _FIRST_PAINT_SECONDS = 0.2
 _LAST_REPORT_SECONDS = 5
+_LONGEST_PASTE = 20_000
 _LEAVING = {"next_session", "previous_session", "back", *(key.action for key in SCOPES["app"][1])}
 
 
@@ -41,12 +47,19 @@ class Investigator(Services, inherit_bindings=False):
     """A terminal app for one source of evidence."""
 
     TITLE = "forensics"
-    ENABLE_COMMAND_PALETTE: ClassVar[bool] = False  # ours is drawn like the rest, from the key table
-    CSS: ClassVar[str] = "Screen { overflow: hidden hidden; }"
+    SCOPES: ClassVar[tuple[str, ...]] = ("app",)
+    CSS: ClassVar[str] = """
+    Screen { overflow: hidden hidden; }
+    *:ansi > .input--cursor { color: ansi_default; background: ansi_default; text-style: reverse; }
+    *:nocolor > .option-list--option-highlighted { text-style: bold underline; }
+    """
 
     def __init__(self, source: Source, session_id: str | None = None, keymap: Keymap | None = None) -> None:
         super().__init__(source, keymap or Keymap())
-        self._disable_tooltips = self._disable_notifications = True  # none are used, and each costs a widget
+        # Textual's report of a fault shows local variables, which here would be prompts and payloads.
+        self.error_console = Console(quiet=True)
+        self.fault: BaseException | None = None
+        self._typeahead = TypeAhead(self, self._hand_over)
         self._patient = True
         self._visited: dict[str, PanedScreen] = {}
         self.main = SessionScreen(session_id)
@@ -59,7 +72,7 @@ class Investigator(Services, inherit_bindings=False):
     async def on_mount(self) -> None:
         if self.console.color_system == "standard" and not self.is_headless:
             self._sixteen_colours = True
-            self._use_theme(self.theme)
+            self.use_theme(self.theme)
         blank_if_unreadable()  # the follower notices a file that has gone, and says so
         self.follower.start()
         self._config_watch.start()
@@ -88,22 +101,22 @@ class Investigator(Services, inherit_bindings=False):
             self.say(f"Read {self.source.config_path}: {plural(len(config.rules), 'rule')}.", "good")
         self.front.redraw_top_bar()
 
-    def _fatal_error(self) -> None:
-        """Textual's own report shows local variables, which here would be prompts and payloads."""
-        from forensics_tui.crash import crash_report
-
-        self.panic(crash_report(self._exception))
+    def bell(self) -> None:
+        """Textual rings as it gives up on an exception, and has no other public way to tell which."""
+        self.fault = self.fault or sys.exception()
+        super().bell()
 
     @property
     def front(self) -> PanedScreen:
-        """The screen in front."""
-        return cast(PanedScreen, self.screen) if self.screen_stack else self.main
+        """The screen in front, or the one under a popup."""
+        return next((s for s in reversed(self.screen_stack) if isinstance(s, PanedScreen)), self.main)
 
     @property
     def settled(self) -> bool:
         """Whether everything that was asked for has been read and handed to the screen."""
         reading = not self.follower.settled or any(lane.job for lane in self._lanes.values())
-        return not reading and not self.main.message_queue_size and self.overview.settled
+        handing_over = self.main.message_queue_size or not self._typeahead.done
+        return not reading and not handing_over and self.overview.settled
 
     def deliver(self, call: Callable[[], object]) -> None:
         """From any thread. It goes by the first screen's queue, as the app's own may be waiting on it."""
@@ -133,28 +146,40 @@ class Investigator(Services, inherit_bindings=False):
             self._fast.pause()
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key) and not event.is_forwarded:
-            printed = event.character if event.is_printable and "+" not in event.key[:-1] else None
-            await self._take_key(printed if printed and printed != " " else event.key)
+        if isinstance(event, Typed) and not event.is_forwarded:
+            await self._typeahead.add(event)
         else:
             await super().on_event(event)
 
-    async def _take_key(self, key: str) -> None:
-        screen = self.front
-        action = screen.action_for(key)
-        leaves = action in _LEAVING or (screen.active is self.main.sessions and action in ("down", "up"))
-        if not screen.loading_for_keys:
-            self._patient = True
-        elif self._patient and screen.active in screen.panes and not leaves:
-            # Keys typed ahead of a quick load are meant for what it brings. A slow one is waited for once.
-            await _while(lambda: self.front.loading_for_keys, _TYPE_AHEAD_SECONDS)
-            self._patient = not self.front.loading_for_keys
+    async def _hand_over(self, event: Typed) -> None:
+        if isinstance(event, events.Key):
+            await self._wait_for_loading(event.key)
         if self.message:
             self.message = None
-            screen.rearrange()
-        await self.front.take_key(key)
-        if self.running_job:
-            self.animate_for_now()
+            self.front.rearrange()
+        if self.screen is self.front:
+            self.front.focus_active()  # Textual drops the focus when the mouse leaves the window
+        self.apply_keymap()
+        if isinstance(event, events.Key):
+            await super().on_event(event)
+        elif len(event.text) > _LONGEST_PASTE:
+            self.say(f"That is too long to paste: the most is {_LONGEST_PASTE:,} characters.", "warn")
+        else:
+            between = " " if isinstance(self.focused, Input) else "\n"  # an Input would keep only one line
+            await super().on_event(events.Paste(between.join(map(inert, event.text.splitlines()))))
+
+    async def _wait_for_loading(self, key: str) -> None:
+        """Keys typed ahead of a quick load are meant for what it brings. A slow one is waited for once."""
+        screen = self.front
+        if not screen.loading_for_keys:
+            self._patient = True
+        elif self._patient and screen.is_active and screen.active in screen.panes:
+            bound = screen.active_bindings.get(key)
+            action = bound and bound.binding.action.rpartition(".")[2]
+            if action in _LEAVING or (screen.active is self.main.sessions and action in ("down", "up")):
+                return
+            await _while(lambda: self.front.loading_for_keys, _TYPE_AHEAD_SECONDS)
+            self._patient = not self.front.loading_for_keys
 
     async def show(self, name: str, *, returning: bool = False) -> Any:
         """Brings the screen in `screens/NAME.py` to the front. It keeps its state between visits."""
@@ -176,7 +201,8 @@ class Investigator(Services, inherit_bindings=False):
             if self.lane("screen").job:
                 self.lane("screen").cancel()
                 self.front.stopped()
-            self.pop_screen()
+            while self.screen is not self.main:
+                self.pop_screen()
             self.main.repaint()
             self.main.rearrange()
 
@@ -187,9 +213,9 @@ class Investigator(Services, inherit_bindings=False):
         self.main.visit(place, origin)
 
     def action_command_palette(self) -> None:
-        from forensics_tui.screens.palette import open_palette
+        from forensics_tui.screens.palette import commands
 
-        open_palette(self.front)
+        self.front.pick("Search the commands and themes", commands(self.front))
 
     async def action_incidents(self) -> None:
         await self.show("incidents")

@@ -173,13 +173,13 @@ class Keymap:
     """The table with a user's changes, which replace an action's keys wherever it appears."""
 
     def __init__(self, changes: Mapping[str, str] | None = None) -> None:
-        self._changes = {
+        self.changes = {
             action: " ".join(key if len(key) == 1 else key.lower() for key in keys.split())
             for action, keys in (changes or {}).items()
         }
         self.resolve = cache(self._resolve)
         actions = {key.action for _, keys in SCOPES.values() for key in keys}
-        for action, keys in self._changes.items():
+        for action, keys in self.changes.items():
             if action not in actions:
                 raise ForensicsError(f"no action is named {action!r}; docs/investigating.md lists them")
             if unknown := [key for key in keys.split() if not _is_key(key)]:
@@ -188,12 +188,12 @@ class Keymap:
     def _resolve(self, scopes: tuple[str, ...]) -> list[tuple[str, Key]]:
         """Each key that works in these scopes, innermost first. A key that the user chose outranks ours."""
         keys = [
-            (scope, key._replace(keys=self._changes.get(key.action, key.keys)))
+            (scope, key._replace(keys=self.changes.get(key.action, key.keys)))
             for scope in scopes
             for key in SCOPES[scope][1]
         ]
         owners: dict[str, Key] = {}
-        for _, key in sorted(keys, key=lambda entry: entry[1].action not in self._changes):
+        for _, key in sorted(keys, key=lambda entry: entry[1].action not in self.changes):
             for name in key.keys.split():
                 owners.setdefault(name, key)
         left = [(scope, key, [n for n in key.keys.split() if owners[n] is key]) for scope, key in keys]
@@ -202,7 +202,7 @@ class Keymap:
     def first(self, action: str) -> str:
         """The key to name in a hint."""
         default = next(key.keys for _, keys in SCOPES.values() for key in keys if key.action == action)
-        return shown((self._changes.get(action, default).split() or ["(no key)"])[0])
+        return shown((self.changes.get(action, default).split() or ["(no key)"])[0])
 
 
 def _is_key(name: str) -> bool:

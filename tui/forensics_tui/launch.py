@@ -80,6 +80,10 @@ def main(
         sys.exit(2)
     finally:
         gc.enable()
+    if app.return_code == 1:
+        from forensics_tui.crash import crash_report
+
+        click.echo(crash_report(app.fault), err=True)
     sys.exit(app.return_code)
 
 

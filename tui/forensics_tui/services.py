@@ -1,19 +1,22 @@
 """What screens and widgets can ask of the app: colours, reading threads, messages and the clipboard."""
 
+import os
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
 from textual.app import App
+from textual.theme import Theme
 
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import plural, size
 from forensics_tui import settings
+from forensics_tui.bindings import Scoped, scopes_at, textual_keymap
 from forensics_tui.drawing.lines import Span
 from forensics_tui.drawing.page import Place
-from forensics_tui.drawing.palette import DARK, LIGHT, Palette
+from forensics_tui.drawing.palette import DARK, LIGHT, Palette, widget_colours
 from forensics_tui.drawing.values import as_text
 from forensics_tui.keys import Keymap
 from forensics_tui.reading.follower import Follower
@@ -31,26 +34,25 @@ class FrontScreen(Protocol):
     def redraw_top_bar(self) -> None: ...
 
 
-class Services(App[None], inherit_bindings=False):
+class Services(Scoped, App[None], inherit_bindings=False):
     """It knows no screen. `Investigator` adds them, and the methods that are left open here."""
 
     follower: Follower
 
     def __init__(self, source: Source, keymap: Keymap) -> None:
-        super().__init__()
+        super().__init__(ansi_color="NO_COLOR" in os.environ or None)  # or Textual would draw in greys
         self.source, self.keymap = source, keymap
         self.message: Span | None = None
         self.queries: list[str] = []  # for this run only, as a query may hold a real name or address
         self.overview = Overview(source, self.lane, self.tick)
         self._message_until = 0.0
         self._sixteen_colours = False
+        self._keys_applied: dict[str, str] = {}
         self._lanes: dict[str, Lane] = {}
-        for name in [name for name in self.available_themes if "ansi" in name]:
-            self.unregister_theme(name)  # no shade can be mixed from the terminal's own colours
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         remembered = settings.remembered_theme()
-        self._use_theme(remembered if remembered in self.available_themes else DARK.name)
+        self.use_theme(remembered if remembered in self.themes else DARK.name)
 
     @property
     def front(self) -> FrontScreen:
@@ -74,16 +76,31 @@ class Services(App[None], inherit_bindings=False):
     def visit(self, place: Place) -> None:
         raise NotImplementedError
 
-    def _use_theme(self, name: str) -> None:
-        """Every cell is drawn from the palette, so Textual's own styles need not be worked out again."""
-        self.set_reactive(App.theme, name)
-        theme, basic = None if self.no_color else self.current_theme, self._sixteen_colours
-        self.palette, self.faded = Palette(theme, basic=basic), Palette(theme, basic=basic, faded=True)
+    @property
+    def themes(self) -> dict[str, Theme]:
+        """Without those in the terminal's own colours, from which no shade can be mixed."""
+        return {name: theme for name, theme in self.available_themes.items() if not theme.ansi}
+
+    def use_theme(self, name: str) -> None:
+        """With few colours or none, the terminal's own take the place of any theme."""
+        self.theme = "ansi-dark" if self.no_color or self._sixteen_colours else name
+        self.palette = Palette(None if self.no_color else self.current_theme, basic=self._sixteen_colours)
+
+    def get_css_variables(self) -> dict[str, str]:
+        """Textual's footer and lists take the same shades of a theme as the panes do."""
+        return super().get_css_variables() | widget_colours(self.current_theme)
 
     def choose_theme(self, name: str) -> None:
-        self._use_theme(name)
+        self.use_theme(name)
         settings.remember_theme(name)
         self.front.repaint()
+
+    def apply_keymap(self) -> None:
+        """Gives Textual the user's keys as they work for what has the focus."""
+        keys = textual_keymap(self.keymap, scopes_at(self.focused or self.screen))
+        if keys != self._keys_applied:
+            self._keys_applied = keys
+            self.set_keymap(keys)
 
     def lane(self, name: str) -> Lane:
         if name not in self._lanes:

@@ -36,6 +36,11 @@ def inert(text: str) -> str:
     return text if text.isprintable() else visible(text).replace("\n", " ").replace("\t", " ")
 
 
+def masked(text: str) -> str:
+    """Inert text of the same length, for where a cursor counts the characters."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else "·" for c in text)
+
+
 def _drawable(text: str) -> str:
     return text if text.isascii() else _EMOJI_GLUE.sub("", text)
 

@@ -38,10 +38,8 @@ _BASIC = _WITHOUT_COLOUR | {
 class Palette:
     """Turns lines into strips. Without a theme it uses no colour at all."""
 
-    def __init__(self, theme: Theme | None, *, basic: bool = False, faded: bool = False) -> None:
+    def __init__(self, theme: Theme | None, *, basic: bool = False) -> None:
         specs = _WITHOUT_COLOUR if theme is None else _BASIC if basic else _specs(theme)
-        if faded:  # behind a popup
-            specs = {"text": f"{specs['faded']} on {specs['paper']}" if "paper" in specs else "dim"}
         self._styles = {name: Style.parse(spec) for name, spec in specs.items()}
         self.style = lru_cache(maxsize=None)(self._style)
         self.strip = lru_cache(maxsize=600)(self._strip)
@@ -51,6 +49,21 @@ class Palette:
 
     def _strip(self, line: Line, width: int) -> Strip:
         return Strip([Segment(text, self.style(names)) for text, names in line if text], width)
+
+
+def widget_colours(theme: Theme) -> dict[str, str]:
+    """Values for the variables in Textual's own style sheets."""
+    if theme.ansi:
+        return {"primary": "ansi_cyan", "footer-key-foreground": "ansi_cyan"}
+    specs = _specs(theme)
+    bar, cursor = (specs[name].removeprefix("on ") for name in ("bar", "cursor"))
+    ink = specs["text"].split()[0]
+    return {
+        "footer-background": bar, "footer-key-foreground": specs["accent"],
+        "footer-description-foreground": specs["muted"], "block-cursor-foreground": ink,
+        "block-cursor-background": cursor, "block-cursor-blurred-background": cursor,
+        "block-cursor-text-style": "none",
+    }  # fmt: skip
 
 
 def _specs(theme: Theme) -> dict[str, str]:
@@ -73,7 +86,6 @@ def _specs(theme: Theme) -> dict[str, str]:
 
     return {
         "text": f"{ink.hex6} on {paper.hex6}", "bold": "bold", "italic": "italic",
-        "paper": paper.hex6, "faded": tint(ink, 0.3),
         "muted": tint(ink, 0.72 if theme.dark else 0.78), "faint": tint(ink, 0.56 if theme.dark else 0.65),
         "border": tint(ink, 0.28),
         "focus": primary.hex6, "accent": primary.hex6, "key": f"bold {primary.hex6}",

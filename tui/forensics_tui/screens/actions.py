@@ -9,7 +9,7 @@ from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.store.ledger import State
 from forensics_tui.reading.jobs import Job
-from forensics_tui.widgets.popup import Choice
+from forensics_tui.widgets.choice import Choice
 
 if TYPE_CHECKING:
     from forensics_tui.screens.paned import PanedScreen

@@ -20,8 +20,8 @@ from forensics_tui.drawing.page import Block, Page, Place, heading, text
 from forensics_tui.drawing.values import as_text, value_blocks
 from forensics_tui.reading.jobs import Job
 from forensics_tui.screens.browser import Browser
+from forensics_tui.widgets.choice import Choice
 from forensics_tui.widgets.page_pane import PagePane
-from forensics_tui.widgets.popup import Choice
 
 _SIGNS = {
     "same": (" = ", "faint"), "diverged": (" ≠ ", "warn bold"), "extra_in_replay": (" + ", "good bold"),

@@ -161,7 +161,7 @@ class IncidentsScreen(Browser):
 
         if incident := self.items.selected_item:
             hint = "Kept with the evidence, and shown in reports. An empty note removes it."
-            self.ask(Question(f"Note on {incident.title}", submit, incident.note, hint))
+            self.ask(Question(f"Note on {incident.title}", submit, incident.note, hint, multiline=True))
 
 
 def _cells(incident: Incident) -> list[Cell]:

@@ -1,46 +1,43 @@
-"""What every screen has: the two bars, panes that take turns with the keys, a prompt and a popup."""
+"""What every screen has: a top bar, panes that take turns with the keys, a prompt and a footer."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import ClassVar, cast
 
-from textual import events
 from textual.app import ComposeResult
+from textual.binding import ActiveBinding
 from textual.geometry import Region, Size
 from textual.screen import Screen
 
+from forensics_tui.bindings import Scoped, scopes_at
 from forensics_tui.drawing.page import Page
 from forensics_tui.keys import Key
 from forensics_tui.services import Services
-from forensics_tui.widgets.bars import BottomBar, TopBar
+from forensics_tui.widgets.bars import StatusBar, TopBar
 from forensics_tui.widgets.canvas import Canvas
+from forensics_tui.widgets.choice import Choice
+from forensics_tui.widgets.footer import KeyFooter
 from forensics_tui.widgets.pane import Pane
-from forensics_tui.widgets.picker import Picker
-from forensics_tui.widgets.popup import Choice, Popup
 from forensics_tui.widgets.prompt import Prompt, Question
 from forensics_tui.widgets.tiles import Plan, Tiles
 
 _SHORTEST = 12  # lines; fewer have room for only one pane
 
 
-class PanedScreen(Screen[None], inherit_bindings=False):
-    """Subclasses give their panes, and `tile` them. `active` stands in for focus, and changes at once."""
+class PanedScreen(Scoped, Screen[None], inherit_bindings=False):
+    """Subclasses give their panes, and `tile` them. The `active` pane or prompt has the focus."""
 
     BLANK: ClassVar[bool] = True
     AUTO_FOCUS: ClassVar[str | None] = ""
-    SCOPES: ClassVar[tuple[str, ...]] = ()
+    SCOPES: ClassVar[tuple[str, ...]] = ("screen",)
     STANDING_PROMPT: ClassVar[bool] = False  # at the top and always there, as against called up at the bottom
 
     def __init__(self, *panes: Pane) -> None:
         super().__init__()
         self.panes = panes
-        self.pane = panes[0]  # the active one, or the one to go back to from a prompt or popup
+        self.pane = panes[0]  # the active one, or the one to go back to from the prompt
         self.active: Canvas = self.pane
-        self.top_bar, self.bottom_bar, self.prompt, self.popup = TopBar(), BottomBar(), Prompt(), Popup()
-        self.picker = Picker(self.popup)
-        self._tiles = Tiles(
-            self._plan, self.top_bar, *panes, self.prompt, self.bottom_bar, self.popup, self.picker
-        )
+        self.top_bar, self.status_bar, self.prompt, self.footer = TopBar(), StatusBar(), Prompt(), KeyFooter()
+        self._tiles = Tiles(self._plan, self.top_bar, *panes, self.prompt, self.footer, self.status_bar)
         self.zoomed = False
         self._planned: tuple[Size, Plan] | None = None
 
@@ -55,6 +52,13 @@ class PanedScreen(Screen[None], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         yield self._tiles
+
+    def on_mount(self) -> None:
+        self.focus_active()
+
+    def focus_active(self) -> None:
+        self.set_focus(self.active.focus_target, scroll_visible=False)
+        self.investigator.apply_keymap()
 
     def tile(self, area: Region) -> Plan:
         """Where the panes go; those left out are hidden."""
@@ -74,26 +78,32 @@ class PanedScreen(Screen[None], inherit_bindings=False):
         """What the footer calls a key here and now; empty to leave it out."""
         return "" if key.action in ("close", "stats") else key.footer
 
-    def footer_keys(self) -> list[Key]:
-        """The keys that the footer offers here and now."""
-        prompting = self.active is self.prompt
-        idle = ["jump"] if self.active is self.popup and not self.popup.is_menu else []
-        idle += [] if prompting and self.prompt.offering else ["complete"]
-        idle += [] if prompting and self.STANDING_PROMPT else ["leave"]
-        keys = [key._replace(footer=self.footer_label(key)) for _, key in self.bound_keys()]
-        return [key for key in keys if key.footer and key.action not in idle]
+    def _footer_keys(self) -> list[tuple[str, Key]]:
+        idle = ["complete"] * (not self.prompt.offering) + ["leave"] * (not self.STANDING_PROMPT)
+        keys = [(scope, key._replace(footer=self.footer_label(key))) for scope, key in self.bound_keys()]
+        return [(scope, key) for scope, key in keys if key.footer and key.action not in idle]
+
+    def bound_keys(self) -> list[tuple[str, Key]]:
+        """The keys that work now, each with its scope."""
+        return self.investigator.keymap.resolve(scopes_at(self.active))
+
+    @property
+    def active_bindings(self) -> dict[str, ActiveBinding]:
+        return self.footer.labelled(super().active_bindings)
 
     def redraw_top_bar(self) -> None:
         self.top_bar.redraw()
 
     def _plan(self, size: Size) -> Plan:
         width, height = size
-        foot = min(self.bottom_bar.height_at(width), max(height - 1, 0))
-        area = Region(0, 1, width, max(height - 1 - foot, 0))
+        said = min(self.status_bar.height_at(width), max(height - 1, 0))
+        area = Region(0, 1, width, max(height - 1 - max(said, 1), 0))
         plan: Plan = {
             self.top_bar: Region(0, 0, width, 1),
-            self.bottom_bar: Region(0, height - foot, width, foot),
+            self.footer: Region(0, height - 1, width, 1),
+            self.status_bar: Region(0, height - said, width, said),
         }
+        self.footer.offer(self._footer_keys(), width)
         if self.STANDING_PROMPT or self.active is self.prompt:
             need = min(self.prompt.height_at(width), area.height)
             if self.STANDING_PROMPT:
@@ -101,10 +111,6 @@ class PanedScreen(Screen[None], inherit_bindings=False):
             else:
                 area, plan[self.prompt] = area.split_horizontal(area.height - need)
         plan |= {self.pane: area} if self.zoomed or height < _SHORTEST else self.tile(area)
-        if self.active is self.popup:
-            plan[self.popup] = self.popup.region_in(size)
-        elif self.active is self.picker:
-            plan |= self.picker.plan(size)
         self._planned = size, plan
         return plan
 
@@ -115,7 +121,8 @@ class PanedScreen(Screen[None], inherit_bindings=False):
             if self._plan(size) != before:
                 self._tiles.rearrange(size)
             for widget in self._planned[1]:
-                cast(Canvas, widget).redraw()
+                if isinstance(widget, Canvas):
+                    widget.redraw()
 
     def repaint(self) -> None:
         """The same lines now have other colours."""
@@ -123,20 +130,16 @@ class PanedScreen(Screen[None], inherit_bindings=False):
             widget.refresh()
 
     def activate(self, widget: Canvas) -> None:
-        covered, self.active = self.popup.active, widget
-        if covered != self.popup.active:
-            self.repaint()
+        self.active = widget
         if isinstance(widget, Pane) and widget in self.panes:
             self.pane = widget
+        self.focus_active()
         self.rearrange()
 
     def clicked(self, widget: Canvas) -> bool:
         """Gives a widget the keys, and says whether the click is to count in it as well."""
         if widget.active:
             return True
-        if self.popup.active:
-            self.close_overlay()
-            return False
         if self.active is self.prompt and not self.STANDING_PROMPT:
             return False
         self.activate(widget)
@@ -146,19 +149,25 @@ class PanedScreen(Screen[None], inherit_bindings=False):
         self.prompt.ask(question)
         self.activate(self.prompt)
 
-    def choose(self, title: str, choices: Sequence[Choice], start: int = 0) -> None:
-        self.popup.menu(title, choices, start)
-        self.activate(self.popup)
+    def choose(self, title: str, choices: Sequence[Choice], start: int = 0, above: str = "") -> None:
+        """Opens a short menu."""
+        from forensics_tui.screens.popups import Menu
+
+        self.app.push_screen(Menu(title, choices, start, above))
 
     def pick(
         self, title: str, choices: Sequence[Choice], otherwise: Callable[[str], object] | None = None
     ) -> None:
-        self.picker.begin(title, choices, otherwise)
-        self.activate(self.picker)
+        """Opens a long menu, which narrows as one types."""
+        from forensics_tui.screens.picker import Picker
+
+        self.app.push_screen(Picker(title, choices, otherwise))
 
     def present(self, title: str, page: Page, width: int) -> None:
-        self.popup.present(title, page, width)
-        self.activate(self.popup)
+        """Opens a page to read."""
+        from forensics_tui.screens.popups import PagePopup
+
+        self.app.push_screen(PagePopup(title, page, width))
 
     def close_overlay(self) -> None:
         self.activate(self.pane)
@@ -174,43 +183,6 @@ class PanedScreen(Screen[None], inherit_bindings=False):
     def prompt_left(self) -> None:
         if self.STANDING_PROMPT:
             self.close_overlay()
-
-    def _owners(self) -> list[tuple[object, tuple[str, ...]]]:
-        active = self.active
-        if active in (self.prompt, self.popup, self.picker):
-            return [(active, active.SCOPES)]
-        return [(active, active.SCOPES), (self, (*self.SCOPES, "screen")), (self.app, ("app",))]
-
-    def bound_keys(self) -> list[tuple[str, Key]]:
-        """The keys that work now, each with its scope."""
-        scopes = tuple(scope for _, own in self._owners() for scope in own)
-        return self.investigator.keymap.resolve(scopes)
-
-    def action_for(self, key: str) -> str | None:
-        return next((found.action for _, found in self.bound_keys() if key in found.keys.split()), None)
-
-    async def perform(self, action: str) -> None:
-        """Runs an action on the innermost of the pane, the screen and the app that has it."""
-        for owner, _ in self._owners():
-            if method := getattr(owner, f"action_{action}", None):
-                if inspect.isawaitable(result := method()):
-                    await result
-                return
-
-    async def take_key(self, key: str) -> None:
-        if self.active is self.popup and self.popup.hotkey(key):
-            return
-        typed = " " if key == "space" else key
-        if isinstance(self.active, Prompt) and len(typed) == 1:
-            self.active.insert(typed)
-        elif action := self.action_for(key):
-            await self.perform(action)
-        elif isinstance(self.active, Prompt):
-            self.active.edit(key)
-
-    def on_paste(self, event: events.Paste) -> None:
-        if isinstance(self.active, Prompt):
-            self.active.insert(event.text)
 
     def cycle(self) -> Sequence[Canvas]:
         """What Tab goes through."""

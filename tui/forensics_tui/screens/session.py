@@ -15,12 +15,7 @@ class SessionScreen(SessionState):
     SCOPES: ClassVar[tuple[str, ...]] = ("session",)
 
     def footer_label(self, key: Key) -> str:
-        if not self.timeline.view and key.action not in (
-            "help",
-            "close",
-            "cancel",
-            "dismiss",
-        ):
+        if not self.timeline.view and key.action not in ("help", "close", "cancel"):
             return ""
         if key.action == "next" and self.timeline.matches:
             return "next match"
@@ -134,20 +129,20 @@ class SessionScreen(SessionState):
     def action_side_by_side(self) -> None:
         self.panels.toggle_diffs()
 
-    def _on_step(self, name: str) -> None:
+    def _with_step(self, name: str) -> None:
         """Runs a function of `session_steps` on the selected step."""
         if self.timeline.view and self.timeline.selected:
             self.stop_following()
             module = importlib.import_module("forensics_tui.screens.session_steps")
             getattr(module, name)(self, self.timeline.view, self.timeline.selected)
 
-    action_note = partialmethod(_on_step, "note")
-    action_bookmark = partialmethod(_on_step, "bookmark")
-    action_rate_good = partialmethod(_on_step, "rate_good")
-    action_rate_bad = partialmethod(_on_step, "rate_bad")
-    action_draft_rule = partialmethod(_on_step, "draft_rule")
-    action_triage = partialmethod(_on_step, "triage")
-    action_go_to_step = partialmethod(_on_step, "go_to_step")
+    action_note = partialmethod(_with_step, "note")
+    action_bookmark = partialmethod(_with_step, "bookmark")
+    action_rate_good = partialmethod(_with_step, "rate_good")
+    action_rate_bad = partialmethod(_with_step, "rate_bad")
+    action_draft_rule = partialmethod(_with_step, "draft_rule")
+    action_triage = partialmethod(_with_step, "triage")
+    action_go_to_step = partialmethod(_with_step, "go_to_step")
 
     def _find(self, *, filtering: bool) -> None:
         if self.timeline.view:

@@ -76,7 +76,8 @@ class SessionState(PanedScreen):
         self.panels.resize(wide)
         if self.pane is self.panels.side and not wide:
             self.pane = self.panels.tabbed
-            self.active = self.pane if self.active is self.panels.side else self.active
+            if self.active is self.panels.side:
+                self.activate(self.pane)
         self.rearrange()
 
     def activate(self, widget: Canvas) -> None:
@@ -223,7 +224,7 @@ class SessionState(PanedScreen):
         newest, now = max(self.sessions.rows, key=lambda row: row.last_seq), time.monotonic()
         view = self.timeline.view
         busy = view and not view.over and now < self._grew_at + _DWELL_SECONDS
-        free = self.is_current and self.active in self.panes and now > self._roamed_at + _DWELL_SECONDS
+        free = self.is_active and self.active in self.panes and now > self._roamed_at + _DWELL_SECONDS
         if (
             free
             and not busy

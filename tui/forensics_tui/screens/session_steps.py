@@ -10,11 +10,10 @@ from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 from agent_forensics.store.labels import score_entry
 from agent_forensics.triage import notes
-from forensics_tui.drawing.page import text
 from forensics_tui.reading.jobs import Job
 from forensics_tui.screens import actions
 from forensics_tui.views import SessionView
-from forensics_tui.widgets.popup import Choice
+from forensics_tui.widgets.choice import Choice
 from forensics_tui.widgets.prompt import Question
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ def note(screen: "SessionState", view: SessionView, operation: Operation) -> Non
             )
 
     hint = "Kept with the evidence, and shown in reports. An empty note removes it."
-    screen.ask(Question(f"Note on step {step}", submit, mark.note if mark else "", hint))
+    screen.ask(Question(f"Note on step {step}", submit, mark.note if mark else "", hint, multiline=True))
 
 
 def bookmark(screen: "SessionState", view: SessionView, operation: Operation) -> None:
@@ -103,9 +102,7 @@ def draft_rule(screen: "SessionState", view: SessionView, operation: Operation) 
             ),
             Choice("y", "Copy it", "", partial(app.copy, rule)),
         ]
-        lines = [text((line, "")) for line in [*rule.splitlines(), " "]]
-        screen.popup.menu(f"A rule for steps like {operation.step}", choices, len(lines), above=lines)
-        screen.activate(screen.popup)
+        screen.choose(f"A rule for steps like {operation.step}", choices, above=rule.rstrip() + "\n")
 
     app.lane("rule").start("Drafting a rule", work, offer)
 

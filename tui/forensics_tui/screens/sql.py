@@ -56,6 +56,7 @@ class SqlScreen(PanedScreen):
                 _HINT,
                 offers=_offers,
                 history=self._history,
+                multiline=True,
             )
         )
         if not self._table:

@@ -17,8 +17,8 @@ from forensics_tui.drawing.lines import Line, fit, joined
 from forensics_tui.drawing.page import Block, Cell, Column, Page, Place, table
 from forensics_tui.reading.jobs import Job
 from forensics_tui.screens.paned import PanedScreen
+from forensics_tui.widgets.choice import Choice
 from forensics_tui.widgets.page_pane import PagePane
-from forensics_tui.widgets.popup import Choice
 from forensics_tui.widgets.tiles import Plan
 
 _PERIODS = [

@@ -1,15 +1,12 @@
-"""The top line, about the file, and the bottom one, with the keys or a message."""
+"""The top line, about the file, and the one that covers the footer with a message or a job's progress."""
 
 import time
-
-from textual import events
 
 from agent_forensics.errors import MissingFileError
 from agent_forensics.model.text import plural
 from agent_forensics.store.verify import Verification
 from forensics_tui.drawing import signs
 from forensics_tui.drawing.lines import Line, Span, cut, fit, joined, spread, styled, width_of, wrap
-from forensics_tui.keys import Key, shown
 from forensics_tui.widgets.canvas import Canvas
 
 
@@ -90,20 +87,18 @@ class TopBar(Canvas):
         )
 
 
-class BottomBar(Canvas):
-    """A message takes the place of the keys until the next key is pressed."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._buttons: list[tuple[range, str]] = []
+class StatusBar(Canvas):
+    """A message stays until the next key is pressed."""
 
     def height_at(self, columns: int) -> int:
-        return len(self._message(columns)) or 1
+        """Zero when there is nothing to say."""
+        return len(self._lines(columns))
 
     def draw(self) -> list[Line]:
-        self._buttons = []
-        lines = self._message(self.columns) or [self._progress() or self._keys()]
-        return [styled(fit(line, self.columns), "bar") for line in lines]
+        return [styled(fit(line, self.columns), "bar") for line in self._lines(self.columns)]
+
+    def _lines(self, columns: int) -> list[Line]:
+        return self._message(columns) or self._progress()
 
     def _message(self, columns: int) -> list[Line]:
         message = self.investigator.message
@@ -112,37 +107,13 @@ class BottomBar(Canvas):
         sign = {"bad": " ✗ ", "good": " ✓ ", "warn": " ▲ "}.get(message[1], " ")
         return wrap([message], columns - 1, ((sign, message[1]),))[:4]
 
-    def _progress(self) -> Line:
+    def _progress(self) -> list[Line]:
         job = self.investigator.running_job
         if not job or not job.slow:
-            return ()
+            return []
         meter: Line = ((f"{time.monotonic() - job.started:.0f} s", "muted"),)
         if job.share is not None:
             done = signs.bar(job.share, 20)
             meter = ((done, "accent"), ("─" * (20 - len(done)), "border"), (f" {job.share:.0%}", ""))
         stop = self.investigator.keymap.first("back")
-        return (f" {job.label}… ", "bold"), *meter, (f"   {stop}", "key"), (" stop", "muted")
-
-    def _keys(self) -> Line:
-        keys = self.host.footer_keys()
-        last = [key for key in keys if key.action in ("back", "help", "close")]
-        keys = [key for key in keys if key not in last]
-        while keys and sum(width_of(_button(key)) for key in keys + last) > self.columns:
-            keys.pop()
-        gap = self.columns - sum(width_of(_button(key)) for key in keys + last)
-        line: list[Span] = []
-        for key in keys + last:
-            line += [(" " * gap, "")] if last and key is last[0] else []
-            start = width_of(line)
-            line += _button(key)
-            self._buttons.append((range(start, width_of(line)), key.keys.split()[0]))
-        return tuple(line)
-
-    async def on_click(self, event: events.Click) -> None:
-        for cells, key in self._buttons:
-            if event.x in cells:
-                self.app.post_message(events.Key(key, key if len(key) == 1 else None))
-
-
-def _button(key: Key) -> Line:
-    return (f" {shown(key.keys.split()[0])} ", "key"), (f"{key.footer} ", "muted")
+        return [((f" {job.label}… ", "bold"), *meter, (f"   {stop}", "key"), (" stop", "muted"))]

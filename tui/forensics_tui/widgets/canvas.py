@@ -2,12 +2,13 @@
 
 from typing import ClassVar, Protocol, cast
 
+from textual import events
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+from forensics_tui.bindings import Scoped
 from forensics_tui.drawing.lines import Line
-from forensics_tui.keys import Key
 from forensics_tui.services import Services
 
 
@@ -16,26 +17,18 @@ class Host(Protocol):
 
     @property
     def active(self) -> "Canvas": ...
-    @property
-    def popup(self) -> "Canvas": ...
-    @property
-    def picker(self) -> "Canvas": ...
-    @property
-    def bottom_bar(self) -> "Canvas": ...
     def rearrange(self) -> None: ...
-    def footer_keys(self) -> list[Key]: ...
     def clicked(self, widget: "Canvas") -> bool: ...
-    def close_overlay(self) -> None: ...
     def prompt_cancelled(self) -> None: ...
     def prompt_left(self) -> None: ...
     def action_previous_pane(self) -> None: ...
 
 
-class Canvas(Widget):
+class Canvas(Scoped, Widget, inherit_bindings=False):
     """Subclasses give `draw`, and call `redraw` whenever their state may have changed."""
 
     ALLOW_SELECT: ClassVar[bool] = False
-    SCOPES: ClassVar[tuple[str, ...]] = ()  # its parts of the key table
+    FOCUS_ON_CLICK: ClassVar[bool] = False  # its screen decides that
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -54,6 +47,14 @@ class Canvas(Widget):
     def active(self) -> bool:
         """Whether the keys go here."""
         return self.host.active is self
+
+    @property
+    def focus_target(self) -> Widget:
+        """What has Textual's focus while this is active."""
+        return self
+
+    def on_hide(self, event: events.Hide) -> None:
+        event.prevent_default()  # Textual would move the focus, though a pane may be active with no room
 
     def draw(self) -> list[Line]:
         """`height` lines, each of exactly `columns` cells."""
@@ -80,9 +81,7 @@ class Canvas(Widget):
             self.refresh(*(Region(0, y, self.columns, 1) for y in changed))
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        app, host = self.investigator, self.host
-        behind = host.popup.active and not self.active and self is not host.bottom_bar
-        strip, lines = (app.faded if behind else app.palette).strip, self.lines
+        strip, lines = self.investigator.palette.strip, self.lines
         blank: Line = ((" " * self.columns, ""),)
         strips = [strip(lines[y] if y < len(lines) else blank, self.columns) for y in crop.line_range]
         return (

@@ -13,7 +13,7 @@ _KEPT_ITEMS = 400
 _WHEEL_LINES = 3
 
 
-class Pane(Canvas):
+class Pane(Canvas, can_focus=True):
     """Subclasses give `count` and `item`. An item may be several lines, and taller than the pane."""
 
     SCOPES: ClassVar[tuple[str, ...]] = ("pane",)

@@ -45,5 +45,4 @@ class Tiles(Widget):
     def rearrange(self, size: Size) -> None:
         """The children have their new sizes at once, for the next key, and their places by the next paint."""
         self._planned.arrange(self, list(self.children), size)
-        self._clear_arrangement_cache()
-        self.refresh(layout=True)
+        self.children[0].refresh(layout=True)  # only a child's request drops the arrangement that is cached
