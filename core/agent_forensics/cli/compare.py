@@ -1,5 +1,6 @@
 """`forensics compare`."""
 
+import gc
 import shutil
 import textwrap
 from typing import TYPE_CHECKING
@@ -34,7 +35,11 @@ def command(casefile: "Casefile", queries: tuple[str, ...], as_json: bool) -> No
     refresh(casefile)
     given = [query.strip() for query in queries]
     a, b = (given[0], given[1] if given[1:] else None) if given else usual_queries(casefile)
-    found = compare_groups(casefile, a, b)
+    gc.disable()  # it makes many objects and no cycles, and looking for cycles would take a third of the time
+    try:
+        found = compare_groups(casefile, a, b)
+    finally:
+        gc.enable()
     if as_json:
         print_json(found.as_dict())
     else:

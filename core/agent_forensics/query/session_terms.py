@@ -1,6 +1,6 @@
 """Query terms about a whole session: its tags, scores, outcome and verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -25,20 +25,35 @@ from agent_forensics.store.labels import Labels, tag_text
 
 def holds(node: Node, labels: Labels, verdict: Verdict) -> bool:
     """Whether a session meets a node that has no terms about steps."""
+    return tester(node)(labels, verdict)
+
+
+def tester(node: Node) -> Callable[[Labels, Verdict], bool]:
+    """`holds` for one node, to ask of many sessions."""
     match node:
         case HasTag(key, needles, exact):
-            texts = [tag_text(value).casefold() for value in _values(labels.tags, key)]
-            return any(needle == text if exact else needle in text for text in texts for needle in needles)
+
+            def has_tag(labels: Labels, _verdict: Verdict) -> bool:
+                for value in _values(labels.tags, key):
+                    text = tag_text(value).casefold()
+                    if text in needles if exact else any(needle in text for needle in needles):
+                        return True
+                return False
+
+            return has_tag
         case HasScore(key, operator, bound):
-            return any(OPERATORS[operator](value, bound) for value in _values(labels.scores, key))
+            meets = OPERATORS[operator]
+            return lambda labels, _: any(meets(value, bound) for value in _values(labels.scores, key))
         case HasOutcome(outcome):
-            return (labels.outcome or "none") == outcome
-        case HasVerdict():
-            return verdict == node.verdict
+            return lambda labels, _: (labels.outcome or "none") == outcome
+        case HasVerdict(wanted):
+            return lambda _, verdict: verdict == wanted
         case Not(inner):
-            return not holds(inner, labels, verdict)
+            test = tester(inner)
+            return lambda labels, verdict: not test(labels, verdict)
         case And(nodes) | Or(nodes):
-            return (all if isinstance(node, And) else any)(holds(each, labels, verdict) for each in nodes)
+            tests, combine = list(map(tester, nodes)), all if isinstance(node, And) else any
+            return lambda labels, verdict: combine(test(labels, verdict) for test in tests)
     raise TypeError(f"{node} is about steps")
 
 
@@ -52,7 +67,8 @@ def resolved(query: Query, labels: Mapping[str, Labels], verdicts: Mapping[str, 
 
     def resolve(node: Node) -> Node:
         if isinstance(node, SessionTerm):
-            return InSessions(tuple(key for key in verdicts if holds(node, labels[key], verdicts[key])))
+            test = tester(node)
+            return InSessions(tuple(key for key in verdicts if test(labels[key], verdicts[key])))
         if isinstance(node, Not):
             return Not(resolve(node.node))
         return replace(node, nodes=tuple(map(resolve, node.nodes))) if isinstance(node, And | Or) else node

@@ -10,7 +10,9 @@ from typing import Any, Literal
 import msgspec
 
 from agent_forensics.model.events import Event
+from agent_forensics.model.records import decode_body
 from agent_forensics.store import ledger
+from agent_forensics.store.contents import inflate
 from agent_forensics.store.reader import Reader
 
 Score = bool | int | float
@@ -33,13 +35,26 @@ class Labels:
     @property
     def outcome(self) -> Outcome | None:
         """Only true-or-false scores count, since nothing says which numbers are good."""
-        answers = [value for value in self.scores.values() if isinstance(value, bool)]
-        return ("good" if all(answers) else "bad") if answers else None
+        outcome: Outcome | None = None
+        for value in self.scores.values():
+            if value is False:
+                return "bad"
+            if value is True:
+                outcome = "good"
+        return outcome
 
     def summary(self) -> str:
         """All of them in one line, scores first."""
         named = (*self.scores.items(), *self.tags.items())
         return " · ".join(f"{name}={tag_text(value)[:80]}" for name, value in named[:40])
+
+
+class LabelEntry(msgspec.Struct, gc=False):
+    """The fields of a ledger entry that say what it sets."""
+
+    session_id: str
+    event_type: str
+    input_data: Any
 
 
 def score_value(value: Any) -> Score | None:
@@ -72,24 +87,27 @@ def tags_entry(session_id: str, tags: Mapping[str, Any]) -> Event:
     return ledger.entry(ledger.TAGS, ledger.TAGS, session_id, {"tags": dict(tags)})
 
 
-def stored_labels(reader: Reader, session_ids: Collection[str] | None) -> list[Event]:
-    """The entries of some sessions, or of all."""
-    where, kinds = "ledger = 1 AND event_type IN (?, ?)", (ledger.SCORE, ledger.TAGS)
-    if session_ids is None:
-        return reader.select(where, kinds)
-    rows = f"""SELECT seq FROM json_each(?) AS wanted CROSS JOIN events INDEXED BY events_by_session
-               WHERE session_id = wanted.value AND {where}"""
-    return reader.select(f"seq IN ({rows})", (msgspec.json.encode(list(session_ids)).decode(), *kinds))
+def stored_labels(reader: Reader, session_ids: Collection[str] | None) -> list[LabelEntry]:
+    """The entries of some sessions, or of all. Whole events would take four times as long to make."""
+    rows, parameters = "events WHERE", []
+    if session_ids is not None:
+        rows = "json_each(?) CROSS JOIN events INDEXED BY events_by_session WHERE session_id = value AND"
+        parameters = [msgspec.json.encode(list(session_ids)).decode()]
+    sql = f"""SELECT session_id, event_type, body FROM {rows} ledger = 1 AND body IS NOT NULL
+              AND event_type IN (?, ?) ORDER BY seq"""
+    with reader.snapshot() as connection:
+        found = connection.execute(sql, (*parameters, ledger.SCORE, ledger.TAGS))
+        return [LabelEntry(key, kind, decode_body(inflate(body)).input) for key, kind, body in found]
 
 
-def labels_in(entries: Iterable[Event]) -> defaultdict[str, Labels]:
+def labels_in(entries: Iterable[Event | LabelEntry]) -> defaultdict[str, Labels]:
     """Labels by session, from ledger entries in order. An erased entry says nothing."""
     found: defaultdict[str, Labels] = defaultdict(Labels)
     for entry in entries:
         data = entry.input_data if isinstance(entry.input_data, dict) else {}
         if entry.event_type == ledger.TAGS and isinstance(data.get("tags"), dict):
             found[entry.session_id].tags.update(data["tags"])
-        elif entry.event_type == ledger.SCORE and isinstance(data.get("result"), Score):
+        elif entry.event_type == ledger.SCORE and isinstance(data.get("result"), (int, float)):
             labels, name = found[entry.session_id], str(data.get("score"))
             labels.scores[name], labels.comments[name] = data["result"], str(data.get("comment", ""))
     return found

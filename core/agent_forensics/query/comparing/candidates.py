@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 from math import exp, log
 
 from agent_forensics.analysis.traits.trait import Trait, key_of
@@ -11,7 +12,7 @@ from agent_forensics.query.comparing.chance import FALSE_ALARMS, Counts, correct
 from agent_forensics.query.comparing.ranges import Range, best_range, is_serial
 from agent_forensics.query.comparing.sample import Layer, Numbers, Sample
 from agent_forensics.query.comparing.selection import Selection
-from agent_forensics.query.comparing.sets import bits_of
+from agent_forensics.query.comparing.sets import bits_of, bits_where
 
 _FEWEST = 3  # sessions that have a trait
 _WORTH_TESTING = 6  # a chi-square below this is far from passing
@@ -46,8 +47,8 @@ class Screening:
         _, a_of, _, b_of = sample.sides.counts(0)
         # The smaller group is counted, and the other is what remains of the totals.
         self._counted_a = a_of <= b_of
-        fewer = [position for position, in_a in enumerate(sample.in_a) if in_a == self._counted_a]
-        self._totals = {layer: layer.totals(range(sample.size)) for layer in self._layers}
+        fewer = [in_a == self._counted_a for in_a in sample.in_a]
+        self._totals = {layer: layer.totals(repeat(True)) for layer in self._layers}
         self._of_fewer = {layer: layer.totals(fewer) for layer in self._layers}
         self._numbers = {key: found for key, found in sample.numbers.items() if len(found) >= 2 * _FEWEST}
         totals = sum((Counter(each.values()) for each in self._totals.values()), Counter[int]())
@@ -120,7 +121,7 @@ class Screening:
             values = list(by_position.values())
             if is_serial(values):
                 continue
-            if not (found := best_range(values, sample.where([sample.in_a[at] for at in by_position]))):
+            if not (found := best_range(values, bits_where([sample.in_a[at] for at in by_position]))):
                 continue
             low, high = found[:2]
             inside = (at for at, own in by_position.items() for value in own if low <= value < high)

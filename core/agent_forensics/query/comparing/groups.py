@@ -19,7 +19,7 @@ from agent_forensics.query.comparing.sets import last_first
 from agent_forensics.query.engine import Evidence
 from agent_forensics.query.language import parse
 from agent_forensics.query.search import matching_sessions
-from agent_forensics.query.session_terms import holds, session_terms
+from agent_forensics.query.session_terms import session_terms, tester
 from agent_forensics.query.tree import Query
 from agent_forensics.store import ledger
 from agent_forensics.store.labels import Labels
@@ -140,7 +140,8 @@ def _matching(
     casefile: Evidence, query: Query, sessions: list[SessionSummary], labels: Mapping[str, Labels]
 ) -> set[str]:
     if all(session_terms(query)):
-        return {s.session_id for s in sessions if holds(query.root, labels[s.session_id], s.verdict)}
+        test = tester(query.root)
+        return {s.session_id for s in sessions if test(labels[s.session_id], s.verdict)}
     return {s.session_id for s in sessions}.intersection(matching_sessions(casefile, query))
 
 

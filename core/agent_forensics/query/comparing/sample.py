@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 from agent_forensics.analysis.traits.trait import SessionTraits, key_of
 from agent_forensics.analysis.traits.values import values_in
 from agent_forensics.model.summary import SessionSummary
-from agent_forensics.query.comparing.sets import Sides, bits_of
+from agent_forensics.query.comparing.sets import Sides, bits_of, bits_where
 from agent_forensics.query.engine import FindingSessions, StoredTraits
 from agent_forensics.store.labels import Labels
 
@@ -24,20 +24,24 @@ class Layer:
     def __init__(self, steps: Sequence[dict[str, int]]) -> None:
         self.steps = steps
 
-    def totals(self, positions: Iterable[int]) -> Counter[str]:
-        """How many of these sessions have each trait."""
-        sharing = self._sharing(positions)
-        totals = Counter(chain.from_iterable(self.steps[each[0]] for each in sharing))
-        for each in sharing:
-            for key in self.steps[each[0]] if len(each) > 1 else ():
-                totals[key] += len(each) - 1
+    def totals(self, marks: Iterable[bool]) -> Counter[str]:
+        """How many of the marked sessions have each trait."""
+        chosen = list(compress(self.steps, marks))
+        distinct = dict(zip(map(id, chosen), chosen, strict=True))
+        totals = Counter(chain.from_iterable(distinct.values()))
+        for shared, sessions in Counter(map(id, chosen)).items() if len(distinct) < len(chosen) else ():
+            for key in distinct[shared] if sessions > 1 else ():
+                totals[key] += sessions - 1
         return totals
 
     def sessions_with(self, keys: Collection[str]) -> dict[str, int]:
         """The set of sessions that have each of these traits."""
         if not keys:
             return {}
-        sharing = self._sharing(range(len(self.steps)))
+        by_id: defaultdict[int, list[int]] = defaultdict(list)
+        for position, steps in enumerate(self.steps):
+            by_id[id(steps)].append(position)
+        sharing = list(by_id.values())
         holders: dict[str, list[int]] = {key: [] for key in keys}
         wanted = set(keys).intersection
         for number, each in enumerate(sharing):
@@ -49,13 +53,6 @@ class Layer:
             return bits_of(chain.from_iterable(map(sharing.__getitem__, numbers)), len(self.steps))
 
         return {key: bits(tuple(numbers)) for key, numbers in holders.items()}
-
-    def _sharing(self, positions: Iterable[int]) -> list[list[int]]:
-        found: defaultdict[int, list[int]] = defaultdict(list)
-        steps = self.steps
-        for position in positions:
-            found[id(steps[position])].append(position)
-        return list(found.values())
 
 
 class Sample:
@@ -74,23 +71,19 @@ class Sample:
         ids = [session.session_id for session in sessions]
         self.in_a = [key in in_a for key in ids]
         self.everyone = (1 << self.size) - 1
-        a = self.where(self.in_a)
+        a = bits_where(self.in_a)
         self.sides = Sides(a, self.everyone ^ a)
         own, shapes, fillings = zip(*(stored.get(key, _NOTHING) for key in ids), strict=True)
         tags = _tags_of([labels[key].tags for key in ids])
         self.steps = Layer([traits.steps for traits in own])
         self.labels = [Layer([traits.steps for traits in tags]), _findings_of(ids, findings)]
         self.wording = [Layer(shapes), Layer(fillings)]
-        self.with_prompts = self.where([not traits.lacks_prompts for traits in own])
-        self.with_content = self.where([not traits.lacks_content for traits in own])
+        self.with_prompts = bits_where([not traits.lacks_prompts for traits in own])
+        self.with_content = bits_where([not traits.lacks_content for traits in own])
         self.numbers: defaultdict[str, dict[int, Numbers]] = defaultdict(dict)
         for position, traits in chain(enumerate(own), enumerate(tags)):
             for key, numbers in traits.numbers.items():
                 self.numbers[key][position] = numbers
-
-    def where(self, marks: Sequence[bool]) -> int:
-        """The set of the positions that are marked."""
-        return bits_of((position for position, mark in enumerate(marks) if mark), len(marks))
 
 
 def _tags_of(tags: list[dict[str, Any]]) -> list[SessionTraits]:

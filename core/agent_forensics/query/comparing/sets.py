@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from agent_forensics.query.comparing.chance import Counts
 
+_DIGITS = bytes.maketrans(b"\0\1", b"01")
+
 
 def bits_of(positions: Iterable[int], size: int) -> int:
     """The set of the sessions at these positions, among so many."""
@@ -12,6 +14,11 @@ def bits_of(positions: Iterable[int], size: int) -> int:
     for position in positions:
         digits[position] = 49  # "1"
     return int(digits[::-1], 2)
+
+
+def bits_where(marks: Iterable[bool]) -> int:
+    """The set of the positions that are marked."""
+    return int(bytes(marks).translate(_DIGITS)[::-1] or b"0", 2)
 
 
 def last_first(bits: int) -> Iterator[int]:
