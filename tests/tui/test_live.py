@@ -1,6 +1,7 @@
 """A file that is being written, is yet to be, or is replaced."""
 
 import sqlite3
+import time
 from contextlib import closing
 
 from agent_forensics import Forensics
@@ -143,3 +144,15 @@ async def test_a_trace_that_is_being_watched_is_followed_into_the_session_that_i
         receive(db, export(root))
         await user.until(lambda: "chat-7" in user.pane("timeline") and "0000" not in user.pane("sessions"))
         assert "issue_refund" in user.pane("timeline")
+
+
+async def test_the_app_stops_ticking_once_nothing_changes(db, f, monkeypatch):
+    monkeypatch.setattr("forensics_tui.reading.overview._PULSE_SECONDS", 0.2)
+    f.tool_call("first", {}, "ok")
+    async with investigating(db) as user:
+        ticks, tick = [], user.app.tick
+        monkeypatch.setattr(user.app, "tick", lambda: (ticks.append(time.monotonic()), tick()))
+        f.tool_call("second", {}, "ok")
+        await user.until("second")
+        await user.until(lambda: ticks and time.monotonic() > ticks[-1] + 1.5)
+        assert "○ quiet" in user.lines[0] and "chain ✓ " in user.lines[0] and "to event" not in user.lines[0]

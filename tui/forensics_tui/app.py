@@ -76,7 +76,8 @@ class Investigator(Services, inherit_bindings=False):
         blank_if_unreadable()  # the follower notices a file that has gone, and says so
         self.follower.start()
         self._config_watch.start()
-        self.set_interval(1, self.tick)
+        self.set_interval(60, self.tick)  # ages are shown to the minute
+        self._each_second = self.set_interval(1, self._second_tick, pause=True)
         self._fast = self.set_interval(0.1, self._fast_tick, pause=True)
         # Nothing is painted until this returns, so a quick file appears whole, with no empty frames first.
         await _while(lambda: self.main.loading_for_keys, _FIRST_PAINT_SECONDS)
@@ -124,6 +125,7 @@ class Investigator(Services, inherit_bindings=False):
         def unless_quitting() -> None:
             if self.is_running:
                 call()
+                self.tick_for_now()
 
         self.main.post_message(events.Callback(callback=unless_quitting))
 
@@ -134,6 +136,16 @@ class Investigator(Services, inherit_bindings=False):
             self.message = None
         self.overview.tick()
         self.front.tick()
+
+    def tick_for_now(self) -> None:
+        """Ticks each second, until nothing is left that changes with time."""
+        self._each_second.resume()
+
+    def _second_tick(self) -> None:
+        mirror = self.source.mirror
+        if not (self.message or self.overview.changing or (mirror and mirror.status().loading)):
+            self._each_second.pause()
+        self.tick()
 
     def animate_for_now(self) -> None:
         """Redraws often for as long as a call or a job is running."""

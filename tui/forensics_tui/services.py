@@ -64,6 +64,9 @@ class Services(Scoped, App[None], inherit_bindings=False):
     def tick(self) -> None:
         raise NotImplementedError
 
+    def tick_for_now(self) -> None:
+        raise NotImplementedError
+
     def animate_for_now(self) -> None:
         raise NotImplementedError
 
@@ -145,6 +148,7 @@ class Services(Scoped, App[None], inherit_bindings=False):
 
     def say(self, text: str, style: str = "") -> None:
         self.message, self._message_until = (text, style), time.monotonic() + _MESSAGE_SECONDS
+        self.tick_for_now()
         self.front.rearrange()
 
     def complain(self, error: ForensicsError) -> None:

@@ -50,6 +50,19 @@ class Overview:
     def settled(self) -> bool:
         return self.listing is None or self._counted == self._state()
 
+    @property
+    def changing(self) -> bool:
+        """Whether a later `tick` may have something to start, or a new rate to show."""
+        return bool(self.rate or not self.settled or self._unverified)
+
+    @property
+    def _unverified(self) -> bool:
+        """Whether the chain has grown, by little enough to be checked unasked."""
+        if not (self.head and self._source.file) or self._checked == self.head:
+            return False
+        known = self.verification if isinstance(self.verification, Verification) else None
+        return self.head.seq - (known.events if known else 0) <= _VERIFIED_UNASKED and (not known or known.ok)
+
     def take_file(self, head: Head | None, fresh: bool, trouble: ForensicsError | None) -> None:
         if fresh:
             self.listing = self.incidents = self.verification = self._checked = self._counted = None
@@ -72,12 +85,9 @@ class Overview:
         rested = now >= self._count_after or (self.listing.progress.complete and not self.incidents_complete)
         if not self.settled and rested and not self._lane("incidents").job:
             self.count_incidents()
-        known = self.verification if isinstance(self.verification, Verification) else None
-        unchecked = self.head.seq - (known.events if known else 0)
-        due = self._checked != self.head and now >= self._check_after and not self._lane("verify").job
-        if due and self._source.file and unchecked <= _VERIFIED_UNASKED and (known.ok if known else True):
+        if self._unverified and now >= self._check_after and not self._lane("verify").job:
             self._check_after = now + _VERIFY_EVERY
-            self.verify("", since=known)
+            self.verify("", since=self.verification if isinstance(self.verification, Verification) else None)
 
     def count_incidents(self) -> None:
         """Reads the incidents again, now."""
