@@ -4,6 +4,7 @@ A report is only a hint. Whoever is woken looks for itself, and also looks now a
 """
 
 import atexit
+import itertools
 import math
 import os
 import threading
@@ -16,11 +17,10 @@ from agent_forensics import forks
 
 QUICK_POLL = 0.004
 BLIND_POLL = 0.05  # where changes are not being reported
-SLOW_POLL = 1.0
+SLOW_POLL = 2.0
 _FLOWING_SECONDS = 5  # after the last change; the quick poll slows down fivefold over this time
-_LOOKING_SHARE = 0.01  # of a core, or a tenth of that when asleep
 
-_STEP_MS = 30  # watchfiles wakes this often to check its list, and reports on the second check
+_STEP_SECONDS = 0.06  # between watchfiles' checks of the changes that it has collected
 _START_SECONDS = 1.0  # a first screen, or a short command, is over before watchfiles is imported
 _BUSY_SECONDS = 3  # of reports with no gap. Each write costs a watcher time, so a poll is then cheaper
 _REST_SECONDS = 15
@@ -47,11 +47,11 @@ class Wakeups:
     def watch(self, files: Iterable[Path], folders: Iterable[Path] = ()) -> None:
         """Sets what to wake for: these files, which need not exist, and anything right in these folders."""
         real = os.path.realpath
-        self.files = frozenset(
-            name for file in files for name in (real(file), str(Path(real(file.parent), file.name)))
-        )
-        self.folders = frozenset(map(real, folders))
-        _watcher.update(self)
+        names = (name for file in files for name in (real(file), str(Path(real(file.parent), file.name))))
+        wanted = frozenset(names), frozenset(map(real, folders))
+        if wanted != (self.files, self.folders):
+            self.files, self.folders = wanted
+            _watcher.update(self)
 
     def close(self) -> None:
         self.watch(())
@@ -68,9 +68,9 @@ class Wakeups:
             self._reported_at = self._woken_at
         self._on_wake()
 
-    def pause(self, cost: float = 0) -> float:
-        """Seconds until the next look, if nothing wakes the follower. `cost` is the seconds of one look."""
-        now, least = time.monotonic(), max(QUICK_POLL, cost / _LOOKING_SHARE)
+    def pause(self, least: float = QUICK_POLL) -> float:
+        """Seconds until the next look, unless woken. Where looking is costly, `least` spaces it out."""
+        now = time.monotonic()
         # A change came with no report, as one to SQLite's log does on macOS, or any from another host.
         unreported = self._report_due_at > self._reported_at + 1
         if (quiet := now - self._changed_at) < _FLOWING_SECONDS:
@@ -83,9 +83,9 @@ class Wakeups:
         # A write is reported before its commit can be seen, so a report is followed by ever rarer looks.
         return max(least, min(pause, (now - self._woken_at) / 2))
 
-    def sleep(self, cost: float = 0) -> None:
+    def sleep(self, least: float = QUICK_POLL) -> None:
         """Returns when it is time to look."""
-        self._woken.wait(self.pause(cost))
+        self._woken.wait(self.pause(least))
         self._woken.clear()
 
 
@@ -97,6 +97,22 @@ def database_files(path: Path) -> list[Path]:
 def announce(file: Path) -> None:
     """Wakes this process's followers of a file that it has just written, sooner than a report would."""
     _watcher.report(os.path.realpath(file))
+
+
+class _Steps:
+    """A stop event that also paces watchfiles, which asks it before each check.
+
+    watchfiles sleeps a step before every check, and reports a change only at the second that finds it.
+    Sleeping before every other check gives the same worst delay with half as many wake-ups.
+    """
+
+    def __init__(self, stop: threading.Event) -> None:
+        self._stop, self._pauses = stop, itertools.cycle((_STEP_SECONDS, 0))
+
+    def is_set(self) -> bool:
+        if pause := next(self._pauses):
+            time.sleep(pause)
+        return self._stop.is_set()
 
 
 class _Watcher:
@@ -183,15 +199,15 @@ class _Watcher:
         self._set_working(True)
         # Its own polling, which it would choose under WSL, lists the whole folder each time.
         for _ in watch(
-            *folders, watch_filter=self._take, recursive=False, step=_STEP_MS, debounce=0, rust_timeout=0,
-            stop_event=self._replan, force_polling=False,
+            *folders, watch_filter=self._take, recursive=False, step=0, debounce=0, rust_timeout=0,
+            stop_event=_Steps(self._replan), force_polling=False,
         ):  # fmt: skip
             pass
 
     def _take(self, _change: object, path: str) -> bool:
         """Lets no change through, for watchfiles would log it, perhaps to a file in the same folder."""
         now = time.monotonic()
-        if now - self._last_report > 4 * _STEP_MS / 1000:
+        if now - self._last_report > 2 * _STEP_SECONDS:
             self._busy_since = now
         self._last_report = now
         if path in self._ancestors or now - self._busy_since > _BUSY_SECONDS:

@@ -1,7 +1,7 @@
 """The files that named paths stand for."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,13 +31,14 @@ def is_opencode_storage(folder: Path) -> bool:
     return (folder / "part").is_dir() and any(folder.glob("message/*/msg*.json"))
 
 
-def inputs_in(paths: Iterable[Path]) -> Iterator[Input]:
+def inputs_in(paths: Iterable[Path], entered: Callable[[str], object] = lambda _: None) -> Iterator[Input]:
     """Files as they are named, and those in each folder by name. Links to folders are not followed."""
     for path in paths:
         if not path.is_dir():
             yield Input(path, named=True)
             continue
         for folder, subfolders, names in os.walk(path):
+            entered(folder)
             subfolders[:] = sorted(
                 name for name in subfolders if name not in (".git", ".venv", "node_modules")
             )

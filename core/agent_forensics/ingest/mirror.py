@@ -18,9 +18,10 @@ from agent_forensics.ingest.importer import Importer, refusal
 from agent_forensics.ingest.subagents import SubagentFiles
 from agent_forensics.store.event_store import EventStore
 from agent_forensics.store.kept_notes import KeptNotes
+from agent_forensics.wakeups import Wakeups, announce, database_files
 
-_POLL_SECONDS = 0.02
-_IDLE_SHARE = 0.01  # of a core; with many files, they are looked at less often
+_LEAST_PAUSE = 0.01
+_LOOKING_SHARE = 0.01  # of a core; with many files, they are looked at less often
 _QUIET_SECONDS = 15.0  # after so long, a reply that was being written is taken to be whole
 
 _Stamp = tuple[tuple[int, int, int], ...]
@@ -59,6 +60,8 @@ class Mirror:
         self._fault: str | None = None
         self._loaded, self._stop = threading.Event(), threading.Event()
         self._thread: threading.Thread | None = None
+        self._wakeups = Wakeups()
+        self._watched: tuple[list[Path], list[str]] = [], []
 
     def __enter__(self) -> Self:
         self.start()
@@ -75,6 +78,7 @@ class Mirror:
 
     def close(self) -> None:
         self._stop.set()
+        self._wakeups.wake()
         if self._thread:
             self._thread.join(5)
         self._folder.cleanup()
@@ -97,22 +101,38 @@ class Mirror:
 
     def _run(self, store: EventStore) -> None:
         try:
-            with store, suppress(_StoppedError):
-                batch, pause = Batch(store), 0.0
-                while not self._stop.wait(pause):
+            with store, self._wakeups, suppress(_StoppedError):
+                batch, seen = Batch(store), None
+                while not self._stop.is_set():
                     began = time.thread_time()
-                    stamps = {found: _stamp(found.path) for found in inputs_in(self._paths)}
-                    pause = max(_POLL_SECONDS, (time.thread_time() - began) / _IDLE_SHARE)
+                    stamps = self._look()
+                    cost = time.thread_time() - began
                     self._total = self._total or sum(stamp[0][1] for stamp in stamps.values() if stamp)
                     self._follow_all(batch, stamps)
                     batch.commit()
-                    if not self._loaded.is_set():
+                    if seen is None:
                         self._restore_notes(store)
-                    self._loaded.set()
+                        self._loaded.set()
+                    elif stamps != seen:
+                        self._wakeups.changed()
+                        announce(self.path)
+                    seen = stamps
+                    self._stop.wait(cost * 4)  # however often it is woken
+                    self._wakeups.sleep(max(_LEAST_PAUSE, cost / _LOOKING_SHARE))
         except ForensicsError as error:
             self._fault = str(error)
         finally:
             self._loaded.set()
+
+    def _look(self) -> dict[Input, _Stamp]:
+        """The files as they stand. It asks to be woken for them, and for the folders on the way."""
+        folders: list[str] = []
+        stamps = {found: _stamp(found.path) for found in inputs_in(self._paths, folders.append)}
+        named = [found.path for found in stamps if found.named]
+        if (named, folders) != self._watched:
+            self._watched = named, folders
+            self._wakeups.watch((file for path in named for file in database_files(path)), map(Path, folders))
+        return stamps
 
     def _restore_notes(self, store: EventStore) -> None:
         try:

@@ -1,10 +1,12 @@
 """The thread that follows the evidence, and keeps what the first screen shows up to date."""
 
+import asyncio
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec.structs import replace
@@ -26,12 +28,14 @@ from forensics_tui.views import Insight, Listing, SessionView, Wish, insight_of,
 if TYPE_CHECKING:
     from forensics_tui.reading.matches import Matches, Scan
 
-_LIVE_POLL, _IDLE_POLL, _TROUBLE_POLL = 0.004, 0.03, 0.1
-_LIVE_SECONDS = 15
+_BEHIND_SECONDS, _UNSEEN_SECONDS = 0.004, 0.03  # until the next turn, with work or messages waiting
+_FLEET_POLL, _TROUBLE_POLL = 0.25, 2
+_TAIL_START_SECONDS = 0.25  # the first screen comes before its imports
 _MOST_UNSEEN = 30
 _PAINT_SECONDS = 0.025
 _CAN_WAIT = ("index", "list", "insight")
 _RECHECK_SECONDS = 10  # a verdict can change with time alone, as a running call comes to count as hung
+_IDLE_RECHECK_SECONDS = 60  # when no session in sight is running
 
 
 class Audience(Protocol):
@@ -49,7 +53,7 @@ class Audience(Protocol):
 
 
 class Follower(threading.Thread):
-    """Polls the head, which also notices a file that appears, is replaced or is pruned."""
+    """Sleeps until something is asked of it, or the file's tail, which runs on the event loop, has news."""
 
     def __init__(self, source: Source, wish: Wish, audience: Audience, deliver: Deliver) -> None:
         super().__init__(name="follower", daemon=True)
@@ -62,7 +66,10 @@ class Follower(threading.Thread):
         self._backlog = Backlog(source)
         self._head: Head | None = None
         self._trouble = ""
-        self._changed_at = self._opened_at = -float("inf")
+        self._tail: asyncio.Task[None] | None = None
+        self._opened_at = -float("inf")
+        self._rechecked_at = self._era_began = time.monotonic()
+        self._listing: Listing | None = None
         self._edition = 0  # raised when something other than the evidence changes what is to be shown
         self._session: Session | None = None
         self._view: SessionView | None = None
@@ -96,7 +103,34 @@ class Follower(threading.Thread):
         self._errands.append(work)
         self._wake.set()
 
+    def wake(self) -> None:
+        """Has it look at the evidence and the settings now."""
+        self._wake.set()
+
+    def start(self) -> None:
+        """Call it on the event loop."""
+        if file := self._source.file:
+            self._tail = asyncio.create_task(self._follow(file), name="tail")
+        self._source.on_config = self.wake
+        super().start()
+
+    async def _follow(self, file: Path) -> None:
+        """A file that appears, is replaced or is pruned has a new head too."""
+        await asyncio.sleep(_TAIL_START_SECONDS)
+        from agent_forensics.store.tail import Tail
+
+        try:
+            async with Tail(file) as tail:
+                head = await tail.head()
+                while True:
+                    self.wake()
+                    head = await tail.change_from(head)
+        except Exception as error:
+            self._deliver(partial(reraise, error))
+
     def stop(self) -> None:
+        if self._tail:
+            self._tail.cancel()
         self._stopping = True
         self._wake.set()
         if self.is_alive():
@@ -132,20 +166,23 @@ class Follower(threading.Thread):
             for pace in self._paces.values():
                 pace.reset()
         if self._audience.message_queue_size > _MOST_UNSEEN:  # as while a pager has the terminal
-            return _IDLE_POLL
+            return _UNSEEN_SECONDS
         wish = self.wish
         try:
             self._notice(casefile)
+            self._recheck(casefile)
             busy, behind = self._serve(casefile, wish)
         except ForensicsError as error:
             if str(error) != self._trouble:
                 self._deliver(partial(self._audience.show_file, None, True, error))
             self._trouble, self._head, self._served = str(error), None, wish
-            return _TROUBLE_POLL if self._source.file else _TROUBLE_POLL * 20
+            return _TROUBLE_POLL
         self._served = None if behind else wish
         if busy:
             return 0.001
-        return _LIVE_POLL if behind or time.monotonic() < self._changed_at + _LIVE_SECONDS else _IDLE_POLL
+        if behind:
+            return _BEHIND_SECONDS
+        return self._rechecked_at + _RECHECK_SECONDS - time.monotonic() if self._tail else _FLEET_POLL
 
     def _notice(self, casefile: Casefile) -> None:
         head, last = casefile.head(), self._head
@@ -154,8 +191,6 @@ class Follower(threading.Thread):
         fresh = last is None or not (
             casefile.reader.continues(last) if self._source.file else head[:2] == last[:2]
         )
-        if last:
-            self._changed_at = time.monotonic()
         self._head, self._served = head, None
         if fresh:
             self._stamp = None
@@ -169,9 +204,25 @@ class Follower(threading.Thread):
             if last is None and not self.wish.session_id and listing.rows:
                 self._wake.wait(1)  # the first session comes before the rest of the index
 
+    def _recheck(self, casefile: Casefile) -> None:
+        """Begins a new era, in which all is read again, if something may have changed with no new event."""
+        now, listing = time.monotonic(), self._listing
+        if now < self._rechecked_at + _RECHECK_SECONDS:
+            return
+        self._rechecked_at = now
+        if (
+            not listing
+            or now >= self._era_began + _IDLE_RECHECK_SECONDS
+            or casefile.config.detectors  # which may read files of their own
+            or (self._session and self._session.recheck_at)
+            or any(row.activity == "running" for row in listing.rows)
+            or (self._source.file and casefile.reader.waiting() != listing.waiting)
+        ):
+            self._era_began = now
+
     def _tasks(self, wish: Wish) -> Iterator[tuple[str, object, object, Callable[[Casefile, Wish], bool]]]:
         """Each with what was asked of it and what is new for it, which the one before may have changed."""
-        era = self._edition, time.time() // _RECHECK_SECONDS
+        era = self._edition, self._era_began
         yield "session", (wish.session_id, wish.opening), (self._head, era), self._read_session
         yield (
             "panel",
@@ -276,6 +327,7 @@ class Follower(threading.Thread):
         listing = self._lister.read(wish, era)
         if self._source.file:
             listing = replace(listing, waiting=casefile.reader.waiting())
+        self._listing = listing
         self._deliver(partial(self._audience.show_file, self._head, False, None))
         self._deliver(partial(self._audience.show_listing, listing, None))
         return False
