@@ -1,6 +1,7 @@
 """A session that lets go of its events must answer as one that holds them all."""
 
 import gc
+import json
 import random
 import shutil
 import threading
@@ -12,7 +13,9 @@ from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.explain import explain
 from agent_forensics.analysis.session import paging
 from agent_forensics.casefile import Casefile
+from agent_forensics.cli import timeline
 from agent_forensics.errors import StoreError
+from agent_forensics.model.text import to_json
 from agent_forensics.query.language import parse
 from agent_forensics.query.logs import log_record
 from agent_forensics.query.matching import matching
@@ -115,3 +118,29 @@ def test_a_replaced_file_is_an_error_but_a_blank_to_a_thread_that_draws(tmp_path
         with pytest.raises(StoreError, match="was replaced"):
             session.findings()
         assert casefile.session("s").events == casefile.reader.events("s")
+
+
+def test_show_prints_a_long_session_as_it_reads_and_its_verdict_last(tmp_path, cli, monkeypatch):
+    path = record(tmp_path / "f.db")
+    whole = cli("show", "s", "--db", path).stdout.splitlines()
+    monkeypatch.setattr(timeline, "LONG", 100)
+    monkeypatch.setattr(timeline, "_PATIENCE", 3)
+    _, rows, verdict, findings = cli("show", "s", "--db", path).stdout.split("\n\n")
+    assert verdict.splitlines() == whole[: whole.index("")]
+    with Casefile(path) as casefile:
+        session = casefile.session("s")
+        assert [int(line.split()[0]) for line in findings.splitlines()[1:]] == [
+            f.step for f in session.findings()
+        ]
+        steps = [operation.step for operation in session.operations]
+    lines = rows.splitlines()[1:]
+    assert any(" began " in line for line in lines)
+    assert sorted(int(line.split()[0]) for line in lines if " began " not in line) == steps
+    assert rows.count(" running ") == "".join(whole).count(" running ") > 0
+
+
+def test_json_that_is_printed_in_pieces_is_what_it_would_be_whole(tmp_path, cli):
+    path = record(tmp_path / "f.db", turns=3)
+    printed = cli("show", "s", "--json", "--db", path).stdout
+    assert printed == to_json(json.loads(printed), 2) + "\n"
+    assert cli("show", "s", "--json", "-q", "nowhere", "--db", path).stdout == "[]\n"

@@ -60,7 +60,7 @@ def agent_totals(session: Session) -> list[AgentTotals]:
     for finding in session.findings():
         findings[finding.agent].append(finding)
     totals = []
-    for agent, events in Counter(event.agent_id for event in session.events).items():
+    for agent, events in session.events_by_agent.items():
         kinds = Counter(operation.kind for operation in work[agent])
         failed = sum(operation.kind == "tool" and operation.failed for operation in work[agent])
         used = total(map(session.usage, work[agent]))

@@ -13,7 +13,6 @@ from agent_forensics.analysis.facts.results import judge_with
 from agent_forensics.analysis.facts.title import title_of
 from agent_forensics.analysis.rules.runner import Runner
 from agent_forensics.analysis.session.timeline import Timeline
-from agent_forensics.model.events import to_epoch
 from agent_forensics.model.findings import SEVERITY_RANK, Finding
 from agent_forensics.model.reviews import MODEL_REVIEW, Review
 from agent_forensics.model.summary import SessionSummary
@@ -120,9 +119,8 @@ class Session(Timeline):
             severities.count("MEDIUM"),
             severities.count("LOW"),
             worst.description if worst else "",
-            list(self._agents),
-            to_epoch(self._earliest),
-            to_epoch(self._latest),
+            list(self.events_by_agent),
+            *self.times,
             (self.events[-1].seq or 0) if self.events else 0,
             self.title,
         )

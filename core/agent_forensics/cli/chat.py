@@ -4,7 +4,7 @@ import click
 
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.patterns import pattern_title
-from agent_forensics.cli.common import print_json, say
+from agent_forensics.cli.common import print_json_list, say
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.text import one_line, visible
 from agent_forensics.view.conversation import Said, Work, as_dict, conversation
@@ -17,7 +17,7 @@ def print_chat(session: Session, *, as_json: bool) -> None:
     """Messages are whole and indented, so that no recorded line can pass for a speaker's name."""
     rows = Rows.of(session)
     if as_json:
-        print_json([as_dict(part, rows) for part in conversation(session)])
+        print_json_list(as_dict(part, rows) for part in conversation(session))
         return
     printed = False
     for part in conversation(session):

@@ -3,7 +3,7 @@
 import functools
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -67,10 +67,11 @@ def refresh(casefile: "Casefile") -> None:
         casefile.refresh(update)
 
 
-def load_session(casefile: "Casefile", session_id: str) -> "Session":
-    """A session, with progress if it is long."""
+def load_session(casefile: "Casefile", session_id: str, *, judged: bool = True) -> "Session":
+    """A session, with progress if it is long. Unless `judged`, the rules wait until they are asked."""
+    steps = casefile.load(session_id) if judged else (step for _, step in casefile.pages(session_id))
     with progress("Reading") as update:
-        for step in casefile.load(session_id):
+        for step in steps:
             update(step.done, step.total)
     return casefile.session(session_id)
 
@@ -104,23 +105,57 @@ def print_json(value: Any, *, indent: int = 2) -> None:
     click.echo(to_json(value, indent))
 
 
+def print_json_list(values: Iterable[Any]) -> None:
+    """Prints what `print_json` would of a list, an item at a time."""
+    opening = "["
+    for value in values:
+        click.echo(opening + to_json([value], 2)[1:-2], nl=False)
+        opening = ","
+    click.echo("[]" if opening == "[" else "\n]")
+
+
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[Any]], *, right: Sequence[int] = ()) -> None:
     """Prints aligned columns of inert text. On a terminal, lines are cut to its width."""
-    import shutil
+    Table(headings, right=right).print(rows)
 
-    from rich.cells import cell_len, set_cell_size
 
-    lines = [
-        list(headings),
-        *(["-" if cell is None else one_line(str(cell), 300) for cell in row] for row in rows),
-    ]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    limit = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    texts = []
-    for line in lines:
-        padded = ((" " * (width - cell_len(cell)), cell) for cell, width in zip(line, widths, strict=True))
-        text = "  ".join(
-            pad + cell if i in right else cell + pad for i, (pad, cell) in enumerate(padded)
-        ).rstrip()
-        texts.append(set_cell_size(text, limit - 1) + "…" if limit and cell_len(text) > limit else text)
-    click.echo("\n".join([click.style(texts[0], bold=True), *texts[1:]]))
+class Table:
+    """A `print_table` in pieces. A column widens when a later piece needs it to."""
+
+    def __init__(
+        self, headings: Sequence[str], *, right: Sequence[int] = (), widths: Sequence[int] = ()
+    ) -> None:
+        self._headings: Sequence[str] | None = headings
+        self._right = right
+        self._widths = [*widths, *[0] * (len(headings) - len(widths))]
+
+    def print(self, rows: Sequence[Sequence[Any]]) -> None:
+        """The headings come with the first piece."""
+        import shutil
+
+        from rich.cells import cell_len, set_cell_size
+
+        headings, self._headings = self._headings, None
+        if not (lines := [headings, *rows] if headings else rows):
+            return
+        columns = []
+        for at, column in enumerate(zip(*lines, strict=True)):
+            texts = ["-" if cell is None else str(cell) for cell in column]
+            shown = {text: one_line(text, 300) for text in set(texts)}  # most columns have few values
+            if at in self._right or at < len(self._widths) - 1:
+                sizes = {
+                    text: len(cell) if cell.isascii() else cell_len(cell) for text, cell in shown.items()
+                }
+                width = self._widths[at] = max(self._widths[at], *sizes.values())
+                pad = str.rjust if at in self._right else str.ljust
+                shown = {text: pad(cell, width - sizes[text] + len(cell)) for text, cell in shown.items()}
+            columns.append(map(shown.__getitem__, texts))
+        texts = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+        if sys.stdout.isatty():
+            limit = shutil.get_terminal_size().columns
+            texts = [
+                set_cell_size(text, limit - 1) + "…" if cell_len(text) > limit else text for text in texts
+            ]
+        if headings:
+            texts[0] = click.style(texts[0], bold=True)
+        click.echo("\n".join(texts))

@@ -70,7 +70,7 @@ def command(
             def rows() -> Iterable[bytes]:
                 yield (codecs.BOM_UTF8 if path else b"") + table.HEADER  # how Excel knows that it is UTF-8
                 for done, name in enumerate(names):
-                    session = load_session(casefile, name)
+                    session = load_session(casefile, name, judged=False)
                     for row, line in enumerate(table.rows_of(session)):
                         yield line
                         update(done * 1000 + row * 1000 // len(session.operations), len(names) * 1000)
@@ -88,7 +88,8 @@ def _chosen(casefile: "Casefile", session_ids: tuple[str, ...], query: str | Non
 
     if not session_ids and query is None:
         return None
-    named = [load_session(casefile, name).id for name in session_ids]
+    stored = casefile.stored_names(session_ids)
+    named = [stored.get(name) or casefile.session(name).id for name in session_ids]  # which says why not
     return list(dict.fromkeys(named + (sessions_matching(casefile, query) if query is not None else [])))
 
 

@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agent_forensics.cli.common import json_option, load_session, pass_casefile, print_json, print_table, say
+from agent_forensics.cli.common import json_option, load_session, pass_casefile, print_json, print_json_list
 from agent_forensics.errors import ForensicsError
-from agent_forensics.model.findings import verdict_word
-from agent_forensics.model.text import duration, one_line, plural
+from agent_forensics.model.text import one_line
 
 if TYPE_CHECKING:
     from agent_forensics.analysis.assessment import Session
@@ -32,54 +31,26 @@ def command(
 
     if chat and (step or query):
         raise click.UsageError("--chat prints the whole conversation, so it takes no STEP or --query")
-    session = load_session(casefile, session_id)
+    if not (chat or step or as_json):
+        from agent_forensics.cli.timeline import print_timeline
+
+        print_timeline(casefile, session_id, query)
+        return
+    # The rows of --json hold no findings, so they need not wait for the rules.
+    session = load_session(casefile, session_id, judged=bool(chat or step or query))
     if chat:
         from agent_forensics.cli.chat import print_chat
 
         print_chat(session, as_json=as_json)
     elif step is None:
-        labels = casefile.labels_of(session.id)
-        operations = list(matching(session, parse(query), labels))
-        if as_json:
-            print_json([log_record(session, operation) for operation in operations])
-        else:
-            _print_timeline(session, operations, labels.summary())
+        operations = matching(session, parse(query), casefile.labels_of(session.id))
+        print_json_list(log_record(session, operation) for operation in operations)
     elif step > len(session.events):
         raise ForensicsError(f"{session.id!r} has no step {step}; its last is {len(session.events)}")
     elif as_json:
         print_json(log_record(session, session.operation_at(step)))
     else:
         _print_step(session, session.operation_at(step))
-
-
-def _print_timeline(session: "Session", operations: "list[Operation]", labels: str) -> None:
-    from agent_forensics.outputs.report.timeline import Scale, depth_of, severities_by_step
-    from agent_forensics.view.rows import Rows
-
-    summary = session.summary()
-    click.secho(
-        f"{verdict_word(summary.verdict).upper()}  {one_line(session.id)}  {plural(summary.events, 'step')}",
-        bold=True,
-    )
-    if summary.title:
-        click.echo(summary.title)
-    if labels:
-        click.echo(one_line(labels, 600))
-    click.echo(f"{one_line(summary.headline, 600)}\n" if summary.headline else "")
-    if not operations:
-        say("No step matches.")
-        return
-    scale, flags = Scale(session.operations), severities_by_step(session, session.findings())
-    wording = Rows.of(session)
-    rows = [
-        (
-            op.step, scale.offset(op), one_line(op.agent, 24), row.kind,
-            "" if op.status == "success" else wording.status(op), flags.get(op, ""), duration(op.duration_ms),
-            "› " * depth_of(op) + row.text(160),
-        )
-        for op, row in zip(operations, map(wording.row, operations), strict=True)
-    ]  # fmt: skip
-    print_table(("STEP", "AT", "AGENT", "KIND", "STATUS", "FINDING", "TOOK", "WHAT"), rows, right=(0, 1, 6))
 
 
 def _print_step(session: "Session", operation: "Operation") -> None:

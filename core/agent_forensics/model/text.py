@@ -23,6 +23,10 @@ def visible(text: str) -> str:
 
 def one_line(text: str, width: int = 120) -> str:
     """`visible` text on one line, cut to `width` characters."""
+    start = text[: width + 8]
+    if start.isprintable() and "  " not in start and "data:" not in start and width > 1:  # nearly all text
+        line = start.strip()
+        return line if len(line) <= width else line[: width - 1] + "…"
     # A data URI's size needs all of it; other text is cut first, so that a huge value costs little.
     head = text if "base64," in text[: width * 2] else text[: width * 8]
     line = " ".join(visible(head)[: width * 8].split())

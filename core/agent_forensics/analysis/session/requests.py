@@ -11,6 +11,7 @@ from agent_forensics.model.events import Event
 from agent_forensics.model.operations import Operation
 
 _REQUESTS_KEPT = 200
+_MOST_DROPPED = 200  # messages that a window is looked for to have moved by
 
 
 class Requests:
@@ -31,7 +32,7 @@ class Requests:
             self._sent[call.agent] = messages
         known = len(earlier)
         continues = 0 < known <= len(messages) and messages[known - 1] == earlier[-1]
-        fresh = messages[known:] if continues else messages
+        fresh = messages[known:] if continues else _not_kept(earlier, messages)
         if continues and tools_recorded:  # the agent's replies have events of their own
             fresh = [message for message in fresh if role_of(message) != "assistant"]
         return (read for message in fresh for read in read_message(message)), continues
@@ -73,3 +74,19 @@ class Requests:
         operation = Operation(call.index, "tool", name, call.step, start, end, call.step)
         operation.status, operation.failure = self._judge(operation)
         return operation
+
+
+def _not_kept(earlier: list[Any], messages: list[Any]) -> list[Any]:
+    """A request less what it keeps of the one before: the same opening, and a window that has moved on."""
+    shortest = min(len(earlier), len(messages))
+    # Mostly only the last few differ, and lists are compared far quicker whole.
+    same = max(0, shortest - 8)
+    same *= earlier[:same] == messages[:same]
+    while same < shortest and earlier[same] == messages[same]:
+        same += 1
+    old, new = earlier[same:], messages[same:]
+    for dropped in range(1, min(len(old) - 1, _MOST_DROPPED)):
+        kept = len(old) - dropped
+        if kept <= len(new) and old[dropped] == new[0] and old[dropped:] == new[:kept]:
+            return new[kept:]
+    return new

@@ -37,7 +37,7 @@ class Timeline:
         self._pairing = Pairing(judge)
         self._history = PromptHistory()
         self._meter = Meter(priced=priced)
-        self._agents: dict[str, None] = {}
+        self.events_by_agent: dict[str, int] = {}  # in order of first appearance
         self._llm_calls = self._tool_calls = self._failed_tool_calls = 0
         self._paused = False
         self._earliest = self._latest = ""
@@ -48,10 +48,10 @@ class Timeline:
 
     def extend(self, events: Iterable[Event]) -> None:
         """Takes the session's next events."""
-        pair, adopted, agents = self._pairing.add, self._pairing.adopted, self._agents
+        pair, adopted, agents = self._pairing.add, self._pairing.adopted, self.events_by_agent
         for event in events:
             self.events.append(event)
-            agents[event.agent_id] = None
+            agents[event.agent_id] = agents.get(event.agent_id, 0) + 1
             if moment := event.timestamp:
                 if moment > self._latest:
                     self._latest = moment
@@ -96,6 +96,11 @@ class Timeline:
     def usage(self, operation: Operation) -> Usage:
         """The operation's share of the session's tokens and cost; shares add up to the totals."""
         return self._meter.share(operation)
+
+    @property
+    def times(self) -> tuple[float | None, float | None]:
+        """Of the earliest event and of the latest, in epoch seconds."""
+        return to_epoch(self._earliest), to_epoch(self._latest)
 
     @property
     def total_usage(self) -> Usage:

@@ -1,5 +1,6 @@
 """The waterfall, and the content of the steps that the findings rest on."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from agent_forensics.analysis.assessment import Session
@@ -46,7 +47,7 @@ def waterfall(session: Session, findings: list[Finding], cited: list[Operation],
         near = {op.index + offset for op in cited for offset in range(-_AROUND, _AROUND + 1)}
         wanted &= near | {*range(ends), *range(total - ends, total)}
     flags = severities_by_step(session, findings)
-    scale = Scale(operations)
+    scale = Scale(session, [operations[index] for index in wanted])
     several = len({operation.agent for operation in operations}) > 1
     rows: list[Row] = []
     due = 0
@@ -90,22 +91,24 @@ def _contents_of(operation: Operation) -> list[tuple[str, Any]]:
 class Scale:
     """Places operations along the session's time."""
 
-    def __init__(self, operations: list[Operation]) -> None:
-        extents = {op: extent for op in operations if (extent := self._extent(op))}
-        self._extents = extents
-        self._start = min((start for start, _ in extents.values()), default=0)
-        self._length = max((end for _, end in extents.values()), default=0) - self._start
+    def __init__(self, session: Session, shown: Iterable[Operation] = ()) -> None:
+        """The `shown` operations fit on it, also one whose duration reaches past the last event."""
+        moments = [moment for moment in session.times if moment is not None]
+        moments += [moment for operation in shown for moment in self._extent(operation) or ()]
+        self._start = min(moments, default=None)
+        self._length = max(moments, default=0) - (self._start or 0)
 
     def offset(self, operation: Operation) -> str:
-        if operation not in self._extents:
+        if self._start is None or (start := operation.started_at) is None:
             return ""
-        seconds = self._extents[operation][0] - self._start
-        return f"+{seconds:.1f} s" if seconds < 60 else f"+{duration(seconds * 1000)}"
+        sign, seconds = "+" if start >= self._start else "-", abs(start - self._start)
+        return f"{sign}{seconds:.1f} s" if seconds < 60 else f"{sign}{duration(seconds * 1000)}"
 
     def bar(self, operation: Operation) -> tuple[float, float] | None:
-        if operation not in self._extents or operation.duration_ms is None or not self._length:
+        extent = self._extent(operation)
+        if not (extent and self._length) or operation.duration_ms is None or self._start is None:
             return None
-        start, end = self._extents[operation]
+        start, end = extent
         return round((start - self._start) / self._length, 4), round((end - start) / self._length, 4)
 
     @staticmethod
