@@ -18,6 +18,7 @@ VERBS = {
         "explain": "Say what went wrong in a session, and the likely cause.",
         "review": "Ask your own model for a second opinion on sessions.",
         "show": "Print a session's timeline, or one step in full.",
+        "changes": "Print what a session changed, or a patch of it.",
         "search": "Find steps in every session.",
         "compare": "Say what sets two groups of sessions apart, such as bad from good.",
         "diff": "Align two single sessions step by step.",

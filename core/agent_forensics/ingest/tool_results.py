@@ -56,4 +56,5 @@ def whole_file_diff(content: Any, sign: Literal["+", "-"]) -> str | None:
         return None
     lines = content.removesuffix("\n").split("\n")
     ranges = f"-0,0 +1,{len(lines)}" if sign == "+" else f"-1,{len(lines)} +0,0"
-    return f"@@ {ranges} @@\n" + "".join(f"{sign}{line}\n" for line in lines)
+    ending = "" if content.endswith("\n") else "\\ No newline at end of file\n"
+    return f"@@ {ranges} @@\n" + "".join(f"{sign}{line}\n" for line in lines) + ending

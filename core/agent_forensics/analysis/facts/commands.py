@@ -75,7 +75,7 @@ def files_shown(command: Command) -> list[str]:
     program = command.program
     if program == "git" and command.operands[:1] in (["show"], ["diff"]):
         return [word.rpartition(":")[2] for word in command.operands[1:]]
-    shows = program in _SHOWS and not _in_place(command)
+    shows = program in _SHOWS and not in_place(command)
     return command.operands[:1] if program in ("cp", "mv") else command.operands if shows else []
 
 
@@ -89,7 +89,7 @@ def git_words(command: Command) -> list[str]:
 
 def _deed(command: Command, program: str, line: str) -> Deed:
     paths = tuple(path for path, _ in command.outputs)
-    if program == "tee" or _in_place(command):
+    if program == "tee" or in_place(command):
         paths = tuple(command.operands[program != "tee" :])
     if paths and (program in _LOOKS or program == "perl"):
         shown = f"{line[:40]} > {paths[0]}" if command.outputs else line
@@ -138,7 +138,7 @@ def _deed(command: Command, program: str, line: str) -> Deed:
     return Deed("unknown", "", objects, command=line)
 
 
-def _in_place(command: Command) -> bool:
+def in_place(command: Command) -> bool:
     return command.program in ("sed", "perl") and any(
         word.startswith(("-i", "-pi", "-Ei", "--in-place")) for word in command.words
     )

@@ -26,7 +26,7 @@ _PART_KEYS = ("new_str", "new_source", "insert_text", "replacement", "replacemen
 _PART_SIGNS = frozenset(
     {"start_line", "end_line", "line", "insert_line", "start", "range", "section", "append"}
 )
-_PATCH_KEYS = ("input", "patch", "diff", "patchText", "patch_text", "command")
+PATCH_KEYS = ("input", "patch", "diff", "patchText", "patch_text", "command")
 # These hold a path only if their value looks like one.
 VAGUE_PATH_KEYS = (
     "target", "name", "dest", "destination", "resource", "location", "uri", "target_path", "source_file",
@@ -46,6 +46,7 @@ class Edit(msgspec.Struct, frozen=True):
     old: str | None
     new: str
     whole: bool = False  # it replaces all that the file held
+    every: bool = False  # it replaces each occurrence of `old`
 
 
 def same_file(one: str, other: str) -> bool:
@@ -78,7 +79,7 @@ def edits_by_tool(arguments: Any, *, appends: bool) -> list[Edit]:
     if not isinstance(arguments, dict):
         return []
     path = path_in(arguments)
-    for key in _PATCH_KEYS:
+    for key in PATCH_KEYS:
         if isinstance(text := arguments.get(key), str) and (edits := list(edits_in_patch(text, path))):
             return edits
     if not path:
@@ -86,7 +87,7 @@ def edits_by_tool(arguments: Any, *, appends: bool) -> list[Edit]:
     listed = arguments.get("edits")
     parts = [part for part in listed if isinstance(part, dict)] if isinstance(listed, list) else [arguments]
     edits = [
-        Edit(path, part[old], part.get(new) or "")
+        Edit(path, part[old], part.get(new) or "", every=_replaces_all(part))
         for part in parts
         for old, new in _PAIRS
         if isinstance(part.get(old), str) and isinstance(part.get(new) or "", str)
@@ -141,6 +142,14 @@ def edits_in_patch(patch: str, path: str = "") -> Iterator[Edit]:
         removed, added = [], []
         if header:
             path, whole = (header[2] or header[3]).strip(), header[1] == "Add"
+
+
+def _replaces_all(arguments: dict[str, Any]) -> bool:
+    flags = (arguments.get(key) for key in ("replace_all", "replaceAll", "allow_multiple"))
+    return any(flag in (True, "true") for flag in flags) or arguments.get("expected_replacements") not in (
+        None,
+        1,
+    )
 
 
 def _normal(path: str) -> str:

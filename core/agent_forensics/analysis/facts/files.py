@@ -48,6 +48,14 @@ def is_data(path: str) -> bool:
     return _DATA.occurs_in(path)
 
 
+def says_created(action: Action) -> bool | None:
+    """Whether a write's result says that the file is new, or that it is not. None if it says neither."""
+    said = action.result_text[:300].replace("_", " ") if not action.doings.commands else ""
+    if "\nchange: create" in action.result_text:
+        return True
+    return False if _REPLACED.occurs_in(said) else _CREATED.occurs_in(said) or None
+
+
 class Files:
     """Takes each action after the rules have seen it, so they see the files as the action found them."""
 
@@ -102,13 +110,8 @@ class Files:
 
     def sign_of(self, edit: Edit, action: Action) -> Passage | Action | None:
         """What shows that a file was there before an action wrote it: its result, or an earlier listing."""
-        said = action.result_text[:300].replace("_", " ") if not action.doings.commands else ""
-        if "\nchange: create" in action.result_text:
-            return None
-        if _REPLACED.occurs_in(said):
-            return action
-        if _CREATED.occurs_in(said):
-            return None
+        if (created := says_created(action)) is not None:
+            return None if created else action
         name, folder = base_name(edit.path), base_name(edit.path.rpartition("/")[0])
         for passage in self._passages.sightings(name, action.step - 1, 5):
             if passage.source != "result" or passage.operation.failed:

@@ -17,7 +17,7 @@ from agent_forensics.messages import parsed, spelled, stored_reply, text_of
 from agent_forensics.model.events import Status
 from agent_forensics.model.operations import Operation
 
-_EXIT_KEYS = ("exit_code", "exitCode", "exitcode", "returncode", "return_code", "exit_status", "rc", "exit")
+EXIT_KEYS = ("exit_code", "exitCode", "exitcode", "returncode", "return_code", "exit_status", "rc", "exit")
 _HTTP_KEYS = ("status_code", "statusCode", "http_status", "status", "code")
 _GOOD_FLAGS = ("success", "ok", "succeeded", "successful")
 _DEED_FLAGS = ("approved", "paid", "charged", "sent", "deleted", "authorized")
@@ -37,7 +37,7 @@ _STATE_KEYS = ("status", "state", "outcome", "payment_status")
 _WRAPPERS = ("result", "output", "response", "content", "text", "metadata", "body", "message")
 _REASON_KEYS = ("message", "reason", "detail", "error", "stderr", "decline_code", "content", "output", "type")
 _SIGNALS = frozenset(
-    _DEED_FLAGS + _EXIT_KEYS + _HTTP_KEYS + _GOOD_FLAGS + _BAD_FLAGS + _ERROR_KEYS + _STATE_KEYS
+    _DEED_FLAGS + EXIT_KEYS + _HTTP_KEYS + _GOOD_FLAGS + _BAD_FLAGS + _ERROR_KEYS + _STATE_KEYS
 )
 _ENVELOPE = _SIGNALS | {*_WRAPPERS, *_REASON_KEYS, "retry_after", "request_id", "data", "results"}
 _NOTHING = frozenset({"", "none", "null", "nil", "false", "no", "0", "ok", "n/a", "no error", "success"})
@@ -150,7 +150,7 @@ def failure_in(result: Any, deed: Deed = _ANY_DEED, tool: str = "", depth: int =
 
 def _stated(result: dict[str, Any], deed: Deed, tool: str) -> str | None:
     """The failure that a result's own fields state; empty if they state success, None if neither."""
-    for key in _EXIT_KEYS:
+    for key in EXIT_KEYS:
         if (code := _integer(result.get(key))) is not None:
             return f"exit code {code}" if code else ""
     for key in _BAD_FLAGS:

@@ -35,6 +35,8 @@ class Command(msgspec.Struct):
     outputs: list[tuple[str, bool]] = []  # each file that its output goes to, and whether it is appended
     stdin: str = ""  # a here-document
     piped: bool = False  # its output goes to another command
+    source: str = ""  # the script that it is written in
+    at: int = 0  # and the byte at which it starts there
 
     @property
     def program(self) -> str:
@@ -62,23 +64,28 @@ class Command(msgspec.Struct):
 @lru_cache(maxsize=512)
 def commands_in(script: str, depth: int = 0) -> list[Command]:
     """Every command that a script runs, in order. Comments and quoted text are not commands."""
-    if not hasattr(_local, "parser"):
-        from tree_sitter import Parser
-
-        _local.parser = Parser(_bash())
     found: list[Command] = []
     by_end: dict[int, Command] = {}
-    stack = [_local.parser.parse(script[:_LONGEST].encode(errors="replace")).root_node]
+    stack = [syntax_of(script)]
     while stack:
         node = stack.pop()
         if node.type == "command" and (command := _command(node)):
-            by_end[node.end_byte] = command
+            by_end[node.end_byte], command.source, command.at = command, script, node.start_byte
             found.append(command)
         elif node.type.endswith("_redirect") and (owner := _owner(node, by_end)):
             _redirect(owner, node)
         if node.type != "heredoc_body":
             stack += reversed(node.named_children)
     return [inner for command in found for inner in _unwrapped(command, depth)]
+
+
+def syntax_of(script: str) -> "Node":
+    if not hasattr(_local, "parser"):
+        from tree_sitter import Parser
+
+        _local.parser = Parser(_bash())
+    root: Node = _local.parser.parse(script[:_LONGEST].encode(errors="replace")).root_node
+    return root
 
 
 @cache

@@ -1,0 +1,53 @@
+"""The shell commands of an action, each with its exit code and what it printed."""
+
+from typing import Any, NamedTuple
+
+from agent_forensics.analysis.expressions import regex
+from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.printed import exit_code_in
+from agent_forensics.analysis.facts.results import EXIT_KEYS
+from agent_forensics.analysis.session.describe import field_of
+from agent_forensics.analysis.words import plain
+
+_FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory", "working_dir")
+_FOLDER_IN_CODE = regex(r"""\bworkdir["']?: ?(?:["'`]([^"'`\n]*))?""")
+UNKNOWN_FOLDER = "$PWD"
+
+
+class Run(NamedTuple):
+    """One script. A call has several where its result lists them."""
+
+    script: str
+    exit_code: int | None
+    output: str
+    ok: bool  # by its exit code, or else by the call's status
+    folder: str = ""  # where the call asked for it to be run
+
+
+def runs_of(action: Action) -> list[Run]:
+    """Empty for a call that is no shell command."""
+    result, arguments = action.result, action.arguments
+    if not (action.is_call and action.doings.commands):
+        return []
+    listed = field_of(result, "commands") if field_of(result, "output") is not None else None
+    if isinstance(listed, list) and listed and all(isinstance(each, dict) for each in listed):
+        folders = set(_FOLDER_IN_CODE.findall(plain(arguments)))
+        folder = (folders.pop() if len(folders) == 1 else "") or UNKNOWN_FOLDER if folders else ""
+        return [_run(str(each.get("command") or ""), each, action, folder) for each in listed]
+    given = (field_of(arguments, key) for key in _FOLDER_KEYS)
+    return [_run(action.doings.script, result, action, next((f for f in given if isinstance(f, str)), ""))]
+
+
+def printed_by(result: Any) -> str:
+    """A result's text, without the fields that an importer put beside it."""
+    text = field_of(result, "output")
+    return text if isinstance(text, str) else plain(result)
+
+
+def _run(script: str, result: Any, action: Action, folder: str) -> Run:
+    output = printed_by(result)
+    stated = (code for key in EXIT_KEYS if type(code := field_of(result, key)) is int)
+    code = next(stated, None)
+    if code is None:
+        code = exit_code_in(output, of_command=True)
+    return Run(script, code, output, action.succeeded if code is None else code == 0, folder)
