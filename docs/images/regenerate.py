@@ -16,11 +16,13 @@ from forensics_tui.keys import SCOPES, shown
 from tests.tui.support import DEMO_EVENING, investigating
 
 FOLDER = Path(__file__).parent
-MANUAL = FOLDER.parent / "investigating.md"
+MANUAL = FOLDER.parent / "keys.md"
 KEYS_BEGIN, KEYS_END = "<!-- keys -->\n", "<!-- /keys -->\n"
 PICTURES = {
     "investigator": ("<enter>", (136, 39)),
     "why": ("w", (110, 32)),
+    "claim": ("J<enter>8", (136, 36)),
+    "changes": ("JD", (110, 32)),
     "incidents": ("i", (110, 32)),
     "search": ("Fstatus:error", (110, 26)),
     "compare": ("cnnnnnnnnnnn", (110, 32)),

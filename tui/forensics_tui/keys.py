@@ -25,7 +25,7 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
     ]),
     "timeline": ("Timeline", [
         Key("inspect", "enter", "Go into the step's detail"),
-        Key("toggle_fold", "space", "Fold or unfold the step"),
+        Key("toggle_fold", "space", "Fold or unfold the step, the turn or the run of reads"),
         Key("fold", "left h", "Fold the step, or go to its parent"),
         Key("unfold", "right l", "Unfold the step"),
         Key("fold_all", "-", "Fold everything"),
@@ -38,8 +38,11 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
     ]),
     "session": ("Session", [
         Key("why", "w", "Why: the likely causes, and where values came from", "why"),
-        Key("incidents", "i", "Incidents: findings grouped across sessions", "incidents"),
+        Key("chat", "C", "Read the whole conversation, on the full screen", "chat"),
+        Key("changes", "D", "Diffs, test runs and commands, on the full screen", "changes"),
+        Key("claims", "S", "What the agent said, beside what it did, on the full screen", "claims"),
         Key("export", "e", "Export the session's report as Markdown", "export"),
+        Key("incidents", "i", "Incidents: findings grouped across sessions", "incidents"),
         Key("export_as", "E", "Export the session's report in another format"),
         Key("next", "n", "Next finding, or next match of a search", "next finding"),
         Key("previous", "N", "Previous finding or match"),
@@ -67,6 +70,9 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
         Key("panel_drift", "5", "Drift panel"),
         Key("panel_agents", "6", "Agents panel"),
         Key("panel_chat", "7", "Chat panel"),
+        Key("panel_claims", "8", "Claims panel"),
+        Key("panel_changes", "9", "Changes panel"),
+        Key("panel_context", "0", "Context panel: what the model saw at this step"),
         Key("next_panel", "]", "Next panel"),
         Key("previous_panel", "[", "Previous panel"),
         Key("side_by_side", "d", "Show diffs side by side, or unified"),
@@ -181,7 +187,7 @@ class Keymap:
         actions = {key.action for _, keys in SCOPES.values() for key in keys}
         for action, keys in self.changes.items():
             if action not in actions:
-                raise ForensicsError(f"no action is named {action!r}; docs/investigating.md lists them")
+                raise ForensicsError(f"no action is named {action!r}; docs/keys.md lists them")
             if unknown := [key for key in keys.split() if not _is_key(key)]:
                 raise ForensicsError(f'{unknown[0]!r} is not a key; write keys as in "n ctrl+n f3"')
 

@@ -13,6 +13,9 @@ from agent_forensics.model.progress import Progress
 from agent_forensics.model.prompts import PromptVersion
 from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.store.labels import Labels, Outcome, labels_in
+from agent_forensics.view.causes import is_self_evident
+from agent_forensics.view.folds import routine_runs
+from agent_forensics.view.rows import Rows
 
 if TYPE_CHECKING:
     from agent_forensics.query.tree import Query
@@ -51,7 +54,16 @@ class Insight(msgspec.Struct, frozen=True):
     """What takes a walk over a whole session, and so may lag behind its rows."""
 
     cause: Suspect | None = None
+    self_evident: bool = False  # the cause is only the step of the worst finding
     checks: int = 0
+    claims: int = 0
+    false_claims: int = 0
+    changes: bool = False
+    files: int = 0
+    changed: str = ""  # a summary; empty if the agent at most ran commands
+    tested: str = ""
+    passing: bool | None = None
+    runs: Sequence[Sequence[Operation]] = ()  # of routine reads
     marks: "Mapping[Operation, Mark]" = {}
     labels: Labels = msgspec.field(default_factory=Labels)
 
@@ -70,6 +82,7 @@ class SessionView(msgspec.Struct, frozen=True):
     dismissed: frozenset[str]
     prompts: Mapping[Operation, PromptVersion]
     drifts: int
+    rows: Rows
     insight: Insight
 
     def operation_at(self, step: int) -> Operation:
@@ -90,18 +103,18 @@ def view_of(session: Session, insight: Insight) -> SessionView:
         session.id, session.operations, len(session.operations), session.operation_at, session.summary(),
         session.over, len(session.running), findings, session.dismissed,
         {session.operation_at(version.step): version for version in session.prompts},
-        sum(version.previous is not None for version in session.prompts), insight,
+        sum(version.previous is not None for version in session.prompts), Rows.of(session), insight,
     )  # fmt: skip
 
 
 def insight_of(casefile: Casefile, session: Session) -> Insight:
     """A guess is not shown as a cause."""
+    from agent_forensics.analysis.explain import claims_of, explain
     from agent_forensics.analysis.guardrails import guardrail_checks
+    from agent_forensics.view.changes import changes_of
 
     cause, found = None, []
     if any(finding.severity != "LOW" for finding in session.findings()):
-        from agent_forensics.analysis.explain import explain
-
         explanation = explain(session)
         cause = None if explanation.guessing else next(iter(explanation.suspects), None)
     if entries := casefile.ledger(session.id):
@@ -109,4 +122,15 @@ def insight_of(casefile: Casefile, session: Session) -> Insight:
 
         found = marks(casefile, session)
     marked = {session.operation_at(mark.step): mark for mark in found}
-    return Insight(cause, len(guardrail_checks(session)), marked, labels_in(entries)[session.id])
+    telling = {session.operation_at(min(f.step, len(session.events))) for f in session.all_findings()}
+    telling |= {session.operation_at(version.step) for version in session.prompts if version.previous}
+    telling |= {*marked, *([session.operation_at(cause.step)] if cause else [])}
+    runs = [session.operations[run.start : run.stop] for run in routine_runs(session, telling)]
+    claims, changes = claims_of(session), changes_of(session)
+    changed = changes.summary if changes.files or changes.tests or changes.effects else ""
+    return Insight(
+        cause, bool(cause and is_self_evident(session, cause)), len(guardrail_checks(session)),
+        len(claims), sum(claim.status == "contradicted" for claim in claims),
+        bool(changes), len(changes.files), changed, changes.tested, changes.passing,
+        runs, marked, labels_in(entries)[session.id],
+    )  # fmt: skip

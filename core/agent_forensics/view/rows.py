@@ -19,7 +19,7 @@ _KINDS = {
     "llm": "model", "final": "answer", "decision": "decide", "guardrail": "guard", "approval": "ask",
     "other": "event",
 }  # fmt: skip
-_STATES: dict[str, tuple[str, Tone]] = {
+STATES: dict[str, tuple[str, Tone]] = {
     "running": ("…", "quiet"), "unfinished": ("never finished", "warn"), "cancelled": ("cancelled", "quiet"),
     "blocked": ("blocked", "warn"), "paused": ("waiting for approval", "warn"),
     "unknown": ("outcome unknown", "warn"), "timeout": ("timed out", "bad"), "error": ("failed", "bad"),
@@ -77,7 +77,7 @@ class Rows(NamedTuple):
             return self._call(operation)
         if operation.kind == "llm":
             return self._model(operation)
-        kind = _KINDS.get(operation.kind, operation.kind)
+        kind = kind_word(operation.kind)
         if operation.kind in ("agent", "span", "other"):
             outcome, tone = self._trouble(operation) or (brief(unpacked(operation.output), _WIDTH), "")
             return Row(kind, label(operation), brief(operation.input, _WIDTH), outcome, tone)
@@ -93,7 +93,7 @@ class Rows(NamedTuple):
         return "." if whole and text == self.folder else text.replace(f"{self.folder}/", "")
 
     def _trouble(self, operation: Operation) -> tuple[str, Tone] | None:
-        words, tone = _STATES.get(self.status(operation), ("", ""))
+        words, tone = STATES.get(self.status(operation), ("", ""))
         return (self._short(operation.failure or words), tone) if words else None
 
     def _model(self, call: Operation) -> Row:
@@ -154,6 +154,11 @@ def folder_of(session: Session) -> str:
         if operation.kind == "context" and isinstance(folder := field_of(operation.input, "cwd"), str):
             return folder.rstrip("/")
     return ""
+
+
+def kind_word(kind: str) -> str:
+    """What a person calls an operation of this kind."""
+    return _KINDS.get(kind, kind)
 
 
 def counted(names: list[str]) -> str:

@@ -1,7 +1,9 @@
 """Syntax highlighting. It is imported when code first comes into view."""
 
 import re
+from functools import lru_cache
 
+from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Generic, Keyword, Name, Number, String, is_token_subtype
 from pygments.util import ClassNotFound
@@ -28,10 +30,27 @@ def highlighted_code(text: str, language: str, style: str) -> list[Span]:
     return [*spans, (text[done:], style)]
 
 
-def _tokens(code: str, language: str, style: str) -> list[Span]:
+def code_lines(lines: list[str], path: str) -> list[list[Span]]:
+    """Lines of a file, in the language that its name ends with."""
+    found: list[list[Span]] = [[]]
+    code = "\n".join(line.rstrip("\r\n").replace("\n", " ") for line in lines)
+    for token, style in _tokens(code, path.rpartition("/")[2].rpartition(".")[2][:20], ""):
+        first, *others = token.split("\n")
+        found[-1].append((first, style))
+        found += ([(other, style)] for other in others)
+    return found
+
+
+@lru_cache(maxsize=64)
+def _lexer(language: str) -> Lexer | None:
     try:
-        lexer = get_lexer_by_name(language, stripnl=False, ensurenl=False)
+        return get_lexer_by_name(language, stripnl=False, ensurenl=False)
     except ClassNotFound:
+        return None
+
+
+def _tokens(code: str, language: str, style: str) -> list[Span]:
+    if not (lexer := _lexer(language)):
         return [(code, style)]
     spans = [
         (text, next((name for family, name in _STYLES if is_token_subtype(token, family)), style))

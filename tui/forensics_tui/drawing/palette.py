@@ -95,4 +95,5 @@ def _specs(theme: Theme) -> dict[str, str]:
         "bar": f"on {tint(ink, 0.07)}", "tab": f"bold on {tint(primary, 0.24 if theme.dark else 0.15)}",
         "brand": f"bold {paper.hex6} on {primary.hex6}", "match": f"underline {paper.hex6} on {warn.hex6}",
         "added": f"{good.hex6} on {tint(good, 0.16)}", "removed": f"{bad.hex6} on {tint(bad, 0.16)}",
+        "added_line": f"on {tint(good, 0.13)}", "removed_line": f"on {tint(bad, 0.13)}",
     }  # fmt: skip

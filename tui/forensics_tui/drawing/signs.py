@@ -1,6 +1,5 @@
 """The sign and the style of each verdict, severity and state. Colour never stands alone."""
 
-from agent_forensics.model.operations import Operation
 from forensics_tui.drawing.lines import Span
 
 VERDICTS: dict[str, Span] = {
@@ -24,6 +23,9 @@ STATES: dict[str, Span] = {
     "open": ("open", "bold"), "acknowledged": ("acknowledged", "accent"), "resolved": ("resolved", "good"),
     "false_alarm": ("false alarm", "muted"),
 }  # fmt: skip
+TONES = {"": "", "good": "good", "warn": "warn", "bad": "bad", "quiet": "faint"}
+CLAIMS = {"contradicted": "✖", "supported": "✓", "unchecked": "?"}
+CHECKS: dict[bool | None, Span] = {True: ("✓", "good"), False: ("✗", "bad"), None: ("?", "warn")}
 BOOKMARK: Span = ("★", "warn")
 NOTE: Span = ("✎", "accent")
 CAUSE: Span = ("◆", "bad")
@@ -31,7 +33,8 @@ CAUSE: Span = ("◆", "bad")
 _KINDS = {
     "llm": "model", "tool": "tool", "agent": "accent", "handoff": "accent", "user": "bold", "final": "bold",
     "guardrail": "warn", "approval": "warn", "drift": "warn bold", "error": "bad", "gap": "warn bold",
-    "unread": "warn bold",
+    "unread": "warn bold", "model": "model", "answer": "bold", "guard": "warn", "ask": "warn", "run": "tool",
+    "test": "tool bold", "edit": "accent bold", "write": "accent bold",
 }  # fmt: skip
 
 
@@ -49,11 +52,6 @@ def severity(name: str) -> Span:
 def kind(name: str) -> Span:
     """A kind of operation."""
     return name, _KINDS.get(name, "muted")
-
-
-def status_of(operation: Operation, over: bool) -> str:
-    """A call that is still open when its session is over will never finish."""
-    return "unfinished" if over and operation.status == "running" else operation.status
 
 
 def tokens(count: int | None) -> str:

@@ -1,21 +1,25 @@
 """One row of the timeline: step, time, agent, tree, what happened, what was found, and the waterfall."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import msgspec
 
 from agent_forensics.analysis.assessment import worst_of
 from agent_forensics.analysis.patterns import pattern_title
-from agent_forensics.analysis.session.describe import brief, label, prompt_gist
+from agent_forensics.analysis.session.describe import prompt_gist
 from agent_forensics.analysis.session.drift import word_diff
+from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.prompts import PromptVersion
 from agent_forensics.model.text import duration, one_line
+from agent_forensics.view.folds import run_row
 from forensics_tui import clock
 from forensics_tui.drawing import signs
-from forensics_tui.drawing.findings import outcome_first, said
-from forensics_tui.drawing.lines import Line, Span, cells, fit, joined, spread, width_of
+from forensics_tui.drawing.findings import row_spans
+from forensics_tui.drawing.lines import Line, Span, cells, fit, joined, spread, styled, width_of
 from forensics_tui.views import SessionView
 
-_KIND_NAMES = {"guardrail": "guard", "decision": "decide", "approval": "ask", "other": "event"}
 _LONGEST_INLINE_DIFF = 20_000
 
 
@@ -29,6 +33,15 @@ class Columns(msgspec.Struct, frozen=True):
     duration: int
     began: float
     window: tuple[float, float]
+
+
+class Shown(NamedTuple):
+    """An operation with what the outline adds to its row."""
+
+    operation: Operation
+    tree: str  # the guides and the fold sign
+    run: Sequence[Operation]  # the reads that are folded into it
+    findings: list[Finding]
 
 
 def columns_for(view: SessionView, width: int, window: tuple[float, float] | None, timed: bool) -> Columns:
@@ -48,15 +61,23 @@ def columns_for(view: SessionView, width: int, window: tuple[float, float] | Non
     )
 
 
-def row_line(view: SessionView, operation: Operation, tree: str, columns: Columns, width: int) -> Line:
-    """`tree` is the guides and the fold sign in front of it."""
-    status, started = signs.status_of(operation, view.over), operation.started_at
+def row_line(view: SessionView, shown: Shown, columns: Columns, width: int) -> Line:
+    """A user's message is a bar across the pane, which sets the turns apart."""
+    operation, tree = shown.operation, shown.tree
+    status, started = view.rows.status(operation), operation.started_at
     lead: list[Span] = [(f"{operation.step:>{columns.step}} ", "faint")]
     if columns.time:
         lead += [(f"{'' if started is None else clock.offset(started - columns.began):>6} ", "faint")]
     if columns.agent:
         lead += [*fit([(operation.agent, "muted")], columns.agent), (" ", "")]
     took = operation.duration_ms
+    if (
+        shown.run
+        and started is not None
+        and (last := shown.run[-1]).started_at
+        and last.duration_ms is not None
+    ):
+        took = (last.started_at - started) * 1000 + last.duration_ms
     if status == "running" and started is not None:
         took = max(clock.now() - started, 0) * 1000
     tail: list[Span] = []
@@ -68,30 +89,21 @@ def row_line(view: SessionView, operation: Operation, tree: str, columns: Column
             *fit([(duration(took), "accent" if status == "running" else "muted")], 7, right=True),
         ]
     room = max(width - width_of(lead) - width_of(tail), 1)
-    tags = _tags(view, operation, room)
-    what = _what(view, operation, status, room - len(tree) - width_of(tags) - bool(tags))
-    return (*lead, *spread(((tree, "faint"), *what), tags, room), *tail)
+    tags = _tags(view, shown, room)
+    what = _what(view, shown, status, room - len(tree) - width_of(tags) - bool(tags))
+    line = (*lead, *spread(((tree, "faint"), *what), tags, room), *tail)
+    return styled(line, "bar") if operation.kind == "user" else line
 
 
-def _what(view: SessionView, operation: Operation, status: str, room: int) -> Line:
+def _what(view: SessionView, shown: Shown, status: str, room: int) -> Line:
+    operation = shown.operation
     version = view.prompts.get(operation) if operation.kind == "prompt" else None
-    kind, name = "drift" if version and version.previous else operation.kind, label(operation)
-    sign, style = signs.STATUSES[status]
-    head: Line = (
-        (f"{_KIND_NAMES.get(kind, kind):<7} ", signs.kind(kind)[1]),
-        ("" if status == "success" else f"{sign} ", style),
-        (f"{name} " if name else "", "bold"),
-    )
+    row = run_row(view.rows, shown.run) if shown.run else view.rows.row(operation)
+    kind, style = signs.kind("drift" if version and version.previous else row.kind)
+    sign = signs.STATUSES["error" if row.tone == "bad" and status == "success" else status]
+    head: Line = ((f"{kind:<7} ", style), (f"{sign[0]} ".lstrip(), sign[1]))
     room = max(room - width_of(head), 8)
-    if version:
-        return (*head, *_prompt(version, room))
-    if status == "unfinished":
-        return (*head, (outcome_first(operation, "never finished", room), style))
-    if status == "running":
-        return (*head, ("…" if kind == "llm" else brief(operation.input, room), "muted"))
-    if not style:
-        style = "warn" if kind in ("gap", "unread") else "muted" if kind in ("span", "agent") else ""
-    return (*head, (said(operation, room), style))
+    return (*head, *(_prompt(version, room) if version else row_spans(row, room)))
 
 
 def _prompt(version: PromptVersion, room: int) -> list[Span]:
@@ -111,14 +123,14 @@ def _prompt(version: PromptVersion, room: int) -> list[Span]:
     return shown
 
 
-def _tags(view: SessionView, operation: Operation, room: int) -> Line:
+def _tags(view: SessionView, shown: Shown, room: int) -> Line:
     tags: list[Span] = []
-    worst = worst_of(view.counting(operation))
+    operation, worst = shown.operation, worst_of(shown.findings)
     if mark := view.insight.marks.get(operation):
         tags += [sign for sign, on in ((signs.BOOKMARK, mark.bookmarked), (signs.NOTE, mark.note)) if on]
     if (version := view.prompts.get(operation)) and version.previous and operation.kind != "prompt":
         tags.append(("drift", "warn bold"))
-    if (cause := view.insight.cause) and cause.step == operation.step:
+    if (cause := view.insight.cause) and cause.step == operation.step and not view.insight.self_evident:
         tags.append(
             (f"{signs.CAUSE[0]} cause" if room >= (64 if worst else 44) else signs.CAUSE[0], "bad bold")
         )

@@ -32,6 +32,11 @@ def value_blocks(value: Any, indent: int = 0, style: str = "") -> list[Block]:
     return folded(_nodes(None, value, indent, style), _FIRST_NODES)
 
 
+def prose_blocks(words: str, style: str = "") -> list[Block]:
+    """A message that is there to be read, and so is folded only if it is very long."""
+    return _text(words.strip("\n"), 0, (("  ", ""),), (), style, "", long=True)
+
+
 def field_blocks(name: str, value: Any, indent: int = 0) -> list[Block]:
     """The same under a key."""
     return folded(_nodes(((f"{one_line(name, 60)}: ", "accent"),), value, indent, "", name), _FIRST_NODES)
@@ -93,8 +98,10 @@ def _scalar(node: Any, margin: Line, key: Line) -> Block:
     return Block(lambda width: wrap(spans, width, (*margin, *key)), value=spelled)
 
 
-def _text(whole: str, start: int, margin: Line, key: Line, style: str, language: str) -> list[Block]:
-    most, most_lines = (_MORE_TEXT, _MORE_LINES) if start else (_FIRST_TEXT, _FIRST_LINES)
+def _text(
+    whole: str, start: int, margin: Line, key: Line, style: str, language: str, *, long: bool = False
+) -> list[Block]:
+    most, most_lines = (_MORE_TEXT, _MORE_LINES) if start or long else (_FIRST_TEXT, _FIRST_LINES)
     part = whole[start : start + most]
     part = "\n".join(part.split("\n", most_lines)[:most_lines])
     if start + len(part) < len(whole) and (space := part.rfind(" ", -40)) > 0 and len(part) == most:

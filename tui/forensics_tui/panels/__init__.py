@@ -22,20 +22,35 @@ class Subject(NamedTuple):
 
 
 class Panel(NamedTuple):
+    """A panel has a tab only where `applies`, but its key opens it anywhere."""
+
     title: str
-    per_step: bool = False  # it changes with the selected step
-    badge: Callable[[SessionView], int] = lambda _: 0
+    applies: Callable[[SessionView], object] = lambda _: True
+    badge: Callable[[SessionView], tuple[int, str]] = lambda _: (0, "")  # a count, and its style
+    rows: int = 0  # if it is about the selected operation, how many of them share a page
 
 
+CHAT_ROWS = 5000
 PANELS = {
-    "detail": Panel("Detail", per_step=True),  # needs no reading, so it is built as the cursor moves
-    "why": Panel("Why", per_step=True),
-    "failures": Panel("Failures", badge=lambda view: view.summary.findings),
-    "guardrails": Panel("Guardrails", badge=lambda view: view.insight.checks),
-    "drift": Panel("Drift", badge=lambda view: view.drifts),
-    "agents": Panel("Agents"),
-    "chat": Panel("Chat", per_step=True),
-}
+    "detail": Panel("Detail", rows=1),  # needs no reading, so it is built as the cursor moves
+    "why": Panel("Why", rows=1),
+    "failures": Panel(
+        "Failures", lambda view: view.findings,
+        lambda view: (view.summary.findings, "bad" if view.summary.high else "warn"),
+    ),
+    "guardrails": Panel(
+        "Guardrails", lambda view: view.insight.checks, lambda view: (view.insight.checks, "")
+    ),
+    "drift": Panel("Drift", lambda view: view.drifts, lambda view: (view.drifts, "warn")),
+    "agents": Panel("Agents", lambda view: len(view.summary.agents) > 1),
+    "chat": Panel("Chat", lambda view: view.summary.title or view.summary.llm_calls, rows=CHAT_ROWS),
+    "claims": Panel(
+        "Claims", lambda view: view.insight.claims,
+        lambda view: (view.insight.false_claims, "bad") if view.insight.false_claims else (0, ""),
+    ),
+    "changes": Panel("Changes", lambda view: view.insight.changes, lambda view: (view.insight.files, "")),
+    "context": Panel("Context", lambda view: view.summary.llm_calls, rows=1),
+}  # fmt: skip
 
 
 def build(name: str, subject: Subject) -> Page:

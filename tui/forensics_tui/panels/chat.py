@@ -1,75 +1,92 @@
-"""Chat: the conversation as the model saw it at the selected step."""
+"""Chat: the whole conversation, with the calls folded between the turns and findings in their place."""
 
-from agent_forensics.analysis.session.conversation import conversation_at
-from agent_forensics.analysis.session.describe import brief
-from agent_forensics.messages import Message
-from agent_forensics.model.text import one_line, plural
-from forensics_tui.drawing.lines import joined
-from forensics_tui.drawing.page import Block, Page, Place, row, text
-from forensics_tui.drawing.values import value_blocks
-from forensics_tui.panels import Subject
-from forensics_tui.panels.detail import OMISSIONS
+from itertools import groupby
 
-_ROLES = {"system": "warn", "user": "accent", "assistant": "model", "tool": "tool"}
-_SHOWN_TURNS = 40
-_SHORT = 300  # characters of a system prompt or a tool's result that are shown unasked
+from agent_forensics.model.findings import Finding
+from agent_forensics.model.operations import Operation
+from agent_forensics.model.text import plural
+from agent_forensics.view.conversation import Said, Work, conversation
+from agent_forensics.view.rows import Rows
+from forensics_tui.drawing.findings import finding_block, step_block
+from forensics_tui.drawing.lines import Line, joined
+from forensics_tui.drawing.page import Block, Page, Place, row
+from forensics_tui.drawing.values import folded, prose_blocks
+from forensics_tui.panels import CHAT_ROWS, Subject
+
+_ROLES = {"system": "warn", "user": "accent", "agent": "model"}
+_OPEN_CALLS = 2  # as few as this take no more room open than folded
+_MOST_SHOWN = 30
 
 
 def page(subject: Subject) -> Page:
-    session_id, operation = subject.session.id, subject.operation
-    turns = conversation_at(subject.session, operation)
-    asked = {call.id: call.name for turn in turns for call in turn.calls if call.id}
-    for turn in turns:
-        turn.name = turn.name or asked.get(turn.call_id or "", "")
-    missing = OMISSIONS[operation.omitted] if operation.omitted else ""
-    blocks = _earlier(session_id, turns[:-1])
-    start = len(blocks)
-    blocks += [block for turn in turns[-1:] for block in _turn(session_id, turn, last=True)]
-    if missing and blocks:
-        blocks.append(text((f"▲ {missing}", "warn"), gap=True))
-    empty = missing or "Nothing had been said by this step. Move down the timeline to a model call."
-    return Page(blocks, empty, start=start, show_end=True)
+    session, rows = subject.session, Rows.of(subject.session)
+    first, last = subject.operation.index, subject.operation.index + CHAT_ROWS
+    blocks: list[Block] = []
+    if first:
+        before = Place(session.id, session.operations[first - 1].step)
+        blocks.append(row(("… what came before (Enter)", "accent"), place=before))
+    for part in conversation(session, first, last):
+        blocks += _message(session.id, part) if isinstance(part, Said) else _work(session.id, part, rows)
+    if last < len(session.operations):
+        after = Place(session.id, session.operations[last].step)
+        blocks.append(row(("… what came next (Enter)", "accent"), place=after, gap=True))
+    return Page(blocks, "Nothing that was said is on record. The timeline has the steps.")
 
 
-def _earlier(session_id: str, turns: list[Message]) -> list[Block]:
-    blocks = [block for turn in turns[-_SHOWN_TURNS:] for block in _turn(session_id, turn)]
-    if rest := turns[:-_SHOWN_TURNS]:
-        label = f"… {plural(len(rest), 'earlier message')} (Enter)"
-        blocks.insert(0, row((label, "accent"), more=lambda: _earlier(session_id, rest)))
-    return blocks
+def _message(session_id: str, said: Said) -> list[Block]:
+    place = Place(session_id, said.step)
+    head = joined([(said.speaker, f"{_ROLES[said.role]} bold"), (f"step {said.step:,}", "faint")])
+    blocks = [row(*head, place=place, value=said.text, gap=True)]
+    if said.thinking:
+        blocks.append(_on_demand("thinking", said.thinking, "muted italic"))
+    if said.role == "system":
+        blocks.append(_on_demand(plural(len(said.text.split()), "word"), said.text, "muted"))
+    elif said.text:
+        blocks += prose_blocks(said.text, "bold" if said.role == "user" else "")
+    blocks += [row((f"  {extra}", "muted")) for extra in said.extras]
+    return blocks + _findings(session_id, said.findings)
 
 
-def _turn(session_id: str, turn: Message, *, last: bool = False) -> list[Block]:
-    facts = [
-        (turn.role, f"{_ROLES.get(turn.role, 'warn')} bold"),
-        (turn.name, "muted"),
-        ("✗ failed" if turn.is_error else "", "bad"),
-        (f"step {turn.step}" if turn.step else "", "faint"),
-    ]
-    place = Place(session_id, turn.step) if turn.step else None
-    blocks = [row(*joined(facts), place=place, value=turn.text, gap=True)]
-    if turn.thinking:
-        blocks += value_blocks(turn.thinking, 1, "muted italic")
-    if turn.text and turn.role in ("system", "tool") and len(turn.text) > _SHORT and not last:
-        blocks.append(
-            Block(
-                lambda width: [
-                    (("  ", ""), (one_line(turn.text, max(width - 12, 8)), "muted"), (" (Enter)", "accent"))
-                ],
-                value=turn.text,
-                more=lambda: value_blocks(turn.text, 1),
+def _on_demand(label: str, words: str, style: str) -> Block:
+    return row((f"  … {label} (Enter)", "faint"), value=words, more=lambda: prose_blocks(words, style))
+
+
+def _work(session_id: str, work: Work, rows: Rows) -> list[Block]:
+    """A failure or a finding is never folded away."""
+
+    def steps(operations: list[Operation]) -> list[Block]:
+        margin: Line = (("  │ ", "border"),)
+        blocks = (
+            block
+            for each in operations
+            for block in (
+                step_block(session_id, each, margin, rows),
+                *_findings(session_id, work.findings.get(each, [])),
             )
         )
-    elif turn.text:
-        blocks += value_blocks(turn.text, 1, "bad" if turn.is_error else "")
-    for call in turn.calls[:50]:
-        said = (call.name, "tool bold"), (f" {brief(call.arguments, 200)}", "")
-        blocks.append(text(*said, first=(("  → ", "tool"),), value=call.arguments))
-    blocks += [
-        row((f"  attachment: {brief(part, 80)}", "muted"), value=part) for part in turn.attachments[:50]
+        return folded(blocks, _MOST_SHOWN)
+
+    def fold(operations: list[Operation]) -> list[Block]:
+        if len(operations) <= _OPEN_CALLS:
+            return steps(operations)
+        place = Place(session_id, operations[0].step)
+        summary = Work(operations).summary
+        return [
+            row(
+                ("  ▸ ", "border"),
+                (summary, "muted"),
+                (" (Enter)", "faint"),
+                place=place,
+                more=lambda: steps(operations),
+            )
+        ]
+
+    return [
+        block
+        for stands_out, together in groupby(work.operations, work.stands_out)
+        for block in (steps if stands_out else fold)(list(together))
     ]
-    blocks += [
-        row((f"  unread: {one_line(kind, 60)} {brief(part, 80)}", "warn"), value=part)
-        for kind, part in turn.unread[:50]
-    ]
-    return blocks
+
+
+def _findings(session_id: str, findings: list[Finding]) -> list[Block]:
+    return [finding_block(session_id, finding, gap=False, margin=2) for finding in findings[:10]]

@@ -1,18 +1,20 @@
 """Detail: everything recorded of one operation."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from agent_forensics.analysis.session.describe import field_of, label
 from agent_forensics.messages import messages_of
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import duration, money, plural
+from agent_forensics.view.rows import STATES, kind_word
 from forensics_tui import clock
 from forensics_tui.drawing import signs
 from forensics_tui.drawing.diffs import diff_blocks
-from forensics_tui.drawing.findings import finding_block
+from forensics_tui.drawing.findings import finding_block, step_block
 from forensics_tui.drawing.lines import Span, joined
 from forensics_tui.drawing.page import Block, Page, heading, row, text
-from forensics_tui.drawing.values import field_blocks, value_blocks
+from forensics_tui.drawing.values import field_blocks, folded, value_blocks
 from forensics_tui.views import SessionView
 
 OMISSIONS = {
@@ -22,6 +24,7 @@ OMISSIONS = {
     "erased": "Content was erased on request.",
 }
 _RECENT_MESSAGES = 2
+_SHOWN_READS = 100
 _RECORD = (
     "event_id", "trace_id", "span_id", "parent_span_id", "call_id", "user_id", "provider", "model_version",
     "source_index",
@@ -63,16 +66,24 @@ def detail_page(view: SessionView, operation: Operation, side_by_side: bool) -> 
     record = {
         name: operation.detail(name) if name != "event_id" else operation.start.event_id for name in _RECORD
     }
-    blocks += _section(
-        "Record", {name: value for name, value in record.items() if value is not None}, "muted"
+    known = {name: value for name, value in record.items() if value is not None}
+    blocks.append(
+        row(
+            ("… ids (Enter)", "faint"), value=known, gap=True, more=lambda: _section("Record", known, "muted")
+        )
     )
     return Page(blocks)
 
 
+def run_page(view: SessionView, run: Sequence[Operation]) -> Page:
+    """The steps of a folded run of reads."""
+    return Page(folded((step_block(view.id, each, (), view.rows) for each in run), _SHOWN_READS))
+
+
 def _identity(view: SessionView, operation: Operation) -> list[Span]:
-    status = signs.status_of(operation, view.over)
+    status = view.rows.status(operation)
     sign, style = signs.STATUSES[status]
-    outcome = "" if status == "success" else f"{sign} {status.replace('unfinished', 'never finished')}"
+    outcome = "" if status == "success" else f"{sign} {STATES[status][0].replace('…', 'running')}"
     name = label(operation)
     facts = [
         (f"step {operation.step}", "accent"),
@@ -82,7 +93,7 @@ def _identity(view: SessionView, operation: Operation) -> list[Span]:
         (duration(operation.duration_ms), ""),
     ]
     return [
-        signs.kind(operation.kind),
+        signs.kind(kind_word(operation.kind)),
         (f" {name}" if name else "", "bold"),
         (" · ", "faint"),
         *joined(facts),

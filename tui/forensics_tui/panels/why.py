@@ -1,11 +1,13 @@
-"""Why: the ranked suspects, where the values that an action used came from, and the agent's claims."""
+"""Why: the ranked suspects, and where the values that an action used came from."""
 
 from agent_forensics.analysis.assessment import Session, worst_of
 from agent_forensics.analysis.causes.links import Cause, causes_of
 from agent_forensics.analysis.causes.trails import trails
 from agent_forensics.analysis.explain import explain
-from agent_forensics.model.findings import ClaimCheck, Finding, Trail, most_telling_claims
+from agent_forensics.model.findings import Finding, Trail
 from agent_forensics.model.operations import Operation
+from agent_forensics.view.causes import is_self_evident
+from agent_forensics.view.rows import Rows
 from forensics_tui.drawing import signs
 from forensics_tui.drawing.diffs import diff_blocks
 from forensics_tui.drawing.findings import operation_line
@@ -13,9 +15,8 @@ from forensics_tui.drawing.lines import Line, cut, joined, wrap
 from forensics_tui.drawing.page import Block, Page, Place, heading, row, text
 from forensics_tui.panels import Subject
 
+_CAUSE, _AT_FAULT = "Likely cause", "Where it went wrong"
 _INDENT: Line = (("   ", ""),)
-_CLAIMS = 50
-_CLAIM_STYLES = {"contradicted": "bad bold", "supported": "good", "unchecked": "muted"}
 
 
 def page(subject: Subject) -> Page:
@@ -25,8 +26,10 @@ def page(subject: Subject) -> Page:
     if explanation.guessing:
         blocks.append(text((explanation.summary, "muted")))
     for rank, suspect in enumerate(explanation.suspects, 1):
-        word = "Guess" if explanation.guessing else "Likely cause" if rank == 1 else "Suspect"
         reason = suspect.reason.replace("A guess: it", "It", 1)  # the heading says so
+        word = "Guess" if reason != suspect.reason or explanation.guessing else "Suspect"
+        if rank == 1 and not explanation.guessing:
+            word = _AT_FAULT if is_self_evident(session, suspect) else _CAUSE
         blocks += _accused(session, rank, word, session.operation_at(suspect.step), reason)
     own = (
         trails(session.facts, subject.operation)
@@ -35,7 +38,7 @@ def page(subject: Subject) -> Page:
     )
     for trail in own or explanation.trails:
         blocks += _trail(session, trail)
-    return Page(blocks + _claims(session, explanation.claims))
+    return Page(blocks, "No rule fired, and no step stands out.")
 
 
 def cause_blocks(session: Session, finding: Finding) -> list[Block]:
@@ -48,12 +51,13 @@ def cause_blocks(session: Session, finding: Finding) -> list[Block]:
         itself = Cause(session.operation_at(min(finding.step, len(session.events))), 0, "")
         cause = max(causes_of(session.facts, [finding]), key=lambda cause: cause.weight, default=itself)
     reason = "" if cause.reason == finding.description else cause.reason
-    return _accused(session, 1, "Likely cause", cause.operation, reason)
+    itself_at_fault = cause.operation is session.operation_at(min(finding.step, len(session.events)))
+    return _accused(session, 1, _AT_FAULT if itself_at_fault else _CAUSE, cause.operation, reason)
 
 
 def _accused(session: Session, rank: int, word: str, operation: Operation, reason: str) -> list[Block]:
     """A suspect step, with the change if it is a changed prompt."""
-    first = word == "Likely cause"
+    first = word in (_CAUSE, _AT_FAULT)
     sign = (f"{signs.CAUSE[0]}  ", "bad") if first else (f"{rank}. ", "muted")
     head = joined(
         [
@@ -63,12 +67,14 @@ def _accused(session: Session, rank: int, word: str, operation: Operation, reaso
         ]
     )
 
+    rows = Rows.of(session)
+
     def draw(width: int) -> list[Line]:
         why = wrap([(reason[:2000], "")], width, _INDENT) if reason else []
         what = (
             []
             if operation.kind == "prompt"
-            else [cut((*_INDENT, *operation_line(operation, width - 3)), width)]
+            else [cut((*_INDENT, *operation_line(operation, width - 3, rows)), width)]
         )
         return [(sign, *head), *why, *what]
 
@@ -102,21 +108,4 @@ def _trail(session: Session, trail: Trail) -> list[Block]:
         first = ((f"{word:<6}", "muted"), (f"step {sighting.step:<4} ", "accent"))
         said = joined([(sighting.where, ""), (sighting.agent, "muted")])
         blocks.append(text(*said, first=first, place=Place(session.id, sighting.step), value=trail.value))
-    return blocks
-
-
-def _claims(session: Session, claims: list[ClaimCheck]) -> list[Block]:
-    """Enter on a claim goes to the reply, and on its reason to the step that decides it."""
-    shown = most_telling_claims(claims, _CLAIMS)
-    share = f"{len(shown)} of {len(claims):,}" if len(shown) < len(claims) else ""
-    blocks = [heading("Claims", *[(share, "muted")] * bool(share))] if claims else []
-    for claim in shown:
-        first = ((f"{claim.status:<13}", _CLAIM_STYLES[claim.status]), (f"step {claim.step:<4} ", "accent"))
-        place = Place(session.id, claim.step)
-        blocks.append(text((f"“{claim.text}”", ""), first=first, place=place, value=claim.text))
-        if claim.status != "unchecked":
-            step = f"step {claim.evidence_step:<4} " if claim.evidence_step else " " * 10
-            first = ((" " * 13, ""), (step, "accent"))
-            place = Place(session.id, claim.evidence_step or claim.step)
-            blocks.append(text((claim.reason, "muted"), first=first, place=place, value=claim.reason))
     return blocks

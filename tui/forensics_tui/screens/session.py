@@ -10,6 +10,8 @@ from forensics_tui.keys import Key
 from forensics_tui.screens import actions
 from forensics_tui.screens.session_state import SessionState
 
+_READ_WHOLE = ("chat", "changes", "claims")  # the panels that have a key to fill the screen with them
+
 
 class SessionScreen(SessionState):
     SCOPES: ClassVar[tuple[str, ...]] = ("session",)
@@ -21,6 +23,8 @@ class SessionScreen(SessionState):
             return "next match"
         if key.action == "back":
             return "back" if self.origin or self.timeline.matches or self.pane is not self.sessions else ""
+        if key.action in _READ_WHOLE and not self.panels.has_tab(key.action):
+            return ""
         return key.footer
 
     async def go_back(self) -> None:
@@ -119,6 +123,30 @@ class SessionScreen(SessionState):
     action_panel_drift = partialmethod(_panel, "drift")
     action_panel_agents = partialmethod(_panel, "agents")
     action_panel_chat = partialmethod(_panel, "chat")
+    action_panel_claims = partialmethod(_panel, "claims")
+    action_panel_changes = partialmethod(_panel, "changes")
+    action_panel_context = partialmethod(_panel, "context")
+
+    def _read_whole(self, name: str) -> None:
+        """The same key again, or Esc, brings back the screen as it was."""
+        if self.zoomed and self.before_reading and self.panels.open == name:
+            self.action_zoom()
+        elif self.timeline.view:
+            self.stop_following()
+            self.before_reading = self.before_reading or self.pane
+            self.zoomed = True
+            self.panels.pick(name, from_start=True)
+            self.activate(self.panels.tabbed)
+
+    action_chat = partialmethod(_read_whole, "chat")
+    action_changes = partialmethod(_read_whole, "changes")
+    action_claims = partialmethod(_read_whole, "claims")
+
+    def action_zoom(self) -> None:
+        before, self.before_reading = self.before_reading, None
+        super().action_zoom()
+        if before and not self.zoomed:
+            self.activate(before)
 
     def action_next_panel(self) -> None:
         self.panels.tabbed.step_tab(1)

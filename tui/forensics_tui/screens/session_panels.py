@@ -1,12 +1,12 @@
 """Keeps the panels in step with the timeline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from agent_forensics.model.operations import Operation
 from forensics_tui.drawing.lines import Line
 from forensics_tui.drawing.page import Page
 from forensics_tui.panels import PANELS
-from forensics_tui.panels.detail import detail_page
+from forensics_tui.panels.detail import detail_page, run_page
 from forensics_tui.services import Services
 from forensics_tui.views import SessionView, Wish
 from forensics_tui.widgets.page_pane import PagePane
@@ -23,6 +23,9 @@ class Panels:
         self.side_by_side = False
         self.wide = False
         self._picked = "detail"
+        self._picked_in: str | None = None  # the session that was open then
+        self._from_start = False
+        self._run: Sequence[Operation] = ()
         self._view: SessionView | None = None
         self._operation: Operation | None = None
         self._detailed: tuple[object, object] | None = None  # which detail is shown, and in what state
@@ -34,7 +37,11 @@ class Panels:
 
     @property
     def open(self) -> str:
-        return "why" if self.wide and self._picked == "detail" else self._picked
+        """The one that was picked, unless that was in another session and it has nothing to show in this."""
+        view, name = self._view, self._picked
+        if view and view.id != self._picked_in and not PANELS[name].applies(view):
+            name = "detail"
+        return "why" if self.wide and name == "detail" else name
 
     @property
     def detail(self) -> PagePane:
@@ -45,38 +52,66 @@ class Panels:
         awaited = self._view and self._operation and self.open != "detail"
         return bool(awaited) and self._shown != _asked(self._app.follower.wish)
 
-    def pick(self, name: str) -> None:
+    def pick(self, name: str, *, from_start: bool = False) -> None:
+        """Unless it is read `from_start`, the conversation opens at the selected step."""
+        self._from_start = from_start
+        if from_start and name == self.tabbed.tab:
+            self.tabbed.rewind()
         if not (self.wide and name == "detail"):
-            self._picked = name
-        self.update(self._view, self._operation)
+            self._picked, self._picked_in = name, self._app.follower.wish.session_id
+        self._refresh()
 
     def resize(self, wide: bool) -> None:
         if wide != self.wide:
             self.wide, self._detailed = wide, None
-            self.update(self._view, self._operation)
+            self._refresh()
 
     def toggle_diffs(self) -> None:
         self.side_by_side = not self.side_by_side
-        self.update(self._view, self._operation)
+        self._refresh()
 
-    def update(self, view: SessionView | None, operation: Operation | None, *, stay: bool = False) -> None:
+    def update(
+        self,
+        view: SessionView | None,
+        operation: Operation | None,
+        run: Sequence[Operation] = (),
+        *,
+        stay: bool = False,
+    ) -> None:
         """With `stay`, a panel that led to the step is not itself moved to it."""
-        self._view, self._operation = view, operation
+        moved = operation is not self._operation
+        self._view, self._operation, self._run = view, operation, run
+        self._from_start &= not moved
+        self._refresh(stay=stay)
+        if moved and not stay:
+            self._keep_chat_in_step()
+
+    def _refresh(self, *, stay: bool = False) -> None:
+        view, operation = self._view, self._operation
         tabbed, name, follower = self.tabbed, self.open, self._app.follower
         if name != tabbed.tab or not (view and operation):
             tabbed.tab, self._shown = name, None
             tabbed.show(Page())
             self._detailed = None
-        tabbed.tabs = [(key, _label(key, view)) for key in PANELS if not (self.wide and key == "detail")]
+        tabbed.tabs = [(key, _label(key, view)) for key in PANELS if key == name or self.has_tab(key)]
         tabbed.numbers = {key: self._app.keymap.first(f"panel_{key}") for key in PANELS}
         if name == "detail" or not (view and operation):
             follower.want(panel=None, step=None)
-        elif not (stay and follower.wish.panel == name):
-            step = operation.step if PANELS[name].per_step else None
+        elif not (stay and follower.wish.panel == name and PANELS[name].rows == 1):
+            share = PANELS[name].rows
+            index = 0 if self._from_start else operation.index
+            step = view.operations[index // share * share].step if share else None
             follower.want(panel=name, step=step, side_by_side=self.side_by_side)
         if self.wide or name == "detail":
             self._show_detail(view, operation)
         tabbed.redraw()
+
+    def has_tab(self, name: str) -> bool:
+        return not (self.wide and name == "detail") and bool(self._view and PANELS[name].applies(self._view))
+
+    def _keep_chat_in_step(self) -> None:
+        if self.open == "chat" and self._operation and not self._from_start:
+            self.tabbed.go_near(self._operation.step)
 
     def _show_detail(self, view: SessionView | None, operation: Operation | None) -> None:
         if not (view and operation):
@@ -85,12 +120,13 @@ class Panels:
         which = view.id, operation.step
         state = (
             operation, operation.status, view.over, view.findings.get(operation), view.dismissed,
-            view.insight.marks.get(operation), self.side_by_side,
+            view.insight.marks.get(operation), self.side_by_side, self._run,
         )  # fmt: skip
         if self._detailed != (which, state):
             same = bool(self._detailed and self._detailed[0] == which)
             self._detailed = which, state
-            self.detail.show(detail_page(view, operation, self.side_by_side), keep=same)
+            page = run_page(view, self._run) if self._run else detail_page(view, operation, self.side_by_side)
+            self.detail.show(page, keep=same)
 
     def take(self, wish: Wish, page: Page) -> None:
         """A page from the reading thread, which may be for something that is no longer wanted."""
@@ -101,6 +137,8 @@ class Panels:
         # News must not fold up what the user has unfolded and is reading.
         if not (again and self.tabbed.unfolded and self.tabbed.active):
             self.tabbed.show(page, keep=again)
+        if not again:
+            self._keep_chat_in_step()
         self._shown = asked
 
 
@@ -110,7 +148,5 @@ def _asked(wish: Wish) -> tuple[object, ...]:
 
 def _label(name: str, view: SessionView | None) -> Line:
     panel = PANELS[name]
-    if not view or not (count := panel.badge(view)):
-        return ((panel.title, ""),)
-    style = "bad" if name == "failures" and view.summary.high else "" if name == "guardrails" else "warn"
-    return (panel.title, ""), (f"·{count}" if count < 1000 else "·999+", style)
+    count, style = panel.badge(view) if view else (0, "")
+    return (panel.title, ""), *([(f"·{count}" if count < 1000 else "·999+", style)] if count else [])

@@ -16,6 +16,7 @@ from forensics_tui.screens.session_panels import Panels
 from forensics_tui.screens.waiting import waiting_for
 from forensics_tui.views import Listing, SessionView, Wish
 from forensics_tui.widgets.canvas import Canvas
+from forensics_tui.widgets.pane import Pane
 from forensics_tui.widgets.session_list import SessionList
 from forensics_tui.widgets.tiles import Plan
 from forensics_tui.widgets.timeline import Timeline
@@ -39,6 +40,7 @@ class SessionState(PanedScreen):
         self.wanted = self.sessions.selected = session_id
         self.seeking: Operation | None = None  # a search goes to its first match from here
         self.origin: str | None = None  # the screen that led here
+        self.before_reading: Pane | None = None  # had the keys before a panel filled the screen
         self.roaming = session_id is None  # following may go on to newer sessions
         self.timeline.following = True
         self._answered: str | None = None  # the session that the timeline is about
@@ -61,7 +63,7 @@ class SessionState(PanedScreen):
             top, plan[panels.tabbed] = area.split_horizontal(upper)
             listed = self.pane is self.sessions and (self.sessions.rows or self.sessions.filter)
             plan[self.sessions], plan[self.timeline] = top.split_vertical(
-                min(26, area.width // 2) if listed else 0
+                min(30, area.width // 2) if listed else 0
             )
         else:
             plan[self.sessions], rest = area.split_vertical(44 if area.width >= 150 else 32)
@@ -132,6 +134,9 @@ class SessionState(PanedScreen):
         if origin:
             self.origin = origin
             self.activate(self.timeline)
+        if self.zoomed and self.pane is not self.timeline:  # the step would be out of sight
+            self.zoomed, self.before_reading = False, None
+            self.rearrange()
         if place.panel:
             self.panels.pick(place.panel)
         if here:
@@ -153,7 +158,9 @@ class SessionState(PanedScreen):
 
     def update_panels(self, *, stay: bool = False) -> None:
         if self.wanted == self._answered or not self.timeline.view:
-            self.panels.update(self.timeline.view, self.timeline.selected, stay=stay)
+            self.panels.update(
+                self.timeline.view, self.timeline.selected, self.timeline.selected_run, stay=stay
+            )
 
     def _timeline_moved(self) -> None:
         self.roaming, self.seeking = False, None
@@ -298,5 +305,7 @@ class SessionState(PanedScreen):
 
 
 def _first_step(view: SessionView) -> int:
-    """Where a session opens: on its likely cause, or else at its start."""
-    return view.insight.cause.step if view.insight.cause else 1
+    """Where a session opens: on its likely cause, or else on what was asked."""
+    if view.insight.cause:
+        return view.insight.cause.step
+    return next((each.step for each in view.operations[: min(view.count, 30)] if each.kind == "user"), 1)

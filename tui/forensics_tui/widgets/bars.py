@@ -74,10 +74,8 @@ class TopBar(Canvas):
         result, head = app.overview.verification, app.overview.head
         if app.source.mirror:
             return "temporary copy", "muted"
-        if not head or not app.source.file:
+        if not head or not app.source.file or not isinstance(result, Verification):
             return "", ""
-        if not isinstance(result, Verification):
-            return "chain not checked", "faint"
         if not result.ok:
             return f"chain ✖ BROKEN ({app.keymap.first('verify')})", "bad bold"
         return (

@@ -1,20 +1,30 @@
 """A session's operations in tree order, less what is folded away. Growing it costs only as much as is new."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 
 from agent_forensics.model.operations import Operation
 
 _MOST_INSERTS = 30  # past this many in the middle, starting again is quicker
+_index = attrgetter("index")
 
 
 class Outline:
-    """Keeps its own note of each parent, since the reading thread may give an operation one at any time."""
+    """Three things fold: a call with others inside it, a user's turn, and a run of routine reads.
+
+    The last two are siblings that fold into their first row. It keeps its own note of each parent, since the
+    reading thread may give an operation one at any time.
+    """
 
     def __init__(self) -> None:
         self.rows: list[Operation] = []
         self.children: dict[Operation | None, list[Operation]] = {None: []}
         self.parents: dict[Operation, Operation] = {}
+        self.turns: dict[Operation | None, list[Operation]] = {}  # the user's messages, by parent
+        self.runs: dict[Operation, Sequence[Operation]] = {}  # by the first of each
         self.folded: set[Operation] = set()
+        self._run_of: dict[Operation, Operation] = {}
         self._count = 0
         self._awaited: set[str] = set()  # spans that an operation names as its parent, and that have not come
 
@@ -22,7 +32,7 @@ class Outline:
         """Takes in the operations up to `count`."""
         new = operations[self._count : count]
         if self._awaited and any(operation.start.span_id in self._awaited for operation in new):
-            self.rows, self.children, self.parents, self._awaited = [], {None: []}, {}, set()
+            self.rows, self.children, self.parents, self.turns, self._awaited = [], {None: []}, {}, {}, set()
             self._count, new = 0, operations[:count]
         inserts = _MOST_INSERTS if self._count else -1
         self._count = count
@@ -32,15 +42,27 @@ class Outline:
                 self.parents[operation] = parent
                 if inserts >= 0 and parent.index > operation.index:
                     inserts = -1
-                elif inserts >= 0 and not self._hides(parent):
+                elif inserts >= 0 and not self._hidden(operation):
                     inserts -= self._insert_after(self._last_row_of(parent), operation)
             else:
                 parent = None
-                self.rows.append(operation)
+                if not self._hidden(operation):
+                    self.rows.append(operation)
                 if operation.start.parent_span_id:
                     self._awaited.add(operation.start.parent_span_id)
             self.children.setdefault(parent, []).append(operation)
+            if operation.kind == "user":
+                self.turns.setdefault(parent, []).append(operation)
         if inserts < 0:
+            self._flatten()
+
+    def take_runs(self, runs: Iterable[Sequence[Operation]], *, folding: bool) -> None:
+        """With `folding`, runs that are new are folded. One that is routine no longer is opened."""
+        before, self.runs = self.runs, {run[0]: run for run in runs}
+        if self.runs != before:
+            self._run_of = {member: first for first, run in self.runs.items() for member in run[1:]}
+            self.folded -= before.keys() - self.runs.keys()
+            self.folded |= self.runs.keys() - before.keys() if folding else set()
             self._flatten()
 
     def ancestors(self, operation: Operation, most: int | None = None) -> list[Operation]:
@@ -50,32 +72,51 @@ class Outline:
             found.append(operation := parent)
         return found
 
+    def holders(self, operation: Operation) -> Iterator[Operation]:
+        """The rows that an operation folds into, nearest first."""
+        while (
+            holder := self._run_of.get(operation) or self._turn_of(operation) or self.parents.get(operation)
+        ):
+            yield (operation := holder)
+
     def is_last(self, operation: Operation) -> bool:
         """Whether it has no later sibling."""
         return self.children[self.parents.get(operation)][-1] is operation
 
-    def fold(self, operations: Sequence[Operation], folded: bool) -> None:
+    def folds(self, operation: Operation) -> bool:
+        if operation in self.children or operation in self.runs:
+            return True
+        return operation.kind == "user" and not self.is_last(operation)
+
+    def fold(self, operations: Iterable[Operation], folded: bool) -> None:
         before = len(self.folded)
-        (self.folded.update if folded else self.folded.difference_update)(
-            operation for operation in operations if operation in self.children
-        )
+        (self.folded.update if folded else self.folded.difference_update)(filter(self.folds, operations))
         if len(self.folded) != before:
             self._flatten()
+
+    def fold_all(self) -> None:
+        turns = (turn for siblings in self.turns.values() for turn in siblings)
+        self.fold([*filter(None, self.children), *self.runs, *turns], True)
 
     def shown_for(self, operation: Operation) -> Operation:
         """The operation itself, or the row that it is folded into."""
         hiding = (
-            [parent for parent in self.ancestors(operation) if parent in self.folded] if self.folded else []
+            [holder for holder in self.holders(operation) if holder in self.folded] if self.folded else []
         )
         return hiding[-1] if hiding else operation
 
-    def _hides(self, parent: Operation) -> bool:
-        return bool(self.folded) and (parent in self.folded or self.shown_for(parent) is not parent)
+    def _turn_of(self, operation: Operation) -> Operation | None:
+        turns = self.turns.get(self.parents.get(operation))
+        at = bisect_left(turns, operation.index, key=_index) if turns and operation.kind != "user" else 0
+        return turns[at - 1] if turns and at else None
+
+    def _hidden(self, operation: Operation) -> bool:
+        return bool(self.folded) and self.shown_for(operation) is not operation
 
     def _last_row_of(self, operation: Operation) -> Operation:
-        while operation in self.children and operation not in self.folded:
+        while operation in self.children:
             operation = self.children[operation][-1]
-        return operation
+        return self.shown_for(operation)
 
     def _insert_after(self, row: Operation, operation: Operation) -> bool:
         """Says whether it had to search."""
@@ -88,16 +129,25 @@ class Outline:
     def _flatten(self) -> None:
         children, folded = self.children, self.folded
         rows: list[Operation] = []
-        stack = [iter(children[None])]
+        stack = [self._unfolded(children[None])]
         while stack:
             for operation in stack[-1]:
                 rows.append(operation)
                 if operation in children and operation not in folded:
-                    stack.append(iter(children[operation]))
+                    stack.append(self._unfolded(children[operation]))
                     break
             else:
                 stack.pop()
         self.rows = rows
+
+    def _unfolded(self, siblings: list[Operation]) -> Iterator[Operation]:
+        folded, in_folded_turn = self.folded, False
+        for operation in siblings:
+            if operation.kind == "user":
+                in_folded_turn = operation in folded
+            elif in_folded_turn or self._run_of.get(operation) in folded:
+                continue
+            yield operation
 
 
 def position(rows: list[Operation], operation: Operation) -> int:

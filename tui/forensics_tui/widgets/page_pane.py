@@ -43,6 +43,12 @@ class PagePane(Pane):
                 self.put_cursor(self.count - 1)
             self.put_cursor(page.start, centre=page.rows)
 
+    def go_near(self, step: int) -> None:
+        """On a page that is in order of steps, puts the cursor where that step is."""
+        steps = [(block.place.step or 0) if block.place else 0 for block in self.page.blocks]
+        reached = max((each for each in steps if each <= step), default=0)
+        self.put_cursor(steps.index(reached) if reached else 0, centre=True)
+
     @property
     def count(self) -> int:
         return len(self.page.blocks)

@@ -15,6 +15,8 @@ from forensics_tui.widgets.pane import Pane
 if TYPE_CHECKING:
     from agent_forensics.query.tree import Query
 
+_TALL = 16  # lines
+
 
 class SessionList(Pane):
     SCOPES: ClassVar[tuple[str, ...]] = ("sessions", "pane")
@@ -101,6 +103,7 @@ class SessionList(Pane):
             row.low,
             row.activity,
             row.cost_usd,
+            row.title,
             self._outcome(row),
             clock.age(row.ended_at),
         )
@@ -109,14 +112,22 @@ class SessionList(Pane):
         row = self.rows[index]
         outcome = self._outcome(row)
         (sign, style), standing = signs.standing(row.verdict, outcome), _standing(row, outcome)
+        # Where there is room, the title has a line to itself, and the id stands under it.
+        two_lines = bool(row.title) and self.height >= _TALL
         columns: list[tuple[Span, int]] = (
             [(standing, len(standing[0]))] if width >= 28 and standing[0] else []
         )
-        columns += [((money(row.cost_usd), "muted"), 7)] if width >= 38 else []
-        columns.append(((clock.age(row.ended_at), "faint"), 4))
+        columns += [((money(row.cost_usd), "muted"), 7)] if width >= 38 and row.cost_usd is not None else []
+        columns += [((clock.age(row.ended_at), "faint"), 4)] if width >= 28 or not row.title else []
         figures = [span for cell, size in columns for span in ((" ", ""), *fit([cell], size, right=True))]
         room = width - 2 - sum(size + 1 for _, size in columns)
-        return [((f"{sign} ", style), *fit([(_shortened(row.session_id, room), "")], room), *figures)]
+        name = _shortened(row.session_id, room)
+        if two_lines:
+            return [
+                ((f"{sign} ", style), (row.title, "")),
+                (("  ", ""), *fit([(name, "faint")], room), *figures),
+            ]
+        return [((f"{sign} ", style), *fit([(row.title or name, "")], room), *figures)]
 
     def _outcome(self, row: SessionSummary) -> str | None:
         return self.listing.outcomes.get(row.session_id) if self.listing else None

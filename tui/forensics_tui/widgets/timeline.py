@@ -1,17 +1,16 @@
 """The timeline: one row for each operation, under the session's verdict."""
 
-import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from agent_forensics.model.findings import verdict_word
+from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
-from agent_forensics.model.text import duration, money, plural
+from agent_forensics.model.text import plural
 from forensics_tui import clock
-from forensics_tui.drawing import signs
-from forensics_tui.drawing.lines import Line, Span, cut, joined, width_of, wrap
-from forensics_tui.drawing.timeline import Columns, columns_for, row_line
+from forensics_tui.drawing.heading import session_heading, session_title
+from forensics_tui.drawing.lines import Line, Span, cut, joined, width_of
+from forensics_tui.drawing.timeline import Columns, Shown, columns_for, row_line
 from forensics_tui.views import SessionView
 from forensics_tui.widgets.outline import Outline, position
 from forensics_tui.widgets.pane import Pane
@@ -38,10 +37,16 @@ class Timeline(Pane):
         self._rows: list[Operation] = []
         self._seen = 0  # operations that there were when the user last looked at the end
         self._columns: dict[int, Columns] = {}
+        self._folded_findings: dict[Operation, list[Finding]] | None = None
 
     @property
     def selected(self) -> Operation | None:
         return self._rows[self.cursor] if self.cursor < len(self._rows) else None
+
+    @property
+    def selected_run(self) -> Sequence[Operation]:
+        """The reads that the selected row stands for, if it is a folded run of them."""
+        return self._run_at(self.selected) if self.selected else ()
 
     @property
     def count(self) -> int:
@@ -56,7 +61,8 @@ class Timeline(Pane):
         """A later state of the same session leaves the cursor on its operation."""
         before, selected = self.view, self.selected
         self.view = view
-        if not (view and before and view.operations is before.operations):
+        fresh = not (view and before and view.operations is before.operations)
+        if fresh:
             self._outline = Outline()
             if not (view and before and view.id == before.id):
                 self.rewind()
@@ -65,6 +71,8 @@ class Timeline(Pane):
                 selected = view.operation_at(selected.step)
         if view:
             self._outline.grow(view.operations, view.count)
+            # Rows are not taken away from under someone who is reading them.
+            self._outline.take_runs(view.insight.runs, folding=fresh or self.following)
         self._list_rows(selected)
 
     def take_matches(self, matches: "Matches | None") -> None:
@@ -88,11 +96,12 @@ class Timeline(Pane):
 
     def forget(self) -> None:
         super().forget()
-        self._columns = {}
+        self._columns, self._folded_findings = {}, None
 
     def go_to(self, operation: Operation) -> None:
         """Unfolds, or stops filtering, as needed."""
-        self._outline.fold(self._outline.ancestors(operation), False)
+        run = [operation] if operation in self._outline.runs else []
+        self._outline.fold([*run, *self._outline.holders(operation)], False)
         if self.matches and operation.index not in self.matches.found:
             self.filtering = False
         self._list_rows(None)
@@ -127,10 +136,33 @@ class Timeline(Pane):
         operation, page = self._rows[index], index // _WINDOW
         if page not in self._columns:
             self._columns[page] = self._measure(self.view, page, width)
-        line = row_line(self.view, operation, self._tree(operation), self._columns[page], width)
-        if self.matches and not self.filtering and operation.index in self.matches.found:
+        run = self._run_at(operation)
+        shown = Shown(operation, self._tree(operation), run, self._findings_at(self.view, operation))
+        line = row_line(self.view, shown, self._columns[page], width)
+        found = self.matches.found if self.matches and not self.filtering else ()
+        if any(each.index in found for each in run or [operation]):
             line = ((line[0][0][:-1], "match"), (" ", ""), *line[1:])  # the match may be out of sight
         return [line]
+
+    def _run_at(self, operation: Operation) -> Sequence[Operation]:
+        outline = self._outline
+        return (
+            outline.runs.get(operation, ())
+            if self._rows is outline.rows and operation in outline.folded
+            else ()
+        )
+
+    def _findings_at(self, view: SessionView, operation: Operation) -> list[Finding]:
+        """A folded row answers for all that is inside it."""
+        if operation not in self._outline.folded:
+            return view.counting(operation)
+        if self._folded_findings is None:
+            self._folded_findings = {}
+            for flagged in view.findings:
+                self._folded_findings.setdefault(self._outline.shown_for(flagged), []).extend(
+                    view.counting(flagged)
+                )
+        return self._folded_findings.get(operation, [])
 
     def _measure(self, view: SessionView, page: int, width: int) -> Columns:
         """A long session is scaled a stretch at a time, or every bar would be a dot."""
@@ -147,67 +179,21 @@ class Timeline(Pane):
 
     def _tree(self, operation: Operation) -> str:
         outline = self._outline
-        if self._rows is not outline.rows or not outline.parents:
+        if self._rows is not outline.rows or not (outline.parents or outline.turns or outline.runs):
             return ""
         above = outline.ancestors(operation, _DEEPEST)
         guides = ["  " if outline.is_last(parent) else "│ " for parent in reversed(above[:-1])]
         guides += ["└ " if outline.is_last(operation) else "├ "] if above else []
-        fold = "▸ " if operation in outline.folded else "▾ " if operation in outline.children else ""
-        return "".join(guides) + fold
+        if outline.folds(operation):
+            guides.append("▸ " if operation in outline.folded else "▾ ")
+        return "".join(guides) or "  "
 
     def title(self) -> Line:
-        if not self.view:
-            return (("Timeline", "bold"),)
-        summary, outcome = self.view.summary, self.view.insight.labels.outcome
-        sign, style = signs.VERDICTS[summary.verdict]
-        began, ended = summary.started_at, summary.ended_at
-        if ended is not None and self.view.running and not self.view.over:
-            ended = max(ended, clock.now())
-        used = summary.input_tokens, summary.output_tokens
-        facts: list[Span] = [
-            (f"{sign} {verdict_word(summary.verdict).upper()}", f"{style} bold"),
-            (f"{signs.OUTCOMES[outcome][0]} {outcome} outcome", signs.OUTCOMES[outcome][1])
-            if outcome
-            else ("", ""),
-            (summary.activity if summary.activity not in ("idle", summary.verdict) else "", "accent"),
-            ("" if began is None or ended is None else duration((ended - began) * 1000), "muted"),
-            (f"{signs.tokens(sum(filter(None, used)))} tokens" if used != (None, None) else "", "muted"),
-            (money(summary.cost_usd), "muted"),
-            (clock.moment(summary.started_at, "%Y-%m-%d %H:%M UTC"), "faint"),
-        ]
-        facts[:0] = cut([(self.view.id, "bold")], max(self.columns - 22, 8)) or [("", "")]
-        while len(facts) > 2 and width_of(joined(facts)) > self.columns - 6:
-            facts.pop()
-        return joined(facts)
+        return session_title(self.view, self.columns - 6) if self.view else (("Timeline", "bold"),)
 
     def heading(self, width: int) -> list[Line]:
-        if not self.view or self.height < 7:
-            return []
-        labels = self.view.insight.labels.summary() if self.height >= 12 else ""
-        return [
-            *([cut([(labels, "muted")], width)] if labels else []),
-            *self._diagnosis(self.view, width),
-        ]
-
-    def _diagnosis(self, view: SessionView, width: int) -> list[Line]:
-        summary, cause = view.summary, view.insight.cause
-        if not (summary.high or summary.medium):
-            return []
-        sign, style = signs.VERDICTS[summary.verdict]
-        most = 3 if self.height >= 14 else 2 if self.height >= 9 else 1
-        lines = _at_most(wrap([(summary.headline[:600], "bold")], width, ((f"{sign} ", style),)), most, width)
-        explained = cause and cause.reason != summary.headline and self.height >= 14
-        if cause and explained:
-            names_step = re.search(rf"\bat step {cause.step}\b", cause.reason[:100])
-            lead = "Cause: " if names_step else f"Cause: step {cause.step}. "
-            said = [(lead, "bad bold"), (cause.reason[:600], "")]
-            lines += _at_most(
-                wrap(said, width, ((f"{signs.CAUSE[0]} ", "bad"),)), 2 + (self.height >= 20), width
-            )
-        named: Line = ()
-        if cause and not explained:
-            named = ((f"{signs.CAUSE[0]} Cause: step {cause.step} ", "bad bold"),)
-        return [*lines, (*named, ("─" * (width - width_of(named)), "border"))] if self.height >= 12 else lines
+        changes = self.investigator.keymap.first("changes")
+        return session_heading(self.view, width, self.height, changes) if self.view else []
 
     def remark(self) -> Line:
         if not self.view:
@@ -225,6 +211,8 @@ class Timeline(Pane):
             facts.append((f"+{unseen:,} new", "good bold"))
         if selected := self.selected:
             facts.append((f"step {selected.step:,} of {self.view.summary.events:,}", "muted"))
+        if self.view.summary.title:  # otherwise the id stands at the top
+            facts[:0] = cut([(self.view.id, "muted")], self.columns - width_of(joined(facts)) - 9)
         return joined(facts)
 
     def empty(self) -> str:
@@ -272,8 +260,11 @@ class Timeline(Pane):
         self.redraw()
 
     def _fold(self, operations: list[Operation], folded: bool) -> None:
-        selected = self.selected
         self._outline.fold(operations, folded)
+        self._refolded()
+
+    def _refolded(self) -> None:
+        selected = self.selected
         self._list_rows(selected and self._outline.shown_for(selected) if not self.filtering else selected)
         self._go(self.cursor)
 
@@ -283,10 +274,10 @@ class Timeline(Pane):
 
     def action_fold(self) -> None:
         outline, selected = self._outline, self.selected
-        if selected and selected in outline.children and selected not in outline.folded:
+        if selected and outline.folds(selected) and selected not in outline.folded:
             self._fold([selected], True)
-        elif selected and selected in outline.parents:
-            self.go_to(outline.parents[selected])
+        elif selected and (holder := next(outline.holders(selected), None)):
+            self.go_to(holder)
             self.moved()
         else:
             self.host.action_previous_pane()
@@ -296,13 +287,8 @@ class Timeline(Pane):
             self._fold([selected], False)
 
     def action_fold_all(self) -> None:
-        self._fold([parent for parent in self._outline.children if parent], True)
+        self._outline.fold_all()
+        self._refolded()
 
     def action_unfold_all(self) -> None:
         self._fold(list(self._outline.folded), False)
-
-
-def _at_most(lines: list[Line], most: int, width: int) -> list[Line]:
-    if len(lines) <= most:
-        return lines
-    return [*lines[: most - 1], cut((*lines[most - 1], *lines[most][1:], ("…" * width, "")), width)]

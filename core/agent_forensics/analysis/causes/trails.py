@@ -21,8 +21,12 @@ def trails(facts: Facts, operation: Operation) -> list[Trail]:
         operation.agent,
         "this reply" if spoken else f"used by {label(operation) or 'the user'}",
     )
+    # A command is the agent's own wording, and no value that it took from somewhere.
+    command = facts.action_of(operation).doings.script if operation.kind == "tool" else ""
     found = []
     for key, value, seen in origins(facts, operation):
+        if value == command:
+            continue
         sightings = [Sighting(p.operation.step, p.operation.agent, p.where) for p in seen]
         found.append(Trail(value, key, [*sightings, use]))
     return found

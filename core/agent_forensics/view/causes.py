@@ -1,0 +1,12 @@
+"""Whether a session's likely cause is worth a sentence of its own."""
+
+from agent_forensics.analysis.assessment import Session, worst_of
+from agent_forensics.model.findings import Suspect
+
+
+def is_self_evident(session: Session, suspect: Suspect) -> bool:
+    """Whether it is only the step of the worst finding, so that to name it as the cause says nothing."""
+    worst = worst_of(session.findings())
+    if not worst:
+        return False
+    return session.operation_at(min(worst.step, len(session.events))) is session.operation_at(suspect.step)
