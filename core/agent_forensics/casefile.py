@@ -2,13 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
 from agent_forensics.errors import UnknownSessionError
+from agent_forensics.index.backlog import LISTED, listed
 from agent_forensics.index.cache import SessionCache
 from agent_forensics.index.sessions import SessionIndex
 from agent_forensics.model.events import DEFAULT_PATH, Event
@@ -21,10 +22,12 @@ from agent_forensics.store.reader import Head, Reader
 if TYPE_CHECKING:  # browsing needs none of these, and the app's first screen would wait for them
     from agent_forensics.capture.encoder import Encoder
     from agent_forensics.index.engine import SQLiteEngine
+    from agent_forensics.index.workers import Workers
     from agent_forensics.query.engine import Engine
     from agent_forensics.store.verify import Verification
 
 _JUDGED_AS_READ = 500  # events; a shorter session is judged only if someone asks
+_FEW = 500  # sessions
 
 
 class Casefile:
@@ -80,9 +83,11 @@ class Casefile:
 
     def refresh(self, progress: Callable[[int, int], None] | None = None) -> None:
         """Brings the index wholly up to date."""
-        for step in self.catch_up():
-            if progress:
-                progress(step.done, step.total)
+        _finish(self.catch_up(), progress)
+
+    def index_in_background(self) -> "Workers | None":
+        """Leaves a large backlog to other processes, of low priority. None if that would not help."""
+        return self.index.start_workers(background=True) if self.index.is_far_behind() else None
 
     def enable_prices(self) -> None:
         """Sessions analysed without prices are done again."""
@@ -95,6 +100,25 @@ class Casefile:
     def sessions(self, order: Order = "newest", offset: int = 0, limit: int = -1) -> list[SessionSummary]:
         """A page of the sessions that the index holds; `refresh` first for all of them."""
         return self.index.select(order, offset, limit)
+
+    def summaries(
+        self, session_ids: Sequence[str], progress: Callable[[int, int], None] | None = None
+    ) -> list[SessionSummary]:
+        """Those of some sessions, up to date and in the given order. For a few, no others are analysed."""
+        if len(session_ids) > _FEW:
+            self.refresh(progress)
+        else:
+            _finish(self.index.take_in(session_ids), progress)
+        rows = self.index.select(where=LISTED, parameters=[listed(session_ids)])
+        found = {summary.session_id: summary for summary in rows}
+        return [found[key] for key in session_ids if key in found]
+
+    def newest(self, count: int, progress: Callable[[int, int], None] | None = None) -> list[SessionSummary]:
+        """The newest sessions, up to date. For a few, no others are analysed."""
+        if count <= _FEW and self.index.waiting() > _FEW:
+            return self.summaries(self.index.newest_ids(count), progress)
+        self.refresh(progress)
+        return self.sessions(limit=count)
 
     def session(self, session_id: str) -> Session:
         """A session with all its events so far. Asking again extends the same object, while that is valid."""
@@ -161,6 +185,12 @@ class Casefile:
         from agent_forensics.store.verify import verify
 
         return verify(self.reader, head, progress=progress, after=after)
+
+
+def _finish(steps: Iterator[Progress], progress: Callable[[int, int], None] | None) -> None:
+    for step in steps:
+        if progress:
+            progress(step.done, step.total)
 
 
 def _spellings(session_id: str) -> tuple[str, str]:

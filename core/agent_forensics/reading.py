@@ -48,9 +48,8 @@ class EvidenceReader:
         self._release()
 
     def sessions(self, query: str | None = None) -> list[Row]:
-        """Every session, or those in which a step matches a query, newest first."""
-        self.casefile.refresh()
-        found = find_sessions(self.casefile, query) if query else self.casefile.sessions()
+        """Every session, newest first, or those that match a query, best first."""
+        found = find_sessions(self.casefile, query or "")
         return _plain(session_rows(self.casefile, found))
 
     def search(self, query: str) -> list[Row]:

@@ -26,7 +26,7 @@ from agent_forensics.fleet.shipper import Shipper
 from agent_forensics.opening import open_casefile
 from agent_forensics.query.guardrails import checks_across
 from agent_forensics.query.prompts import prompt_history
-from agent_forensics.query.search import search
+from agent_forensics.query.search import find_sessions, matching_sessions, rank_sessions, search
 from agent_forensics.query.sql import Cancelled, run_sql
 from agent_forensics.retention.policy import Policy
 from agent_forensics.triage.incidents import incidents, set_state
@@ -171,6 +171,16 @@ def test_questions_across_sessions_get_the_same_answers(demo, fleet, ship):
             incident.worst = incident.worst._replace(seq=0)
         for query in QUERIES:
             found[query] = [hit for results in search(casefile, query) for hit in results.hits]
+        for query in (
+            *QUERIES,
+            "refund verdict:failed",
+            "order -tool:refund",
+            "(refund OR email) status:error",
+        ):
+            *_, ranking = rank_sessions(casefile, query)
+            found[f"ranked: {query}"] = ranking.best()
+            assert sorted(matching_sessions(casefile, query)) == sorted(ranking.session_ids())
+        found["listed"] = [replace(row, last_seq=0) for row in find_sessions(casefile, "order refund")]
         found["names"] = sorted(casefile.engine.names("tool_name", "order"))
         *_, last = search(casefile, "refund", 3)
         return msgspec.to_builtins(found) | {"more": last.more}
@@ -192,6 +202,8 @@ def test_hosts_that_use_one_session_name_stay_apart(tmp_path, fleet, ship):
         second, first = (summary.session_id for summary in casefile.sessions())
         assert (first, second[:8]) == ("default", "default@")
         assert {hit.session_id for found in search(casefile, "said-bob") for hit in found.hits} == {second}
+        assert [summary.session_id for summary in find_sessions(casefile, "said-bob")] == [second]
+        assert list(rank_sessions(casefile, "said-bob"))[-1].best()[0].hits[0].session_id == second
         assert casefile.session(second).events[1].output_data == {"response": "said-bob"}
         add_note(casefile, casefile.session(second), 1, "ask bob@example.com")
         assert marks(casefile, casefile.session(first)) == []

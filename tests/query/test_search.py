@@ -130,7 +130,7 @@ def test_the_newest_hits_come_before_the_file_is_indexed_and_are_not_called_comp
     first = next(results for results in search(casefile, "teapot") if results.hits)
     assert first.hits[0].session_id == "run-119"
     assert not first.complete and first.done < first.total
-    assert matching_sessions(casefile, "teapot") == [f"run-{number}" for number in reversed(range(120))]
+    assert len(hits(casefile, "teapot")) == 120
     for limit, more in ((119, True), (120, False)):
         last = list(search(casefile, "teapot", limit))[-1]
         assert (last.more, last.complete, len(hits(casefile, "teapot", limit))) == (more, not more, limit)
@@ -143,7 +143,7 @@ def test_search_on_the_command_line(f, db, cli):
     assert [(h["session_id"], h["step"], h["event_id"]) for h in listed] == [("s", 1, f.events()[0].event_id)]
     shown = cli("search", "order-42 gone", "--db", db)
     assert "gone" in shown.stdout and "\x1b" not in shown.stdout
-    assert "Stopped at 1 step" in cli("search", "order", "-n1", "--db", db).stderr
+    assert "Stopped at 1 step" in cli("search", "order", "--steps", "-n1", "--db", db).stderr
     assert cli("search", "nothing", "--db", db, "--json").stdout.strip() == "[]"
     bad = cli("search", "status:", "--db", db)
     assert bad.exit_code == 2 and "status:error" in bad.stderr

@@ -22,7 +22,7 @@ def test_sql_search_and_exports_give_every_row(many, casefile, db, cli):
     table = run_sql(casefile, "SELECT step FROM agent_logs")
     assert (len(table.rows), table.truncated) == (1500, False)
     assert sum(len(results.hits) for results in search(casefile, "pick")) == 1500
-    for verb in (("sql", "SELECT step FROM agent_logs"), ("search", "pick")):
+    for verb in (("sql", "SELECT step FROM agent_logs"), ("search", "--steps", "pick")):
         assert len(json.loads(cli(*verb, "--db", db, "--json").stdout)) == 1500
         assert "there are more" in cli(*verb, "--db", db).stderr
     assert len(cli("export", "--query", "pick", "--db", db).stdout.splitlines()) == 1500

@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from agent_forensics.casefile import Casefile
 
 
-def index_operations(casefile: "Casefile") -> None:
-    """Brings `agent_logs` up to date, with progress if that takes a while."""
+def index_operations(casefile: "Casefile", *, findings: bool = False) -> None:
+    """Brings `agent_logs` up to date, and perhaps the findings, with progress if that takes a while."""
     with progress("Indexing") as update:
-        for step in casefile.engine.catch_up():
+        for step in casefile.engine.catch_up(findings=findings):
             update(step.done, step.total)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agent_forensics.cli.common import json_option, pass_casefile, print_json, print_table, refresh, say
+from agent_forensics.cli.common import json_option, pass_casefile, print_json, print_table, say
 from agent_forensics.cli.figures import index_operations, minute
 from agent_forensics.model.text import duration, money, one_line, plural
 
@@ -36,8 +36,7 @@ def command(casefile: "Casefile", since: str | None, as_json: bool) -> None:
         start = moment_of(since, time.time()) if since else None
     except ValueError as error:
         raise click.BadParameter(f"it needs {error}", param_hint="--since") from None
-    refresh(casefile)
-    index_operations(casefile)
+    index_operations(casefile, findings=True)
     stats = statistics(casefile, start)
     prompts = [era for era in prompt_history(casefile) if start is None or era.last_seen >= start]
     if as_json:

@@ -4,7 +4,7 @@ import socket
 import threading
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -89,6 +89,9 @@ class FleetCasefile(Casefile):
         events = self.head().seq
         yield Progress(events, events, True)
 
+    def index_in_background(self) -> None:
+        """ClickHouse needs none."""
+
     def enable_prices(self) -> None:
         with self._lock:
             self._priced = True
@@ -100,6 +103,16 @@ class FleetCasefile(Casefile):
 
     def sessions(self, order: Order = "newest", offset: int = 0, limit: int = -1) -> list[SessionSummary]:
         return self.engine.sessions(order, offset, limit)
+
+    def newest(self, count: int, progress: Callable[[int, int], None] | None = None) -> list[SessionSummary]:
+        return self.sessions(limit=count)
+
+    def summaries(
+        self, session_ids: Sequence[str], progress: Callable[[int, int], None] | None = None
+    ) -> list[SessionSummary]:
+        where = among("(session_id, source)", resolve(self._connection, session_ids).values())
+        found = {summary.session_id: summary for summary in self.engine.sessions("newest", 0, -1, where)}
+        return [found[key] for key in session_ids if key in found]
 
     def session(self, session_id: str) -> Session:
         with self._lock:

@@ -3,44 +3,43 @@
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
-from itertools import filterfalse
-from typing import Any, NamedTuple, TypeVar
-
-import msgspec
+from itertools import count
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from agent_forensics.analysis.assessment import Session
+from agent_forensics.index import backlog
+from agent_forensics.index.backlog import LAPSE_SECONDS, LISTED, Backlog, Step, listed, new_name
 from agent_forensics.index.cache import SessionCache
-from agent_forensics.index.sidecar import Sidecar, built_to
+from agent_forensics.index.sidecar import Sidecar, built_to, insert
 from agent_forensics.model.progress import Progress
+from agent_forensics.store.ledger import NOT_MOVED
 from agent_forensics.store.reader import Head
 
+if TYPE_CHECKING:
+    from agent_forensics.index.workers import Workers
+
 T = TypeVar("T")
+Known = list[tuple[Session, int]]  # sessions, and how many events of each are in already
 
-_TABLES = """
-    CREATE TABLE todo (after INTEGER, through INTEGER PRIMARY KEY); -- ranges of seq not yet taken in
-    CREATE TABLE taken (
-        session_id TEXT PRIMARY KEY,
-        events INTEGER, -- how many of its events are in
-        through INTEGER -- it is all in up to this seq
-    ) WITHOUT ROWID;
-"""
-LISTED = "session_id IN (SELECT value FROM json_each(?))"
 _STEP_SECONDS = 0.08
-_STEP_EVENTS = 4000
 _STEP_SESSIONS = 200
+_WAIT_SECONDS = 0.005  # for the last steps of others
+_SMALL = 2000  # events; no worker is started for fewer, however slow they are
+_LARGE = 20_000  # events; this many are worth a worker, however quick they are
+_WORTH_A_WORKER = 1.0  # seconds
 
 
-class Step(NamedTuple):
-    """Some sessions to take in, and the part of a `todo` range that they settle, if any."""
+class Batch(NamedTuple):
+    """Rows that are ready to store, and how many events of each session will then be in."""
 
-    session_ids: list[str]
-    through: int
-    settles: tuple[int, int] | None = None  # the range's `after`, and the `through` of what is left of it
+    counts: list[int]
+    write: Callable[[sqlite3.Connection], None]
 
 
 class DerivedIndex:
-    """Several viewers can share one: each write is a transaction, and doing one twice does no harm."""
+    """Viewers and workers share one: each write is a transaction, and doing one twice does no harm."""
 
     def __init__(
         self,
@@ -50,34 +49,98 @@ class DerivedIndex:
         signature: str,
         private_to: Sequence[object] = (),
     ) -> None:
-        self.sidecar = Sidecar(sessions.reader, name, _TABLES + tables, signature, private_to)
-        self._sessions = sessions
+        self.name = name
         self.reader = sessions.reader
+        self.sidecar = Sidecar(self.reader, name, backlog.TABLES + tables, signature, private_to)
+        self.backlog = Backlog(self.sidecar, self.reader)
+        self._sessions = sessions
+        self._private = bool(private_to)
         self._pace = 8  # sessions in a step
+        self._seconds_an_event = 0.0
+        self._renewed = 0.0
         self._complete_in: int | None = None  # the opening of the sidecar that was last seen to be complete
 
-    def catch_up(self) -> Iterator[Progress]:
-        """Works in short steps, yielding after each, until all that the file held at the start is in."""
-        self._complete_in = None
-        head, started, done = self._plan(), time.time(), 0
-        opening = self.sidecar.openings
-        while True:
-            step = self._next_range() or Step(self._due(started, self._pace), head.seq)
-            if self.sidecar.openings != opening or not (step.settles or step.session_ids):
-                if self.sidecar.current() and self.sidecar.openings == opening:
-                    self._complete_in = opening
-                    yield Progress(head.seq, head.seq, True)
-                    return
-                head, done = self._plan(), 0  # it was deleted or damaged, or the evidence was rewritten
-                opening = self.sidecar.openings
-                continue
-            before = head.seq - self._left()
-            for events in self._take(step, opening):
-                done = max(done, min(before + events, head.seq - 1))
-                yield Progress(done, head.seq, False)
-            if (left := self._left()) or self._due(started, 1):
-                done = max(done, head.seq - left)
-                yield Progress(done, head.seq, False)
+    def catch_up(self, *along: "DerivedIndex") -> Iterator[Progress]:
+        """Works in short steps, yielding after each, until all that the file held at the start is in.
+
+        The sessions that it reads go into the indexes `along` too. Workers help while it is iterated.
+        """
+        indexes, started, done = (self, *along), time.time(), 0
+        head, openings = self._plan_all(indexes)
+        with ExitStack() as stack:
+            helped = False
+            for steps in count():
+                step = self.backlog.claim(self._pace) or Step(self._due(started, self._pace), head.seq)
+                left = self.backlog.left()
+                if self.sidecar.openings != openings[self] or not (left or step.session_ids):
+                    if self.sidecar.current() and self.sidecar.openings == openings[self]:
+                        break
+                    head, openings = self._plan_all(indexes)  # it was lost, or the evidence was rewritten
+                    done = 0
+                    continue
+                if steps and not helped and self._is_worth_workers(left, measured=steps > 1):
+                    helped = True
+                    stack.callback(self.start_workers(*along).stop)
+                for events in self._take(step, openings):
+                    done = max(done, min(head.seq - left + events, head.seq - 1))
+                    yield Progress(done, head.seq, False)
+                if (left_now := self.backlog.left()) or self._due(started, 1):
+                    if left_now == left and not step.session_ids and self.backlog.is_all_claimed():
+                        time.sleep(_WAIT_SECONDS)
+                    done = max(done, head.seq - left_now)
+                    yield Progress(done, head.seq, False)
+        self._complete_in = openings[self]
+        yield Progress(head.seq, head.seq, True)
+
+    def take_in(self, session_ids: Sequence[str]) -> Iterator[Progress]:
+        """Brings just these sessions up to date, whatever else is waiting. It counts sessions."""
+        head, openings = self._plan_all((self,))
+        sql = f"SELECT session_id, max(seq) FROM events WHERE {LISTED} AND +seq <= ? GROUP BY 1"
+        behind = self.backlog.behind(dict(self.reader.query(sql, (listed(session_ids), head.seq))))
+        waiting = list({*behind, *set(self._due(time.time(), -1)).intersection(session_ids)})
+        while waiting:
+            step, waiting = Step(waiting[: self._pace], head.seq), waiting[self._pace :]
+            for _ in self._take(step, openings):
+                yield Progress(len(session_ids) - len(waiting) - 1, len(session_ids), False)
+            yield Progress(len(session_ids) - len(waiting), len(session_ids), False)
+        if self.sidecar.openings != openings[self]:
+            yield from self.take_in(session_ids)
+
+    def waiting(self) -> int:
+        """Roughly how many of the file's events are not in."""
+        self._plan()
+        return self.backlog.left()
+
+    def is_far_behind(self) -> bool:
+        """Whether the backlog is worth other processes, whatever it holds."""
+        return self.waiting() >= _LARGE
+
+    def newest_ids(self, count: int) -> list[str]:
+        """The sessions with the newest events, whether they are in or not."""
+        sql = f"""SELECT DISTINCT session_id FROM events NOT INDEXED
+                  WHERE NOT ledger AND {NOT_MOVED} ORDER BY seq DESC LIMIT ?"""
+        return [row[0] for row in self.reader.query(sql, (count,))]
+
+    def start_workers(self, *along: "DerivedIndex", background: bool = False) -> "Workers":
+        """Other processes that work off the backlog; perhaps none. Stop them in the end."""
+        from agent_forensics.index.workers import Job, Workers, room_for_workers
+
+        busy, indexes = self.backlog.others_at_work() + (not background), (self, *along)
+        files = {index.name: index.sidecar.path for index in indexes}
+        job = Job(
+            self.reader.path, self._sessions.config, files, self.reader.head().seq, new_name(), background
+        )
+        return Workers(
+            job, 0 if any(index._private for index in indexes) else room_for_workers(busy), self.backlog
+        )
+
+    def work_off(self, ceiling: int, owner: str, *along: "DerivedIndex") -> None:
+        """A worker's whole job: to take in what was waiting up to a seq, until nothing is left to claim."""
+        self.backlog.name = owner
+        openings = {index: index.sidecar.openings for index in (self, *along) if index.sidecar.current()}
+        while self in openings and (step := self.backlog.claim(self._pace, ceiling=ceiling)):
+            for _ in self._take(step, openings):
+                pass
 
     def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Reads one consistent state. An index that was lost since `catch_up` is made again first."""
@@ -98,35 +161,51 @@ class DerivedIndex:
         """The rows of one statement, as `read` gives them."""
         return self.read(lambda connection: connection.execute(sql, parameters).fetchall())
 
-    def frontier(self) -> int:
-        """All that the index was last asked to take in is in, past this seq."""
-        return int(self.sidecar.query("SELECT coalesce(max(through), 0) FROM todo")[0][0])
-
-    def _write(self, connection: sqlite3.Connection, sessions: list[tuple[Session, int]]) -> list[int]:
-        """Stores sessions, given how many events of each are in already, and returns how many now are."""
+    def _batch(self, sessions: Known) -> Batch:
+        """Makes the rows, as a rule while no lock is held, so that others can write meanwhile."""
         raise NotImplementedError
+
+    def _premise(self) -> object:
+        """What rows depend on besides their sessions. If it changes meanwhile, they are made again."""
 
     def _delete(self, connection: sqlite3.Connection, session_ids: str) -> None:
         """Removes all that was stored of the sessions in a JSON list."""
         raise NotImplementedError
 
-    def _drop(self, connection: sqlite3.Connection, session_ids: set[str]) -> None:
-        if session_ids:
-            listed = msgspec.json.encode(session_ids).decode()
-            if connection.execute(f"DELETE FROM taken WHERE {LISTED}", (listed,)).rowcount:
-                self._delete(connection, listed)
-
     def _prepare(self, session: Session) -> None:
-        """Does the slow part of the work on a session's newest events, while no lock is held."""
+        """Does the slow part of the work on a long session's latest page."""
 
     def _due(self, now: float, limit: int) -> list[str]:
         """Sessions to store again although they have no new events."""
         return []
 
+    def _planning(self) -> None:
+        """Called before any work is planned."""
+
     def _planned(self, connection: sqlite3.Connection, after: int) -> None:
-        """Called as the events past a seq are added to `todo`."""
+        """Called as the events past a seq are added to the backlog."""
+
+    def _drop(self, connection: sqlite3.Connection, session_ids: set[str]) -> None:
+        if (
+            session_ids
+            and connection.execute(f"DELETE FROM taken WHERE {LISTED}", (listed(session_ids),)).rowcount
+        ):
+            self._delete(connection, listed(session_ids))
+
+    def _is_worth_workers(self, left: int, *, measured: bool) -> bool:
+        """The first step says little of the pace, as it loads what analysis needs."""
+        return left >= _LARGE or (
+            measured and left >= _SMALL and left * self._seconds_an_event > _WORTH_A_WORKER
+        )
+
+    def _plan_all(self, indexes: Sequence["DerivedIndex"]) -> tuple[Head, dict["DerivedIndex", int]]:
+        """The head that the first is to reach, and the opening of each one's sidecar."""
+        heads = [index._plan() for index in indexes]
+        return heads[0], {index: index.sidecar.openings for index in indexes}
 
     def _plan(self) -> Head:
+        self._complete_in = None
+        self._planning()
         built, head = self.sidecar.current(), self.reader.head()
 
         def plan(connection: sqlite3.Connection) -> None:
@@ -136,7 +215,10 @@ class DerivedIndex:
                     return  # another viewer is ahead of us
                 # A sidecar keeps its first identity, so that it is emptied if the evidence has just changed.
                 self.sidecar.mark_built(connection, Head(*built[:2], *head[2:]) if built else head)
-                connection.execute("REPLACE INTO todo VALUES (?, ?)", (built.seq if built else 0, head.seq))
+                if head.seq:
+                    connection.execute(
+                        "REPLACE INTO todo VALUES (?, ?)", (built.seq if built else 0, head.seq)
+                    )
                 if built:
                     self._drop(connection, self.reader.moved_from(built.seq))
                     self._planned(connection, built.seq)
@@ -145,64 +227,67 @@ class DerivedIndex:
             self.sidecar.run(plan)
         return head
 
-    def _left(self) -> int:
-        return int(self.sidecar.query("SELECT coalesce(sum(through - after), 0) FROM todo")[0][0])
-
-    def _next_range(self) -> Step | None:
-        for after, through in self.sidecar.query("SELECT * FROM todo ORDER BY through DESC LIMIT 1"):
-            start = max(after, through - min(_STEP_EVENTS, 50 * self._pace + 500))
-            touched = self.reader.sessions_between(start, through)
-            sql = "SELECT session_id, through FROM json_each(?) CROSS JOIN taken ON session_id = value"
-            known = dict(
-                self.sidecar.query(sql, (msgspec.json.encode([key for key, _ in touched]).decode(),))
-            )
-            behind = [(key, seq) for key, seq in touched if known.get(key, 0) < seq]
-            if len(behind) > self._pace:
-                start = behind[self._pace][1]
-            return Step([key for key, _ in behind[: self._pace]], through, (after, start))
-        return None
-
-    def _take(self, step: Step, opening: int) -> Iterator[int]:
+    def _take(self, step: Step, openings: dict["DerivedIndex", int]) -> Iterator[int]:
         """Yields, with a count of events, only where a session is too long for one step."""
-        began, sessions, read_at = time.monotonic(), [], self.reader.head().seq
+        if not step.session_ids:
+            return
+        sessions, read_at = [], self.reader.head().seq
+        began = self._renewed = time.monotonic()
         for session_id in step.session_ids:
             for session, left in self._sessions.pages(session_id):
-                self._prepare(session)
+                self._keep_claim(step)
                 if left:
+                    self._prepare(session)
                     yield len(session.events) // 2
                 else:
                     sessions.append(session)
-        while unfinished := self.sidecar.run(partial(self._store, step, sessions, read_at, opening)):
-            sessions = [session for session, _ in unfinished]
-            yield sum((len(session.events) + stored) // 2 for session, stored in unfinished)
-        if step.session_ids:
-            fitting = len(step.session_ids) * _STEP_SECONDS / max(time.monotonic() - began, 1e-3)
-            self._pace = max(1, min(int(fitting), 2 * self._pace, _STEP_SESSIONS))
+        for index, opening in reversed(openings.items()):  # ours last, as that ends the claim
+            unfinished = index._store(step, sessions, read_at, opening)
+            while unfinished:
+                self._keep_claim(step)
+                yield sum((len(session.events) + stored) // 2 for session, stored in unfinished)
+                unfinished = index._store(step, [session for session, _ in unfinished], read_at, opening)
+        took = max(time.monotonic() - began, 1e-3)
+        self._seconds_an_event = took / max(sum(len(session.events) for session in sessions), 1)
+        fitting = int(len(step.session_ids) * _STEP_SECONDS / took)
+        self._pace = max(1, min(fitting, 2 * self._pace, _STEP_SESSIONS))
 
-    def _store(
-        self, step: Step, sessions: list[Session], read_at: int, opening: int, connection: sqlite3.Connection
-    ) -> list[tuple[Session, int]]:
-        if self.sidecar.openings != opening:
-            return []  # what was read for an earlier sidecar may since have been erased
-        with self.sidecar.transaction(connection):
-            if not step.settles:  # one that was due may have been moved away since, and would stay due
-                self._drop(connection, set(filterfalse(self.reader.has_session, step.session_ids)))
+    def _keep_claim(self, step: Step) -> None:
+        if time.monotonic() - self._renewed > LAPSE_SECONDS / 6:
+            self.backlog.renew(step)
+            self._renewed = time.monotonic()
+
+    def _store(self, step: Step, sessions: list[Session], read_at: int, opening: int) -> Known:
+        """Stores some or all of each session, and returns those that have more to store."""
+
+        def state(connection: sqlite3.Connection) -> tuple[Known, object]:
             moved = self.reader.moved_from(read_at)  # the plan that takes in the move reads these again
-            sessions = [session for session in sessions if session.id not in moved]
-            sql = "SELECT coalesce(max(events), 0) FROM taken WHERE session_id = ?"
-            known = [(session, connection.execute(sql, (session.id,)).fetchone()[0]) for session in sessions]
+            sql = f"SELECT session_id, events FROM taken WHERE {LISTED}"
+            stored = dict(connection.execute(sql, (listed([session.id for session in sessions]),)))
+            known = [(session, stored.get(session.id, 0)) for session in sessions if session.id not in moved]
             # Another viewer may have stored a later state.
-            known = [(session, events) for session, events in known if events <= len(session.events)]
-            unfinished = []
-            for (session, _), events in zip(known, self._write(connection, known), strict=True):
-                through = max(step.through, session.events[-1].seq or 0)
-                if events < len(session.events):
-                    unfinished.append((session, events))
-                    through = 0
-                connection.execute("REPLACE INTO taken VALUES (?, ?, ?)", (session.id, events, through))
-            if step.settles and not unfinished:
-                after, start = step.settles
-                ours = connection.execute("DELETE FROM todo WHERE through = ?", (step.through,)).rowcount
-                if ours and start > after:
-                    connection.execute("REPLACE INTO todo VALUES (?, ?)", (after, start))
-        return unfinished
+            return [(s, events) for s, events in known if events <= len(s.events)], self._premise()
+
+        def store(expected: object, ready: Batch, connection: sqlite3.Connection) -> Known:
+            if self.sidecar.openings != opening:
+                return []  # what was read for an earlier sidecar may since have been erased
+            with self.sidecar.transaction(connection):
+                # One that was due may have been moved away since, and would stay due.
+                unread = set(step.session_ids).difference(session.id for session in sessions)
+                self._drop(connection, {key for key in unread if not self.reader.has_session(key)})
+                known, _ = now = state(connection)
+                batch = ready if now == expected else self._batch(known)
+                batch.write(connection)
+                counts = [(session, events) for (session, _), events in zip(known, batch.counts, strict=True)]
+                unfinished = [(session, events) for session, events in counts if events < len(session.events)]
+                rows = [
+                    (s.id, events, max(step.through, s.events[-1].seq or 0) * (events == len(s.events)))
+                    for s, events in counts
+                ]
+                insert(connection, "REPLACE INTO taken", rows)
+                if not unfinished:
+                    self.backlog.settle(connection, step)
+            return unfinished
+
+        before = self.sidecar.run(state)
+        return self.sidecar.run(partial(store, before, self._batch(before[0])))

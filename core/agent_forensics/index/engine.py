@@ -17,6 +17,7 @@ from agent_forensics.query.engine import (
     FileChecks,
     FindingGroup,
     FindingSessions,
+    Hit,
     ModelUsage,
     Occurrence,
     PromptUse,
@@ -30,7 +31,9 @@ from agent_forensics.query.engine import (
 
 if TYPE_CHECKING:
     from agent_forensics.index.operations import OperationIndex
-    from agent_forensics.query.tree import Query
+    from agent_forensics.query.marks import Marked
+    from agent_forensics.query.probes import Probes
+    from agent_forensics.query.tree import Node, Query
 
 _OCCURRENCE = ", ".join(Occurrence._fields)
 _SINCE = "(:since IS NULL OR at >= :since)"
@@ -55,13 +58,32 @@ class SQLiteEngine:
         if "_operations" in vars(self):
             self._operations.sidecar.close()
 
-    def catch_up(self) -> Iterator[Progress]:
-        return self._operations.catch_up()
+    def catch_up(self, *, findings: bool = False) -> Iterator[Progress]:
+        if findings:
+            for step in self._sessions.catch_up(self._operations):
+                if not step.complete:
+                    yield step
+        yield from self._operations.catch_up()
 
     def search(self, query: "Query", limit: int | None) -> Iterator[Results]:
-        from agent_forensics.index.search import Search
+        from agent_forensics.index.search import StepSearch
 
-        return Search(self._operations, self._sessions, query, limit).run()
+        return StepSearch(self._operations, self._sessions, query, limit).run()
+
+    def mark_sessions(self, probes: "Probes") -> Iterator[tuple[list["Marked"], Progress]]:
+        from agent_forensics.index.session_search import SessionSearch
+
+        return SessionSearch(self._operations, self._sessions, probes).run()
+
+    def hits_at(self, query: "Query", places: Sequence[tuple[str, int]]) -> list[Hit]:
+        from agent_forensics.index.search import hits_at
+
+        return hits_at(self._operations, query, places)
+
+    def sessions_with(self, test: "Node") -> list[str]:
+        from agent_forensics.index.search import sessions_with
+
+        return sessions_with(self._operations, self._sessions, test)
 
     def names(self, column: str, part: str) -> list[str]:
         sidecar = self._operations.sidecar

@@ -2,170 +2,164 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
-
-import msgspec
+from itertools import chain
+from typing import Any, Generic, TypeVar
 
 from agent_forensics.errors import StoreError
+from agent_forensics.index.backlog import listed
+from agent_forensics.index.conditions import AMONG, Conditions, reads_text
 from agent_forensics.index.operations import OperationIndex
 from agent_forensics.index.sessions import SessionIndex
-from agent_forensics.index.words import WordFinder
+from agent_forensics.model.progress import Progress
 from agent_forensics.query.engine import Hit, Results
 from agent_forensics.query.logs import KINDS
 from agent_forensics.query.matching import snippet
-from agent_forensics.query.tree import (
-    And,
-    Compare,
-    HasFinding,
-    InSessions,
-    Name,
-    Node,
-    Not,
-    OneOf,
-    Or,
-    Query,
-    Text,
-    terms,
-)
+from agent_forensics.query.tree import Node, Query
 
-_HIT = "o.id, session_id, event_id, step, timestamp, agent_id, operation, name, status, duration_ms, t.text"
-_TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
+T = TypeVar("T")
+
+WITH_TEXT = "operations o CROSS JOIN texts t ON t.id = o.id"
+_HIT = "session_id, event_id, step, timestamp, agent_id, operation, name, status, duration_ms, t.text"
 _PAGE = 500  # hits in one step
 _FIRST_WINDOW = 1000  # events, or candidates where words are looked up
 _STEP_SECONDS = 0.04
 _DENSE = 100  # with a hit in every so many events, reading the text beats looking words up
 
 
-class Search:
-    """One search, which takes in the evidence no further back than it has to."""
+class Sweep(Generic[T]):
+    """Goes back through the operations a window at a time, indexing no further back than it has got."""
+
+    def __init__(self, operations: OperationIndex, sessions: SessionIndex, root: Node) -> None:
+        self._operations, self._sessions = operations, sessions
+        self._conditions = Conditions(operations.sidecar, sessions, root)
+        self._window = _FIRST_WINDOW
+
+    def _step(self, floor: int, below: int, connection: sqlite3.Connection) -> tuple[list[T], int]:
+        """What the next window of ids holds, and the id at or below which the sweep goes on."""
+        raise NotImplementedError
+
+    def _sweep(self) -> Iterator[tuple[list[T], Progress]]:
+        index, reader = self._operations, self._operations.reader
+        searched = reader.head().file_id
+        if self._conditions.need_findings:
+            for progress in self._sessions.catch_up(index):
+                yield [], Progress(progress.done, progress.total, False)
+        below, total, done = None, 0, 0
+        while below != 0:  # again only if the index vanished under the search
+            for progress in index.catch_up():
+                if below is None:
+                    below = total = progress.total
+                opening = index.sidecar.openings
+                floor = 0 if progress.complete else index.backlog.frontier()
+                if below <= floor:
+                    yield [], Progress(done := max(done, min(progress.done, total)), total, False)
+                while below > floor:
+                    found, reached = index.sidecar.run(partial(self._step, floor, below))
+                    if index.sidecar.openings != opening:
+                        break
+                    below = reached
+                    yield found, Progress(done := max(done, total - below), total, False)
+        if reader.head().file_id != searched:
+            raise StoreError(f"{reader.path} was replaced during the search; search again")
+        yield [], Progress(total, total, True)
+
+    def _next_window(
+        self, connection: sqlite3.Connection, words: str | None, floor: int, below: int
+    ) -> tuple[str, list[Any], int]:
+        """A condition on ids with its parameters, and the id that they are all above."""
+        if not words:
+            above = max(floor, below - self._window)
+            return "o.id > ? AND o.id <= ?", [above, below], above
+        sql = "SELECT rowid FROM words(?) WHERE rowid > ? AND rowid <= ? ORDER BY rowid DESC LIMIT ?"
+        ids = [row[0] for row in connection.execute(sql, (words, floor, below, self._window))]
+        return f"o.id {AMONG}", [listed(ids)], ids[-1] - 1 if len(ids) == self._window else floor
+
+    def _resize_window(self, began: float, looked_up: float, *, was_full: bool) -> None:
+        # Looking words up has a cost of its own, which shorter steps would only repeat.
+        growth = min(8, max(_STEP_SECONDS, looked_up - began) / max(time.monotonic() - looked_up, 1e-4))
+        if was_full or growth < 1:
+            self._window = max(int(self._window * growth), 50)
+
+
+class StepSearch(Sweep[Hit]):
+    """Finds the operations that match."""
 
     def __init__(
         self, operations: OperationIndex, sessions: SessionIndex, query: Query, limit: int | None
     ) -> None:
-        self._operations, self._sessions, self._query = operations, sessions, query
+        super().__init__(operations, sessions, query.root)
+        self._query = query
         self._wanted = float("inf") if limit is None else limit
-        self._terms = [term for term, _ in terms(query.root)]
-        self._found: dict[HasFinding, str] = {}
-        self._window, self._dense = _FIRST_WINDOW, True
-        self._finder: WordFinder
-        self._finder_opening = -1
+        self._dense = True
 
     def run(self) -> Iterator[Results]:
         """Hits in short steps; the last says whether they are all."""
-        reader = self._sessions.reader
-        searched = reader.head().file_id
-        if by_finding := [term for term in self._terms if isinstance(term, HasFinding)]:
-            for progress in self._sessions.catch_up():
-                yield Results([], 0, progress.total)
-            self._found = {term: self._operations_with(term) for term in by_finding}
-        sidecar, below, total, done = self._operations.sidecar, None, 0, 0
-        while below != 0:  # again only if the index vanished under the search
-            for progress in self._operations.catch_up():
-                if below is None:
-                    below = total = progress.total
-                opening = sidecar.openings
-                floor = 0 if progress.complete else self._operations.frontier()
-                if below <= floor:
-                    yield Results([], done := max(done, min(progress.done, total)), total)
-                while below > floor:
-                    hits, reached = sidecar.run(partial(self._step, floor, below))
-                    if sidecar.openings != opening:
-                        break
-                    if len(hits) > self._wanted:
-                        yield Results(hits[:-1], done, total, more=True)
-                        return
-                    below, self._wanted = reached, self._wanted - len(hits)
-                    yield Results(hits, done := max(done, total - below), total)
-        if reader.head().file_id != searched:
-            raise StoreError(f"{reader.path} was replaced during the search; search again")
-        yield Results([], total, total, complete=True)
+        for hits, (done, total, complete) in self._sweep():
+            if len(hits) > self._wanted:
+                yield Results(hits[:-1], done, total, more=True)
+                return
+            self._wanted -= len(hits)
+            yield Results(hits, done, total, complete)
 
     def _step(self, floor: int, below: int, connection: sqlite3.Connection) -> tuple[list[Hit], int]:
-        """The hits of the next window of ids, and the id at or below which the search goes on."""
-        began = time.monotonic()
-        expression = None if self._dense else self._expression(connection)
-        above = max(floor, below - self._window)
-        within, parameters = f"o.id > {above} AND o.id <= {below}", list[Any]()
-        if expression:
-            sql = "SELECT rowid FROM words(?) WHERE rowid > ? AND rowid <= ? ORDER BY rowid DESC LIMIT ?"
-            ids = [row[0] for row in connection.execute(sql, (expression, floor, below, self._window))]
-            above = ids[-1] - 1 if len(ids) == self._window else floor
-            within, parameters = (
-                "o.id IN (SELECT value FROM json_each(?))",
-                [msgspec.json.encode(ids).decode()],
-            )
+        began, root = time.monotonic(), self._query.root
+        words = None if self._dense else self._conditions.words(root, connection)
+        within, parameters, reached = self._next_window(connection, words, floor, below)
         looked_up, page = time.monotonic(), int(min(_PAGE, self._wanted + 1))
-        sql = f"""SELECT {_HIT} FROM operations o CROSS JOIN texts t ON t.id = o.id
-                  WHERE {within} AND {self._condition(self._query.root, parameters)}
+        sql = f"""SELECT o.id, {_HIT} FROM {WITH_TEXT}
+                  WHERE {within} AND {self._conditions.sql(root, parameters)}
                   ORDER BY o.id DESC LIMIT {page}"""
-        hits, reached = [], above
-        for last, *row, text in connection.execute(sql, parameters):
-            hit = Hit(*row, snippet(self._query, text.decode()))  # type: ignore[call-arg]
-            hit.kind = KINDS[hit.kind]
-            hits.append(hit)
+        hits = []
+        for last, *row in connection.execute(sql, parameters):
+            hits.append(_hit(self._query, *row))
             if len(hits) == page:
                 reached = last - 1
         self._dense = len(hits) * _DENSE > below - reached
-        # Looking words up has a cost of its own, which shorter steps would only repeat.
-        growth = min(8, max(_STEP_SECONDS, looked_up - began) / max(time.monotonic() - looked_up, 1e-4))
-        if len(hits) < page and (above > floor or growth < 1):
-            self._window = max(int(self._window * growth), 50)
+        if len(hits) < page:
+            self._resize_window(began, looked_up, was_full=reached > floor)
         return hits, reached
 
-    def _expression(self, connection: sqlite3.Connection) -> str | None:
-        if self._finder_opening != self._operations.sidecar.openings:
-            wanted = (term for term, wanted in terms(self._query.root) if wanted and isinstance(term, Text))
-            self._finder = WordFinder(connection, (needle for term in wanted for needle in term.needles))
-            self._finder_opening = self._operations.sidecar.openings
-        self._finder.follow(connection)
-        return self._words_of(self._query.root)
 
-    def _words_of(self, node: Node) -> str | None:
-        """An FTS5 expression that every match meets, if there is one."""
-        if isinstance(node, And):
-            known = list(filter(None, map(self._words_of, node.nodes)))
-            return f"({' AND '.join(known)})" if known else None
-        options: list[str | None] = [None]
-        if isinstance(node, Text):
-            options = list(map(self._finder.expression, node.needles))
-        elif isinstance(node, Or):
-            options = list(map(self._words_of, node.nodes))
-        return f"({' OR '.join(filter(None, options))})" if all(options) else None
-
-    def _condition(self, node: Node, parameters: list[Any]) -> str:
-        if isinstance(node, Text):
-            parameters += [needle.encode() for needle in node.needles]
-            return _either("instr(coalesce(t.folded, CAST(lower(t.text) AS BLOB)), ?) > 0", len(node.needles))
-        if isinstance(node, Name):
-            parameters += [needle.encode() for needle in node.needles]
-            test = _either("folded = ?" if node.exact else "instr(folded, ?)", len(node.needles))
-            return f"{node.column} IN (SELECT value FROM names WHERE field = '{node.column}' AND {test})"
-        if isinstance(node, OneOf):
-            parameters += node.values
-            return f"{node.column} IN ({','.join('?' * len(node.values))})"
-        if isinstance(node, Compare):
-            parameters.append(node.value)
-            return f"{_TOKENS if node.column == 'tokens' else node.column} {node.operator} ?"
-        if isinstance(node, HasFinding):
-            parameters.append(self._found[node])
-            return "o.id IN (SELECT value FROM json_each(?))"
-        if isinstance(node, InSessions):
-            parameters.append(msgspec.json.encode(node.session_ids).decode())
-            return "session_id IN (SELECT value FROM json_each(?))"
-        if isinstance(node, Not):
-            return f"{self._condition(node.node, parameters)} IS NOT 1"  # which an unknown value meets
-        assert isinstance(node, And | Or)
-        parts = [self._condition(child, parameters) for child in node.nodes]
-        return f"({(' AND ' if isinstance(node, And) else ' OR ').join(parts) or 1})"
-
-    def _operations_with(self, term: HasFinding) -> str:
-        sql = "SELECT type, severity, json_group_array(seq) FROM findings WHERE NOT dismissed GROUP BY 1, 2"
-        groups = self._sessions.query(sql)
-        found = [seq for *kind, listed in groups if term.covers(*kind) for seq in msgspec.json.decode(listed)]
-        return msgspec.json.encode(found).decode()
+def hits_at(operations: OperationIndex, query: Query, places: Sequence[tuple[str, int]]) -> list[Hit]:
+    """See `Engine.hits_at`."""
+    steps = defaultdict[str, list[int]](list)
+    for session_id, step in places:
+        steps[session_id].append(step)
+    sql = f"SELECT {_HIT} FROM {WITH_TEXT} WHERE session_id = ? AND step {AMONG}"
+    return operations.read(
+        lambda connection: [
+            _hit(query, *row) for key in steps for row in connection.execute(sql, (key, listed(steps[key])))
+        ]
+    )
 
 
-def _either(test: str, count: int) -> str:
-    return f"({' OR '.join([test] * count)})"
+def sessions_with(operations: OperationIndex, sessions: SessionIndex, test: Node) -> list[str]:
+    """See `Engine.sessions_with`."""
+    conditions = Conditions(operations.sidecar, sessions, test)
+    for _ in chain(sessions.catch_up(operations) if conditions.need_findings else (), operations.catch_up()):
+        pass
+
+    def read(connection: sqlite3.Connection) -> list[str]:
+        parameters = list[Any]()
+        condition = conditions.sql(test, parameters)
+        if words := conditions.words(test, connection):
+            parameters.append(words)
+            sql = f"""SELECT DISTINCT session_id FROM {WITH_TEXT}
+                      WHERE {condition} AND o.id IN (SELECT rowid FROM words(?))"""
+        else:  # this reads no further in a session than its first match
+            sql = f"""SELECT session_id FROM titles WHERE EXISTS (
+                          SELECT 1 FROM {WITH_TEXT if reads_text(test) else "operations o"}
+                          WHERE o.session_id = titles.session_id AND {condition})"""
+        return [row[0] for row in connection.execute(sql, parameters)]
+
+    return operations.read(read)
+
+
+def _hit(query: Query, *row: Any) -> Hit:
+    hit = Hit(*row)
+    hit.snippet = snippet(query, row[-1].decode(), hit.name, hit.agent, hit.session_id)
+    hit.kind = KINDS[hit.kind]
+    return hit

@@ -1,8 +1,9 @@
 """Each session's totals, findings, prompts and guardrail checks, worked out once."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -11,10 +12,10 @@ import msgspec
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.guardrails import guardrail_checks
 from agent_forensics.index import traits
+from agent_forensics.index.backlog import LISTED, listed
 from agent_forensics.index.cache import PAGE, SessionCache
-from agent_forensics.index.derived import LISTED, DerivedIndex
+from agent_forensics.index.derived import Batch, DerivedIndex, Known
 from agent_forensics.index.sidecar import insert
-from agent_forensics.model.progress import Progress
 from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.query.rows import Occurrence, occurrences_in, prompts_in, time_of
 from agent_forensics.store import ledger
@@ -47,6 +48,7 @@ _ORDERS: dict[Order, str] = {
     "worst": "high > 0 DESC, medium > 0 DESC, last_seq DESC",
 }
 _AGENTS = _FIELDS.index("agents")
+_agents_in = lru_cache(maxsize=64)(msgspec.json.decode)
 _summary_values = attrgetter(*_FIELDS)
 
 
@@ -58,11 +60,10 @@ class SessionIndex(DerivedIndex):
         super().__init__(sessions, "sessions", _TABLES, sessions.config.signature, sessions.config.detectors)
         self._revision = sessions.revision()
 
-    def catch_up(self) -> Iterator[Progress]:
+    def _planning(self) -> None:
         if (revision := self._sessions.revision()) != self._revision:
             self.sidecar.reset()
             self._revision = revision
-        return super().catch_up()
 
     def count(self, where: str = "1", parameters: Sequence[Any] = ()) -> int:
         """How many sessions meet an SQL condition."""
@@ -81,7 +82,7 @@ class SessionIndex(DerivedIndex):
                   ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?"""
         summaries = [SessionSummary(*row) for row in self.query(sql, (*parameters, limit, offset))]
         for summary in summaries:
-            summary.agents = msgspec.json.decode(str(summary.agents))
+            summary.agents = list(_agents_in(str(summary.agents)))
         return summaries
 
     def complete_checks(self) -> None:
@@ -91,7 +92,8 @@ class SessionIndex(DerivedIndex):
             for (session_id,) in connection.execute("SELECT session_id FROM unchecked").fetchall():
                 with self.sidecar.transaction(connection):
                     if session := self._sessions.get(session_id):
-                        _write_checks(connection, session)
+                        connection.execute("DELETE FROM checks WHERE session_id = ?", (session_id,))
+                        insert(connection, "INSERT INTO checks", _checks_in(session))
                     connection.execute("DELETE FROM unchecked WHERE session_id = ?", (session_id,))
 
         self.count()  # which makes the index again if it was lost
@@ -121,36 +123,40 @@ class SessionIndex(DerivedIndex):
     def _prepare(self, session: Session) -> None:
         session.catch_up()
 
-    def _write(self, connection: sqlite3.Connection, sessions: list[tuple[Session, int]]) -> list[int]:
-        dismissed = (
-            self._sessions.dismissed()
-        )  # read under the lock, or another viewer's triage could be missed
-        summaries, findings, prompts = [], [], []
+    def _premise(self) -> frozenset[str]:
+        return self._sessions.dismissed()
+
+    def _batch(self, sessions: Known) -> Batch:
+        dismissed = self._sessions.dismissed()
+        summaries, findings, prompts, checks = [], [], [], []
         for session, known in sessions:
             session.dismissed = dismissed
-            if known:
-                for table in ("findings", "stale"):
-                    connection.execute(f"DELETE FROM {table} WHERE session_id = ?", (session.id,))
             summary = [*_summary_values(session.summary()), 0 if session.unpriced else session.recheck_at]
             summary[_AGENTS] = msgspec.json.encode(summary[_AGENTS]).decode()
             summaries.append(summary)
             findings += [(*found, found.fingerprint in dismissed) for found in occurrences_in(session)]
             prompts += prompts_in(session, known)
-            if len(session.events) > PAGE:
-                connection.execute("INSERT INTO unchecked VALUES (?)", (session.id,))
-            else:
-                _write_checks(connection, session)
-        insert(connection, "REPLACE INTO sessions", summaries)
-        insert(connection, "INSERT INTO findings", findings)
-        insert(connection, "INSERT INTO prompts", [prompt[:-1] for prompt in prompts])
-        insert(connection, "INSERT INTO prompt_texts", list({p.key: p.text for p in prompts}.items()))
-        traits.write_traits(connection, sessions)
-        return [len(session.events) for session, _ in sessions]
+            if len(session.events) <= PAGE:
+                checks += _checks_in(session)
+        again = listed([session.id for session, known in sessions if known])
+        unchecked = [(session.id,) for session, _ in sessions if len(session.events) > PAGE]
+
+        def write(connection: sqlite3.Connection) -> None:
+            for table in ("findings", "checks", "stale"):
+                connection.execute(f"DELETE FROM {table} WHERE {LISTED}", (again,))
+            insert(connection, "REPLACE INTO sessions", summaries)
+            insert(connection, "INSERT INTO findings", findings)
+            insert(connection, "INSERT INTO prompts", [prompt[:-1] for prompt in prompts])
+            insert(connection, "INSERT INTO prompt_texts", list({p.key: p.text for p in prompts}.items()))
+            insert(connection, "INSERT INTO checks", checks)
+            insert(connection, "INSERT INTO unchecked", unchecked)
+            traits.write_traits(connection, sessions)
+
+        return Batch([len(session.events) for session, _ in sessions], write)
 
 
-def _write_checks(connection: sqlite3.Connection, session: Session) -> None:
-    connection.execute("DELETE FROM checks WHERE session_id = ?", (session.id,))
-    rows = [
+def _checks_in(session: Session) -> list[tuple[Any, ...]]:
+    return [
         (
             session.id,
             session.events[c.step - 1].seq,
@@ -160,4 +166,3 @@ def _write_checks(connection: sqlite3.Connection, session: Session) -> None:
         )
         for c in guardrail_checks(session)
     ]
-    insert(connection, "INSERT INTO checks", rows)

@@ -49,6 +49,7 @@ class Sidecar:
         self._private_to = private_to
         self._scratch: Scratch | None = None
         self._path: Path | None = None
+        self._joined: Path | None = None
         self._identity: Identity | None = None
         self._seal: Seal
         self.database = Database(self._connect, self._disconnect)
@@ -105,6 +106,19 @@ class Sidecar:
         """The rows of one statement."""
         return self.run(lambda connection: connection.execute(sql, parameters).fetchall())
 
+    def execute(self, sql: str, parameters: Any = ()) -> None:
+        """One statement that writes, in a transaction of its own."""
+
+        def write(connection: sqlite3.Connection) -> None:
+            with self.transaction(connection):
+                connection.execute(sql, parameters)
+
+        self.run(write)
+
+    def join(self, path: Path) -> None:
+        """Uses the file that another process has open, and raises StoreError once that is gone."""
+        self._joined = path
+
     def current(self) -> Head | None:
         """The head that this was last brought up to; None when it is new or had to be emptied."""
         head = self.run(built_to)
@@ -124,6 +138,10 @@ class Sidecar:
                     self._scratch = Scratch()
 
     def _connect(self) -> sqlite3.Connection:
+        if self._joined:  # its name differs if the code has been upgraded since that process began
+            if self.openings or self._joined.stem != self._name or not self._joined.exists():
+                raise FileNotFoundError(self._joined)
+            return self._open(self._joined.parent)
         if not (self._private_to or self._scratch):
             with suppress(OSError, sqlite3.OperationalError):  # a read-only or full folder, or someone else's
                 return self._open(sidecar_folder(self._reader.path))

@@ -8,6 +8,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterable
+from typing import NamedTuple
 
 TABLES = """
     CREATE VIRTUAL TABLE words USING fts5(text, content='', columnsize=0, detail=none, tokenize=ascii);
@@ -29,6 +30,22 @@ def _spaced(folded: bytes) -> bytes:
     return folded.translate(_BREAKS)
 
 
+class Split(NamedTuple):
+    """Texts by id with only spaces between their words, and all those words."""
+
+    rows: list[tuple[int, bytes]]
+    words: set[bytes]
+
+
+def split(texts: list[tuple[int, bytes]]) -> Split:
+    """Readies casefolded texts for `WordWriter.add`."""
+    rows = [(key, _spaced(text)) for key, text in sorted(texts)]  # FTS5 flushes when an id goes down
+    words: set[bytes] = set()
+    for _, spaced in rows:
+        words.update(spaced.split())
+    return Split(rows, words)
+
+
 class WordWriter:
     """Remembers the words that it listed lately, so as not to list them again."""
 
@@ -36,17 +53,13 @@ class WordWriter:
         self._listed: set[bytes] = set()
         self._last: tuple[int | None, bytes] = None, b""
 
-    def add(self, connection: sqlite3.Connection, texts: list[tuple[int, bytes]]) -> None:
-        """Indexes casefolded texts by id. Adding to an id again adds to its words."""
+    def add(self, connection: sqlite3.Connection, texts: Split) -> None:
+        """Adding to an id again adds to its words."""
         still_there = connection.execute("SELECT 1 FROM vocabulary WHERE id = ? AND token = ?", self._last)
         if not still_there.fetchone() or len(self._listed) > _REMEMBERED:
             self._listed = set()
-        rows = [(key, _spaced(text)) for key, text in sorted(texts)]  # FTS5 flushes when an id goes down
-        connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
-        new: set[bytes] = set()
-        for _, spaced in rows:
-            new.update(spaced.split())
-        if new := new - self._listed:
+        connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", texts.rows)
+        if new := texts.words - self._listed:
             token, listed = os.urandom(8), b" " + b" ".join(new) + b" "
             added = connection.execute("INSERT INTO vocabulary VALUES (NULL, ?, ?)", (token, listed))
             self._last = added.lastrowid, token

@@ -27,7 +27,7 @@ def complete(text: str, cursor: int | None = None, names: Names | None = None) -
     """Fields, or values of the field, for the term that ends at the cursor; best first."""
     end = len(text) if cursor is None else cursor
     term = next((found[0] for found in _LAST_TERM.finditer(text[:end]) if found.end() == end), "")
-    term = term.lstrip("(-")
+    term = term.lstrip("(-").removeprefix("step:(").lstrip("-")
     start = end - len(term)
     begun = FIELD_START.match(term)
     if not begun:

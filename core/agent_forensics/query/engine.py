@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from agent_forensics.analysis.assessment import Session
     from agent_forensics.analysis.guardrails import Check
     from agent_forensics.analysis.traits.trait import SessionTraits
-    from agent_forensics.query.tree import Query
+    from agent_forensics.query.marks import Marked
+    from agent_forensics.query.probes import Probes
+    from agent_forensics.query.tree import Node, Query
 
 
 Tables = dict[str, list[tuple[Any, ...]]]  # the rows of some of `session_tables.TABLES`
@@ -149,11 +151,20 @@ class FindingSessions(NamedTuple):
 class Engine(Protocol):
     """Findings, prompts and checks are as fresh as `Casefile.catch_up` left them; the rest, as `catch_up`."""
 
-    def catch_up(self) -> Iterator[Progress]:
-        """Brings `agent_logs` up to date in short steps."""
+    def catch_up(self, *, findings: bool = False) -> Iterator[Progress]:
+        """Brings `agent_logs` up to date in short steps, and with `findings` those too, from one reading."""
 
     def search(self, query: "Query", limit: int | None) -> Iterator[Results]:
         """Hits, newest first, catching up as it goes. The last item alone is `complete` or has `more`."""
+
+    def mark_sessions(self, probes: "Probes") -> Iterator[tuple[list["Marked"], Progress]]:
+        """Each session that matches, and perhaps others, once. It catches up as it goes."""
+
+    def hits_at(self, query: "Query", places: Sequence[tuple[str, int]]) -> list[Hit]:
+        """Some steps of sessions that were marked, with the query's snippets, in any order."""
+
+    def sessions_with(self, test: "Node") -> list[str]:
+        """The sessions in which a step passes a test, in any order. It catches up first."""
 
     def names(self, column: str, part: str) -> list[str]:
         """Some of a column's values that hold casefolded text, for completion. It never waits to catch up."""
@@ -203,8 +214,11 @@ class Evidence(Protocol):
     @property
     def engine(self) -> Engine: ...
     def catch_up(self) -> Iterator[Progress]: ...
-    def refresh(self) -> None: ...
+    def refresh(self, progress: Callable[[int, int], None] | None = ...) -> None: ...
     def ledger(self, session_id: str | None = ...) -> list[Event]: ...
     def labels(self) -> Mapping[str, Labels]: ...
     def session(self, session_id: str) -> "Session": ...
     def sessions(self, order: Order = ..., offset: int = ..., limit: int = ...) -> list[SessionSummary]: ...
+    def summaries(
+        self, session_ids: Sequence[str], progress: Callable[[int, int], None] | None = ...
+    ) -> list[SessionSummary]: ...

@@ -8,7 +8,7 @@ from typing import cast
 
 from agent_forensics.errors import ForensicsError
 from agent_forensics.query.fields import FIELDS, needles
-from agent_forensics.query.tree import And, HasScore, HasTag, Node, Not, Or, Query, Text
+from agent_forensics.query.tree import And, HasScore, HasTag, Node, Not, OneStep, Or, Query, Text
 
 __all__ = ["FIELDS", "Query", "QueryError", "parse", "quote"]
 
@@ -18,6 +18,7 @@ MAX_DEPTH = 6  # SQLite's parsers run out of stack a little beyond this
 
 FIELD_START = re.compile(r"([A-Za-z]+)(:?[<>]=?|:|=)")
 _KEYED_START = re.compile(r'(tag\.|score\.)(?:"([^"]+)"|([^\s"():=<>]+))(:?[<>]=?|:|=)', re.I)
+_ONE_STEP = "step:("
 _SPACE = re.compile(r"\s*")
 _WORD = re.compile(r"\S*")
 _STRAIGHT = re.compile(r'"((?:\\.|[^"\\])*)"', re.S)
@@ -112,6 +113,9 @@ class _Parser:
             return Text(needles(number))
         if self._next() == "(":
             return self._group(depth + 1)
+        if self.text[start : start + len(_ONE_STEP)].lower() == _ONE_STEP:
+            self.at += len(_ONE_STEP) - 1
+            return OneStep((self._group(depth + 1),))
         if keyed := _KEYED_START.match(self.text, start):
             self.at = keyed.end()
             term = self._field(keyed[1].lower(), keyed[4], start, depth)

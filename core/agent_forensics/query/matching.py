@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Any
 
 from agent_forensics.model.operations import Operation
@@ -36,6 +36,8 @@ Test = Callable[[Operation], bool]
 
 _SNIPPET = 160
 _LEAD = 30
+_IN_VIEW = 70  # characters after a match that even a narrow terminal shows
+_PLACES_TRIED = 30
 _BLOCK = 4096
 
 
@@ -90,12 +92,9 @@ def names_in(session: "Session") -> Names:
 
 def spans(query: Query, text: str) -> list[tuple[int, int]]:
     """Where the query's words and names are in some text: in order, and not overlapping."""
-    folded, found = text.casefold(), []
+    folded, found = text.casefold(), list[tuple[int, int]]()
     for needle in _wanted(query, (Text, Name)):
-        at = folded.find(needle)
-        while at >= 0:
-            found.append((at, at + len(needle)))
-            at = folded.find(needle, at + len(needle))
+        found += ((at, at + len(needle)) for at in _places(needle, folded))
     if found and len(folded) != len(text):  # ß folds to ss
         ends = list(accumulate(len(character.casefold()) for character in text))
         found = [(bisect_right(ends, start), bisect_left(ends, end) + 1) for start, end in found]
@@ -108,15 +107,38 @@ def spans(query: Query, text: str) -> list[tuple[int, int]]:
     return merged
 
 
-def snippet(query: Query, text: str) -> str:
-    """One safe line of an operation's search text, around the first match."""
-    folded = text.casefold()
-    at = min((at for needle in _wanted(query, (Text,)) if (at := folded.find(needle)) >= 0), default=0)
+def snippet(query: Query, text: str, *names: str) -> str:
+    """One safe line of an operation's search text, at the first place that has the most of the words.
+
+    The `names` that the text ends with are left out, unless only they match.
+    """
+    content = text
+    for name in filter(None, reversed(names)):
+        content = content.removesuffix(f"\n{name}")
+    wanted, folded = _wanted(query, (Text,)), content.casefold()
+    needles = [needle for needle in wanted if needle in folded]
+    if not needles and any(needle in text[len(content) :].casefold() for needle in wanted):
+        return snippet(query, text)
+    text = content
+
+    def nearby(at: int) -> int:
+        return sum(folded.find(needle, at, at + _IN_VIEW + len(needle)) >= 0 for needle in needles)
+
+    most = _PLACES_TRIED if len(needles) > 1 else 1
+    places = sorted(at for needle in needles for at in islice(_places(needle, folded), most))
+    at = max(places, key=nearby, default=0)
     if len(folded) != len(text):
         at = _unfolded(text, at)
     start = max(at - _LEAD, text.rfind("\n", 0, at) + 1)
-    shown = " · ".join(filter(None, text[start : start + _SNIPPET * 2].split("\n")))
+    shown = " · ".join(filter(None, text[start : start + _SNIPPET * 2].replace("\r\n", "\n").split("\n")))
     return ("…" if start and text[start - 1] != "\n" else "") + one_line(shown, _SNIPPET)
+
+
+def _places(needle: str, folded: str) -> Iterator[int]:
+    at = folded.find(needle)
+    while at >= 0:
+        yield at
+        at = folded.find(needle, at + len(needle))
 
 
 def _unfolded(text: str, folded_position: int) -> int:

@@ -1,7 +1,6 @@
 """Read-only SQL over `agent_logs`."""
 
 from collections.abc import Callable
-from itertools import chain
 
 from agent_forensics.errors import ForensicsError
 from agent_forensics.query.engine import Evidence, Table
@@ -71,7 +70,7 @@ def run_sql(
     if not statement.strip("; \t\r\n"):
         raise SqlError("there is no statement; try SELECT * FROM agent_logs LIMIT 10")
     named = named_in(statement)
-    for _ in chain(casefile.catch_up() if named else (), casefile.engine.catch_up()):
+    for _ in casefile.engine.catch_up(findings=bool(named)):
         if cancelled():
             raise Cancelled
     tables = {name: list(rows_of(name, casefile)) for name in named}

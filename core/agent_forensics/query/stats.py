@@ -40,8 +40,7 @@ class Statistics:
 def statistics(casefile: Evidence, since: float | None = None, buckets: int = 24) -> Statistics:
     """Figures for operations that started at or after `since`, with series of at most `buckets` points."""
     engine = casefile.engine
-    casefile.refresh()
-    for _ in engine.catch_up():
+    for _ in engine.catch_up(findings=True):
         pass
     period = engine.period(since)
     start, seconds, points = _buckets(*period, max(buckets, 2)) if period else (None, _HOUR, 0)

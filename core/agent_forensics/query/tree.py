@@ -111,6 +111,11 @@ class And:
 
 
 @dataclass(frozen=True, slots=True)
+class OneStep(And):
+    """Terms that one step has to meet together, even where a search is for sessions."""
+
+
+@dataclass(frozen=True, slots=True)
 class Or:
     nodes: tuple["Node", ...]
 

@@ -100,8 +100,7 @@ class StatsScreen(PanedScreen):
 
     def _load(self, period: tuple[str, str, int | None]) -> None:
         def work(job: Job) -> Statistics:
-            job.exhaust(job.casefile.catch_up())
-            job.exhaust(job.casefile.engine.catch_up())
+            job.exhaust(job.casefile.engine.catch_up(findings=True))
             return statistics(job.casefile, clock.now() - period[2] if period[2] else None)
 
         self._period = period

@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 
 from agent_forensics.analysis.guardrails import Check, Outcome
-from agent_forensics.fleet.clickhouse import search, sql
+from agent_forensics.fleet.clickhouse import sql
 from agent_forensics.fleet.clickhouse.connection import Connection, among, literal
 from agent_forensics.fleet.clickhouse.names import labeller, resolve
+from agent_forensics.fleet.clickhouse.search import Search, casefolded
 from agent_forensics.model.findings import Severity
 from agent_forensics.model.progress import Progress
 from agent_forensics.model.summary import Order, SessionSummary
@@ -16,6 +17,7 @@ from agent_forensics.query.engine import (
     FileChecks,
     FindingGroup,
     FindingSessions,
+    Hit,
     ModelUsage,
     Occurrence,
     PromptUse,
@@ -25,7 +27,9 @@ from agent_forensics.query.engine import (
     Tables,
     ToolStats,
 )  # fmt: skip
-from agent_forensics.query.tree import Query
+from agent_forensics.query.marks import Marked
+from agent_forensics.query.probes import Probes
+from agent_forensics.query.tree import Node, Query
 from agent_forensics.retention.removal import general_description
 
 _ERRORS = "status IN ('error', 'timeout')"
@@ -53,7 +57,7 @@ class ClickHouseEngine:
         self._sessions = f"{connection.table('sessions')} FINAL"
         self._findings = f"{self._sessions} ARRAY JOIN findings AS f, arrayEnumerate(findings) AS n"
 
-    def sessions(self, order: Order, offset: int, limit: int) -> list[SessionSummary]:
+    def sessions(self, order: Order, offset: int, limit: int, where: str = "1") -> list[SessionSummary]:
         """A page of the session list. `last_seq` is a time, since that is the only order that hosts share."""
         dismissed = among("fingerprint", self._false_alarms())
         rows = self._rows(
@@ -65,7 +69,7 @@ class ClickHouseEngine:
                        countEqual(ranks, 3) AS high, countEqual(ranks, 2) AS medium, countEqual(ranks, 1),
                        descriptions[worst], findings.type[worst], findings.subject[worst],
                        agents, started_at, ended_at, last_stored, descriptions[length(findings) + 1]
-                FROM {self._sessions} ORDER BY {_ORDERS[order]}
+                FROM {self._sessions} WHERE {where} ORDER BY {_ORDERS[order]}
                 LIMIT {limit if limit >= 0 else 2**62} OFFSET {offset}"""
         )
         label = labeller(self._connection, [row[0] for row in rows])
@@ -74,15 +78,27 @@ class ClickHouseEngine:
             row[:2] = [label(*row[:2])]
         return [SessionSummary(*row) for row in rows]
 
-    def catch_up(self) -> Iterator[Progress]:
+    def catch_up(self, *, findings: bool = False) -> Iterator[Progress]:
         yield Progress(1, 1, True)
 
     def search(self, query: Query, limit: int | None) -> Iterator[Results]:
-        return search.search(self._connection, query, limit, self._counted())
+        return self._search().steps(query, limit)
+
+    def mark_sessions(self, probes: Probes) -> Iterator[tuple[list[Marked], Progress]]:
+        yield self._search().mark_sessions(probes), Progress(1, 1, True)
+
+    def hits_at(self, query: Query, places: Sequence[tuple[str, int]]) -> list[Hit]:
+        return self._search().hits_at(query, places)
+
+    def sessions_with(self, test: Node) -> list[str]:
+        return self._search().sessions_with(test)
+
+    def _search(self) -> Search:
+        return Search(self._connection, self._counted())
 
     def names(self, column: str, part: str) -> list[str]:
         recent = f"SELECT {column} FROM {self._table} ORDER BY day DESC LIMIT 1000000"
-        holds = f"position({search.casefolded(column)}, {literal(part)}) > 0 AND {column} != ''"
+        holds = f"position({casefolded(column)}, {literal(part)}) > 0 AND {column} != ''"
         return [
             row[0]
             for row in self._rows(f"SELECT DISTINCT * FROM ({recent}) WHERE {holds} ORDER BY 1 LIMIT 200")
