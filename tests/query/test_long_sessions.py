@@ -11,7 +11,8 @@ import pytest
 from agent_forensics import Event, Forensics
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.explain import explain
-from agent_forensics.analysis.session import paging
+from agent_forensics.analysis.facts import passages, reader
+from agent_forensics.analysis.session import paging, requests
 from agent_forensics.casefile import Casefile
 from agent_forensics.cli import timeline
 from agent_forensics.errors import StoreError
@@ -20,6 +21,7 @@ from agent_forensics.query.language import parse
 from agent_forensics.query.logs import log_record
 from agent_forensics.query.matching import matching
 from agent_forensics.store import session_rows
+from agent_forensics.view.conversation import conversation
 
 
 @pytest.fixture(autouse=True)
@@ -76,6 +78,23 @@ def test_a_paged_session_answers_like_a_whole_one(tmp_path, seed, others):
         for beyond in (len(events), -len(events) - 1):
             with pytest.raises(IndexError):
                 session.events[beyond]
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_facts_that_let_go_of_old_content_give_the_same_findings(tmp_path, monkeypatch, seed):
+    path = record(tmp_path / "f.db", seed, turns=60)
+    with Casefile(path) as casefile:
+        session = casefile.session("s")
+        whole, parts = described(session), [part.step for part in conversation(session)]
+        texts = [passage.text for passage in session.facts.passages.all]
+    monkeypatch.setattr(requests, "_TURNS_KEPT", 3)
+    monkeypatch.setattr(reader, "_ACTIONS_KEPT", 1)
+    monkeypatch.setattr(passages, "_IN_MEMORY", 2)
+    with Casefile(path) as casefile:
+        session = casefile.session("s")
+        assert described(session) == whole
+        assert [part.step for part in conversation(session)] == parts
+        assert [passage.text for passage in session.facts.passages.all] == texts
 
 
 def test_old_events_are_let_go_and_new_ones_are_followed(tmp_path):

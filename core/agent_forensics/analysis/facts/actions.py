@@ -55,6 +55,8 @@ _RUNS_CODE = vocabulary(
 class Action:
     """Made once its operation has ended, or when the session is over and it has not."""
 
+    __slots__ = ("__dict__", "deed", "doings", "name", "operation", "step", "succeeded")
+
     def __init__(self, operation: Operation, doings: Doings) -> None:
         self.operation = operation
         self.doings = doings
@@ -62,6 +64,10 @@ class Action:
         self.step = operation.step
         self.name = operation.name
         self.succeeded = operation.status == "success"
+
+    def release(self) -> None:
+        """Lets go of what was read from its arguments and result, which is read again if it is asked for."""
+        del self.__dict__
 
     @property
     def arguments(self) -> Any:

@@ -69,12 +69,17 @@ class Passage:
         What the user and the prompt said is kept, as the rules look back to it at every change.
         """
         if self._forms and self.source not in ("user", "prompt"):
-            self._digest, self._forms = hash(self.text), None
+            # A tool has one input and one result, while a model call has many messages to tell apart.
+            self._digest, self._forms = 0 if self.operation.kind == "tool" else _digest(self.text), None
 
     def _restore(self) -> "_Forms":
         """Content that has since been erased comes back empty."""
+        if (call := self.operation).kind == "tool":
+            given = self.source == "arguments"
+            self._forms = _Forms(call.start.input_data if given else call.output or call.failure or "")
+            return self._forms
         spelled = (_Forms(payload, _text_of(payload)) for payload in _payloads_of(self.operation))
-        self._forms = next((forms for forms in spelled if hash(forms.text) == self._digest), _Forms(""))
+        self._forms = next((forms for forms in spelled if _digest(forms.text) == self._digest), _Forms(""))
         return self._forms
 
     @property
@@ -98,6 +103,10 @@ class _Forms(msgspec.Struct, gc=False):
     numbers: set[float] | None = None
 
 
+def _digest(text: str | None) -> int:
+    return hash(text) >> 4  # Python keeps 60 bits in a third less room than 64
+
+
 def _text_of(payload: Any) -> str:
     return plain(payload)[:_LONGEST]
 
@@ -110,7 +119,6 @@ def _payloads_of(operation: Operation) -> Iterator[Any]:
         for raw in reversed(request_messages(operation.start.input_data)):
             yield from (each.result if each.role == "tool" else each.text for each in read_message(raw))
     yield operation.start.input_data
-    yield operation.output or operation.failure or ""
     yield operation.input
     yield [operation.input, operation.output, operation.start.reasoning]
 

@@ -32,6 +32,7 @@ from agent_forensics.model.operations import Operation
 
 Fact = Action | Turn | Checked
 
+_ACTIONS_KEPT = 256  # with what was read from their content; rules seldom look further back
 _TOOL_NAME = regex(r"\b[a-z]+(?:_[a-z]+)+\b")
 _MISHAP = regex(r"(?i)[_ -]?(?:fail\w*|error|declined|timeout)")
 
@@ -227,6 +228,8 @@ class Facts(History):
         self.authority.act(action)
         yield action
         self.actions.append(action)
+        if len(self.actions) > _ACTIONS_KEPT:
+            self.actions[-_ACTIONS_KEPT].release()
         if action.is_call and action.delegates:
             self.handoffs.append(Passage(action.step, "arguments", action.arguments, operation, action.name))
         if action.is_call:

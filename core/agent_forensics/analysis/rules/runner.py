@@ -43,11 +43,20 @@ class Runner:
         self._custom: tuple[int, list[Finding]] = (0, [])
         self._at_end: tuple[int, list[Finding]] = (0, [])
 
-    def catch_up(self) -> None:
-        """Reads the steps that are new."""
+    @property
+    def behind(self) -> int:
+        """How many steps it has yet to read."""
+        return len(self._timeline.by_step) - self._read
+
+    def catch_up(self, most: int | None = None) -> None:
+        """Reads the steps that are new, or the first of them."""
         by_step, read, tell = self._timeline.by_step, self.facts.read, self._tell
-        for step in range(self._read + 1, len(by_step) + 1):
-            operation, self._read = by_step[step - 1], step
+        for step, operation in enumerate(by_step[self._read : most and self._read + most], self._read + 1):
+            self._read = step
+            if step == operation.end_step:  # facts keep this number, so it is better shared than a copy
+                step = operation.end_step
+            elif step == operation.step:
+                step = operation.step
             try:
                 for fact in read(operation, step):
                     self._announce(fact, operation)

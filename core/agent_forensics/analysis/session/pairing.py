@@ -3,8 +3,8 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 
+from agent_forensics.analysis.session.compact_map import CompactMap
 from agent_forensics.analysis.session.model_names import model_that_answered
-from agent_forensics.analysis.session.spans import OldSpans
 from agent_forensics.model.events import Event, Status
 from agent_forensics.model.operations import Kind, Operation, Origin
 
@@ -35,9 +35,9 @@ class Pairing:
         self.running: dict[Operation, None] = {}  # an ordered set
         self.adopted: list[Operation] = []  # children whose parent came after them, for the caller to drain
         self._by_span: dict[str | None, Operation] = {}
-        self._old_spans: OldSpans | None = None  # those of released operations
+        self._old_spans: CompactMap | None = None  # those of released operations
         self._origins: dict[str, Origin] = {}
-        self._names: dict[str, str] = {}
+        self._names: dict[str, str] = {}  # one string for all the operations of a name
         self._orphans: defaultdict[str, list[Operation]] = defaultdict(list)
         self._queues: defaultdict[_Caller, deque[Operation]] = defaultdict(deque)
         self._queued = 0  # operations before this one have been considered for the queues
@@ -56,24 +56,24 @@ class Pairing:
                 operation = self._open(_SINGLES.get(event_type, "other"), event, step)
             operation.end, operation.end_step = event, step
             if kind == "llm" and (answered := event.model_version or event.model):
-                operation.name = model_that_answered(operation.name, answered)
+                name = model_that_answered(operation.name, answered)
+                operation.name = self._names.setdefault(name, name)
             operation.status, operation.failure = self._judge(operation)
         self.by_step.append(operation)
         return operation
 
     def release(self, events: Sequence[Event], positions: range) -> None:
         """Has the operations that ended at these positions ask `events` for theirs from now on."""
-        old = self._old_spans = self._old_spans or OldSpans()
+        old = self._old_spans = self._old_spans or CompactMap()
         for step, operation in enumerate(self.by_step[positions.start : positions.stop], positions.start + 1):
             if operation.end_step != step:
                 continue
             span_id, agent = operation.start.span_id, operation.start.agent_id
             if span_id and self._by_span.get(span_id) is operation:
                 del self._by_span[span_id]
-                old.add(span_id, operation.index)
+                old.put(span_id, operation.index)
             if agent not in self._origins:
                 self._origins[agent] = Origin(events, agent)
-            operation.name = self._names.setdefault(operation.name, operation.name)
             operation.release(self._origins[agent])
 
     def _old(self, span_id: str | None) -> Operation | None:
@@ -103,7 +103,8 @@ class Pairing:
         return None
 
     def _open(self, kind: Kind, event: Event, step: int) -> Operation:
-        operation = Operation(len(self.operations), kind, name_at_start(kind, event), step, event)
+        name = name_at_start(kind, event)
+        operation = Operation(len(self.operations), kind, self._names.setdefault(name, name), step, event)
         self.operations.append(operation)
         if parent_id := event.parent_span_id:
             operation.parent = self._by_span.get(parent_id) or self._old(parent_id)

@@ -1,9 +1,9 @@
 """What is new in each model request. Where only model calls are recorded, the rest of the run shows here."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from agent_forensics.analysis.session.compact_map import CompactMap
 from agent_forensics.analysis.session.conversation import request_messages
 from agent_forensics.analysis.session.pairing import Judge
 from agent_forensics.messages import Message, ToolRequest, read_message, role_of
@@ -11,6 +11,7 @@ from agent_forensics.model.events import Event
 from agent_forensics.model.operations import Operation
 
 _REQUESTS_KEPT = 200
+_TURNS_KEPT = 2000  # with their texts
 _MOST_DROPPED = 200  # messages that a window is looked for to have moved by
 
 
@@ -22,7 +23,9 @@ class Requests:
         self._sent: dict[str, list[Any]] = {}
         self._asked: dict[str | None, ToolRequest] = {}
         self._answered: set[str] = set()
-        self._said: Counter[tuple[str, str]] = Counter()  # recorded turns that a request may yet repeat
+        # Each turn that has been met, and how many of its recordings a request may yet repeat.
+        self._said: dict[tuple[str, str], int] = {}
+        self._said_long_ago: CompactMap | None = None
 
     def news(self, call: Operation, *, tools_recorded: bool) -> tuple[Iterator[Message], bool]:
         """The messages that the agent's last request lacked, and whether this one carries on from it."""
@@ -39,18 +42,31 @@ class Requests:
 
     def note_recorded(self, message: Message) -> None:
         """Takes a message that has an event of its own."""
-        self._said[message.role, message.text] += 1
+        key = message.role, message.text
+        self._count(key, (self._count_of(key) or 0) + 1)
 
     def is_new(self, message: Message, continues: bool) -> bool:
         """Whether a user's or an assistant's message in a request has not been met before."""
         key = message.role, message.text
-        if self._said[key] > 0:
-            self._said[key] -= 1
+        if count := self._count_of(key):
+            self._count(key, count - 1)
             return False
-        new = bool(message.text) and (key not in self._said or (continues and message.role == "user"))
+        new = bool(message.text) and (count is None or (continues and message.role == "user"))
         if new:
-            self._said[key] = 0
+            self._count(key, 0)
         return new
+
+    def _count_of(self, key: tuple[str, str]) -> int | None:
+        count = self._said.get(key)
+        return self._said_long_ago.get(key) if count is None and self._said_long_ago else count
+
+    def _count(self, key: tuple[str, str], count: int) -> None:
+        self._said[key] = count
+        if len(self._said) > _TURNS_KEPT:
+            old = self._said_long_ago = self._said_long_ago or CompactMap()
+            for each in self._said.items():
+                old.put(*each)
+            self._said = {}
 
     def note(self, reply: Message) -> None:
         """Takes a message that may ask for tools."""
