@@ -9,7 +9,6 @@ from agent_forensics.ingest.mirror import Mirror
 from agent_forensics.outputs.export.database import write_database
 from agent_forensics.store.reader import Reader
 from forensics_tui.drawing.lines import plain
-from forensics_tui.reading import backlog
 from forensics_tui.source import Source
 from forensics_tui.widgets.bars import TopBar
 from tests.ingest.support import export, key_values, receive, refund_spans
@@ -109,13 +108,14 @@ async def test_events_that_could_not_be_stored_yet_are_counted(db, f, monkeypatc
 async def test_a_backlog_is_indexed_by_another_process_and_never_shown_as_complete_before(db, f, monkeypatch):
     for number in range(400):
         f.tool_call("delete_db", {}, "done", session_id=f"run-{number}")
-    monkeypatch.setattr(backlog, "_WORTH_A_PROCESS", 100)
+    monkeypatch.setattr("agent_forensics.index.derived._LARGE", 100)
+    monkeypatch.setattr("agent_forensics.index.workers.usable_cores", lambda: 2)
     said, draw = [], TopBar.draw
     monkeypatch.setattr(TopBar, "draw", lambda bar: said.append(plain(draw(bar)[0])) or draw(bar))
     async with investigating(db) as user:
         assert "run-399 · ✖ FAILED" in user.pane("timeline")
         await user.until(lambda: "400 sessions " in user.lines[0] and "so far" not in user.lines[0])
-        assert user.app.follower._backlog._process
+        assert user.app.follower._lister._workers
     partial = [line for line in said if " sessions" in line and "400 sessions" not in line]
     assert partial and all("indexing" in line and "sessions so far" in line for line in partial)
 

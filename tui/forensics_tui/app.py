@@ -82,11 +82,11 @@ class Investigator(Services, inherit_bindings=False):
         # Nothing is painted until this returns, so a quick file appears whole, with no empty frames first.
         await _while(lambda: self.main.loading_for_keys, _FIRST_PAINT_SECONDS)
 
-    def on_unmount(self) -> None:
+    async def on_unmount(self) -> None:
         self._config_watch.stop()
-        self.follower.stop()
-        for lane in self._lanes.values():
-            lane.close()
+        await self.follower.stop()
+        for lane in list(self._lanes.values()):
+            await lane.close()
 
     def _take_config(self, config: Config | ForensicsError) -> None:
         """A file that cannot be used leaves the last good settings in force."""
@@ -97,6 +97,7 @@ class Investigator(Services, inherit_bindings=False):
             self.source.config_problem = ""
             if config != self.source.config:
                 self.source.config = config
+                self.follower.wake()
                 if self.front is not self.main:
                     self.front.opened(returning=True)
             self.say(f"Read {self.source.config_path}: {plural(len(config.rules), 'rule')}.", "good")

@@ -1,6 +1,5 @@
 """Where the evidence comes from: a file or a fleet, perhaps fed by an import or a receiver of ours."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,7 +28,6 @@ class Source:
     receiver: "Receiver | None" = None
 
     config_problem: str = ""  # why the file, as it was last saved, is not in use
-    on_config: Callable[[], object] = lambda: None  # wakes whoever has to notice a new `config`
 
     @property
     def config_path(self) -> Path:

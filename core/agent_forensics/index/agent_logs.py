@@ -4,9 +4,9 @@ import math
 import re
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import closing
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -63,31 +63,69 @@ class _Discrete(_Continuous):
         return sorted(self.values)[rank - 1] if self.values else None
 
 
-def run(
-    index: Path, reader: Reader, tables: Tables, statement: str, max_rows: int, cancelled: Callable[[], bool]
-) -> Table:
-    """The rows of one statement, up to the limits."""
-    statement = standard_sql(statement, _percentile_call, lambda moment, by: f"shifted({moment}, {by})")
-    with closing(_connect(index, reader, tables)) as connection:
-        connection.set_progress_handler(cancelled, 20_000)
+class _Answer:
+    """Takes rows as SQLite makes them, on whichever thread that is, and stops it at the limits."""
+
+    class FullError(Exception):
+        pass
+
+    def __init__(self, max_rows: int) -> None:
+        self.table, self._max_rows, self._size = Table([], [], False), max_rows, 0
+
+    def name_columns(self, description: Sequence[Sequence[Any]] | None) -> None:
+        if not description:
+            raise SqlError(_NOT_READING)
+        self.table.columns = [column[0] for column in description]
+
+    def take(self, _cursor: sqlite3.Cursor, row: tuple[Any, ...]) -> None:
+        self._size += sum(len(cell) if isinstance(cell, str | bytes) else 8 for cell in row)
+        if len(self.table.rows) == self._max_rows or self._size > MAX_ANSWER_BYTES:
+            raise self.FullError
+        self.table.rows.append(row)
+
+    @contextmanager
+    def filling(self, connection: Any) -> Iterator[None]:
+        connection.row_factory = self.take
         try:
-            cursor = connection.execute(statement)
-            if not cursor.description:
-                raise SqlError(_NOT_READING)
-            table, size = Table([column[0] for column in cursor.description], [], False), 0
-            for row in cursor:
-                size += sum(len(cell) if isinstance(cell, str | bytes) else 8 for cell in row)
-                if len(table.rows) == max_rows or size > MAX_ANSWER_BYTES:
-                    table.truncated = True
-                    break
-                table.rows.append(row)
-                if cancelled():
-                    raise Cancelled
+            yield
+        except self.FullError:
+            self.table.truncated = True
         except (sqlite3.Error, MemoryError) as error:
             if is_damage(error):
                 raise  # for the sidecar to mend itself
             raise _explained(error) from error
-    return table
+
+
+def run(
+    index: Path, reader: Reader, tables: Tables, statement: str, max_rows: int, cancelled: Callable[[], bool]
+) -> Table:
+    """The rows of one statement, up to the limits."""
+    answer, statement = _Answer(max_rows), _for_sqlite(statement)
+    with closing(_connect(index, reader, tables)) as connection, answer.filling(connection):
+        connection.set_progress_handler(cancelled, 20_000)
+        cursor = connection.execute(statement)
+        answer.name_columns(cursor.description)
+        for _ in cursor:
+            if cancelled():
+                raise Cancelled
+    return answer.table
+
+
+async def run_async(index: Path, reader: Reader, tables: Tables, statement: str, max_rows: int) -> Table:
+    """The same through aiosqlite. Cancelling the task interrupts the statement."""
+    from agent_forensics.store.async_connection import AsyncConnection
+
+    answer, statement = _Answer(max_rows), _for_sqlite(statement)
+    async with AsyncConnection(partial(_connect, index, reader, tables)) as connection:
+        with answer.filling(connection):
+            cursor = await connection.execute(statement)
+            answer.name_columns(cursor.description)
+            await cursor.fetchall()
+    return answer.table
+
+
+def _for_sqlite(statement: str) -> str:
+    return standard_sql(statement, _percentile_call, lambda moment, by: f"shifted({moment}, {by})")
 
 
 def _connect(index: Path, reader: Reader, tables: Tables) -> sqlite3.Connection:

@@ -96,6 +96,15 @@ class SQLiteEngine:
         index, reader = self._operations, self._cache.reader
         return index.read(lambda _: run(index.sidecar.path, reader, tables, statement, max_rows, cancelled))
 
+    async def sql_async(self, statement: str, tables: Tables, max_rows: int) -> Table | None:
+        from agent_forensics.index.agent_logs import run_async
+
+        try:
+            index = self._operations.sidecar.path
+            return await run_async(index, self._cache.reader, tables, statement, max_rows)
+        except sqlite3.Error:  # the index has just been damaged or deleted, and `sql` builds it again
+            return None
+
     def tool_stats(self, since: float | None) -> list[ToolStats]:
         from agent_forensics.index.agent_logs import percentile
 

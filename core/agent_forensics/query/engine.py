@@ -172,6 +172,9 @@ class Engine(Protocol):
     def sql(self, statement: str, tables: Tables, max_rows: int, cancelled: Callable[[], bool]) -> Table:
         """Runs one read-only statement on `agent_logs` and these tables; raises SqlError or Cancelled."""
 
+    async def sql_async(self, statement: str, tables: Tables, max_rows: int) -> Table | None:
+        """The same without blocking the event loop; None if only `sql` can run it."""
+
     def tool_stats(self, since: float | None) -> list[ToolStats]:
         """Every tool, in any order."""
 

@@ -1,12 +1,11 @@
 """Read-only SQL over `agent_logs`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from agent_forensics.errors import ForensicsError
-from agent_forensics.query.engine import Evidence, Table
+from agent_forensics.query.engine import Engine, Evidence, Table, Tables
 from agent_forensics.query.session_tables import named_in, rows_of
-
-__all__ = ["EXAMPLES", "MAX_ANSWER_BYTES", "Cancelled", "SqlError", "Table", "example", "run_sql"]
 
 MAX_STATEMENT_CHARS = 100_000
 MAX_ANSWER_BYTES = 64 << 20
@@ -64,6 +63,36 @@ def run_sql(
 
     It gives every row or raises SqlError. Only with `max_rows` can the table be `truncated`.
     """
+    return prepare_sql(casefile, statement, max_rows, cancelled).run(cancelled)
+
+
+@dataclass
+class PreparedSql:
+    """A statement, with the indexes and tables that it reads made ready."""
+
+    engine: Engine
+    statement: str
+    tables: Tables
+    max_rows: int
+
+    def run(self, cancelled: Callable[[], bool]) -> Table:
+        return self._checked(self.engine.sql(self.statement, self.tables, self.max_rows, cancelled))
+
+    async def run_async(self) -> Table | None:
+        """Runs it until the task is cancelled. None if the engine cannot do so now, and `run` has to."""
+        table = await self.engine.sql_async(self.statement, self.tables, self.max_rows)
+        return table and self._checked(table)
+
+    def _checked(self, table: Table) -> Table:
+        if table.truncated and len(table.rows) != self.max_rows:
+            raise SqlError(f"the answer is over {MAX_ANSWER_BYTES >> 20} MB: select fewer rows or columns")
+        return table
+
+
+def prepare_sql(
+    casefile: Evidence, statement: str, max_rows: int | None, cancelled: Callable[[], bool]
+) -> PreparedSql:
+    """The part of `run_sql` that analyses sessions, and so has no place on an event loop."""
     statement = statement.encode(errors="replace").decode().removeprefix("\ufeff")
     if len(statement) > MAX_STATEMENT_CHARS:
         raise SqlError(f"a statement can be {MAX_STATEMENT_CHARS:,} characters long at most")
@@ -74,7 +103,4 @@ def run_sql(
         if cancelled():
             raise Cancelled
     tables = {name: list(rows_of(name, casefile)) for name in named}
-    table = casefile.engine.sql(statement, tables, _ALL_ROWS if max_rows is None else max_rows, cancelled)
-    if table.truncated and len(table.rows) != max_rows:
-        raise SqlError(f"the answer is over {MAX_ANSWER_BYTES >> 20} MB: select fewer rows or columns")
-    return table
+    return PreparedSql(casefile.engine, statement, tables, _ALL_ROWS if max_rows is None else max_rows)

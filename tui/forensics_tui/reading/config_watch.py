@@ -43,7 +43,6 @@ class ConfigWatch(threading.Thread):
                 if stamp(self._file) != self._seen and not self._stopping.wait(_SAVING_SECONDS):
                     self._seen = stamp(self._file)
                     self._deliver(partial(self._tell, self._read()))
-                    self._deliver(self._source.on_config)
 
     def _read(self) -> Config | ForensicsError:
         try:

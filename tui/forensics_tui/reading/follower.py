@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -18,7 +19,6 @@ from agent_forensics.store.ledger import WHOLE_FILE
 from agent_forensics.store.reader import Head
 from forensics_tui.drawing.page import Page
 from forensics_tui.panels import Subject, build
-from forensics_tui.reading.backlog import Backlog
 from forensics_tui.reading.jobs import Deliver, reraise
 from forensics_tui.reading.listing import Lister
 from forensics_tui.reading.pace import Pace
@@ -29,7 +29,8 @@ if TYPE_CHECKING:
     from forensics_tui.reading.matches import Matches, Scan
 
 _BEHIND_SECONDS, _UNSEEN_SECONDS = 0.004, 0.03  # until the next turn, with work or messages waiting
-_FLEET_POLL, _TROUBLE_POLL = 0.25, 2
+_PROGRESS_POLL = 0.25  # for what nothing reports: a fleet's news, and how far the index's workers are
+_TROUBLE_POLL = 2
 _TAIL_START_SECONDS = 0.25  # the first screen comes before its imports
 _MOST_UNSEEN = 30
 _PAINT_SECONDS = 0.025
@@ -63,7 +64,7 @@ class Follower(threading.Thread):
         self._wake = threading.Event()
         self._stopping = False
         self._errands: deque[Callable[[Casefile], None]] = deque()
-        self._backlog = Backlog(source)
+        self._left_to_workers: int | None = None
         self._head: Head | None = None
         self._trouble = ""
         self._tail: asyncio.Task[None] | None = None
@@ -111,7 +112,6 @@ class Follower(threading.Thread):
         """Call it on the event loop."""
         if file := self._source.file:
             self._tail = asyncio.create_task(self._follow(file), name="tail")
-        self._source.on_config = self.wake
         super().start()
 
     async def _follow(self, file: Path) -> None:
@@ -128,14 +128,14 @@ class Follower(threading.Thread):
         except Exception as error:
             self._deliver(partial(reraise, error))
 
-    def stop(self) -> None:
+    async def stop(self) -> None:
         if self._tail:
             self._tail.cancel()
+            await asyncio.wait([self._tail])
         self._stopping = True
         self._wake.set()
         if self.is_alive():
             self.join(30 if self._errands else 0.3)
-        self._backlog.stop()
 
     @property
     def _wanted(self) -> bool:
@@ -144,13 +144,13 @@ class Follower(threading.Thread):
     def run(self) -> None:
         try:
             while self._wanted:
-                with self._source.open(priced=self._priced) as casefile:
-                    self._lister = Lister(casefile, self._backlog)
+                with self._source.open(priced=self._priced) as casefile, ExitStack() as stack:
+                    self._lister = Lister(casefile)
+                    stack.callback(self._lister.stop_workers)
                     while self._wanted and casefile.config is self._source.config:
                         self._wake.clear()
                         self._wake.wait(self._turn(casefile))
-                self._backlog.stop()
-                self._backlog, self._head, self._served = Backlog(self._source), None, None
+                self._head = self._served = None
         except Exception as error:
             self._deliver(partial(reraise, error))
 
@@ -182,7 +182,9 @@ class Follower(threading.Thread):
             return 0.001
         if behind:
             return _BEHIND_SECONDS
-        return self._rechecked_at + _RECHECK_SECONDS - time.monotonic() if self._tail else _FLEET_POLL
+        if not self._tail or self._left_to_workers is not None:
+            return _PROGRESS_POLL
+        return self._rechecked_at + _RECHECK_SECONDS - time.monotonic()
 
     def _notice(self, casefile: Casefile) -> None:
         head, last = casefile.head(), self._head
@@ -231,8 +233,9 @@ class Follower(threading.Thread):
             self._read_panel,
         )
         yield "matches", (wish.session_id, wish.query), self._stamp, self._read_matches
-        yield "index", None, (self._head, era, self._backlog.running), self._index
-        indexed = self._lister.steps, self._backlog.left
+        left = self._left_to_workers = self._lister.left_to_workers
+        yield "index", None, (self._head, era, left is None), self._index
+        indexed = self._lister.steps, left
         yield "list", (wish.order, wish.rows, wish.only), (indexed, era), partial(self._read_list, era)
         yield "insight", None, self._stamp, self._read_insight
 
@@ -316,12 +319,14 @@ class Follower(threading.Thread):
 
     def _index(self, casefile: Casefile, wish: Wish) -> bool:
         lister, head = self._lister, self._head
-        if not self._backlog.running or (head and head.seq > lister.progress.total):
+        if self._left_to_workers is None or (head and head.seq > lister.progress.total):
             lister.step()
         if lister.progress.complete:
             return False
         # Until there is one session to show, another process would only read what this one has to.
-        return not (casefile.session_count() and self._backlog.take_over(lister.progress))
+        handed_over = casefile.session_count() and lister.hand_over()
+        self._left_to_workers = lister.left_to_workers
+        return not handed_over
 
     def _read_list(self, era: object, casefile: Casefile, wish: Wish) -> bool:
         listing = self._lister.read(wish, era)

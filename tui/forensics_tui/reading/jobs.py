@@ -1,8 +1,9 @@
 """Slow work, such as a search or a report, on a thread and a casefile of its own."""
 
+import asyncio
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
@@ -69,6 +70,7 @@ class Lane:
         self._next: Callable[[Casefile], None] | None = None
         self._thread: threading.Thread | None = None
         self._closed = False
+        self._tasks: set[asyncio.Task[None]] = set()
         self.job: Job | None = None  # until its result has been delivered
 
     def start(
@@ -88,12 +90,38 @@ class Lane:
                 self._thread.start()
             self._changed.notify()
 
+    def continue_on_loop(
+        self,
+        job: Job,
+        work: Callable[[], Awaitable[T]],
+        done: Callable[[T], object],
+        failed: Callable[[ForensicsError], object],
+    ) -> None:
+        """Carries on a job that has just had its result, with work that waits instead of blocking."""
+
+        async def run() -> None:
+            try:
+                self._finish(job, done, await work())
+            except ForensicsError as error:
+                self._finish(job, failed, error)
+            except Exception as error:
+                self._deliver(partial(reraise, error))
+
+        self.job, task = job, asyncio.create_task(run())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
     def cancel(self) -> None:
         if self.job:
             self.job.cancelled, self.job = True, None
+        for task in self._tasks:
+            if not task.cancelling():  # a second time would cut its clean-up short
+                task.cancel()
 
-    def close(self) -> None:
+    async def close(self) -> None:
         self.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks)
         with self._changed:
             self._closed, thread = True, self._thread
             self._changed.notify()
@@ -123,15 +151,18 @@ class Lane:
         self, job: Job, work: Callable[[Job], Any], done: Callable[[Any], object],
         failed: Callable[[ForensicsError], object], casefile: Casefile,
     ) -> None:  # fmt: skip
-        def finish(receive: Callable[[Any], object], value: Any) -> None:
-            self.job = None
-            receive(value)
-
         job.casefile = casefile
         try:
             job.progress(0, 0)
-            job.send(partial(finish, done), work(job))
+            self._finish(job, done, work(job))
         except ForensicsError as error:
-            job.send(partial(finish, failed), error)
+            self._finish(job, failed, error)
         except _StoppedError:
             pass
+
+    def _finish(self, job: Job, receive: Callable[[T], object], result: T) -> None:
+        def finish(value: T) -> None:
+            self.job = None
+            receive(value)
+
+        job.send(finish, result)

@@ -1,11 +1,17 @@
 """Keeps the index up to date, and reads the session list from it."""
 
+import time
+from typing import TYPE_CHECKING
+
 from agent_forensics.casefile import Casefile
 from agent_forensics.model.progress import Progress
 from agent_forensics.model.summary import Order, SessionSummary
-from forensics_tui.reading.backlog import Backlog
 from forensics_tui.views import Listing, Wish
 
+if TYPE_CHECKING:
+    from agent_forensics.index.workers import Workers
+
+_WORKERS_EVERY = 5  # seconds at least between two starts, in case they end without helping
 _NEWS = 40  # sessions; if more than these have changed, the list is read again
 _FIRST_STEPS = 3  # taken before the first screen, unless a session with a problem turns up sooner
 
@@ -13,9 +19,10 @@ _FIRST_STEPS = 3  # taken before the first screen, unless a session with a probl
 class Lister:
     """A session keeps the place it was first seen in, so that running ones do not shuffle the list."""
 
-    def __init__(self, casefile: Casefile, backlog: Backlog) -> None:
+    def __init__(self, casefile: Casefile) -> None:
         self._casefile = casefile
-        self._backlog = backlog
+        self._workers: Workers | None = None
+        self._workers_due = 0.0
         self._places: dict[str, int] = {}
         self._rows: dict[str, SessionSummary] = {}
         self._order: Order | None = None
@@ -40,11 +47,28 @@ class Lister:
         self.progress = next(self._casefile.catch_up())
         self.steps += 1
 
+    @property
+    def left_to_workers(self) -> int | None:
+        """How many events other processes have still to index; None if none is at work."""
+        return self._workers.left if self._workers and self._workers.running else None
+
+    def hand_over(self) -> bool:
+        """Leaves a large backlog to other processes, as this thread would take turns from the keys."""
+        if self.left_to_workers is None and time.monotonic() >= self._workers_due:
+            self.stop_workers()
+            self._workers = self._casefile.index_in_background()
+            self._workers_due = time.monotonic() + _WORKERS_EVERY * bool(self._workers)
+        return self.left_to_workers is not None
+
+    def stop_workers(self) -> None:
+        if self._workers:
+            self._workers.stop()
+
     def read(self, wish: Wish, era: object) -> Listing:
         """Within one `era`, new events change only the rows of their own sessions."""
         casefile, progress = self._casefile, self.progress
-        if self._backlog.running:
-            progress = Progress(max(progress.total - self._backlog.left, 0), progress.total, False)
+        if (left := self.left_to_workers) is not None:
+            progress = Progress(max(progress.total - left, 0), progress.total, False)
         newest, total = casefile.sessions("newest", 0, _NEWS), casefile.session_count()
         last_seq = newest[0].last_seq if newest else 0
         if wish.order != self._order:

@@ -1,7 +1,9 @@
-"""Read-only SQL on `agent_logs`."""
+"""Read-only SQL on `agent_logs`, and on the tables of sessions, findings, scores and tags."""
 
 import re
 import time
+from functools import partial
+from itertools import chain
 from typing import Any, ClassVar
 
 from textual.geometry import Region
@@ -10,7 +12,8 @@ from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import one_line, plural
 from agent_forensics.query.engine import Table
 from agent_forensics.query.logs import COLUMNS
-from agent_forensics.query.sql import EXAMPLES, example, run_sql
+from agent_forensics.query.session_tables import TABLES, named_in
+from agent_forensics.query.sql import EXAMPLES, PreparedSql, example, prepare_sql
 from forensics_tui.drawing.lines import Span, cells, fit, joined
 from forensics_tui.drawing.page import Block, Column, Page, Place, heading, table, text
 from forensics_tui.drawing.values import value_blocks
@@ -22,6 +25,7 @@ from forensics_tui.widgets.tiles import Plan
 
 _MOST_ROWS = 1000
 _WIDEST = 48
+_NAMES = dict.fromkeys([*COLUMNS, "agent_logs", *TABLES, *chain(*TABLES.values())])
 _HINT = "Enter runs it. ↑ brings back earlier queries, and the examples."
 
 
@@ -81,6 +85,11 @@ class SqlScreen(PanedScreen):
             text((meaning, "muted"), first=fit([(name, "")], 20), value=name)
             for name, meaning in COLUMNS.items()
         ]
+        blocks.append(heading("Other tables", ("each joins on session_id", "muted")))
+        blocks += [
+            text((", ".join(columns), "muted"), first=fit([(name, "")], 20), value=name)
+            for name, columns in TABLES.items()
+        ]
         self._table, self.results.label, self.results.footnote = None, (("agent_logs", "bold"),), ()
         self.results.show(Page(blocks, start=1))
 
@@ -89,9 +98,22 @@ class SqlScreen(PanedScreen):
         self._guide()
 
     def _run(self, statement: str) -> None:
-        def work(job: Job) -> Table:
-            job.exhaust(job.casefile.engine.catch_up())
-            return run_sql(job.casefile, statement, _MOST_ROWS, lambda: job.cancelled)
+        """A thread brings the index up to date, and then the statement runs on the event loop."""
+        lane, label = self.investigator.lane("screen"), "Running the query"
+
+        def prepare(job: Job) -> tuple[Job, PreparedSql]:
+            job.exhaust(job.casefile.engine.catch_up(findings=bool(named_in(statement))))
+            return job, prepare_sql(job.casefile, statement, _MOST_ROWS, lambda: job.cancelled)
+
+        def prepared(result: tuple[Job, PreparedSql]) -> None:
+            job, sql = result
+            lane.continue_on_loop(job, sql.run_async, partial(answered, sql), failed)
+
+        def answered(sql: PreparedSql, answer: Table | None) -> None:
+            if answer:
+                done(answer)
+            else:
+                lane.start(label, lambda job: sql.run(lambda: job.cancelled), done, failed)
 
         def done(answer: Table) -> None:
             self._table, self._first = answer, 0
@@ -106,7 +128,7 @@ class SqlScreen(PanedScreen):
         self._table, self.results.label, self.results.footnote = None, (("Rows", "bold"),), ()
         self.results.show(Page(empty="Running…"))
         self.prompt.drop_offers()
-        self.investigator.lane("screen").start("Running the query", work, done, failed)
+        lane.start(label, prepare, prepared, failed)
 
     def _draw(self) -> None:
         """Shows the columns that fit whole, from the first that was scrolled to."""
@@ -185,5 +207,5 @@ def _offers(statement: str, at: int) -> list[Offer]:
     begun = re.search(r"[a-z_]{2,}$", statement[max(at - 40, 0) : at])
     if not begun:
         return []
-    names = (name for name in (*COLUMNS, "agent_logs") if name.startswith(begun[0]) and name != begun[0])
+    names = (name for name in _NAMES if name.startswith(begun[0]) and name != begun[0])
     return [Offer(name, at - len(begun[0]), at) for name in names]

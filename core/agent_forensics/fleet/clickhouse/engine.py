@@ -107,6 +107,9 @@ class ClickHouseEngine:
     def sql(self, statement: str, tables: Tables, max_rows: int, cancelled: Callable[[], bool]) -> Table:
         return sql.run(self._connection, statement, tables, max_rows, cancelled)
 
+    async def sql_async(self, statement: str, tables: Tables, max_rows: int) -> None:
+        """The client of the server blocks."""
+
     def tool_stats(self, since: float | None) -> list[ToolStats]:
         rows = self._rows(
             f"""WITH quantilesExactInclusive(0.5, 0.95)(duration_ms) AS middle, max(duration_ms) AS most
