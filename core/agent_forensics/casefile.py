@@ -179,12 +179,17 @@ class Casefile:
             store.append(redacted, ledger=True)
 
     def verify(
-        self, head: str | None = None, progress: Callable[[int, int], None] | None = None, *, after: int = 0
+        self,
+        head: str | None = None,
+        progress: Callable[[int, int], None] | None = None,
+        *,
+        after: int = 0,
+        checkpoints: bool = False,
     ) -> "Verification":
         """Checks the hash chain past a seq, with the key from the environment if it has one."""
         from agent_forensics.store.verify import verify
 
-        return verify(self.reader, head, progress=progress, after=after)
+        return verify(self.reader, head, progress=progress, after=after, checkpoints=checkpoints)
 
 
 def _finish(steps: Iterator[Progress], progress: Callable[[int, int], None] | None) -> None:

@@ -179,7 +179,12 @@ class FleetCasefile(Casefile):
         self._polled = 0
 
     def verify(
-        self, head: str | None = None, progress: Callable[[int, int], None] | None = None, *, after: int = 0
+        self,
+        head: str | None = None,
+        progress: Callable[[int, int], None] | None = None,
+        *,
+        after: int = 0,
+        checkpoints: bool = False,
     ) -> Verification:
         raise ForensicsError("the hash chain is in each host's evidence file, so verify it there")
 

@@ -32,6 +32,18 @@ def to_runs(ids: list[int]) -> list[int | tuple[int, int]]:
     return runs
 
 
+def spans_of(references: Iterable[Reference]) -> list[tuple[int, int]]:
+    """All the ids in some references, as the fewest runs from a first to a last."""
+    runs = {run for each in references for run in ((each,) if isinstance(each, int) else each)}
+    spans: list[tuple[int, int]] = []
+    for first, last in sorted((run, run) if isinstance(run, int) else run for run in runs):
+        if not spans or first > spans[-1][1] + 1:
+            spans.append((first, last))
+        elif last > spans[-1][1]:
+            spans[-1] = spans[-1][0], last
+    return spans
+
+
 def inflate(stored: str | bytes) -> str | bytes:
     """The JSON in a `body` column, which retention may have compressed."""
     return stored if isinstance(stored, str) else zlib.decompress(stored)

@@ -9,11 +9,13 @@ from agent_forensics.errors import ForensicsError, StoreError
 from agent_forensics.model.records import content_digest, digest_of
 from agent_forensics.model.text import one_line, plural
 from agent_forensics.store import chain, contents, ledger
+from agent_forensics.store.checkpoints import Checkpoints
 from agent_forensics.store.database import MALFORMED
 from agent_forensics.store.reader import Reader
 
+PAGE = 2000  # rows
 _ROWS = f"""SELECT {chain.LINKED}, digest, link, parts, body FROM events
-            WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT 2000"""
+            WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +45,13 @@ def verify(
     key: str | bytes | None = None,
     progress: Callable[[int, int], None] | None = None,
     after: int = 0,
+    *,
+    checkpoints: bool = False,
 ) -> Verification:
     """Walks the file a page at a time. `head` is one noted earlier, which must still be in the chain.
 
-    With `after`, the rows up to that `seq` are taken on trust.
+    With `after`, the rows up to that `seq` are taken on trust. With `checkpoints`, a page that has passed
+    before is still read, but only compared with the digest that was kept of it then.
     """
     secret, end = chain.chain_key(key), reader.head()
     ((check,),) = reader.query("SELECT key_check FROM file")
@@ -56,9 +61,10 @@ def verify(
         why = "was made with another key" if check else "is not keyed, though a key was given"
         return Verification(end.seq, end.link, bool(check), f"the chain {why}")
 
-    walk = _Walk(end.file_id, secret)
+    walk = _Walk(end.file_id, secret, Checkpoints(end.file_id, secret) if checkpoints else None)
     for row in reader.query(
-        "SELECT seq, link FROM events WHERE seq BETWEEN 1 AND ? ORDER BY seq DESC LIMIT 1", (after,)
+        "SELECT seq, CAST(link AS BLOB) FROM events WHERE seq BETWEEN 1 AND ? ORDER BY seq DESC LIMIT 1",
+        (after,),
     ):
         walk.seq, walk.link = row
     wanted = head.strip().lower() if head else None
@@ -67,18 +73,19 @@ def verify(
     try:
         while walk.seq < end.seq:
             with reader.snapshot() as connection:
-                rows = connection.execute(_ROWS, (walk.seq or -(2**63), end.seq)).fetchall()
-                walk.refresh(connection)
-                for row in rows:
-                    if fault := walk.step(connection, row):
-                        return _failed_at(result, row, fault)
-                    seen_head = seen_head or wanted == walk.link.hex()
-            if not rows:
-                return replace(result, problem=f"the events after event {walk.seq} were removed")
+                page = walk.seq or -(2**63), end.seq, PAGE - walk.seq % PAGE
+                if not (rows := connection.execute(_ROWS, page).fetchall()):
+                    return replace(result, problem=f"the events after event {walk.seq} were removed")
+                if fault := walk.page(connection, rows):
+                    return _failed_at(result, *fault)
+            seen_head = seen_head or any(wanted == row[11].hex() for row in rows)
             if progress:
                 progress(walk.seq, end.seq)
     except StoreError as error:
         return replace(result, problem=f"reading stopped after event {walk.seq}: {error}")
+    finally:
+        if walk.checkpoints:
+            walk.checkpoints.save()
     if seen_head:
         return result
     return replace(result, problem="the given head is not in the chain: the file was cut short or rewritten")
@@ -93,21 +100,46 @@ def _failed_at(result: Verification, row: tuple[Any, ...], fault: str) -> Verifi
 
 
 class _Walk:
-    def __init__(self, file_id: str, key: bytes | None) -> None:
+    def __init__(self, file_id: str, key: bytes | None, checkpoints: Checkpoints | None) -> None:
+        self.checkpoints = checkpoints
         self.seq = 0
         self.link = chain.first_link(file_id)
         self._key = key
         self._digests = _digest_cache()
         self._erasures: dict[str, list[tuple[int, str]]] = {}
         self._generation = None
+        self._references: list[contents.Reference] = []  # of the page so far
 
-    def refresh(self, connection: sqlite3.Connection) -> None:
+    def page(self, connection: sqlite3.Connection, rows: list[Any]) -> tuple[tuple[Any, ...], str] | None:
+        """The first of the next rows that is wrong, and how."""
+        self._refresh(connection)
+        checkpoints, link = self.checkpoints if len(rows) == PAGE else None, self.link
+        if (
+            checkpoints
+            and rows[0][0] == self.seq + 1
+            and checkpoints.vouch_for(connection, link, rows)
+            # An erasure is on record in a later page, so no checkpoint covers it.
+            and all(self._was_erased(connection, row) for row in rows if row[13] is None)
+        ):
+            self.seq, self.link = rows[-1][0], rows[-1][11]
+            return None
+        self._references = []
+        if checkpoints:  # one must not vouch for a message that was last read in an earlier transaction
+            self._digests = _digest_cache()
+        for row in rows:
+            if fault := self._step(connection, row):
+                return row, fault
+        if checkpoints:
+            checkpoints.note(connection, link, rows, self._references)
+        return None
+
+    def _refresh(self, connection: sqlite3.Connection) -> None:
         """A prune may run between two pages."""
         (generation,) = connection.execute("SELECT generation FROM file").fetchone()
         if generation != self._generation:
             self._generation, self._digests, self._erasures = generation, _digest_cache(), {}
 
-    def step(self, connection: sqlite3.Connection, row: tuple[Any, ...]) -> str | None:
+    def _step(self, connection: sqlite3.Connection, row: tuple[Any, ...]) -> str | None:
         """What is wrong with the next row, with `{event}` where to name it."""
         columns, (digest, link, parts, body) = row[:10], row[10:]
         if row[0] > self.seq + 1:
@@ -117,16 +149,20 @@ class _Walk:
         self.seq, self.link = row[0], link
         if body is None:
             return None if self._was_erased(connection, row) else "the content of {event} was removed"
+        digests = []
         try:
             references = contents.decode_parts(parts) if parts else {}
-            digests = list(self._digests.resolve(connection, list(references.values()))) if parts else []
-            if any(None in each if isinstance(each, list) else each is None for each in digests):
-                return "a message of {event} was removed"
+            if parts:
+                self._references += references.values()
+                digests = list(self._digests.resolve(connection, list(references.values())))
             named = zip(references, digests, strict=True)
             intact = content_digest(_as_bytes(contents.inflate(body)), named) == digest
         except MALFORMED:
             intact = False
-        return None if intact else "the content of {event} was edited"
+        if intact:
+            return None
+        missing = any(None in each if isinstance(each, list) else each is None for each in digests)
+        return "a message of {event} was removed" if missing else "the content of {event} was edited"
 
     def _follows(self, previous: Any, columns: tuple[Any, ...], digest: Any, link: Any) -> bool:
         try:

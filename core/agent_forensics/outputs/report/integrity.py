@@ -69,7 +69,7 @@ def check_chain(
     """Verifies the chain. One that cannot be checked is said to be so, and does not stop the report."""
     try:
         after = max(0, min([casefile.head().seq - _ALWAYS_CHECKED, *map(_before, sessions)]))
-        result = casefile.verify(progress=progress, after=after)
+        result = casefile.verify(progress=progress, after=after, checkpoints=True)
     except ForensicsError as error:
         return Chain("unchecked", problem=one_line(str(error), 400).rstrip("."))
     outcome: Literal["intact", "broken"] = "intact" if result.ok else "broken"
