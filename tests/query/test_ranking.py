@@ -216,3 +216,9 @@ def test_the_commands(f, db, cli, shop):
     assert len(cli("search", "refund", "timeout", "--steps", "--db", db).stdout.splitlines()) == 2
     listed = json.loads(cli("sessions", "refund", "timeout", "--json", "--db", db).stdout)
     assert [session["session_id"] for session in listed] == ["odd\x1b[2J", "late"]
+
+
+def test_a_long_request_that_has_the_words_by_chance_is_not_the_best_match(f, casefile):
+    calls(f, "ran", "shell", "the export hangs")
+    asks(f, "pasted", "Export nothing. " + "Mind the house rules. " * 300 + "Stop if it hangs.")
+    assert names(casefile, "export hangs") == ["ran", "pasted"]

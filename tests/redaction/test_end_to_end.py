@@ -65,7 +65,7 @@ def test_no_byte_of_any_secret_is_in_any_file(tmp_path, cli, db, monkeypatch):
         screen.until("False claim")
         screen.send("e")
         screen.until("Wrote forensics-report-leaky.md")
-        assert "read_file" in cli("search", "--db", "shop.db", WORDS[0]).output
+        assert "read_file" in cli("search", "--steps", "--db", "shop.db", WORDS[0]).output
         assert (tmp_path / "shop.db-wal").stat().st_size
         written = [bytes_beside(db)]  # while the write-ahead log is still there
         screen.send("q")

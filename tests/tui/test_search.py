@@ -31,7 +31,7 @@ async def test_a_filter_hides_other_steps_and_takes_in_new_ones(db, f):
     bad_refund(f)
     async with investigating(db) as user:
         await user.press("<enter>&tool:get<enter>")
-        assert "get_order" in user.pane("timeline") and "Please refund" not in user.pane("timeline")
+        assert "get_order" in user.pane("timeline") and "user Please" not in user.pane("timeline")
         f.tool_call("get_customer", {}, "ok")
         await user.until("get_customer")
 
@@ -52,7 +52,7 @@ async def test_tab_completes_fields_and_recorded_names(demo, monkeypatch, second
     async with investigating(demo) as user:
         await user.press("Ftoo<tab>inspe")
         await user.press("<tab>")
-        assert "tool:inspect_photo" in user.pane("prompt") and "2 matches" in user.pane("hits")
+        assert "tool:inspect_photo" in user.pane("prompt") and "tool inspect_photo" in user.pane("hits")
 
 
 async def test_a_hit_in_any_session_opens_at_its_step_and_esc_leads_back(db, f):
@@ -62,17 +62,17 @@ async def test_a_hit_in_any_session_opens_at_its_step_and_esc_leads_back(db, f):
     f.user_message("Write to ana@example.com", session_id="address")
     async with investigating(db) as user:
         await user.press("/退款")
-        assert user.selected("hits").startswith("chinese")
+        assert "chinese" in user.selected("hits")
         await user.press("<ctrl+u>ana@example.com")
-        assert user.selected("hits").startswith("address") and "[EMAIL:" in user.selected("hits")
+        assert "address" in user.selected("hits") and "[EMAIL:" in user.selected("hits")
         await user.press("<ctrl+u>nowhere")
         assert "Nothing matches" in user.pane("hits")
         await user.press(" cost>")
-        assert "✗" in user.pane("prompt") and "matches" not in user.pane("hits").partition("What can")[0]
+        assert "✗" in user.pane("prompt") and "What can be asked" in user.pane("hits")
         await user.press("<ctrl+w><ctrl+w>order-42<enter><enter>")
         assert user.selected("timeline").startswith("2 tool look") and "order-42" in user.styled("match")
         await user.press("<escape>")
-        assert "1 match" in user.pane("hits")
+        assert "1 session" in user.pane("hits")
 
 
 async def test_the_session_list_can_be_filtered(demo):
@@ -81,3 +81,50 @@ async def test_the_session_list_can_be_filtered(demo):
         assert "track-48113" in user.pane("sessions") and "help-48130" not in user.pane("sessions")
         await user.press("<escape>")
         assert "help-48130" in user.pane("sessions")
+
+
+def parcels(f):
+    """The session that fits best is the oldest, and one has the words in different steps."""
+    f.user_message("The parcel came broken", session_id="together")
+    f.user_message("Where is my parcel?", session_id="apart")
+    f.decision("think", session_id="apart")
+    f.tool_call("track", {}, "the seal was broken", session_id="apart")
+    f.user_message("Send a parcel", session_id="one-word")
+
+
+async def test_sessions_are_ranked_and_words_may_be_in_different_steps(db, f):
+    parcels(f)
+    async with investigating(db) as user:
+        await user.press("Fparcel broken<enter>")
+        hits = user.pane("hits")
+        assert "2 sessions" in hits and hits.index("together") < hits.index("apart") < hits.index("seal was")
+        await user.press("o")
+        assert "1 step" in user.pane("hits") and "apart" not in user.pane("hits")
+        await user.press("ojj<enter>")
+        assert "track" in user.selected("timeline") and "2 matches" in user.pane("timeline")
+        await user.press("N")
+        assert "Where is my parcel" in user.selected("timeline")
+
+
+async def test_a_filter_of_words_ranks_the_list_and_shows_why(db, f):
+    parcels(f)
+    async with investigating(db) as user:
+        await user.press("&parcel broken<enter>")
+        listed = user.pane("sessions")
+        assert listed.index("together") < listed.index("apart") and "one-word" not in listed
+        assert "The parcel came broken" in user.pane("timeline")
+        await user.press("&<ctrl+u>seal")
+        assert "Where is my parcel" in user.pane("timeline")
+        await user.press("<escape>")
+        assert "The parcel came broken" in user.pane("timeline")
+        await user.press("&<ctrl+u>seal<enter>")
+        assert "seal was broken" in user.pane("sessions")
+        await user.press("<escape>")
+        assert "one-word" in user.pane("sessions") and "seal" not in user.pane("sessions")
+
+
+async def test_a_match_deep_in_a_long_result_is_shown_above_it(db, f):
+    f.tool_call("read_log", {}, "all is well\n" * 500 + "before it\nthe disk is full\nafter it")
+    async with investigating(db) as user:
+        await user.press("Fdisk")
+        assert "before it the disk is full after it" in user.pane("preview")

@@ -103,6 +103,9 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
         Key("example_3", "3", "SQL: calls to other than the usual model", "other models"),
         Key("sql", ";", "Write an SQL query", "SQL"),
     ]),
+    "found": ("Search results", [
+        Key("by_step", "o", "List sessions, or the steps that match every term", "sessions/steps"),
+    ]),
     "results": ("Search and SQL results", [
         Key("edit", "/ ;", "Change the query", "edit query"),
     ]),

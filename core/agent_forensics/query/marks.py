@@ -12,14 +12,16 @@ _LONG_BYTES = 4000
 class Standing(IntEnum):
     """How much it says of a session that a step holds a word."""
 
-    BULK = 0  # a prompt, added context or any long text
-    ORDINARY = 1
-    FAILED = 2
-    USER = 3
+    BULK = 0  # a prompt, added context or any other long text
+    LONG_REQUEST = 1  # much of which is pasted, or from a template
+    ORDINARY = 2
+    FAILED = 3
+    USER = 4
 
 
 # The same SQL serves SQLite and ClickHouse.
-STANDING = f"""CASE WHEN operation = '{OPERATIONS["user"]}' THEN {Standing.USER}
+STANDING = f"""CASE WHEN operation = '{OPERATIONS["user"]}'
+        THEN CASE WHEN length(text) > {_LONG_BYTES} THEN {Standing.LONG_REQUEST} ELSE {Standing.USER} END
     WHEN operation IN ('{OPERATIONS["prompt"]}', '{OPERATIONS["context"]}') OR length(text) > {_LONG_BYTES}
         THEN {Standing.BULK}
     WHEN status IN ('error', 'timeout') THEN {Standing.FAILED} ELSE {Standing.ORDINARY} END"""
@@ -31,6 +33,10 @@ class Marks(NamedTuple):
     mask: int
     standing: int
     steps: list[int]
+
+    @property
+    def are_long(self) -> bool:
+        return self.standing <= Standing.LONG_REQUEST
 
 
 class Marked(NamedTuple):

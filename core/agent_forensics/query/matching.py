@@ -1,5 +1,6 @@
 """A query applied to one session, and to text that is to be highlighted."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -7,7 +8,7 @@ from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Any
 
 from agent_forensics.model.operations import Operation
-from agent_forensics.model.text import one_line
+from agent_forensics.model.text import one_line, visible
 from agent_forensics.query.complete import Names
 from agent_forensics.query.logs import log_row
 from agent_forensics.query.session_terms import holds
@@ -37,6 +38,8 @@ Test = Callable[[Operation], bool]
 _SNIPPET = 160
 _LEAD = 30
 _IN_VIEW = 70  # characters after a match that even a narrow terminal shows
+_AROUND, _LINES_AROUND = 300, 3
+_RULE = re.compile(r"([=_*#~-])\1{3,}")  # a ruled line would fill a snippet
 _PLACES_TRIED = 30
 _BLOCK = 4096
 
@@ -115,23 +118,38 @@ def snippet(query: Query, text: str, *names: str) -> str:
     content = text
     for name in filter(None, reversed(names)):
         content = content.removesuffix(f"\n{name}")
-    wanted, folded = _wanted(query, (Text,)), content.casefold()
-    needles = [needle for needle in wanted if needle in folded]
-    if not needles and any(needle in text[len(content) :].casefold() for needle in wanted):
+    at = _best_place(query, content)
+    if at is None and _best_place(query, text[len(content) :]) is not None:
         return snippet(query, text)
-    text = content
+    start = max(at - _LEAD, content.rfind("\n", 0, at) + 1) if at else 0
+    shown = content[start : start + _SNIPPET * 2].replace("\r\n", "\n")
+    lines = (shown if _RULE.search(query.text) else _RULE.sub(r"\1\1\1", shown)).split("\n")
+    cut = start and content[start - 1] != "\n"
+    return ("…" if cut else "") + one_line(" · ".join(filter(None, lines)), _SNIPPET)
+
+
+def buried_lines(query: Query, text: str) -> str:
+    """The lines around the snippet's match, if it is too far into the text to be seen from the top."""
+    at = _best_place(query, text) or 0
+    if at < _AROUND and text.count("\n", 0, at) <= _LINES_AROUND:
+        return ""
+    start, end = max(at - _AROUND // 2, 0), at + _AROUND
+    before = (("…" if start else "") + text[start:at]).split("\n")[-_LINES_AROUND:]
+    after = (text[at:end] + ("…" if end < len(text) else "")).split("\n")[: _LINES_AROUND + 1]
+    return visible("\n".join(before) + "\n".join(after)).strip("\n")
+
+
+def _best_place(query: Query, text: str) -> int | None:
+    folded = text.casefold()
+    needles = [needle for needle in _wanted(query, (Text,)) if needle in folded]
 
     def nearby(at: int) -> int:
         return sum(folded.find(needle, at, at + _IN_VIEW + len(needle)) >= 0 for needle in needles)
 
     most = _PLACES_TRIED if len(needles) > 1 else 1
     places = sorted(at for needle in needles for at in islice(_places(needle, folded), most))
-    at = max(places, key=nearby, default=0)
-    if len(folded) != len(text):
-        at = _unfolded(text, at)
-    start = max(at - _LEAD, text.rfind("\n", 0, at) + 1)
-    shown = " · ".join(filter(None, text[start : start + _SNIPPET * 2].replace("\r\n", "\n").split("\n")))
-    return ("…" if start and text[start - 1] != "\n" else "") + one_line(shown, _SNIPPET)
+    at = max(places, key=nearby, default=None)
+    return _unfolded(text, at) if at and len(folded) != len(text) else at
 
 
 def _places(needle: str, folded: str) -> Iterator[int]:

@@ -15,6 +15,7 @@ from agent_forensics.query.tree import Text
 # has them apart, but a prompt or a long result may well hold them all by chance.
 _WORTH: dict[int, float] = {
     Standing.BULK: 1.0,
+    Standing.LONG_REQUEST: 1.3,
     Standing.ORDINARY: 1.3,
     Standing.FAILED: 1.4,
     Standing.USER: 1.8,
@@ -105,7 +106,7 @@ class Ranking:
         together = 0.0
         if len(telling) > 1:
             together = max(
-                (_TOGETHER if m.standing else _TOGETHER_IN_BULK)
+                (_TOGETHER_IN_BULK if m.are_long else _TOGETHER)
                 * max(sum(m.mask >> at & 1 for at in telling) - 1, 0)
                 for m in session.marks
             ) / (len(telling) - 1)
@@ -129,7 +130,7 @@ def _best_steps(all_marks: list[Marks], weights: dict[int, float]) -> list[int]:
     left, steps = dict(weights), list[int]()
 
     def shows(marks: Marks) -> tuple[float, int]:
-        worth = _WORTH[marks.standing] * (0.5 if marks.standing == Standing.BULK else 1)
+        worth = _WORTH[marks.standing] * (0.5 if marks.are_long else 1)
         return worth * sum(left[at] for at in _passed(marks, left)), -min(marks.steps)
 
     while len(steps) < _MOST_HITS:

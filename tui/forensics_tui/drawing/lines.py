@@ -77,6 +77,12 @@ def _cut(line: Iterable[Span], width: int) -> tuple[list[Span], int]:
     return kept, room
 
 
+def shortened(name: str, width: int) -> str:
+    """Names tend to differ at their ends, so the cut is in the middle."""
+    tail = width // 2
+    return name if len(name) <= width or width < 5 else f"{name[: width - tail - 1]}…{name[-tail:]}"
+
+
 def spread(left: Iterable[Span], right: Line, width: int) -> Line:
     """One part at each end; the left one gives way."""
     if not right:

@@ -30,6 +30,11 @@ class Browser(PanedScreen):
         self.only_newest = False  # there are more items than are listed
         self._previewed: object = None
 
+    @property
+    def list_lines(self) -> int:
+        """How many lines all the items take."""
+        return self.items.count
+
     def tile(self, area: Region) -> Plan:
         if not self.items.count:
             return {self.items: area} if self.pane is self.items else {self.preview: area}
@@ -38,7 +43,7 @@ class Browser(PanedScreen):
         else:
             share = 0.25 if self.pane is self.preview and area.height < 44 else self.SHARE
             first, second = area.split_horizontal(
-                max(min(self.items.count + 3, round(area.height * share)), 4)
+                max(min(self.list_lines + 3, round(area.height * share)), 4)
             )
         return {self.items: first, self.preview: second}
 

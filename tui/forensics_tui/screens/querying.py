@@ -6,9 +6,7 @@ from functools import partial
 
 from agent_forensics.query.complete import complete
 from agent_forensics.query.language import Query, QueryError, parse
-from agent_forensics.query.matching import spans
 from forensics_tui import clock
-from forensics_tui.drawing.lines import Finder
 from forensics_tui.reading.jobs import Job
 from forensics_tui.screens.paned import PanedScreen
 from forensics_tui.widgets.prompt import Offer, Question
@@ -17,11 +15,6 @@ HINT = 'words  "a phrase"  tool:pay  status:error  duration>1s  since:1h  -not  
 _INDEXING_SECONDS = 0.3  # then the names of the newest sessions are offered, if any fit
 
 LookUp = Callable[[str, str, Callable[[list[str]], None]], None]  # finds a column's names, and calls back
-
-
-def finder(query: Query | None) -> Finder | None:
-    """What highlights a query's words."""
-    return partial(spans, query) if query else None
 
 
 def query_question(

@@ -3,45 +3,47 @@
 from collections.abc import Callable
 from typing import ClassVar, cast
 
-from agent_forensics.model.events import to_epoch
-from agent_forensics.model.text import duration
-from agent_forensics.query.engine import Hit, Results
+from agent_forensics.model.text import plural
 from agent_forensics.query.fields import FIELDS
 from agent_forensics.query.language import Query
-from agent_forensics.query.search import search
-from forensics_tui import clock
-from forensics_tui.drawing import signs
+from agent_forensics.query.matching import buried_lines
+from agent_forensics.query.probes import Probes
+from agent_forensics.query.search import Hit, Match, Results, search
+from agent_forensics.query.text import search_text
+from forensics_tui.drawing.hits import finder, sessions_page, steps_page
 from forensics_tui.drawing.lines import Span, joined
-from forensics_tui.drawing.page import Block, Cell, Column, Page, Place, table
+from forensics_tui.drawing.page import Block, Page, heading, text
 from forensics_tui.panels.detail import detail_page
 from forensics_tui.reading.jobs import Job
+from forensics_tui.reading.ranked import rankings
 from forensics_tui.screens.browser import Browser
-from forensics_tui.screens.querying import finder, names_in_file, query_question
+from forensics_tui.screens.querying import names_in_file, query_question
 from forensics_tui.screens.session_search import set_query
 from forensics_tui.screens.session_state import SessionState
 from forensics_tui.views import Insight, view_of
 from forensics_tui.widgets.page_pane import PagePane
 
-_MOST_HITS = 1000
-_COLUMNS = [
-    Column("Session", 24),
-    Column("Step", right=True),
-    Column("Age", right=True, needs=90),
-    Column("Operation", 26),
-    Column("Took", right=True, needs=110),
-    Column("Text", None),
-]
+_MOST_SESSIONS, _MOST_STEPS = 200, 1000
+_NOTHING = "Nothing matches. Text is literal and ignores case; try fewer words, or part of one."
+_SO_FAR = ("so far", "warn")
 
 
 class SearchScreen(Browser):
-    SCOPES: ClassVar[tuple[str, ...]] = ("results",)
+    SCOPES: ClassVar[tuple[str, ...]] = ("found", "results")
     STANDING_PROMPT: ClassVar[bool] = True
+    SHARE: ClassVar[float] = 0.6
 
     def __init__(self) -> None:
         super().__init__(PagePane("hits", "Matches"), "Detail")
         self.items.when_opened = self._open
         self._query: Query | None = None
+        self._by_step = False
         self._hits: list[Hit] = []
+        self._found = 0
+
+    @property
+    def list_lines(self) -> int:
+        return self.items.count + (0 if self._by_step else self._found - 1)
 
     def opened(self, *, returning: bool = False) -> None:
         if not returning:
@@ -59,14 +61,18 @@ class SearchScreen(Browser):
 
     def stopped(self) -> None:
         self._say(("stopped: there may be more", "warn"))
-        if not self._hits:
+        if not self._found:
             self.fill(Page(empty="Stopped before anything was found. Change the query to search again."))
 
     def action_edit(self) -> None:
         self.activate(self.prompt)
 
+    def action_by_step(self) -> None:
+        self._by_step = not self._by_step
+        self._search(self._query)
+
     def _search(self, query: Query | None) -> None:
-        self._query, self._hits, self.pane = query, [], self.items
+        self._query, self._hits, self._found, self.pane = query, [], 0, self.items
         self.items.finder = self.preview.finder = finder(query)
         if query is None:
             self.investigator.lane("screen").cancel()
@@ -74,58 +80,73 @@ class SearchScreen(Browser):
             self.fill(Page(empty=_fields()))
             return
 
-        def work(job: Job) -> None:
-            for results in search(job.casefile, query, _MOST_HITS):
+        def find_sessions(job: Job) -> None:
+            for ranking in rankings(job, query):
+                found = ranking.best(_MOST_SESSIONS), len(ranking), ranking.progress.complete
+                job.send(self._take_sessions, found)
+
+        def find_steps(job: Job) -> None:
+            for results in search(job.casefile, query, _MOST_STEPS):
                 job.progress(results.done, results.total)
                 if results.hits or results.complete or results.more:
-                    job.send(self._take, results)
+                    job.send(self._take_steps, results)
 
-        self.load("Searching", work, lambda _: None)
+        self.load("Searching", find_steps if self._by_step else find_sessions, lambda _: None)
         self.items.label = joined([("Matches", "bold"), ("searching…", "warn")])
         self.fill(Page(empty="Searching…"))
 
-    def _take(self, results: Results) -> None:
+    def _take_sessions(self, found: tuple[list[Match], int, bool]) -> None:
+        matches, self._found, complete = found
+        if complete and self._found > _MOST_SESSIONS:
+            self._say((f"the best {_MOST_SESSIONS}; narrow the query to see others", "warn"))
+        else:
+            self._say(("best first", "muted") if complete else _SO_FAR)
+        page = sessions_page(matches, _NOTHING)
+        if self.items.cursor:  # a cursor that was moved stays on its hit while better ones come in above
+            hits = [block.item for block in page.blocks]
+            if self.items.selected_item in hits:
+                self.items.shift(hits.index(self.items.selected_item) - self.items.cursor)
+        self.fill(page, keep=True)
+
+    def _take_steps(self, results: Results) -> None:
         self._hits += results.hits
-        empty = "Nothing matches. Text is literal and ignores case; try fewer words, or part of one."
+        self._found = len(self._hits)
         if results.more:
             self._say(("the newest; narrow the query to see others", "warn"))
         else:
-            self._say(("newest first", "muted") if results.complete else ("so far", "warn"))
-        self.fill(
-            table(_COLUMNS, self._hits, _cells, lambda hit: Place(hit.session_id, hit.step, "detail"), empty),
-            keep=True,
-        )
+            self._say(("newest first", "muted") if results.complete else _SO_FAR)
+        empty = f"No one step has all of that. {self.investigator.keymap.first('by_step')} lists sessions."
+        self.fill(steps_page(self._hits, empty), keep=True)
 
     def _say(self, state: Span) -> None:
-        count = len(self._hits)
-        self.items.label = joined([(f"{count:,} {'match' if count == 1 else 'matches'}", "bold"), state])
+        count = plural(self._found, "step" if self._by_step else "session")
+        self.items.label = joined([(count, "bold"), state])
         self.items.redraw()
 
     def describe(self, item: Hit) -> Callable[[Job], Page]:
+        query = self._query
+
         def read(job: Job) -> Page:
-            view = view_of(job.casefile.session(item.session_id), Insight())
-            return detail_page(view, view.operation_at(item.step), side_by_side=False)
+            session = job.casefile.session(item.session_id)
+            view = view_of(session, Insight())
+            operation = view.operation_at(item.step)
+            page = detail_page(view, operation, side_by_side=False)
+            if query and (lines := buried_lines(query, search_text(session, operation))):
+                page.blocks[1:1] = heading("Match"), text((lines, ""))
+            return page
 
         return read
 
     def _open(self, block: Block) -> None:
-        if block.place:
+        if block.place and self._query:
             self.investigator.visit(block.place)
-            set_query(cast(SessionState, self.app.screen_stack[0]), self._query)
-
-
-def _cells(hit: Hit) -> list[Cell]:
-    sign, style = signs.STATUSES.get(hit.status, (" ", ""))
-    return [
-        (hit.session_id, ""), (f"{hit.step:,}", "faint"), (clock.age(to_epoch(hit.timestamp or "")), "faint"),
-        [signs.kind(hit.kind), (f" {sign}".rstrip(), style), (f" {hit.name}", "bold")],
-        (duration(hit.duration_ms), "muted"), (hit.snippet, ""),
-    ]  # fmt: skip
+            query = self._query if self._by_step else Probes(self._query).telling_steps()
+            set_query(cast(SessionState, self.app.screen_stack[0]), query)
 
 
 def _fields() -> str:
     entries = [
-        ('refund "wrong card"', "words, parts of words and phrases, in any case"),
+        ('refund "wrong card"', "words, parts of words and phrases, anywhere in a session"),
         ("timeout OR 503", "either"),
         ("-word -tool:search", "leaves out what matches"),
         *((field.example, field.help) for field in FIELDS.values()),

@@ -7,7 +7,8 @@ from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.query.language import Query
 from agent_forensics.query.matching import names_in
-from forensics_tui.screens.querying import finder, names_in_file, query_question
+from forensics_tui.drawing.hits import finder
+from forensics_tui.screens.querying import names_in_file, query_question
 from forensics_tui.screens.session_state import SessionState
 
 
@@ -62,11 +63,16 @@ def ask_in_session(screen: SessionState, *, filtering: bool) -> None:
 
 
 def ask_for_sessions(screen: SessionState) -> None:
-    before = screen.sessions.filter
+    before, selected = screen.sessions.filter, screen.sessions.selected
+
+    def cancel() -> None:
+        screen.sessions.filter_by(before, "")
+        screen.sessions.go_to(selected)
+
     question = query_question(
         screen, "List only the sessions that match", before.text if before else "",
         screen.sessions.filter_by, screen.close_overlay, names_in_file(screen),
     )  # fmt: skip
-    question.cancel = partial(screen.sessions.filter_by, before)
+    question.cancel = cancel
     screen.timeline.following = False
     screen.ask(question)

@@ -7,13 +7,14 @@ from agent_forensics.model.summary import SessionSummary
 from agent_forensics.model.text import money
 from forensics_tui import clock
 from forensics_tui.drawing import signs
-from forensics_tui.drawing.lines import Line, Span, fit, joined
+from forensics_tui.drawing.lines import Line, Span, fit, joined, shortened
 from forensics_tui.reading.jobs import Job
 from forensics_tui.views import PAGE, Listing
 from forensics_tui.widgets.pane import Pane
 
 if TYPE_CHECKING:
     from agent_forensics.query.tree import Query
+    from forensics_tui.reading.ranked import Filtered
 
 _TALL = 16  # lines
 
@@ -28,17 +29,24 @@ class SessionList(Pane):
         self.rows: list[SessionSummary] = []
         self.selected: str | None = None
         self.filter: Query | None = None
+        self._filtered: Filtered | None = None
         self.unseen = 0  # sessions that came in above the cursor
         self._to_end = False
+        self._on_best = False  # the cursor keeps to the filter's best match, until the user moves it
 
     def take(self, listing: Listing | None) -> None:
         before = self.listing
         self.listing, self.rows = listing, listing.rows if listing else []
+        if ranks := self._ranks:
+            self.rows = sorted(self.rows, key=lambda row: ranks.get(row.session_id, len(ranks)))
         if listing and before and before.progress.complete and listing.last_seq > before.last_seq:
             self.unseen += max(listing.total - before.total, 0)
         if self._to_end and listing and listing.whole:
             self._to_end = False
             super().action_bottom()
+        elif self._on_best and self.rows and self.rows[0].session_id in ranks:
+            self.rewind()
+            self.go_to(self.rows[0].session_id)
         elif (index := self._index()) is not None:
             self.shift(index - self.cursor)
         self._ask_for_enough()
@@ -46,30 +54,51 @@ class SessionList(Pane):
 
     def select(self, session_id: str | None) -> None:
         """Moves the cursor to a session that was opened some other way."""
+        self._on_best &= session_id == self.selected
         self.selected = session_id
         if (index := self._index()) is not None and index != self.cursor:
             self.put_cursor(index, centre=True)
         self._ask_for_enough()
         self.redraw()
 
+    def go_to(self, session_id: str | None) -> None:
+        """Opens a session, as moving the cursor to it would."""
+        if session_id and session_id != self.selected:
+            self.selected = session_id
+            self.select(session_id)
+            self._chosen(session_id)
+
     def filter_by(self, query: "Query | None", label: str = "Searching") -> None:
-        """Lists only the sessions in which something matches."""
-        app, self.filter = self.investigator, query
+        """Lists only the sessions that match. Without a label, the list stays as it is until the end."""
+        from forensics_tui.drawing.hits import finder
+        from forensics_tui.reading.ranked import Filtered, filtered
 
-        def work(job: Job) -> frozenset[str]:
-            from agent_forensics.query.search import search
+        app, self.filter, self.finder = self.investigator, query, finder(query)
+        self._on_best = bool(query and label)
 
-            found: set[str] = set()
-            for results in search(job.casefile, query or ""):
-                job.progress(results.done, results.total)
-                found.update(hit.session_id for hit in results.hits)
-            return frozenset(found)
+        def show(found: Filtered | None) -> None:
+            self._filtered = found
+            app.follower.want(only=found.session_ids if found else None)
+            self.take(self.listing)
+
+        def work(job: Job) -> None:
+            for found in filtered(job, query, meanwhile=bool(label)) if query else ():
+                job.send(show, found)
 
         if query:
-            app.lane("filter").start(label, work, lambda only: app.follower.want(only=only))
+            app.lane("filter").start(label, work, lambda _: None)
         else:
             app.lane("filter").cancel()
-            app.follower.want(only=None)
+            show(None)
+
+    @property
+    def _ranks(self) -> dict[str, int]:
+        """Empty unless the list is in the order of a search."""
+        by_worst = self.investigator.follower.wish.order == "worst"
+        return self._filtered.ranks if self._filtered and not by_worst else {}
+
+    def _snippet(self, row: SessionSummary) -> str:
+        return self._filtered.snippets.get(row.session_id, "") if self._filtered else ""
 
     def _index(self) -> int | None:
         if self.cursor < len(self.rows) and self.rows[self.cursor].session_id == self.selected:
@@ -104,12 +133,17 @@ class SessionList(Pane):
             row.activity,
             row.cost_usd,
             row.title,
+            self._snippet(row),
             self._outcome(row),
             clock.age(row.ended_at),
         )
 
     def item(self, index: int, width: int) -> list[Line]:
         row = self.rows[index]
+        snippet = self._snippet(row)
+        return [*self._summary(row, width), *([(("  ", ""), (snippet, "muted"))] if snippet else [])]
+
+    def _summary(self, row: SessionSummary, width: int) -> list[Line]:
         outcome = self._outcome(row)
         (sign, style), standing = signs.standing(row.verdict, outcome), _standing(row, outcome)
         # Where there is room, the title has a line to itself, and the id stands under it.
@@ -121,7 +155,7 @@ class SessionList(Pane):
         columns += [((clock.age(row.ended_at), "faint"), 4)] if width >= 28 or not row.title else []
         figures = [span for cell, size in columns for span in ((" ", ""), *fit([cell], size, right=True))]
         room = width - 2 - sum(size + 1 for _, size in columns)
-        name = _shortened(row.session_id, room)
+        name = shortened(row.session_id, room)
         if two_lines:
             return [
                 ((f"{sign} ", style), (row.title, "")),
@@ -138,7 +172,7 @@ class SessionList(Pane):
             [
                 ("Sessions", "bold"),
                 (f"& {self.filter.text}" if self.filter else "", "warn"),
-                ("worst" if worst else "newest", "muted"),
+                ("worst" if worst else "best" if self._ranks else "newest", "muted"),
             ]
         )
 
@@ -165,7 +199,7 @@ class SessionList(Pane):
 
     def moved(self) -> None:
         if self.rows:
-            self._to_end = False
+            self._to_end = self._on_best = False
             self.selected = self.rows[self.cursor].session_id
             self.unseen = min(self.unseen, self.cursor)
             self._ask_for_enough()
@@ -199,9 +233,3 @@ def _standing(row: SessionSummary, outcome: str | None) -> Span:
     if outcome:
         return outcome, signs.OUTCOMES[outcome][1]
     return f"{min(row.low, 999)} LOW" if row.low else "", "faint"
-
-
-def _shortened(name: str, width: int) -> str:
-    """Names tend to differ at their ends, so the cut is in the middle."""
-    tail = width // 2
-    return name if len(name) <= width or width < 5 else f"{name[: width - tail - 1]}…{name[-tail:]}"
