@@ -36,11 +36,9 @@ class User:
         return " ".join(re.sub("[│┃▌─╭╮╰╯]", " ", " ".join(rows[region.y : region.bottom])).split())
 
     def selected(self, name):
-        """The line of a pane that has the cursor."""
-        lines = self.app.screen.query_one(f"#{name}").lines
-        return next(
-            (" ".join("".join(t for t, _ in line[2:-1]).split()) for line in lines if line[1][0] == "▌"), ""
-        )
+        """The lines of a pane that have the cursor."""
+        lines = [line for line in self.app.screen.query_one(f"#{name}").lines if line[1][0] == "▌"]
+        return " ".join(" ".join("".join(text for text, _ in line[2:-1]) for line in lines).split())
 
     def styled(self, style):
         """The text on screen that is drawn in a style."""

@@ -83,7 +83,7 @@ async def test_emoji_are_drawn_in_parts_whose_width_every_terminal_agrees_on(db,
 
 async def test_a_tiny_terminal_gives_all_its_room_to_the_active_pane(demo):
     async with investigating(demo, size=(30, 6)) as user:
-        assert "refund-48129" in user.selected("sessions")
+        assert "ORD-48129 came" in user.selected("sessions")
         await user.press("<enter>")
         assert "drift" in user.selected("timeline")
 

@@ -44,7 +44,7 @@ async def test_following_goes_on_to_a_new_session(demo):
     async with investigating(demo) as user:
         with Forensics(session="just-now", db_path=demo) as f:
             bad_refund(f)
-        await user.until("just-now · ✖ FAILED")
+        await user.until(lambda: "just-now" in user.pane("timeline") and "A1. · ✖ FAILED" in user.screen)
 
 
 async def test_the_selected_session_stays_put_and_running_ones_keep_their_places(db, f):

@@ -7,8 +7,9 @@ TALL = (120, 60)
 
 async def test_it_opens_on_the_cause_in_the_newest_session_with_a_problem(demo):
     async with investigating(demo) as user:
-        assert user.selected("sessions").startswith("✖ refund-48129 1 HIGH")
-        assert "refund-48129 · ✖ FAILED" in user.pane("timeline") and "tokens · $" in user.pane("timeline")
+        assert user.selected("sessions").startswith("✖ ORD-48129 came today")
+        assert "refund-48129 1 HIGH" in user.selected("sessions")
+        assert "· ✖ FAILED" in user.pane("timeline") and "refund-48129 · step 20" in user.pane("timeline")
         assert "drift" in user.selected("timeline") and "◆ cause" in user.selected("timeline")
 
 
@@ -30,7 +31,7 @@ async def test_detail_shows_the_error_the_input_and_the_figures(db, f):
         for words in ("100 tokens in", "80 of them cached", "20 out", "$0.000", "Hello", "Be brief"):
             assert words in user.pane("panel")
         await user.press("x")
-        for words in ("✗ error", "ValueError", "declined", "brand: visa", "amount: 9007199254740993"):
+        for words in ("✗ failed", "ValueError", "declined", "brand: visa", "amount: 9007199254740993"):
             assert words in user.pane("panel")
 
 
@@ -73,13 +74,14 @@ async def test_why_ranks_suspects_and_follows_a_value_to_its_source(demo):
         assert "issue_refund" in user.selected("timeline")
 
 
-async def test_why_lists_the_claims_and_leads_to_their_steps(db, f):
+async def test_claims_stand_beside_the_record_and_lead_to_the_step_that_decides(db, f):
     bad_refund(f)
-    async with investigating(db, TALL) as user:
-        await user.press("wG")
-        assert "contradicted step 9 “Your refund has been issued" in user.pane("panel")
-        await user.press("k<enter>")
-        assert "Your refund has been issued" in user.selected("timeline")
+    async with investigating(db, (80, 40)) as user:
+        await user.press("S")
+        assert "✖ Contradicted Said step 9 “Your refund has been issued" in user.pane("panel")
+        assert "Record step 7 issue_refund (A1) failed" in user.pane("panel")
+        await user.press("<enter>")
+        assert "issue_refund" in user.selected("timeline")
 
 
 async def test_why_says_when_it_is_guessing(db, f):
@@ -136,12 +138,12 @@ async def test_agents_show_the_chain_and_count_nested_tokens_once(db, f):
         assert "30 tokens" in user.pane("timeline")
 
 
-async def test_chat_is_the_conversation_up_to_the_selected_step(db, f):
+async def test_context_is_what_the_model_saw_at_the_selected_step(db, f):
     first = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "Is it in stock?"}]
     f.llm_call({"messages": first}, "Let me look.")
     f.llm_call({"messages": [*first, {"role": "user", "content": "Thanks, goodbye"}]}, "Bye now.")
     async with investigating(db, TALL) as user:
-        await user.press("<enter>g7")
+        await user.press("<enter>g0")
         assert "system Be kind. user Is it in stock? assistant" in user.pane("panel")
         assert "goodbye" not in user.pane("panel")
         await user.press("j")
@@ -151,8 +153,11 @@ async def test_chat_is_the_conversation_up_to_the_selected_step(db, f):
 async def test_every_empty_panel_says_what_to_do(db, f):
     f.decision("wait")
     async with investigating(db) as user:
+        assert not any(tab in user.pane("panel") for tab in ("Failures", "Drift", "Claims", "Changes"))
         for key, advice in zip(
-            "3457", ("Why panel", "guardrail(", "prompt_state(", "Move down"), strict=True
+            "345089",
+            ("Why panel", "guardrail(", "prompt_state(", "Move down", "no claim", "changed nothing"),
+            strict=True,
         ):
             await user.press(key)
             assert advice in user.pane("panel")

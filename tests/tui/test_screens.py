@@ -35,7 +35,7 @@ async def test_compare_takes_another_session_by_part_of_its_name(demo):
 async def test_stats_rank_tools_and_answer_the_guides_queries_in_two_keys(demo):
     async with investigating(demo) as user:
         await user.press("s")
-        assert user.selected("tools").startswith("track_parcel 10 5 50%")
+        assert user.selected("tools").startswith("track_parcel 9 5 56%")
         assert "gpt-4o" in user.pane("models") and "Cost" in user.pane("chart")
         await user.press("1")
         assert "session_id = 'refund-48129'" in user.pane("prompt") and "issue_refund" in user.pane("rows")

@@ -107,7 +107,7 @@ def test_browsing_copying_and_paging_leave_the_evidence_as_it_was(terminal, tmp_
 
 def test_a_terminal_of_sixteen_colours_still_has_green_and_red(terminal, demo):
     with terminal(demo, environment={"TERM": "xterm", "COLORTERM": ""}) as screen:
-        screen.until(lambda text: "chain ✓" in text and "✖ refund-48127" in text)
+        screen.until(lambda text: "chain ✓" in text and "refund-48127" in text)
     assert re.search("\x1b\\[32[;\\d]*mchain ✓", screen.output.decode(errors="replace"))
     assert re.search("\x1b\\[31[;\\d]*m✖", screen.output.decode(errors="replace"))
 

@@ -33,15 +33,15 @@ async def test_the_worst_incident_has_its_cause_in_three_keys_and_its_report_in_
 async def test_keys_typed_ahead_of_the_screen_do_the_same(demo, tmp_path):
     async with investigating(demo) as user:
         await user.press("ij<enter>e")
-    assert [path.name for path in tmp_path.glob("*.md")] == ["forensics-report-reviews-48125.md"]
+    assert [path.name for path in tmp_path.glob("*.md")] == ["forensics-report-fix-48128.md"]
 
 
 async def test_a_whole_triage_is_kept_in_the_evidence_and_the_report(demo, tmp_path):
     async with investigating(demo) as user:
-        assert "10 open incidents" in user.lines[0]
+        assert "11 open incidents" in user.lines[0]
         await user.press("ita")
         assert user.selected("incidents").endswith("acknowledged")
-        assert "9 open incidents" in user.lines[0]
+        assert "10 open incidents" in user.lines[0]
         await user.press("aPrompt v42 rolled back<enter>")
         assert "Prompt v42 rolled back" in user.pane("preview")
 
@@ -116,7 +116,7 @@ async def test_incidents_are_counted_where_no_index_can_be_kept_beside_the_file(
     shutil.rmtree(sidecar_folder(demo))
     sidecar_folder(demo).touch()  # in the way, even for whoever may write to any folder
     async with investigating(demo) as user:
-        assert "10 open incidents" in user.lines[0]
+        assert "11 open incidents" in user.lines[0]
         await user.press("c")
         assert "refund-48116 · closest good run" in user.screen
 

@@ -10,6 +10,7 @@ from forensics_tui.keys import Key
 from forensics_tui.screens import actions
 from forensics_tui.screens.session_state import SessionState
 
+_ROOMY = 100  # columns
 _READ_WHOLE = ("chat", "changes", "claims")  # the panels that have a key to fill the screen with them
 
 
@@ -23,6 +24,8 @@ class SessionScreen(SessionState):
             return "next match"
         if key.action == "back":
             return "back" if self.origin or self.timeline.matches or self.pane is not self.sessions else ""
+        if key.action in ("open_timeline", "search_all") and self.size.width < _ROOMY:
+            return ""  # these can be guessed, and the room is needed for those that cannot
         if key.action in _READ_WHOLE and not self.panels.has_tab(key.action):
             return ""
         return key.footer
@@ -133,7 +136,7 @@ class SessionScreen(SessionState):
             self.action_zoom()
         elif self.timeline.view:
             self.stop_following()
-            self.before_reading = self.before_reading or self.pane
+            self.before_reading = self.before_reading or (self.pane, self.panels.open)
             self.zoomed = True
             self.panels.pick(name, from_start=True)
             self.activate(self.panels.tabbed)
@@ -146,7 +149,8 @@ class SessionScreen(SessionState):
         before, self.before_reading = self.before_reading, None
         super().action_zoom()
         if before and not self.zoomed:
-            self.activate(before)
+            self.panels.pick(before[1])
+            self.activate(before[0])
 
     def action_next_panel(self) -> None:
         self.panels.tabbed.step_tab(1)

@@ -40,7 +40,7 @@ class SessionState(PanedScreen):
         self.wanted = self.sessions.selected = session_id
         self.seeking: Operation | None = None  # a search goes to its first match from here
         self.origin: str | None = None  # the screen that led here
-        self.before_reading: Pane | None = None  # had the keys before a panel filled the screen
+        self.before_reading: tuple[Pane, str] | None = None  # the active pane and open panel to go back to
         self.roaming = session_id is None  # following may go on to newer sessions
         self.timeline.following = True
         self._answered: str | None = None  # the session that the timeline is about
