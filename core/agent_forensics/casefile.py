@@ -129,6 +129,10 @@ class Casefile:
             raise UnknownSessionError(session_id, self.reader.moved_to(stored_id))
         return session
 
+    def session_so_far(self, session_id: str) -> Session:
+        """The same, but of a long one that is being read only what there is by now, and a page more."""
+        return next((session for session, _ in self.pages(session_id)), None) or self.session(session_id)
+
     def stored_names(self, session_ids: Collection[str]) -> dict[str, str]:
         """What each of these sessions is stored as. Unknown ones are left out, and none is read."""
         spellings = ((key, name) for key in session_ids for name in _spellings(key))

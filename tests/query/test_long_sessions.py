@@ -28,6 +28,7 @@ from agent_forensics.view.conversation import conversation
 def little_room(monkeypatch):
     monkeypatch.setattr(paging, "PAGE", 4)
     monkeypatch.setattr(paging, "_ROOM", 0)
+    monkeypatch.setattr(paging, "_thread", threading.local())  # an app may have drawn on this thread
     for name, value in {"PAGE": 60, "_FIRST_PAGE": 10, "_WHOLE_BYTES": 0, "_KEPT_BYTES": 1}.items():
         monkeypatch.setattr(session_rows, name, value)
     monkeypatch.setattr(session_rows, "_PAGE_BYTES", 10)

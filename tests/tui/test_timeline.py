@@ -70,10 +70,10 @@ def test_an_outline_grown_in_pieces_is_the_one_made_at_once(seed, count):
             event.event_type = "user_message"
         session.extend([event])
         if rng.random() < 0.4 or number == count - 1:
-            grown.grow(session.operations, number + 1)
+            grown.grow(session.operations, number + 1, session.late_parents)
             grown.fold([rng.choice(session.operations)], rng.random() < 0.3)
     whole = Outline()
-    whole.grow(session.operations, count)
+    whole.grow(session.operations, count, session.late_parents)
     assert len(whole.rows) == count
     whole.fold(list(grown.folded), True)
     assert grown.rows == whole.rows

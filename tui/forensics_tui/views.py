@@ -36,6 +36,7 @@ class Wish(msgspec.Struct, frozen=True):
     step: int | None = None  # for a panel that is about the selected step
     side_by_side: bool = False
     query: "Query | None" = None
+    hurry: bool = False  # for steps of a long session that have not been read, rather than for its findings
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -68,6 +69,13 @@ class Insight(msgspec.Struct, frozen=True):
     labels: Labels = msgspec.field(default_factory=Labels)
 
 
+class Loading(msgspec.Struct, frozen=True):
+    """How far a long session is that has no verdict yet."""
+
+    steps: int  # that it has in all
+    judged: int
+
+
 class SessionView(msgspec.Struct, frozen=True):
     """A session as far as `count`; `operations` may already hold more."""
 
@@ -84,6 +92,18 @@ class SessionView(msgspec.Struct, frozen=True):
     drifts: int
     rows: Rows
     insight: Insight
+    late_parents: int
+    loading: Loading | None
+
+    @property
+    def steps(self) -> int:
+        """How many there are, read or not."""
+        return self.loading.steps if self.loading else self.summary.events
+
+    @property
+    def live(self) -> bool:
+        """Whether a call is running now, and not merely waiting for its end to be read."""
+        return bool(self.running) and not (self.over or self.loading)
 
     def operation_at(self, step: int) -> Operation:
         """The operation at a step, or at the nearest that there is."""
@@ -94,7 +114,7 @@ class SessionView(msgspec.Struct, frozen=True):
         return [f for f in self.findings.get(operation, ()) if f.fingerprint not in self.dismissed]
 
 
-def view_of(session: Session, insight: Insight) -> SessionView:
+def view_of(session: Session, insight: Insight, loading: Loading | None = None) -> SessionView:
     """Costs as much as the session has findings and prompts, however many events it has."""
     findings: dict[Operation, list[Finding]] = {}
     for finding in session.all_findings():
@@ -104,18 +124,19 @@ def view_of(session: Session, insight: Insight) -> SessionView:
         session.over, len(session.running), findings, session.dismissed,
         {session.operation_at(version.step): version for version in session.prompts},
         sum(version.previous is not None for version in session.prompts), Rows.of(session), insight,
+        session.late_parents, loading,
     )  # fmt: skip
 
 
 def insight_of(casefile: Casefile, session: Session) -> Insight:
     """A guess is not shown as a cause."""
-    from agent_forensics.analysis.explain import claims_of, explain
+    from agent_forensics.analysis.explain import explain, standing_claims
     from agent_forensics.analysis.guardrails import guardrail_checks
     from agent_forensics.view.changes import changes_of
 
     cause, found = None, []
     if any(finding.severity != "LOW" for finding in session.findings()):
-        explanation = explain(session)
+        explanation = explain(session, with_claims=False)
         cause = None if explanation.guessing else next(iter(explanation.suspects), None)
     if entries := casefile.ledger(session.id):
         from agent_forensics.triage.notes import marks
@@ -126,7 +147,7 @@ def insight_of(casefile: Casefile, session: Session) -> Insight:
     telling |= {session.operation_at(version.step) for version in session.prompts if version.previous}
     telling |= {*marked, *([session.operation_at(cause.step)] if cause else [])}
     runs = [session.operations[run.start : run.stop] for run in routine_runs(session, telling)]
-    claims, changes = claims_of(session), changes_of(session)
+    claims, changes = standing_claims(session), changes_of(session)
     changed = changes.summary if changes.files or changes.tests or changes.effects else ""
     return Insight(
         cause, bool(cause and is_self_evident(session, cause)), len(guardrail_checks(session)),

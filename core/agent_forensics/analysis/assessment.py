@@ -2,7 +2,8 @@
 
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, Self
@@ -45,6 +46,23 @@ class Session(Timeline):
         return twin
 
     @property
+    def unjudged(self) -> int:
+        """How many of its events the rules have yet to see."""
+        return self._runner.behind
+
+    @contextmanager
+    def so_far(self) -> Iterator[None]:
+        """For one that is still being read. Within this it is not over, and no more of it is judged.
+
+        The findings are then only those that the built-in rules have made, which a later step may withdraw.
+        """
+        self._partial = True
+        try:
+            yield
+        finally:
+            self._partial = False
+
+    @property
     def facts(self) -> Facts:
         """The facts of every event so far."""
         return self.catch_up().facts
@@ -73,6 +91,12 @@ class Session(Timeline):
         """Every finding in step order, false alarms included."""
         if not self.events:
             return list(self.preserved)
+        found = self.catch_up().so_far() if self._partial else self._of_all_kinds()
+        if rules := self.config.suppress:
+            found = [finding for finding in found if not any(rule.covers(finding, self.id) for rule in rules)]
+        return sorted(found, key=attrgetter("step"))
+
+    def _of_all_kinds(self) -> list[Finding]:
         found = self.catch_up().findings(over=self.over)
         if self.preserved:
             # What was found with the content at hand outranks what can be found without it.
@@ -88,9 +112,7 @@ class Session(Timeline):
         for review in self.opinions():
             found = [f for f in found if (f.type, f.subject) != (MODEL_REVIEW, review.model)]
             found += review.as_findings(self.id, self.events)
-        if rules := self.config.suppress:
-            found = [finding for finding in found if not any(rule.covers(finding, self.id) for rule in rules)]
-        return sorted(found, key=attrgetter("step"))
+        return found
 
     def opinions(self) -> list[Review]:
         """The reviews that are of these events, and still have their content."""
@@ -131,9 +153,10 @@ class Session(Timeline):
             weakref.proxy(self), self.config
         )  # no cycle, so that a session is freed once it is let go
 
-    def catch_up(self) -> Runner:
-        """Shows the rules the events that are new."""
-        self._runner.catch_up()
+    def catch_up(self, most: int | None = None) -> Runner:
+        """Shows the rules the events that are new, or the first of them."""
+        if not self._partial:
+            self._runner.catch_up(most)
         if failure := self.read_failure:
             raise failure
         return self._runner

@@ -25,7 +25,7 @@ _STATUSES = ("unchecked", "supported", "contradicted")
 _UNDER_WAY = {"running": "Still running. ", "paused": "Waiting for a person's approval. "}
 
 
-def explain(session: Session) -> Explanation:
+def explain(session: Session, *, with_claims: bool = True) -> Explanation:
     """Ranks the steps behind the findings; where no rule fired, it guesses and says so."""
     findings, facts = session.findings(), session.facts
     serious = [finding for finding in findings if finding.severity != "LOW"]
@@ -59,7 +59,12 @@ def explain(session: Session) -> Explanation:
     )
     verdict = session.summary().verdict
     return Explanation(
-        verdict, summary, suspects, not proven, trails(facts, deed) if deed else [], claims_of(session)
+        verdict,
+        summary,
+        suspects,
+        not proven,
+        trails(facts, deed) if deed else [],
+        claims_of(session) if with_claims else [],
     )
 
 
@@ -73,18 +78,26 @@ def _reviewed(session: Session, findings: list[Finding]) -> list[Cause]:
 
 
 def claims_of(session: Session) -> list[ClaimCheck]:
-    """What the agent said that it did or found. A clause stands once, with the worst that is known of it."""
-    claims: dict[tuple[int, str], ClaimCheck] = {}
+    """What the agent said that it did or found."""
+    return list(map(claim_check, standing_claims(session)))
+
+
+def standing_claims(session: Session) -> list[Checked]:
+    """A clause stands once, with the worst that is known of it. This reads no event again."""
+    claims: dict[tuple[int, str], Checked] = {}
     for checked in session.facts.claims:
-        reply, shown_by = checked.reply.operation, checked.edit or checked.action
-        known = claims.get((reply.step, checked.text))
+        known = claims.get(key := (checked.reply.operation.step, checked.text))
         if not known or _STATUSES.index(checked.status) > _STATUSES.index(known.status):
-            step = shown_by.step if shown_by and checked.status != "unchecked" else None
-            text = one_line(checked.text.strip(" -*"), 300)
-            claims[reply.step, checked.text] = ClaimCheck(
-                reply.step, reply.agent, text, checked.status, step, _reason(checked)
-            )
+            claims[key] = checked
     return list(claims.values())
+
+
+def claim_check(checked: Checked) -> ClaimCheck:
+    """A claim in words, with its reason."""
+    reply, shown_by = checked.reply.operation, checked.edit or checked.action
+    step = shown_by.step if shown_by and checked.status != "unchecked" else None
+    text = one_line(checked.text.strip(" -*"), 300)
+    return ClaimCheck(reply.step, reply.agent, text, checked.status, step, _reason(checked))
 
 
 def _reason(checked: Checked) -> str:

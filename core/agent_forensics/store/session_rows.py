@@ -1,7 +1,9 @@
 """One session's rows: read a page at a time as the file grows, and again whenever a part is wanted."""
 
 from array import array
+from bisect import bisect_left
 from collections import deque
+from collections.abc import Collection
 
 from agent_forensics.errors import StoreError
 from agent_forensics.model.events import Event
@@ -77,6 +79,15 @@ class SessionRows:
                 if len(events) == len(rows):
                     return events, size
         raise StoreError(f"{self.reader.path} was replaced or rearranged while a session was read: try again")
+
+    def positions_of(self, event_ids: Collection[str]) -> dict[str, int]:
+        """Where those of these events are that have been read."""
+        sql = f"SELECT event_id, seq {_BY_INDEX} AND event_id IN (SELECT value FROM json_each(?))"
+        rows = self.reader.query(sql, (self.session_id, 0, to_json(list(event_ids))))
+        read = self._read
+        return {
+            key: at for key, seq in rows if (at := bisect_left(read, seq)) < len(read) and read[at] == seq
+        }
 
     def _count_new(self, after: int, through: int) -> None:
         given = self.session_id, after

@@ -43,7 +43,7 @@ def marks(casefile: "Casefile", session: "Session") -> list[Mark]:
     """A session's notes and bookmarks, in step order."""
     found = _marks(casefile.ledger(session.id))
     if found:
-        steps = {event.event_id: step for step, event in enumerate(session.events, 1)}
+        steps = session.steps_of({mark.event_id for mark in found})
         for mark in found:
             mark.step = steps.get(mark.event_id, 0)
     return sorted((mark for mark in found if mark.step), key=lambda mark: mark.step)

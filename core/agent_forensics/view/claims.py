@@ -1,10 +1,11 @@
 """What the agent said, beside what it did."""
 
 from collections import Counter
-from typing import NamedTuple
+from functools import cached_property
 
 from agent_forensics.analysis.assessment import Session
-from agent_forensics.analysis.explain import claims_of
+from agent_forensics.analysis.explain import claim_check, standing_claims
+from agent_forensics.analysis.facts.support import Checked
 from agent_forensics.model.findings import ClaimCheck
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import plural
@@ -13,15 +14,26 @@ from agent_forensics.view.rows import Tone
 TONES: dict[str, Tone] = {"contradicted": "bad", "supported": "good", "unchecked": "quiet"}
 
 
-class Claim(NamedTuple):
-    """`evidence` is the call that decides it, if one does."""
+class Claim:
+    """It is put into words only if it is shown, which in a long session reads its events again."""
 
-    check: ClaimCheck
-    evidence: Operation | None
+    def __init__(self, checked: Checked) -> None:
+        self._checked = checked
+        self.status = checked.status
+
+    @cached_property
+    def check(self) -> ClaimCheck:
+        return claim_check(self._checked)
+
+    @property
+    def evidence(self) -> Operation | None:
+        """The call that decides it, if one does."""
+        shown_by = self._checked.edit or self._checked.action
+        return shown_by.operation if shown_by and self.check.evidence_step else None
 
     @property
     def tone(self) -> Tone:
-        return TONES[self.check.status]
+        return TONES[self.status]
 
     @property
     def record(self) -> str:
@@ -35,11 +47,10 @@ class Claim(NamedTuple):
 def claims(session: Session) -> list[Claim]:
     """Those that are contradicted first, then those that are supported, each in order."""
     order = list(TONES)
-    checks = sorted(claims_of(session), key=lambda check: order.index(check.status))
-    return [Claim(c, session.operation_at(c.evidence_step) if c.evidence_step else None) for c in checks]
+    return sorted(map(Claim, standing_claims(session)), key=lambda claim: order.index(claim.status))
 
 
 def claims_summary(found: list[Claim]) -> str:
     """Such as "3 claims: 1 contradicted, 2 supported"."""
-    counts = Counter(claim.check.status for claim in found)
+    counts = Counter(claim.status for claim in found)
     return f"{plural(len(found), 'claim')}: {', '.join(f'{n:,} {status}' for status, n in counts.items())}"

@@ -19,12 +19,13 @@ def routine_runs(session: Session, telling: Collection[Operation] = ()) -> list[
     operations = session.operations
     if not _SHORT < len(operations) <= _LONG:
         return []
-    rows, parents = Rows.of(session), {operation.parent for operation in operations}
+    parents = {operation.parent for operation in operations}
+    reading = {action.operation for action in session.facts.actions if action.is_call and action.reads}
     runs: list[range] = []
     reads: list[Operation] = []
     for operation in operations:
         plain = operation.status == "success" and operation not in telling and operation not in parents
-        read = plain and operation.kind == "tool" and rows.doings(operation).deed.effect == "read"
+        read = plain and operation in reading
         beside = not reads or (operation.parent, operation.agent) == (reads[0].parent, reads[0].agent)
         if not (beside and (read or (plain and operation.kind == "llm"))):
             if len(reads) >= _FEWEST_READS:

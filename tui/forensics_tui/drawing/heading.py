@@ -7,7 +7,7 @@ from agent_forensics.model.text import duration, money
 from forensics_tui import clock
 from forensics_tui.drawing import signs
 from forensics_tui.drawing.lines import Line, Span, cut, joined, width_of, wrap
-from forensics_tui.views import SessionView
+from forensics_tui.views import Loading, SessionView
 
 
 def session_title(view: SessionView, width: int) -> Line:
@@ -15,7 +15,7 @@ def session_title(view: SessionView, width: int) -> Line:
     summary, outcome = view.summary, view.insight.labels.outcome
     sign, style = signs.VERDICTS[summary.verdict]
     began, ended = summary.started_at, summary.ended_at
-    if ended is not None and view.running and not view.over:
+    if ended is not None and view.live:
         ended = max(ended, clock.now())
     used = summary.input_tokens, summary.output_tokens
     verdict = f"{sign} {verdict_word(summary.verdict).upper()}", f"{style} bold"
@@ -24,6 +24,8 @@ def session_title(view: SessionView, width: int) -> Line:
         if outcome
         else ("", "")
     )
+    if view.loading:  # its verdict, length and cost are not known yet
+        return _while_loading(view, view.loading, width)
     room = max(width - width_of(joined([verdict, scored])) - 3, 8)
     facts: list[Span] = [
         *cut([(summary.title or view.id, "bold")], max(room - 30, min(room, 56))),
@@ -39,6 +41,14 @@ def session_title(view: SessionView, width: int) -> Line:
     while len(facts) > 2 and width_of(joined(facts)) > width:
         facts.pop()
     return joined(facts)
+
+
+def _while_loading(view: SessionView, loading: Loading, width: int) -> Line:
+    read = view.summary.events
+    doing, done = ("READING", read) if read < loading.steps else ("CHECKING", loading.judged)
+    state = f"{doing} {100 * done // loading.steps}%", "accent bold"
+    title = cut([(view.summary.title or view.id, "bold")], max(min(width - 16, 56), 8))
+    return cut(joined([*title, state, ("no verdict yet", "muted")]), width)
 
 
 def session_heading(view: SessionView, width: int, height: int, changes_key: str) -> list[Line]:
@@ -66,8 +76,9 @@ def _diagnosis(view: SessionView, width: int, height: int) -> list[Line]:
     if not (summary.high or summary.medium):
         return []
     sign, style = signs.VERDICTS[summary.verdict]
+    headline = f"So far: {summary.headline}" if view.loading else summary.headline
     most = 3 if height >= 14 else 2 if height >= 9 else 1
-    lines = _at_most(wrap([(summary.headline[:600], "bold")], width, ((f"{sign} ", style),)), most, width)
+    lines = _at_most(wrap([(headline[:600], "bold")], width, ((f"{sign} ", style),)), most, width)
     if cause and not view.insight.self_evident and height >= 14:
         names_step = re.search(rf"\bat step {cause.step}\b", cause.reason[:100])
         lead = "Cause: " if names_step else f"Cause: step {cause.step}. "

@@ -28,6 +28,7 @@ class Panel(NamedTuple):
     applies: Callable[[SessionView], object] = lambda _: True
     badge: Callable[[SessionView], tuple[int, str]] = lambda _: (0, "")  # a count, and its style
     rows: int = 0  # if it is about the selected operation, how many of them share a page
+    early: bool = False  # it is true of a session that has not all been read
 
 
 CHAT_ROWS = 5000
@@ -43,13 +44,15 @@ PANELS = {
     ),
     "drift": Panel("Drift", lambda view: view.drifts, lambda view: (view.drifts, "warn")),
     "agents": Panel("Agents", lambda view: len(view.summary.agents) > 1),
-    "chat": Panel("Chat", lambda view: view.summary.title or view.summary.llm_calls, rows=CHAT_ROWS),
+    "chat": Panel(
+        "Chat", lambda view: view.summary.title or view.summary.llm_calls, rows=CHAT_ROWS, early=True
+    ),
     "claims": Panel(
         "Claims", lambda view: view.insight.claims,
         lambda view: (view.insight.false_claims, "bad") if view.insight.false_claims else (0, ""),
     ),
     "changes": Panel("Changes", lambda view: view.insight.changes, lambda view: (view.insight.files, "")),
-    "context": Panel("Context", lambda view: view.summary.llm_calls, rows=1),
+    "context": Panel("Context", lambda view: view.summary.llm_calls, rows=1, early=True),
 }  # fmt: skip
 
 

@@ -5,8 +5,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -18,12 +19,13 @@ from agent_forensics.errors import ForensicsError, UnknownSessionError
 from agent_forensics.store.ledger import WHOLE_FILE
 from agent_forensics.store.reader import Head
 from forensics_tui.drawing.page import Page
-from forensics_tui.panels import Subject, build
+from forensics_tui.panels import PANELS, Subject, build
 from forensics_tui.reading.jobs import Deliver, reraise
 from forensics_tui.reading.listing import Lister
+from forensics_tui.reading.loading import load_more
 from forensics_tui.reading.pace import Pace
 from forensics_tui.source import Source
-from forensics_tui.views import Insight, Listing, SessionView, Wish, insight_of, view_of
+from forensics_tui.views import Insight, Listing, Loading, SessionView, Wish, insight_of, view_of
 
 if TYPE_CHECKING:
     from forensics_tui.reading.matches import Matches, Scan
@@ -35,6 +37,7 @@ _TAIL_START_SECONDS = 0.25  # the first screen comes before its imports
 _MOST_UNSEEN = 30
 _PAINT_SECONDS = 0.025
 _CAN_WAIT = ("index", "list", "insight")
+_PART_SECONDS, _ROWS_A_SECOND = 0.1, 300_000  # between views of a loading session, which cost by the row
 _RECHECK_SECONDS = 10  # a verdict can change with time alone, as a running call comes to count as hung
 _IDLE_RECHECK_SECONDS = 60  # when no session in sight is running
 
@@ -47,7 +50,6 @@ class Audience(Protocol):
     def show_listing(self, listing: Listing, opening: str | None) -> None: ...
     def show_session(self, asked: str, view: SessionView | None) -> None: ...
     def show_move(self, asked: str, moved_to: str) -> None: ...
-    def show_loading(self, asked: str, share: float) -> None: ...
     def show_panel(self, wish: Wish, page: Page) -> None: ...
     def show_matches(self, matches: "Matches") -> None: ...
     def show_file(self, head: Head | None, fresh: bool, trouble: ForensicsError | None) -> None: ...
@@ -75,6 +77,8 @@ class Follower(threading.Thread):
         self._session: Session | None = None
         self._view: SessionView | None = None
         self._opening = 0
+        self._loading = False  # the wanted session has more to be read or judged
+        self._part_due = 0.0
         self._scan: Scan | None = None
         self._prices: threading.Thread | None = None
         self._priced = False
@@ -195,15 +199,16 @@ class Follower(threading.Thread):
         )
         self._head, self._served = head, None
         if fresh:
-            self._stamp = None
+            self._stamp = self._scan = None
             self._lister.begin()
             for pace in self._paces.values():
                 pace.reset()
             listing = self._lister.read(self.wish, None)
             self._trouble = ""
             self._deliver(partial(self._audience.show_file, head, True, None))
-            self._deliver(partial(self._audience.show_listing, listing, _opening(casefile, listing)))
-            if last is None and not self.wish.session_id and listing.rows:
+            opening = _opening(casefile, listing)
+            self._deliver(partial(self._audience.show_listing, listing, opening))
+            if last is None and not self.wish.session_id and opening:
                 self._wake.wait(1)  # the first session comes before the rest of the index
 
     def _recheck(self, casefile: Casefile) -> None:
@@ -216,7 +221,7 @@ class Follower(threading.Thread):
             not listing
             or now >= self._era_began + _IDLE_RECHECK_SECONDS
             or casefile.config.detectors  # which may read files of their own
-            or (self._session and self._session.recheck_at)
+            or (self._session and not self._loading and self._session.recheck_at)
             or any(row.activity == "running" for row in listing.rows)
             or (self._source.file and casefile.reader.waiting() != listing.waiting)
         ):
@@ -245,6 +250,8 @@ class Follower(threading.Thread):
         for name, asked, news, work in self._tasks(wish):
             if self.wish is not wish:
                 return True, True
+            if self._loading and name != "session" and (name == "insight" or not self._in_part):
+                continue  # it would have to read the rest of the session at one go
             pace = self._paces[name]
             # What the user has just opened is painted before this thread takes any more turns.
             giving_way = name in _CAN_WAIT and time.monotonic() < self._opened_at + _PAINT_SECONDS
@@ -254,19 +261,24 @@ class Follower(threading.Thread):
                 if unfinished:
                     pace.reset()
                     busy = True
-                    if name == "session":  # the others would have to read the rest of it at one go
-                        return True, True
             behind |= pace.behind(asked, news)
-        return busy, behind | self._price(casefile)
+        return busy, behind | self._price(casefile) | self._loading
+
+    @property
+    def _in_part(self) -> bool:
+        """Whether the screen has a session that is still loading."""
+        return bool(self._loading and self._view and self._view.loading)
 
     def _read_session(self, casefile: Casefile, wish: Wish) -> bool:
         if wish.session_id is None:
+            self._loading = False
             return False
-        loading = next(casefile.load(wish.session_id), None)
-        if loading and not loading.complete:
-            if self._view and self._view.id != wish.session_id:
-                self._session = self._view = None
-            self._deliver(partial(self._audience.show_loading, wish.session_id, loading.done / loading.total))
+        if self._in_part and self._scan and self._scan.behind and wish.opening == self._opening:
+            return True  # a search keeps up with the reading, and so finds its steps in memory
+        part = load_more(casefile, wish.session_id, hurry=wish.hurry)
+        self._loading = part is not None
+        if part:
+            self._show_part(casefile, wish, *part)
             return True
         try:
             session = casefile.session(wish.session_id)
@@ -280,7 +292,9 @@ class Follower(threading.Thread):
             stamp = session, len(session.events), session.over, session.activity, entries
             if stamp == self._stamp and wish.opening == self._opening:
                 return False  # the news was of other sessions
-            before = self._view if session is self._session else None
+            before = (
+                self._view if session is self._session and self._view and not self._view.loading else None
+            )
             self._view = view_of(session, before.insight if before else insight_of(casefile, session))
             self._session, self._stamp, self._opening = session, stamp, wish.opening
             if not before:
@@ -288,6 +302,24 @@ class Follower(threading.Thread):
                 self._paces["insight"].done(None, stamp)
         self._deliver(partial(self._audience.show_session, wish.session_id, self._view))
         return False
+
+    def _show_part(self, casefile: Casefile, wish: Wish, session: Session, loading: Loading) -> None:
+        """One that was shown whole, and has only fallen behind, stays as it is until it has caught up."""
+        view, now = self._view, time.monotonic()
+        if view and session is self._session and wish.opening == self._opening:
+            if not view.loading or now < self._part_due:
+                return
+        else:
+            self._opened_at, self._scan = now, None
+        with session.so_far():
+            self._view = view_of(session, Insight(labels=casefile.labels_of(session.id)), loading)
+        self._session, self._stamp, self._opening = (
+            session,
+            (session, self._view.count, loading),
+            wish.opening,
+        )
+        self._part_due = now + _PART_SECONDS + self._view.count / _ROWS_A_SECOND
+        self._deliver(partial(self._audience.show_session, wish.session_id or "", self._view))
 
     def _read_insight(self, casefile: Casefile, wish: Wish) -> bool:
         if self._session and self._view and wish.session_id:
@@ -300,7 +332,11 @@ class Follower(threading.Thread):
     def _read_panel(self, casefile: Casefile, wish: Wish) -> bool:
         if (session := self._session) and wish.panel:
             operation = session.operation_at(min(wish.step or 1, len(session.events)))
-            page = build(wish.panel, Subject(casefile, session, operation, wish.side_by_side))
+            if self._loading and not PANELS[wish.panel].early:
+                page = Page([], "This is shown once the whole session has been read.")
+            else:
+                with session.so_far() if self._loading else nullcontext():
+                    page = build(wish.panel, Subject(casefile, session, operation, wish.side_by_side))
             self._deliver(partial(self._audience.show_panel, wish, page))
         return False
 
@@ -313,12 +349,15 @@ class Follower(threading.Thread):
         asked = self._session, wish.query, casefile.labels_of(self._session.id)
         if not self._scan or (self._scan.session, self._scan.query, self._scan.labels) != asked:
             self._scan = Scan(*asked)
-        matches = self._scan.advance()
+        with self._session.so_far() if self._loading else nullcontext():
+            matches = self._scan.advance(more_to_come=self._loading)
         self._deliver(partial(self._audience.show_matches, matches))
         return not matches.complete
 
     def _index(self, casefile: Casefile, wish: Wish) -> bool:
         lister, head = self._lister, self._head
+        if self._loading and self._session:  # the index would come to this one, and want all of it
+            return lister.step_around(self._session.id)
         if self._left_to_workers is None or (head and head.seq > lister.progress.total):
             lister.step()
         if lister.progress.complete:
@@ -363,4 +402,5 @@ def _opening(casefile: Casefile, listing: Listing) -> str | None:
     """The newest session with a problem, or else the newest."""
     candidates = [*listing.rows, *casefile.sessions("worst", 0, 1)]
     problems = (row for row in candidates if row.high or row.medium)
-    return next((row.session_id for row in (*problems, *candidates[:1])), None)
+    unread = () if candidates or listing.progress.complete else casefile.index.newest_ids(1)
+    return next(chain((row.session_id for row in (*problems, *candidates[:1])), unread), None)

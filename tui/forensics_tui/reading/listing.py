@@ -1,6 +1,7 @@
 """Keeps the index up to date, and reads the session list from it."""
 
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from agent_forensics.casefile import Casefile
@@ -28,24 +29,38 @@ class Lister:
         self._order: Order | None = None
         self._era: object = None
         self._last_seq = self._total = 0
+        self._at_least = 0  # the newest step's seq, if its session was too long to be in at the start
+        self._around: tuple[str, Iterator[Progress]] | None = None
         self.progress = Progress(0, 0, False)
         self.steps = 0
         self.has_tokens = False  # so that there is something to put a price on
 
     def begin(self) -> None:
         """Indexes just enough for a first screen."""
-        self._order = None
+        self._order = self._around = None
         for _ in range(_FIRST_STEPS):
             self.step()
-            if self.progress.complete or any(
-                s.high or s.medium for s in self._casefile.sessions("worst", 0, 1)
-            ):
+            worst = self._casefile.sessions("worst", 0, 1)  # none, if the newest is too long for one step
+            if self.progress.complete or not worst or worst[0].high or worst[0].medium:
                 break
+        self._at_least = 0 if worst else self.progress.total
 
     def step(self) -> None:
         """Takes in the newest events that the index lacks, or some of them."""
         self.progress = next(self._casefile.catch_up())
         self.steps += 1
+
+    def step_around(self, session_id: str) -> bool:
+        """Works on the newest sessions but one, which is slow to read. False once they are in."""
+        if self.progress.complete:
+            return False
+        if not self._around or self._around[0] != session_id:
+            index = self._casefile.index
+            others = index.newest_ids(_NEWS)
+            self._around = session_id, index.take_in([key for key in others if key != session_id])
+        working = next(self._around[1], None) is not None
+        self.steps += working
+        return working
 
     @property
     def left_to_workers(self) -> int | None:
@@ -95,4 +110,6 @@ class Lister:
         outcomes = {
             key: own.outcome for key, own in casefile.labels([row.session_id for row in rows]).items()
         }
-        return Listing(rows, total, len(self._rows) >= total, progress, last_seq, outcomes=outcomes)
+        return Listing(
+            rows, total, len(self._rows) >= total, progress, max(last_seq, self._at_least), outcomes=outcomes
+        )

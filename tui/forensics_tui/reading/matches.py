@@ -34,7 +34,11 @@ class Scan:
         self._flagged: set[Operation] = set()
         self._found: set[int] = set()
 
-    def advance(self) -> Matches:
+    @property
+    def behind(self) -> bool:
+        return bool(self._queue)
+
+    def advance(self, *, more_to_come: bool) -> Matches:
         session, queue = self.session, self._queue
         if self._events < len(session.events):
             queue.extend(touched(session, self._events))
@@ -47,4 +51,4 @@ class Scan:
         while queue and time.monotonic() < until:
             operation = queue.popleft()
             (self._found.add if matches(operation) else self._found.discard)(operation.index)
-        return Matches(session.id, self.query, frozenset(self._found), not queue)
+        return Matches(session.id, self.query, frozenset(self._found), not (queue or more_to_come))

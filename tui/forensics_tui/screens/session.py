@@ -53,12 +53,15 @@ class SessionScreen(SessionState):
         self.inspect()
 
     def _seek(self, wanted: Callable[[Operation], object], direction: int, none: str) -> None:
-        if found := self.timeline.seek(wanted, direction):
-            before = self.timeline.selected
+        found, before = self.timeline.seek(wanted, direction), self.timeline.selected
+        goes_round = found and before and (found.index - before.index) * direction <= 0
+        if (goes_round or not found) and self.timeline.view and self.timeline.view.loading:
+            self.investigator.say("No more in what has been read so far.")
+        elif found:
             if self.pane is self.sessions:
                 self.activate(self.timeline)
             self.go_to(found)
-            if before and (found.index - before.index) * direction <= 0:
+            if goes_round:
                 self.investigator.say(
                     "That is the only one."
                     if found is before

@@ -47,7 +47,9 @@ def ask_in_session(screen: SessionState, *, filtering: bool) -> None:
     def look_up(column: str, part: str, then: Callable[[list[str]], None]) -> None:
         def errand(casefile: Casefile) -> None:
             try:
-                app.deliver(partial(then, names_in(casefile.session(screen.wanted or ""))(column, part)))
+                app.deliver(
+                    partial(then, names_in(casefile.session_so_far(screen.wanted or ""))(column, part))
+                )
             except ForensicsError:
                 return  # the session has gone, which the screen is about to say
 

@@ -44,8 +44,7 @@ class SessionState(PanedScreen):
         self.roaming = session_id is None  # following may go on to newer sessions
         self.timeline.following = True
         self._answered: str | None = None  # the session that the timeline is about
-        self._landing: int | None = None
-        self._share = ""  # how much of the wanted session has been read
+        self._resting: tuple[int, bool] | None = None  # where a loading session opened, and if following
         self._named = session_id  # this one is waited for, if it is not there
         self._opened_at = self._grew_at = self._roamed_at = 0.0
         self._known_seq: int | None = None  # anything later is news
@@ -99,13 +98,11 @@ class SessionState(PanedScreen):
     def in_motion(self) -> bool:
         """Whether something on screen changes with time."""
         view = self.timeline.view
-        return self.wanted != self._answered or bool(
-            view and view.running and not view.over and self.is_current
-        )
+        return self.wanted != self._answered or bool(view and view.live and self.is_current)
 
     def rearrange(self) -> None:
         if self.wanted != self._answered and time.monotonic() > self._opened_at + _SLOW_OPENING:
-            self._vacate(f"Reading {self.wanted}…{self._share}")
+            self._vacate(f"Reading {self.wanted}…")
         super().rearrange()
 
     def tick(self) -> None:
@@ -115,10 +112,10 @@ class SessionState(PanedScreen):
     def open(self, session_id: str, *, by_user: bool = True) -> None:
         if by_user:
             self.timeline.following = self.roaming = False
-            self.origin = self._landing = None
-        self.wanted, self._opened_at, self._share = session_id, time.monotonic(), ""
+            self.origin = self.timeline.awaited_step = None
+        self.wanted, self._opened_at = session_id, time.monotonic()
         follower = self.investigator.follower
-        follower.want(session_id=session_id, opening=follower.wish.opening + 1, panel=None)
+        follower.want(session_id=session_id, opening=follower.wish.opening + 1, panel=None, hurry=False)
         self.sessions.select(session_id)
         if session_id == self._answered:
             self.update_panels()
@@ -130,7 +127,7 @@ class SessionState(PanedScreen):
         here = view if view and view.id == place.session_id and self.wanted == self._answered else None
         if not here:
             self.open(place.session_id)
-            self._landing = place.step
+            self.timeline.awaited_step = place.step
         if origin:
             self.origin = origin
             self.activate(self.timeline)
@@ -140,9 +137,18 @@ class SessionState(PanedScreen):
         if place.panel:
             self.panels.pick(place.panel)
         if here:
-            self.go_to(here.operation_at(place.step or _first_step(here)), stay=not origin)
+            self.go_to_step(here, place.step or _first_step(here), stay=not origin)
+
+    def go_to_step(self, view: SessionView, step: int, *, stay: bool = False) -> None:
+        """One that has not been read yet is gone to once it has."""
+        if view.loading and step > view.summary.events:
+            self.stop_following()
+            self.timeline.awaited_step = step
+        else:
+            self.go_to(view.operation_at(step), stay=stay)
 
     def go_to(self, operation: Operation, *, stay: bool = False) -> None:
+        self.timeline.awaited_step = None
         self.timeline.following = self.roaming = False
         self.timeline.go_to(operation)
         self.update_panels(stay=stay)
@@ -256,17 +262,10 @@ class SessionState(PanedScreen):
             self.rearrange()
             return
         same = before is not None and before.id == view.id
-        grew = same and before is not None and view.summary.events > before.summary.events
-        news = view.summary.last_seq > (self._known_seq or 0) or (
-            not view.over and view.summary.activity != "idle"
-        )
-        self._grew_at = time.monotonic() if grew or (news and not same) else self._grew_at
-        timeline.take(view)
-        if timeline.following and (grew if same else news):
-            timeline.go_to_end()
-        elif not same or self._landing:
-            timeline.go_to(view.operation_at(self._landing or _first_step(view)))
-        self._landing = None
+        if view.loading:
+            self._place_while_loading(view, same)
+        else:
+            self._place(view, before if same else None)
         if not same:
             self.sessions.select(view.id)
         self.update_panels(stay=same and not timeline.following)
@@ -274,12 +273,44 @@ class SessionState(PanedScreen):
         if self.in_motion:
             self.investigator.animate_for_now()
 
+    def _place(self, view: SessionView, before: SessionView | None) -> None:
+        """A long session that nobody has moved in while it loaded now opens as a short one does."""
+        timeline, resting, self._resting = self.timeline, self._resting, None
+        unmoved = resting and timeline.selected and timeline.selected.step == resting[0]
+        if before and resting and unmoved and not (timeline.following or timeline.matches):
+            before, timeline.following = None, resting[1] and not timeline.awaited_step
+        same = before is not None
+        grew = before is not None and view.summary.events > before.summary.events
+        news = view.summary.last_seq > (self._known_seq or 0) or (
+            not view.over and view.summary.activity != "idle"
+        )
+        self._grew_at = time.monotonic() if grew or (news and not same) else self._grew_at
+        timeline.take(view, folding=not same)
+        if timeline.following and (grew if same else news):
+            timeline.go_to_end()
+        elif not same or timeline.awaited_step:
+            timeline.go_to(view.operation_at(timeline.awaited_step or _first_step(view)))
+        timeline.awaited_step = None
+
+    def _place_while_loading(self, view: SessionView, same: bool) -> None:
+        timeline, read = self.timeline, view.summary.events
+        if same and (selected := timeline.selected) and selected.step > read and not timeline.following:
+            timeline.awaited_step = selected.step  # it is being read again, as after a prune
+        timeline.take(view)
+        if not same:
+            timeline.go_to(first := view.operation_at(_first_step(view)))
+            self._resting, timeline.following = (first.step, timeline.following), False
+        if timeline.awaited_step and timeline.awaited_step <= read:
+            self._resting = None
+            self.go_to_step(view, timeline.awaited_step)
+        elif timeline.following:
+            timeline.go_to_end()
+        follower = self.investigator.follower
+        follower.want(hurry=bool(timeline.awaited_step or timeline.following or follower.wish.query))
+
     def show_move(self, asked: str, moved_to: str) -> None:
         if asked == self.wanted:
             self.open(moved_to, by_user=False)
-
-    def show_loading(self, asked: str, share: float) -> None:
-        self._share = f" {share:.0%}" if asked == self.wanted else ""
 
     def show_panel(self, wish: Wish, page: Page) -> None:
         self.panels.take(wish, page)

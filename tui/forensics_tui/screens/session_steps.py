@@ -30,7 +30,7 @@ def note(screen: "SessionState", view: SessionView, operation: Operation) -> Non
         screen.close_overlay()
         if text.strip() != (mark.note if mark else ""):
             screen.investigator.save(
-                lambda casefile: notes.add_note(casefile, casefile.session(view.id), step, text),
+                lambda casefile: notes.add_note(casefile, casefile.session_so_far(view.id), step, text),
                 f"Note {'saved' if text.strip() else 'removed'} on step {step}.",
             )
 
@@ -42,7 +42,7 @@ def bookmark(screen: "SessionState", view: SessionView, operation: Operation) ->
     mark = view.insight.marks.get(operation)
     step, on = (mark.step, not mark.bookmarked) if mark else (operation.step, True)
     screen.investigator.save(
-        lambda casefile: notes.set_bookmark(casefile, casefile.session(view.id), step, on),
+        lambda casefile: notes.set_bookmark(casefile, casefile.session_so_far(view.id), step, on),
         f"Bookmarked step {step}." if on else f"Removed the bookmark from step {step}.",
     )
 
@@ -110,10 +110,10 @@ def draft_rule(screen: "SessionState", view: SessionView, operation: Operation) 
 def go_to_step(screen: "SessionState", view: SessionView, operation: Operation) -> None:
     def submit(text: str) -> None:
         digits, latest = text.strip().replace(",", ""), screen.timeline.view or view
-        if digits.isdecimal() and len(digits) < 12 and 1 <= int(digits) <= latest.summary.events:
+        if digits.isdecimal() and len(digits) < 12 and 1 <= int(digits) <= latest.steps:
             screen.activate(screen.timeline)
-            screen.go_to(latest.operation_at(int(digits)))
+            screen.go_to_step(latest, int(digits))
         else:
-            screen.prompt.complain(f"This session has steps 1 to {latest.summary.events:,}.", 0, len(text))
+            screen.prompt.complain(f"This session has steps 1 to {latest.steps:,}.", 0, len(text))
 
-    screen.ask(Question("Go to step", submit, hint=f"1 to {view.summary.events:,}"))
+    screen.ask(Question("Go to step", submit, hint=f"1 to {view.steps:,}"))

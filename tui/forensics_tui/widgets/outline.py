@@ -26,14 +26,14 @@ class Outline:
         self.folded: set[Operation] = set()
         self._run_of: dict[Operation, Operation] = {}
         self._count = 0
-        self._awaited: set[str] = set()  # spans that an operation names as its parent, and that have not come
+        self._late_parents = 0
 
-    def grow(self, operations: Sequence[Operation], count: int) -> None:
-        """Takes in the operations up to `count`."""
+    def grow(self, operations: Sequence[Operation], count: int, late_parents: int) -> None:
+        """Takes in the operations up to `count`, and starts again if more parents have come late."""
         new = operations[self._count : count]
-        if self._awaited and any(operation.start.span_id in self._awaited for operation in new):
-            self.rows, self.children, self.parents, self.turns, self._awaited = [], {None: []}, {}, {}, set()
-            self._count, new = 0, operations[:count]
+        if late_parents != self._late_parents:
+            self.rows, self.children, self.parents, self.turns = [], {None: []}, {}, {}
+            self._count, self._late_parents, new = 0, late_parents, operations[:count]
         inserts = _MOST_INSERTS if self._count else -1
         self._count = count
         for operation in new:
@@ -48,8 +48,6 @@ class Outline:
                 parent = None
                 if not self._hidden(operation):
                     self.rows.append(operation)
-                if operation.start.parent_span_id:
-                    self._awaited.add(operation.start.parent_span_id)
             self.children.setdefault(parent, []).append(operation)
             if operation.kind == "user":
                 self.turns.setdefault(parent, []).append(operation)

@@ -31,6 +31,7 @@ class Timeline(Pane):
         self.view: SessionView | None = None
         self.vacancy = ""  # what to say while there is no session
         self.following = False
+        self.awaited_step: int | None = None  # to go to as soon as it has been read
         self.matches: Matches | None = None
         self.filtering = False
         self._outline = Outline()
@@ -57,7 +58,7 @@ class Timeline(Pane):
         """On a quiet file, following is only a readiness, and is not worth a word."""
         return bool(self.following and self.view and (self.investigator.overview.rate or not self.view.over))
 
-    def take(self, view: SessionView | None) -> None:
+    def take(self, view: SessionView | None, *, folding: bool = False) -> None:
         """A later state of the same session leaves the cursor on its operation."""
         before, selected = self.view, self.selected
         self.view = view
@@ -70,9 +71,11 @@ class Timeline(Pane):
             elif selected:  # read again, as after a prune
                 selected = view.operation_at(selected.step)
         if view:
-            self._outline.grow(view.operations, view.count)
+            self._outline.grow(view.operations, view.count, view.late_parents)
             # Rows are not taken away from under someone who is reading them.
-            self._outline.take_runs(view.insight.runs, folding=fresh or self.following)
+            self._outline.take_runs(view.insight.runs, folding=folding or fresh or self.following)
+            if view.loading or (before and before.loading):
+                self._seen = view.count
         self._list_rows(selected)
 
     def take_matches(self, matches: "Matches | None") -> None:
@@ -128,7 +131,7 @@ class Timeline(Pane):
 
     def item_key(self, index: int) -> Hashable:
         operation = self._rows[index]
-        live = operation.status == "running" and self.view and not self.view.over
+        live = operation.status == "running" and self.view and self.view.live
         return operation, clock.now() // 0.1 if live else 0
 
     def item(self, index: int, width: int) -> list[Line]:
@@ -167,7 +170,7 @@ class Timeline(Pane):
     def _measure(self, view: SessionView, page: int, width: int) -> Columns:
         """A long session is scaled a stretch at a time, or every bar would be a dot."""
         rows = self._rows[page * _WINDOW : (page + 1) * _WINDOW]
-        live = bool(view.running) and not view.over
+        live = view.live
         timed = live or any(row.duration_ms is not None for row in chain(rows, self._rows[:_WINDOW]))
         first, last = view.summary.started_at, view.summary.ended_at
         if len(self._rows) > _WINDOW:
@@ -205,12 +208,14 @@ class Timeline(Pane):
                 [(f"{'&' if self.filtering else '/'} {matches.query.text}", "warn")], self.columns // 3
             )
             facts += [*query, (found if matches.complete else f"{found} so far", "warn")]
-        if self.visibly_following:
+        if self.view.loading and (self.awaited_step or self.following):
+            facts.append((f"on the way to step {self.awaited_step or self.view.steps:,}", "accent"))
+        elif self.visibly_following:
             facts.append(("● following", "good"))
         elif unseen := self.view.count - self._seen:
             facts.append((f"+{unseen:,} new", "good bold"))
         if selected := self.selected:
-            facts.append((f"step {selected.step:,} of {self.view.summary.events:,}", "muted"))
+            facts.append((f"step {selected.step:,} of {self.view.steps:,}", "muted"))
         if self.view.summary.title:  # otherwise the id stands at the top
             facts[:0] = cut([(self.view.id, "muted")], self.columns - width_of(joined(facts)) - 9)
         return joined(facts)
@@ -218,6 +223,8 @@ class Timeline(Pane):
     def empty(self) -> str:
         if not self.view:
             return self.vacancy
+        if self.matches and not self.matches.complete:
+            return "No match so far."
         back = self.investigator.keymap.first("back")
         return f"None of {plural(self.view.count, 'operation')} matches. {back} clears the filter."
 
@@ -245,7 +252,7 @@ class Timeline(Pane):
     def moved(self) -> None:
         if self.view and self.cursor == self.count - 1:
             self._seen = self.view.count
-        self.following = False
+        self.following, self.awaited_step = False, None
         self._moved()
 
     def scrolled(self) -> None:

@@ -75,6 +75,10 @@ class Runner:
             self._custom = (length, [finding for detector in detectors for finding in self._run(detector)])
         return [*_uncovered(found), *self._custom[1], *self._broken.found]
 
+    def so_far(self) -> list[Finding]:
+        """Those of the built-in rules alone, with more steps to come."""
+        return _uncovered([finding for rule in self._rules for finding in rule.so_far()])
+
     def if_over(self) -> list[Finding]:
         """The findings that stand only if the session is over."""
         if self._at_end[0] != (length := len(self._timeline.events)):

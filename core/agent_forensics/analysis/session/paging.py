@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Protocol, overload
 
 from agent_forensics import forks
@@ -21,6 +21,9 @@ class Source(Protocol):
     def reread(self, start: int, stop: int) -> tuple[list[Event], int]:
         """A slice of the events as they are stored now, and roughly the bytes that they take in memory."""
 
+    def positions_of(self, event_ids: Collection[str]) -> dict[str, int]:
+        """Where those of these events are that have been read."""
+
     @property
     def edition(self) -> object:
         """Changes once the source has noticed that content was removed."""
@@ -37,6 +40,7 @@ class PagedEvents(Sequence[Event]):
     def __init__(self, events: list[Event], source: Source) -> None:
         self.failure: ForensicsError | None = None  # why a page could not be read, if one could not
         self._source = source
+        self.positions_of = source.positions_of
         self._newest = 0, events  # the position of the first that is held, and those from there on
         self.append = events.append
         self._edition = source.edition

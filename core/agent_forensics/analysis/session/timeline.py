@@ -1,7 +1,7 @@
 """A session's operations, with their usage and prompts. It grows with each event."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from agent_forensics.analysis.session.paging import PagedEvents, Source
 from agent_forensics.analysis.session.pairing import Judge, Pairing
@@ -40,6 +40,8 @@ class Timeline:
         self.events_by_agent: dict[str, int] = {}  # in order of first appearance
         self._llm_calls = self._tool_calls = self._failed_tool_calls = 0
         self._paused = False
+        self._partial = False  # more of it is known to be stored
+        self.late_parents = 0  # how many operations have got a parent that came after them
         self._earliest = self._latest = ""
         self.operations = self._pairing.operations
         self.by_step = self._pairing.by_step
@@ -60,6 +62,7 @@ class Timeline:
             operation = pair(event)
             while adopted:
                 self._meter.move(adopted.pop())
+                self.late_parents += 1
             kind, start = operation.kind, operation.start
             if start is event:
                 if kind == "llm":
@@ -92,6 +95,12 @@ class Timeline:
     def operation_at(self, step: int) -> Operation:
         """The operation that an event belongs to."""
         return self._pairing.by_step[step - 1]
+
+    def steps_of(self, event_ids: Collection[str]) -> dict[str, int]:
+        """The steps of those of these events that it has."""
+        if isinstance(self.events, PagedEvents):
+            return {key: at + 1 for key, at in self.events.positions_of(event_ids).items()}
+        return {e.event_id: step for step, e in enumerate(self.events, 1) if e.event_id in event_ids}
 
     def usage(self, operation: Operation) -> Usage:
         """The operation's share of the session's tokens and cost; shares add up to the totals."""
@@ -138,7 +147,7 @@ class Timeline:
     @property
     def over(self) -> bool:
         """Whether the run gave its answer, its outermost call ended, or it has long been silent."""
-        if self._paused or not self.events:
+        if self._paused or self._partial or not self.events:
             return False
         last = self.last_step
         raised = last.kind in ("span", "error") and last.detail("error") and not last.start.parent_span_id
