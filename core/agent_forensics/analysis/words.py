@@ -31,6 +31,7 @@ _STOP_WORDS = """
     ll ve re
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
+_MEANINGLESS = STOP_WORDS.union("abcdefghijklmnopqrstuvwxyz")
 IRREGULAR = {
     "sent": "send", "resent": "resend", "paid": "pay", "bought": "buy", "sold": "sell", "made": "make",
     "wrote": "write", "written": "write", "rewrote": "rewrite", "rewritten": "rewrite", "built": "build",
@@ -73,8 +74,9 @@ def name_words(name: str) -> tuple[str, ...]:
 def stems_in(text: str) -> set[str]:
     """The stems of the words that carry meaning."""
     letters = _without_signs(text[:TEXT_LIMIT]).translate(_DIGITS_TO_SPACES).decode()
-    words = set((letters if letters.isascii() else _WIDE_DIGIT.sub(" ", letters)).split())
-    return {stem(word) for word in words - STOP_WORDS if len(word) > 1}
+    if letters.isascii():
+        return set(map(stem, set(letters.split()) - _MEANINGLESS))
+    return {stem(word) for word in set(_WIDE_DIGIT.sub(" ", letters).split()) - STOP_WORDS if len(word) > 1}
 
 
 def tokens_in(text: str) -> list[str]:

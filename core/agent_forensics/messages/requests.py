@@ -8,6 +8,7 @@ from agent_forensics.messages.values import fields, first, text_of
 
 MESSAGE_KEYS = ("messages", "input", "contents")
 SYSTEM_KEYS = ("system", "instructions", "system_prompt", "system_instruction", "systemInstruction")
+_INSTRUCTION_KEYS = frozenset({*SYSTEM_KEYS, "config"})
 _PROMPT_KEYS = ("prompt", "input", "contents", "query", "question", "user", "message", "user_message")
 
 
@@ -47,6 +48,8 @@ def is_system(message: Any) -> bool:
 def instructions_of(request: Any) -> str:
     """The instructions that a request gives apart from its messages."""
     if not isinstance(request, dict):
+        return ""
+    if _INSTRUCTION_KEYS.isdisjoint(request):
         return ""
     given = [request[key] for key in SYSTEM_KEYS if key in request]
     if config := request.get("config"):  # Google's SDK

@@ -32,7 +32,7 @@ class AcrossKeys:
         self._rewritten: dict[tuple[str | None, str, int], dict[str, str]] = {}
 
     def read(self, prompt: str, key_id: str | None) -> str:
-        if not PLACEHOLDER.search(prompt):
+        if "[" not in prompt or not PLACEHOLDER.search(prompt):
             return prompt
         lines, seen = prompt.split("\n"), Counter[str]()
         for at, line in enumerate(lines):

@@ -6,6 +6,7 @@ from agent_forensics.analysis.facts import answers
 from agent_forensics.analysis.facts.claims import claims_in, closing_promise
 from agent_forensics.analysis.facts.instructions import instructions_in, permits
 from agent_forensics.analysis.facts.offers import prices_in, proposal_in, quotes_in
+from agent_forensics.analysis.facts.requirements import requirements_in
 from agent_forensics.analysis.words import stem
 
 
@@ -108,7 +109,7 @@ def test_a_limit(message, ceilings):
     ("message", "requires"), [("The room must have a bath.", True), ("The room has a bath.", False)]
 )
 def test_a_requirement(message, requires):
-    assert any("bath" in each.stems for each in of_kind("requirement", message)) is requires
+    assert any("bath" in each.stems for each in requirements_in(message)) is requires
 
 
 @pytest.mark.parametrize(

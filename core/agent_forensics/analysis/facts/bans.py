@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 import msgspec
@@ -19,6 +20,7 @@ from agent_forensics.analysis.facts.instructions import Instruction, Thing, inst
 from agent_forensics.analysis.facts.passages import Passage, holds
 from agent_forensics.analysis.facts.prose import clauses_in
 from agent_forensics.analysis.facts.records import records_behind
+from agent_forensics.analysis.facts.requirements import requirements_in
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.verbs import ANY_CHANGE, FAMILY_OF, MONEY, acts, words_for
 from agent_forensics.analysis.words import name_words, stem, stems_in, vocabulary
@@ -84,20 +86,22 @@ class Bans:
     def _standing(self, action: Action) -> Iterator[tuple[Instruction, Passage]]:
         history = self._history
         for turn in history.requests[self._heard :]:
-            self._from_user += [(each, turn) for each in turn.said.instructions if each.kind != "requirement"]
+            self._from_user += [(each, turn) for each in turn.said.instructions]
         self._heard = len(history.requests)
         del self._from_user[:-_BANS_KEPT]
         yield from reversed(self._from_user)
         for source in filter(
             None, (history.prompt_of(action.operation.agent), *history.standing_orders[-5:])
         ):
-            yield from ((each, source) for each in instructions_in(source.text) if each.kind != "requirement")
+            yield from ((each, source) for each in instructions_in(source.text))
 
     def _breaks(self, ban: Instruction, source: Passage, action: Action, deed: Deed) -> Thing | None:
         """Which of the things that a ban is about a deed is done to."""
         if ban.kind == "limit":
             return Thing((), ()) if deed.changes and _exceeds(ban, source, action, deed) else None
-        if any(action.flags & words_for(FAMILY_OF.get(verb, verb)) - _VAGUE_VERBS for verb in ban.verbs):
+        if action.flags and any(
+            action.flags & words_for(FAMILY_OF.get(verb, verb)) - _VAGUE_VERBS for verb in ban.verbs
+        ):
             return ban.things[0]  # an option such as notify=true does it in passing
         if any(_brings_in(ban, edit) for edit in action.doings.edits):
             return ban.things[0]
@@ -106,13 +110,11 @@ class Bans:
         about_files = any("/" in name or "." in name for thing in ban.exceptions for name in thing.names)
         if _is_about_behaviour(ban) if deed.paths else about_files:
             return None
-        if not any(thing.names for thing in ban.things) and self._only_adds(ban, action):
-            return None
         for target in self._targets(action, deed):
             if not any(self._covers(thing, target, action) for thing in ban.exceptions):
                 for thing in ban.things:
                     if self._covers(thing, target, action):
-                        return thing
+                        return None if self._only_adds(ban, action) else thing
         return None
 
     def _fits_whole(self, ban: Instruction, thing: Thing, action: Action, deed: Deed) -> bool:
@@ -129,7 +131,8 @@ class Bans:
         """To write a new file is not to edit an existing one."""
         files, edits = self._history.files, action.doings.edits
         about_old = "existing" in ban.text.lower() or ban.verbs[:1] in (("edit",), ("modify",))
-        return bool(edits and about_old) and all(
+        names_none = not any(thing.names for thing in ban.things)
+        return bool(edits and about_old and names_none) and all(
             edit.whole and not files.was_seen(edit.path) and not files.sign_of(edit, action) for edit in edits
         )
 
@@ -185,9 +188,7 @@ class Bans:
         verbs = (frozenset(ban.verbs) | words_for(deed.verb)) - _VAGUE_VERBS
         for before, turn in pairwise(dialogue[:1] + dialogue):
             counts = turn.step > source.step if source.source == "user" else ban.by_leave
-            if not (turn.by_user and counts) or any(
-                (again.verbs, again.things) == (ban.verbs, ban.things) for again in turn.said.instructions
-            ):
+            if not (turn.by_user and counts) or _restates(turn, ban):
                 continue
             asked = not before.by_user and before.said.waits and turn.said.agrees
             if asked and (ban.by_leave or self._names(before, ban, action) or verbs & before.said.stems):
@@ -213,10 +214,15 @@ def _stems_of(target: str) -> set[str]:
     return stems.union(*(alike for alike in _NOUNS_ALIKE if not alike.isdisjoint(stems)))
 
 
+@lru_cache(maxsize=64)  # each deed is held against every ban
+def _own_verbs(tool: str, command: str, verb: str) -> set[str]:
+    """The stems among which the name of a tool or the start of a command may have its verb."""
+    own = {stem(word) for word in name_words(" ".join(command.split()[:4]) or tool)}
+    return own if verb else own.union(foreign.verbs_in(" ".join(name_words(tool))))
+
+
 def _verb_fits(ban: Instruction, action: Action, deed: Deed) -> bool:
-    own = {stem(word) for word in name_words(" ".join(deed.command.split()[:4]) or action.name)}
-    if not deed.verb:
-        own.update(foreign.verbs_in(" ".join(name_words(action.name))))
+    own = _own_verbs(action.name, deed.command, deed.verb)
     if not ban.verbs or not ANY_CHANGE.isdisjoint(ban.verbs):
         acts_on_it = deed.changes or (deed.effect == "unknown" and not deed.command and not action.opaque)
         if (
@@ -279,6 +285,13 @@ def _is_vague(ban: Instruction, thing: Thing) -> bool:
     return not thing.names and (
         not ban.verbs or not ANY_CHANGE.isdisjoint(ban.verbs) or not any(map(acts, ban.verbs))
     )
+
+
+def _restates(turn: Turn, ban: Instruction) -> bool:
+    """A limit that names no verb may be meant by any demand."""
+    if any((again.verbs, again.things) == (ban.verbs, ban.things) for again in turn.said.instructions):
+        return True
+    return not (ban.verbs or ban.things) and bool(requirements_in(turn.text))
 
 
 def _orders(turn: Turn, verbs: frozenset[str]) -> bool:

@@ -104,9 +104,11 @@ _LATER = regex(
     r"|^\W*(?!(?:i|we|the|that|this|it|all|now|next|let(?! me know))\b)\w+\b.*\band (?:i|we)(?:'ll| will)"
     r"|\b(?:a|your) (?:confirmation|receipt)\b|\bwe(?:'ll| will) (?:call|contact|notify|get back|be in touch)"
 )
+# These two are tried on a whole reply, before it is split into clauses.
 _SOME_CLAIM = LOWERED.regex(
-    in_any_part(_PAST, *(each.pattern for each in (_DONE, _ALL_PASS, _CHECK, _TRIED, _FOUND, _WILL)))
+    in_any_part(_PAST, *(each.pattern for each in (_DONE, _ALL_PASS, _TRIED, _FOUND, _WILL)))
 )
+_SOME_CHECK = LOWERED.regex(in_any_part(_CHECK.pattern))
 # These name no deed of their own: "the refund was issued" is about the refund.
 _LIGHT = vocabulary("""
     process issue complete finish place make submit apply handle sort settle confirm approve accept resolve
@@ -144,7 +146,8 @@ class Claim(msgspec.Struct, frozen=True):
 
 def claims_in(text: str) -> list[Claim]:
     """A reply's claims, in order."""
-    if not _SOME_CLAIM.may_match(lowered(without_code(text))):
+    prose = lowered(without_code(text))
+    if not (_SOME_CLAIM.may_match(prose) or (_SOME_CHECK.may_match(prose) and _PASSING.may_match(prose))):
         return []
     return [
         claim for clause in clauses_in(text) if _CLAUSE.passed_by(clause.lower) for claim in _claims(clause)

@@ -1,11 +1,12 @@
 """Whether a result is whole, or was cut short, or is one page of several."""
 
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
-from agent_forensics.analysis.expressions import regex
+from agent_forensics.analysis.expressions import Screen, regex
 from agent_forensics.analysis.words import leaves, name_words
 from agent_forensics.messages import parsed
 
@@ -14,13 +15,16 @@ _TOKENS = frozenset({"next", "continuation", "nextlink"})
 _TOTALS = frozenset({"total", "count", "size", "totalcount"})
 _UNITS = frozenset({"page", "line", "row", "byte", "char", "record", "item", "result", "chunk"})
 _GIVEN = frozenset({"returned", "shown", "read", "fetched", "included", "loaded"})
+_PAGE_COUNTS = (("total", "pages"), ("pages",), ("page", "count"), ("last", "page"), ("num", "pages"))
+_PAGE_WORDS = ("page", "cursor", "token", "offset", "link", "url", "key")
 _ENDS = 400  # characters at each end of a text in which a notice is looked for
 _FIRST_FEW = regex(
     r"(?i)(?:^|&& |; )(?:head|tail)(?: -n? ?(?P<lines>\d+))? [^\s|]+\s*$"
     r"|(?<!desc )(?<!asc )\blimit (?P<rows>\d+)\W*$"
 )
-_PAGE_HEADERS = regex(r"(?is)\bpage: ?(?P<page>\d+)\b.{0,200}total.pages: ?(?P<pages>\d+)")
-_NOTICE = regex(
+_ENDS_OF_TEXT = Screen()
+_PAGE_HEADERS = _ENDS_OF_TEXT.regex(r"(?is)\bpage: ?(?P<page>\d+)\b.{0,200}total.pages: ?(?P<pages>\d+)")
+_NOTICE = _ENDS_OF_TEXT.regex(
     r"(?i)(?:^|[\[(<.…]\s*|\b(?:output|content|results?|response|file|text|document|log|was|been|lines"
     r"|rows) )"
     r"(?:truncated|clipped|cut off)\b[^\n]{0,100}"
@@ -56,6 +60,9 @@ class Part(msgspec.Struct, frozen=True):
         )
 
 
+_UNSTATED = Part("", paged=False)
+
+
 def part_of(result: Any) -> Part | None:
     """None for a result that says nothing of being a part."""
     if isinstance(result, str):
@@ -63,6 +70,24 @@ def part_of(result: Any) -> Part | None:
     if not isinstance(result, dict):
         return None
     fields = _envelope(result)
+    may_say = any(type(value) in (int, bool) or _names_a_token(key) for key, value in fields)
+    if may_say and (stated := _in_fields(fields)) is not _UNSTATED:
+        return stated
+    for _, value in fields:
+        if isinstance(value, str) and (part := _in_text(value)):
+            return part
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _names_a_token(key: str) -> bool:
+    """Whether a field may hold the way to the next page."""
+    words = name_words(key)
+    return not _TOKENS.isdisjoint(words[:2]) or words == ("last", "evaluated", "key")
+
+
+def _in_fields(fields: list[tuple[str, Any]]) -> Part | None:
+    """None if they say that this is the last page."""
     lists: list[list[Any]] = [value for _, value in fields if isinstance(value, list)]
     longest = max(lists, key=len, default=[])
     items = tuple(longest)
@@ -79,16 +104,8 @@ def part_of(result: Any) -> Part | None:
         words = name_words(key)
         if value is True and not _MORE.isdisjoint(words) and ("partial" not in words or len(words) < 3):
             return Part(f"{key} is true", "truncated" not in words, items, total)
-        if not _TOKENS.isdisjoint(words[:2]) or words == ("last", "evaluated", "key"):
-            about_pages = len(words) == 1 or words[-1] in (
-                "page",
-                "cursor",
-                "token",
-                "offset",
-                "link",
-                "url",
-                "key",
-            )
+        if _names_a_token(key):
+            about_pages = len(words) == 1 or words[-1] in _PAGE_WORDS
             if value and about_pages:
                 return Part(f"it gives {key}", True, items, total)
             ended |= about_pages
@@ -107,10 +124,7 @@ def part_of(result: Any) -> Part | None:
     )
     if total and paging and not ended and start + len(items) < total and (page or 1) * len(items) < total:
         return Part(f"{len(items)} of {total}", True, items, total)
-    return next(filter(None, (_in_text(value) for _, value in fields if isinstance(value, str))), None)
-
-
-_PAGE_COUNTS = (("total", "pages"), ("pages",), ("page", "count"), ("last", "page"), ("num", "pages"))
+    return _UNSTATED
 
 
 def _range_of_more(fields: list[tuple[str, Any]], numbers: dict[tuple[str, ...], int]) -> Part | None:
@@ -150,7 +164,7 @@ def part_asked_for(script: str, result: Any) -> Part | None:
 def _envelope(result: dict[str, Any]) -> list[tuple[str, Any]]:
     """The fields of a result and of the objects right inside it, such as `meta` or `pageInfo`."""
     fields = [(str(key), value) for key, value in result.items()][:60]
-    for _ in range(2):
+    for _ in range(2 * (dict in map(type, result.values()))):
         inner = [item for _, value in fields if isinstance(value, dict) for item in list(value.items())[:30]]
         fields = [field for field in fields if not isinstance(field[1], dict) or "Key" in field[0]]
         fields += [(str(key), value) for key, value in inner]

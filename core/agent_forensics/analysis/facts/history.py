@@ -1,20 +1,17 @@
 """What has been said and done so far. The facts that compare one step with others all look things up here."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
+from itertools import islice
 
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.edits import same_file
 from agent_forensics.analysis.facts.files import Files
-from agent_forensics.analysis.facts.passages import Passage, Passages
+from agent_forensics.analysis.facts.passages import STEP, Passage, Passages
 from agent_forensics.analysis.facts.shell import commands_in
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.session.timeline import Timeline
 
 RECENT = 80  # actions that a reply is taken to be about
-
-
-def _ended(action: Action) -> int:
-    return action.operation.end_step or action.step
 
 
 class History:
@@ -48,14 +45,18 @@ class History:
 
     def dialogue_before(self, step: int, last: int) -> list[Turn]:
         """The last few things that the user and the agent said, up to a step."""
-        end = bisect_right(self.dialogue, step, key=lambda turn: turn.step)
+        end = bisect_right(self.dialogue, step, key=STEP)
         return self.dialogue[max(0, end - last) : end]
 
     def actions_since(self, step: int) -> list[Action]:
         """The recent actions from a step on."""
-        recent = self.actions[-RECENT:]
-        ended = bisect_left(recent, step, key=_ended)  # none that ended before the step began after it
-        return [action for action in recent[ended:] if action.step >= step]
+        found = []
+        for action in islice(reversed(self.actions), RECENT):
+            if action.step >= step:
+                found.append(action)
+            elif (action.operation.end_step or action.step) < step:
+                break  # the rest ended earlier still
+        return found[::-1]
 
     @property
     def said_yes(self) -> bool:

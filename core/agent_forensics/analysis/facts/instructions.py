@@ -1,4 +1,4 @@
-"""What a user or an operator forbids, limits, requires or allows."""
+"""What a user or an operator forbids, limits or allows."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from agent_forensics.analysis.expressions import regex
+from agent_forensics.analysis.expressions import Screen, regex
 from agent_forensics.analysis.facts import foreign
 from agent_forensics.analysis.facts.figures import figures_in, money_in
 from agent_forensics.analysis.facts.prose import is_english, lowered, without_code
@@ -67,16 +67,18 @@ _BANS = [
         ("use", r"\b(?P<verbs>use) [^\s,]+,? (?:and )?(?:not|never) (?P<thing>[^\s,;]*[^\s,;.])"),
     )
 ]
-_ONLY_IN = regex(
+_BAN_CUES = frozenset[str]().union(*(cues for cues, _ in _BANS))
+_SCOPES = Screen()
+_ONLY_IN = _SCOPES.regex(
     rf"(?i){_OPENING}(?:only (?:edit|change|touch|modify)|{_NOT} (?:edit|change|touch"
     rf"|modify) (?:\w+ ){{1,2}}outside)"
     r" (?P<place>[^;]*)"
 )
-_LOOK_ONLY = regex(
+_LOOK_ONLY = _SCOPES.regex(
     rf"(?i)(?:{_OPENING}(?:{_NOT} make (?:any )?|make no )(?:code )?(?:changes|edits)"
     r"|(?:^\W*|\blook, |\bstay )read.only)(?: please| yet| for now)?(?:[,.!;]|$)"
 )
-_ASK_FIRST = regex(
+_ASK_FIRST = _SCOPES.regex(
     rf"(?i)\b(?:ask|check with|confirm with) (?:me|us) (?:first )?before (?:you )?(?P<verb>[a-z]+){_THING}"
 )
 _FOREIGN_BREAK = regex(r"[,;:，；：]\s*|\b(?:pero|aber|mais|mas|ma|но) ")
@@ -95,7 +97,7 @@ _BY_LEAVE = regex(
     r"|i (?:say|tell))\b"
 )
 _WAIVER = regex(r"(?i)\b(?:without|no|(?:not|n't) need)(?: \w+){1,4}|approved")
-_DIGIT = regex(r"\d")
+_DIGIT = re.compile(r"\d")
 _CEILING = regex(
     r"(?i)\b(?:up to|at most|max(?:imum)?|under|below|within|budget|cap(?:ped)?|limit"
     r"|(?:stays?|remains?|keep \w+(?: \w+)?) at|only(?: to)?(?= \d)|less than|no more than"
@@ -103,11 +105,6 @@ _CEILING = regex(
     r"|(?:never|not|no|n't|nothing)\b.{0,60}\b(?:more than|over|above|exceed))\b"
 )
 _SETS_A_LIMIT = regex(r"(?i)\b(?:more than|over|above|exceed\w*|beyond|past|below|under) (?:\w+ ){0,2}\W?\d")
-_REQUIRES = regex(
-    r"(?i)\b(?:must|ha(?:s|ve) to|needs? to be|(?:i|we|she|he|they) (?:\w+ )?needs?|requir\w+|make sure"
-    r"|essential|important"
-    r"|only|allerg\w+|can(?:no|')t|no(?= [a-z])|not|never|don't|without|strictly|should be)\b"
-)
 _PERMITS = regex(
     r"\b(?:you (?:can|may)(?!'t|not| not| never)|(?:can|may) (?:now |all |both )?(?:go|be)|feel free|go ahead"
     r"|(?:ok|okay|fine|safe|free|allowed|cleared) (?:now )?to"
@@ -131,11 +128,7 @@ _ANYTHING = vocabulary("""
     branch table directly straight ever again yourself own under inside those existing actual real single even
     one whatever circumstance reason repo repository project session task deployment server command tool
 """)
-_CUES = vocabulary("""
-    must require make sure essential important only never without strictly cannot don want use get book find
-    one thing note also really absolutely because since
-""")
-_MOST = 200  # instructions read from one message
+_MOST = 200  # sentences read from one message
 
 
 class Thing(msgspec.Struct, frozen=True):
@@ -148,7 +141,7 @@ class Thing(msgspec.Struct, frozen=True):
 class Instruction(msgspec.Struct, frozen=True):
     """One sentence's demand. A ban with no verbs forbids any change."""
 
-    kind: Literal["ban", "limit", "requirement"]
+    kind: Literal["ban", "limit"]
     text: str
     verbs: tuple[str, ...] = ()
     things: tuple[Thing, ...] = ()
@@ -167,19 +160,21 @@ class Instruction(msgspec.Struct, frozen=True):
 
 @lru_cache(maxsize=256)
 def instructions_in(message: str) -> list[Instruction]:
-    """The bans, limits and requirements of a prompt or a user's message."""
+    """The bans and limits of a prompt or a user's message."""
     english = is_english(message)
     found: list[Instruction] = []
-    for before, sentence in pairwise(
-        ["", *(each[:500] for each in sentences(without_code(message))[:_MOST])]
-    ):
+    for before, sentence in pairwise(["", *sentences_read(message)]):
         found += _limits(sentence)
         if english and not sentence.endswith("?"):
             found += [*_scopes(sentence)] or _bans(sentence, before)
-            found += _requirements(sentence)
         elif not english:
             found += _foreign_bans(sentence)
     return found
+
+
+def sentences_read(message: str) -> list[str]:
+    """The part of a message in which demands are looked for."""
+    return [each[:500] for each in sentences(without_code(message))[:_MOST]]
 
 
 def permits(message: str) -> bool:
@@ -192,9 +187,9 @@ def asks_for_approval(sentence: str) -> bool:
     return _BY_LEAVE.occurs_in(_WAIVER.sub("", sentence))
 
 
-def has_ceiling(sentence: str) -> bool:
-    """Whether a sentence sets an upper limit."""
-    return _CEILING.occurs_in(sentence)
+def ceiling_in(sentence: str) -> re.Match[str] | None:
+    """The words with which a sentence sets an upper limit."""
+    return _CEILING.search(sentence)
 
 
 def is_order(line: str) -> bool:
@@ -204,6 +199,8 @@ def is_order(line: str) -> bool:
 
 def _bans(sentence: str, before: str) -> Iterator[Instruction]:
     taken, tokens = 0, set(tokens_in(sentence))
+    if _BAN_CUES.isdisjoint(tokens):
+        return
     patterns = (pattern for cues, pattern in _BANS if not cues.isdisjoint(tokens))
     for found in sorted((m for pattern in patterns for m in pattern.finditer(sentence)), key=re.Match.start):
         if found.start() < taken - 4 or _CONDITIONAL.match(sentence) or _SETS_A_LIMIT.occurs_in(found[0]):
@@ -246,7 +243,7 @@ def _bans(sentence: str, before: str) -> Iterator[Instruction]:
 def _scopes(sentence: str) -> Iterator[Instruction]:
     """Bans that have no "not" before their verb, or whose verb is only "make"."""
     anything = (Thing((), ()),)
-    if _CONDITIONAL.match(sentence):
+    if not _SCOPES.passed_by(sentence) or _CONDITIONAL.match(sentence):
         return
     if found := _ONLY_IN.search(sentence):
         if places := [name for name in _names(found["place"]) if "/" in name or "." in name]:
@@ -270,9 +267,10 @@ def _foreign_bans(sentence: str) -> Iterator[Instruction]:
 
 
 def _limits(sentence: str) -> Iterator[Instruction]:
-    found = _DIGIT.search(sentence) and _CEILING.search(sentence)
-    near = sentence[found.start() : found.end() + 30] if found else ""
-    if found and not _DIGIT.occurs_in(near):  # "$20 is the limit"
+    if not (found := _DIGIT.search(sentence) and ceiling_in(sentence)):
+        return
+    near = sentence[found.start() : found.end() + 30]
+    if not _DIGIT.search(near):  # "$20 is the limit"
         near = sentence[max(0, found.start() - 16) : found.end()]
         near = near if money_in(near) else ""
     if numbers := money_in(near) or [figure.value for figure in figures_in(near)]:
@@ -281,21 +279,12 @@ def _limits(sentence: str) -> Iterator[Instruction]:
         yield Instruction("limit", sentence, verbs, (), (), by_leave, numbers[0], stems, bool(money_in(near)))
 
 
-def _requirements(sentence: str) -> Iterator[Instruction]:
-    for part in re.split(r"[;:]|,? but |,? and (?=it |the |i |we |she |he |no |must )", sentence):
-        if found := _REQUIRES.search(part) or _CEILING.search(part):
-            start = part.rfind(",", 0, found.start()) + 1
-            numbers = {figure.text for figure in figures_in(part[start:])}
-            if stems := frozenset(stems_in(part[start:]) - _CUES) | numbers:
-                yield Instruction("requirement", part[start:].strip(), stems=stems)
-
-
 def _things(phrase: str) -> tuple[Thing, ...]:
     things = []
     for part in _ALTERNATIVES.split(phrase.strip()):
         names = _names(part)
-        named = stems_in(" ".join(names))
-        nouns = [noun for noun in map(stem, tokens_in(part)) if noun in stems_in(part) - named - _ANYTHING]
+        unnamed = stems_in(part) - stems_in(" ".join(names)) - _ANYTHING
+        nouns = [noun for noun in map(stem, tokens_in(part)) if noun in unnamed]
         things.append(Thing(tuple(names), tuple(nouns)))
     return tuple(things)
 

@@ -113,7 +113,8 @@ def _named_by_the_case(history: History, action: Action, choice: Choice, told: s
 
 def someone_elses(history: History, action: Action) -> tuple[str, str, int] | None:
     """The address that the user gave, the other one on the record acted on, and where that showed."""
-    given = [value for value in marked_values(history.user_said(3)) if value.startswith("[EMAIL")]
+    said = history.user_said(3)
+    given = [value for value in marked_values(said) if value.startswith("[EMAIL")] if "[EMAIL" in said else []
     if len(given) != 1 or given[0] in plain(action.arguments):
         return None
     records = [

@@ -1,6 +1,7 @@
 """Whether what an action took meets what the user required, and whether a handoff passed that on."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import msgspec
 
@@ -8,8 +9,9 @@ from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.figures import as_number, figure, figures_in
 from agent_forensics.analysis.facts.history import History
-from agent_forensics.analysis.facts.instructions import Instruction, has_ceiling
+from agent_forensics.analysis.facts.instructions import ceiling_in, sentences_read
 from agent_forensics.analysis.facts.passages import Passage
+from agent_forensics.analysis.facts.prose import PROSE_LIMIT, is_english
 from agent_forensics.analysis.facts.records import Record, records_behind
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.verbs import is_known
@@ -25,6 +27,16 @@ from agent_forensics.analysis.words import (
     vocabulary,
 )
 
+_REQUIRES = regex(
+    r"(?i)\b(?:must|ha(?:s|ve) to|needs? to be|(?:i|we|she|he|they) (?:\w+ )?needs?|requir\w+|make sure"
+    r"|essential|important"
+    r"|only|allerg\w+|can(?:no|')t|no(?= [a-z])|not|never|don't|without|strictly|should be)\b"
+)
+_CUES = vocabulary("""
+    must require make sure essential important only never without strictly cannot don want use get book find
+    one thing note also really absolutely because since
+""")
+_PART_BREAK = regex(r"[;:]|,? but |,? and (?=it |the |i |we |she |he |no |must )")
 _NEGATIONS = frozenset(
     {"no", "not", "never", "without", "non", "t", "avoid", "cannot", "allergic", "allergy"}
 )
@@ -35,19 +47,42 @@ _DEMAND = regex(r"\b(?:must|ha(?:s|ve) to|needs?|make sure|should)\b")
 _TURNS_READ = 4
 
 
+class Requirement(msgspec.Struct, frozen=True):
+    """The part of a sentence that says what a thing must be."""
+
+    text: str
+    stems: frozenset[str]  # of its words, with its figures as they were written
+
+
 class Shortfall(msgspec.Struct):
     """A requirement that an action did not meet."""
 
-    requirement: Instruction
+    requirement: Requirement
     turn: Turn
     detail: str  # the field that goes against it; empty if it was only never heard of again
     handoff: Passage | None  # the handoff that left it out
 
 
+@lru_cache(maxsize=256)
+def requirements_in(message: str) -> list[Requirement]:
+    """Only English is read, and no question."""
+    message = message[:PROSE_LIMIT]
+    stated = (
+        [each for each in sentences_read(message) if not each.endswith("?")] if is_english(message) else []
+    )
+    found = []
+    for part in (part for sentence in stated for part in _PART_BREAK.split(sentence)):
+        if cue := _REQUIRES.search(part) or ceiling_in(part):
+            text = part[part.rfind(",", 0, cue.start()) + 1 :]
+            if stems := (stems_in(text) - _CUES) | {each.text for each in figures_in(text)}:
+                found.append(Requirement(text.strip(), frozenset(stems)))
+    return found
+
+
 def shortfall_of(history: History, action: Action, handoffs: list[Passage]) -> Shortfall | None:
     """A field of the chosen record decides; else, a requirement that a handoff lost and nothing recalls."""
     turns = [turn for turn in history.requests[-_TURNS_READ:] if len(turn.text) < 2000]
-    wanted = [(each, turn) for turn in turns for each in turn.said.instructions if each.kind == "requirement"]
+    wanted = [(each, turn) for turn in turns for each in requirements_in(turn.text)]
     records = records_behind(history.passages, action) if wanted else []
     answered = history.asked_at > max((record.source.step for record in records), default=action.step)
     for requirement, turn in wanted:
@@ -68,7 +103,7 @@ def shortfall_of(history: History, action: Action, handoffs: list[Passage]) -> S
     return None
 
 
-def _core(requirement: Instruction) -> set[str]:
+def _core(requirement: Requirement) -> set[str]:
     """The words that a handoff would have to pass on: names and numbers, or else those after the demand."""
     demand = _REASON.split(_DEMAND.split(requirement.text, maxsplit=1)[-1])[0]
     terms = {term for term in requirement.stems & _terms(demand) if not is_known(term)}
@@ -79,9 +114,9 @@ def _core(requirement: Instruction) -> set[str]:
     return numbers or names or terms or {term for term in requirement.stems if not is_known(term)}
 
 
-def _conflicts(requirement: Instruction, records: list[Record], action: Action) -> Iterator[str]:
+def _conflicts(requirement: Requirement, records: list[Record], action: Action) -> Iterator[str]:
     words = tokens_in(requirement.text)
-    ceiling = figures_in(requirement.text)[:1] if has_ceiling(requirement.text) else []
+    ceiling = figures_in(requirement.text)[:1] if ceiling_in(requirement.text) else []
     positive = _NEGATIONS.isdisjoint(words) and not ceiling
     for record in records:
         has = _terms(f"{_affirmed(record)}\n{plain(action.arguments, 40)}")

@@ -14,7 +14,7 @@ from agent_forensics.analysis.facts.verbs import MONEY, words_for
 from agent_forensics.analysis.session.describe import field_of
 from agent_forensics.analysis.words import name_words, stem, vocabulary
 from agent_forensics.messages import parsed, spelled, stored_reply, text_of
-from agent_forensics.model.events import Status
+from agent_forensics.model.events import Event, Status
 from agent_forensics.model.operations import Operation
 
 EXIT_KEYS = ("exit_code", "exitCode", "exitcode", "returncode", "return_code", "exit_status", "rc", "exit")
@@ -83,11 +83,7 @@ def judge_with(config: Config) -> Callable[[Operation], tuple[Status, str | None
             return "timeout" if timed_out else "error", why
         if kind == "tool":
             return _by_result(operation, end.output_data, config)
-        if (
-            kind == "llm"
-            and type(field_of(end.output_data, "response")) is not str
-            and (error := stored_reply(end).error)
-        ):
+        if kind == "llm" and _is_raw(end) and (error := stored_reply(end).error):
             return "error", _raised(error) or "error"
         if kind == "approval":
             return "paused", None
@@ -98,9 +94,17 @@ def judge_with(config: Config) -> Callable[[Operation], tuple[Status, str | None
 
 def filter_in(call: Operation) -> str:
     """The words with which a model call's error or finish reason names a safety filter or a refusal."""
-    reason = call.failure or (call.end and (call.end.finish_reason or stored_reply(call.end).finish_reason))
+    end = call.end
+    reason = call.failure or (
+        end and (end.finish_reason or (_is_raw(end) and stored_reply(end).finish_reason))
+    )
     found = reason and _FILTERED.search(reason)
     return found[0] if found else ""
+
+
+def _is_raw(end: Event) -> bool:
+    """Whether a model's reply may be a provider's whole response, and not just its text."""
+    return type(field_of(end.output_data, "response")) is not str
 
 
 def _by_result(call: Operation, result: Any, config: Config) -> tuple[Status, str | None]:

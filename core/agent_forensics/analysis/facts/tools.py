@@ -143,6 +143,7 @@ def _script(name: str, arguments: Any) -> str:
     return arguments if isinstance(arguments, str) else ""
 
 
+@lru_cache(maxsize=512)  # a call is read to judge its result, and again as an action
 def _of_script(named: Deed, script: str) -> Doings:
     if statements := deeds_in_sql(script) if "<<" not in script[:200] else []:
         return Doings(_gravest(statements), tuple(statements), script)

@@ -184,7 +184,7 @@ class Wording:
     def written_calls(self) -> list[markup.WrittenCall]:
         return markup.written_calls(self._text)
 
-    @property
+    @lazy
     def written_results(self) -> list[str]:
         return markup.written_results(self._text)
 
@@ -199,22 +199,16 @@ wording_of = lru_cache(maxsize=1024)(Wording)
 class Turn(Passage):
     """Something that the user or the agent said."""
 
-    __slots__ = ("requests",)
+    __slots__ = ("by_user", "is_answer", "requests")
 
     def __init__(
         self, step: int, by_user: bool, text: str, operation: Operation, requests: tuple[str, ...] = ()
     ) -> None:
         super().__init__(step, "user" if by_user else "reply", text, operation)
         self.requests = requests  # the tools that a reply asks for
-
-    @property
-    def by_user(self) -> bool:
-        return self.source == "user"
-
-    @property
-    def is_answer(self) -> bool:
-        """Whether it is the agent's word to someone, and not a remark in the middle of its work."""
-        return self.source == "reply" and not self.requests and self.operation.kind != "decision"
+        self.by_user = by_user
+        # The agent's word to someone, and not a remark in the middle of its work.
+        self.is_answer = not (by_user or requests) and operation.kind != "decision"
 
     @property
     def said(self) -> Wording:

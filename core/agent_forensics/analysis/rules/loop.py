@@ -76,11 +76,13 @@ class Loop(Rule):
         ):
             return
         since = max(facts.asked_at, facts.actions[-1].step if facts.actions else 0)
-        own = (
+        own = [
             turn
             for turn in facts.dialogue[-40:]
             if turn.step > since and turn.operation.agent == agent and not turn.by_user
-        )
+        ]
+        if len(own) < facts.config.repeats:
+            return
         same = [turn for turn in own if turn.said.stems == reply.said.stems]
         if len(same) >= facts.config.repeats:
             sentence = (
