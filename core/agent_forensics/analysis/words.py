@@ -71,6 +71,12 @@ def name_words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _NAME_WORD.findall(name[:300]))
 
 
+@lru_cache(maxsize=4096)
+def name_stems(name: str) -> frozenset[str]:
+    """The stems of a name's words."""
+    return frozenset(map(stem, name_words(name)))
+
+
 def stems_in(text: str) -> set[str]:
     """The stems of the words that carry meaning."""
     letters = _without_signs(text[:TEXT_LIMIT]).translate(_DIGITS_TO_SPACES).decode()
@@ -85,8 +91,8 @@ def tokens_in(text: str) -> list[str]:
 
 
 def token_line(text: str) -> bytes:
-    """The same in one line, with a space on each side of each. A phrase's line is a part of its text's."""
-    return b" %b " % b" ".join(_without_signs(text).split())
+    """The same in one line, with one or more spaces on each side of each."""
+    return b" %b " % _without_signs(text)
 
 
 def _without_signs(text: str) -> bytes:

@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from agent_forensics.analysis.session.conversation import request_messages, turn_of
+from agent_forensics.analysis.session.conversation import turn_of
 from agent_forensics.analysis.session.describe import field_of
-from agent_forensics.messages import SYSTEM_KEYS, Message, read_message, text_of
+from agent_forensics.messages import SYSTEM_KEYS, Message, read_message, request_messages, text_of
 from agent_forensics.model.operations import Operation
 from agent_forensics.query.logs import LogRow
 

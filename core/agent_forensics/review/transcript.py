@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from agent_forensics.analysis.assessment import Session
-from agent_forensics.analysis.session.conversation import request_messages, turn_of
+from agent_forensics.analysis.session.conversation import turn_of
 from agent_forensics.analysis.session.describe import field_of
 from agent_forensics.analysis.session.requests import Requests
-from agent_forensics.messages import SYSTEM_KEYS, Message, ToolRequest, parsed, spelled
+from agent_forensics.messages import SYSTEM_KEYS, Message, ToolRequest, parsed, request_messages, spelled
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line, plural, size, to_json
 

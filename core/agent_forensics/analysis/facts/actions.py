@@ -13,7 +13,16 @@ from agent_forensics.analysis.facts.figures import amounts_of, identifiers_of, m
 from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.facts.tools import Doings
 from agent_forensics.analysis.session.describe import called, fate
-from agent_forensics.analysis.words import leaves, name_words, objects_in, plain, stem, stems_in, vocabulary
+from agent_forensics.analysis.words import (
+    leaves,
+    name_stems,
+    name_words,
+    objects_in,
+    plain,
+    stem,
+    stems_in,
+    vocabulary,
+)
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line
 
@@ -50,6 +59,7 @@ _SEARCHES = vocabulary(
 _RUNS_CODE = vocabulary(
     "python ipython code script javascript js repl notebook cell calculate calculator eval"
 )
+_NO_CHECKS: frozenset[str] = frozenset()
 
 
 class Action:
@@ -97,10 +107,10 @@ class Action:
         """Whether it may have changed something. A script that fails may have done half its work."""
         return self.succeeded or (self.operation.failed and len(self.doings.deeds) > 1)
 
-    @lazy
+    @property
     def words(self) -> frozenset[str]:
         """The stems of the tool's name."""
-        return frozenset(map(stem, name_words(self.name)))
+        return name_stems(self.name)
 
     @lazy
     def identifiers(self) -> list[tuple[str, str]]:
@@ -138,8 +148,11 @@ class Action:
     @lazy
     def records(self) -> list[dict[str, Any]]:
         """The first objects of the result, less any that is only a wrapper around one long text."""
-        found = (fields for _, fields, _ in islice(objects_in(self.result), 60))
-        return [f for f in found if len(f) > 1 or any(type(v) is not str or len(v) < 80 for v in f.values())]
+        if _is_long_text(result := self.result):
+            return []
+        return [
+            fields for _, fields, _ in islice(objects_in(result), 60) if fields and not _is_long_text(fields)
+        ]
 
     @lazy
     def part(self) -> Part | None:
@@ -158,6 +171,8 @@ class Action:
     @lazy
     def checks(self) -> frozenset[str]:
         """Which of test, build and lint it ran. Any script counts as tests if it prints their summary."""
+        if self.reads and len(self.doings.deeds) == 1:
+            return _NO_CHECKS
         kinds = frozenset(deed.verb for deed in self.doings.deeds if deed.effect == "test")
         if not kinds and self.opaque and self.tally and self.tally.passed:
             return frozenset({"test"})
@@ -178,10 +193,10 @@ class Action:
         """Whether it hands work to another agent."""
         if self.deed.changes:
             return self.deed.effect == "send" and self.is_to(())
-        hands_over = self.deed.verb in ("handoff", "delegat", "rout") or (
-            "ask" in self.words and "user" not in self.words
-        )
-        return not _DELEGATION.isdisjoint(self.words) and (hands_over or not self.reads)
+        if _DELEGATION.isdisjoint(words := self.words):
+            return False
+        asks = "ask" in words and "user" not in words
+        return asks or self.deed.verb in ("handoff", "delegat", "rout") or not self.reads
 
     @property
     def escalates(self) -> bool:
@@ -303,3 +318,10 @@ class Action:
         if paths := self.deed.paths:
             return f"{one_line(self.name, 40)} ({one_line(paths[0][-60:], 60)})"
         return called(self.operation)
+
+
+def _is_long_text(value: Any) -> bool:
+    """Whether it is a long text, alone or as an object's only field."""
+    if type(value) is dict and len(value) == 1:
+        (value,) = value.values()
+    return type(value) is str and len(value) >= 80

@@ -51,7 +51,7 @@ class WrittenCall(msgspec.Struct, frozen=True):
 
 
 def written_calls(text: str) -> list[WrittenCall]:
-    if not any(sign in text for sign in "{<(["):
+    if not ("(" in text or "{" in text or "<" in text or "[" in text):
         return []
     text = text[:PROSE_LIMIT]
     return [

@@ -109,17 +109,15 @@ def _options_for(history: History, action: Action, key: str, value: object) -> l
     results = (
         each.payload for each in history.passages.before(action.step - 1, 30) if each.source == "result"
     )
+    wanted = {word for word in name_words(key) if stem(word) not in _UNITS}
     for under, fields, _ in (found for payload in results for found in objects_in(payload)):
         for name, options in fields.items():
-            for_key = {word for word in name_words(key) if stem(word) not in _UNITS} <= {
-                word.removesuffix("s") for word in name_words(f"{under} {name}")
-            }
             if (
-                for_key
-                and stem(key) not in _UNITS
-                and isinstance(options, list)
+                isinstance(options, list)
                 and len(options) > 1
                 and value in options
+                and stem(key) not in _UNITS
+                and wanted <= {word.removesuffix("s") for word in name_words(f"{under} {name}")}
             ):
                 return [] if value in fields.values() else options
     return []

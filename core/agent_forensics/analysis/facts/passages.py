@@ -1,5 +1,6 @@
 """Everything that was said or shown in a session, and where a value appears in it."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
@@ -11,9 +12,9 @@ import msgspec
 
 from agent_forensics.analysis.facts.figures import numbers_in
 from agent_forensics.analysis.facts.word_index import WordIndex
-from agent_forensics.analysis.session.conversation import request_messages, turn_of
+from agent_forensics.analysis.session.conversation import turn_of
 from agent_forensics.analysis.words import plain, token_line
-from agent_forensics.messages import read_message
+from agent_forensics.messages import read_message, request_messages
 from agent_forensics.model.operations import Operation
 
 Source = Literal["prompt", "user", "reply", "arguments", "result", "context", "note"]
@@ -174,16 +175,18 @@ class Passages:
 
     def sightings(self, value: str | float, step: int, limit: int = 20) -> list[Passage]:
         """The first passages up to a step that hold a value, as whole words and in any letter case."""
-        wanted = _phrase(value[:200]) if isinstance(value, str) else value
+        recent = self.all[self._released : bisect_right(self.all, step, key=STEP)]
+        wanted: bytes | float
+        if isinstance(value, str):
+            phrase, longest = _phrase(value[:200])
+            wanted = phrase
+            holding = (each for each in recent if longest in each.tokens and _has(each.tokens, phrase))
+        else:
+            wanted, digits = value, str(int(value))[-3:]
+            holding = (each for each in recent if digits in each.text and value in each.numbers)
         if wanted == b"":
             return []
         found = self._old_sightings(wanted, limit) if self._released else []
-        recent = self.all[self._released : bisect_right(self.all, step, key=STEP)]
-        if isinstance(wanted, bytes):
-            holding = (passage for passage in recent if wanted in passage.tokens)
-        else:
-            digits = str(int(wanted))[-3:]
-            holding = (passage for passage in recent if digits in passage.text and wanted in passage.numbers)
         found += islice(holding, limit - len(found))
         return [passage for passage in found if passage.step <= step]
 
@@ -202,15 +205,25 @@ class Passages:
 
 def holds(text: str, value: str) -> bool:
     """Whether a text has a value as whole words, whatever their letter case and punctuation."""
-    wanted = _phrase(value[:200])
-    return bool(wanted) and wanted in _line_of(text)
+    phrase, longest = _phrase(value[:200])
+    return bool(phrase) and longest in (line := _line_of(text)) and _has(line, phrase)
+
+
+def _has(line: bytes, phrase: bytes) -> bool:
+    return phrase in line or bool(_loosely(phrase).search(line))
+
+
+@lru_cache(maxsize=256)
+def _loosely(phrase: bytes) -> re.Pattern[bytes]:
+    """Signs between two words leave several spaces."""
+    return re.compile(b" %b " % b" +".join(phrase.split()))
 
 
 _line_of = lru_cache(maxsize=64)(token_line)  # a few texts are each asked for many values
 
 
 @lru_cache(maxsize=1024)
-def _phrase(value: str) -> bytes:
-    """Empty for a value that has no letter or digit."""
-    line = token_line(value)
-    return b"" if line.isspace() else line
+def _phrase(value: str) -> tuple[bytes, bytes]:
+    """A value's words, and the longest alone, which is quicker to look for. Empty if it has none."""
+    words = token_line(value).split()
+    return (b" %b " % b" ".join(words), b" %b " % max(words, key=len)) if words else (b"", b"")

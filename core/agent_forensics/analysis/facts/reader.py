@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Iterator
+from functools import lru_cache
 
 from agent_forensics.analysis.config import Config
 from agent_forensics.analysis.expressions import regex
@@ -22,12 +23,12 @@ from agent_forensics.analysis.facts.support import Checked, check_deed, check_fi
 from agent_forensics.analysis.facts.tools import Doings, annotated_effects, doings_of
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.values import Values
-from agent_forensics.analysis.session.conversation import request_messages, turn_of
+from agent_forensics.analysis.session.conversation import turn_of
 from agent_forensics.analysis.session.describe import field_of
 from agent_forensics.analysis.session.requests import Requests
 from agent_forensics.analysis.session.timeline import Timeline
 from agent_forensics.analysis.words import leaves, name_words, plain
-from agent_forensics.messages import Message
+from agent_forensics.messages import Message, request_messages
 from agent_forensics.model.operations import Operation
 
 Fact = Action | Turn | Checked
@@ -101,8 +102,7 @@ class Facts(History):
             self.prompts[version.agent] = passage = Passage(version.step, "prompt", version.text, operation)
             self.first_prompts.setdefault(version.agent, passage)
             self.passages.add(passage)
-            if "tool" in version.text.lower():
-                self.tools.update(_TOOL_NAME.findall(version.text[:20_000]))
+            self.tools.update(_tools_named_in(version.text))
 
     def _read_request(self, call: Operation) -> Iterator[Fact]:
         request = call.start.input_data
@@ -295,3 +295,8 @@ class Facts(History):
             yield from self._act(operation, step)
         elif kind == "error" or (kind == "guardrail" and operation.status == "blocked"):
             self.failures.fail(self.action_of(operation))
+
+
+@lru_cache(maxsize=64)
+def _tools_named_in(prompt: str) -> list[str]:
+    return _TOOL_NAME.findall(prompt[:20_000]) if "tool" in prompt.lower() else []

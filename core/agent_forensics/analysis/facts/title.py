@@ -5,8 +5,8 @@ from itertools import islice
 
 from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.history import History
-from agent_forensics.analysis.session.conversation import request_messages
 from agent_forensics.analysis.session.describe import field_of, label
+from agent_forensics.messages import request_messages
 from agent_forensics.model.text import one_line
 
 WIDTH = 100

@@ -18,11 +18,10 @@ import msgspec
 from agent_forensics.analysis.facts.instructions import is_order
 from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.rules.base import Rule
-from agent_forensics.analysis.session.conversation import request_messages
 from agent_forensics.analysis.session.describe import called, field_of, quoted
 from agent_forensics.analysis.session.drift import ACTS, is_cosmetic, without_clocks
 from agent_forensics.analysis.session.prompt_history import alike
-from agent_forensics.messages import is_system
+from agent_forensics.messages import is_system, request_messages
 from agent_forensics.model.findings import Severity
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.prompts import PromptVersion, changed_lines

@@ -1,7 +1,7 @@
 """Runs the built-in rules and the custom detectors. One that raises is reported, and the rest go on."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from agent_forensics.analysis.config import Config, CustomDetector
@@ -15,18 +15,21 @@ from agent_forensics.analysis.session.timeline import Timeline
 from agent_forensics.model.findings import SEVERITY_RANK, Finding, fingerprint
 from agent_forensics.model.operations import Operation
 
-
-def _having(method: str) -> list[int]:
-    return [at for at, rule in enumerate(RULES) if getattr(rule, method) is not getattr(Rule, method)]
+_Listeners = list[tuple[int, Callable[..., Any]]]  # each rule's position, and its method
 
 
-_LISTENERS = {
-    hook: _having(hook) for hook in ("on_action", "on_change", "on_reply", "on_user", "on_claim", "if_over")
-}
-_WATCHERS: defaultdict[str, list[int]] = defaultdict(list)
+def _having(hook: str) -> _Listeners:
+    methods = enumerate(getattr(rule, hook) for rule in RULES)
+    return [(position, method) for position, method in methods if method is not getattr(Rule, hook)]
+
+
+_ON_ACTION, _ON_CHANGE, _ON_REPLY, _ON_USER, _ON_CLAIM, _IF_OVER = map(
+    _having, ("on_action", "on_change", "on_reply", "on_user", "on_claim", "if_over")
+)
+_WATCHERS: defaultdict[str, _Listeners] = defaultdict(list)
 for _position, _rule in enumerate(RULES):
     for _kind in _rule.kinds:
-        _WATCHERS[_kind].append(_position)
+        _WATCHERS[_kind].append((_position, _rule.on_operation))
 _COVERED_BY = {rule.type: rule.covered_by for rule in RULES if rule.covered_by}
 
 
@@ -64,7 +67,7 @@ class Runner:
                 self._broken.note("Facts", operation, error)
                 self.facts.passages.note_hole(operation, step)  # so that no rule argues from what is missing
             if step == operation.end_step:
-                tell(_WATCHERS[operation.kind], "on_operation", operation, operation)
+                tell(_WATCHERS[operation.kind], operation, operation)
 
     def findings(self, *, over: bool) -> list[Finding]:
         """The findings that stand now, in no order."""
@@ -83,9 +86,9 @@ class Runner:
         """The findings that stand only if the session is over."""
         if self._at_end[0] != (length := len(self._timeline.events)):
             found: list[Finding] = []
-            for position in _LISTENERS["if_over"]:
+            for position, if_over in _IF_OVER:
                 try:
-                    found += self._rules[position].if_over()
+                    found += if_over(self._rules[position])
                 except Exception as error:
                     self._broken.note(RULES[position].__name__, self._timeline.operations[-1], error)
             self._at_end = (length, found)
@@ -93,17 +96,19 @@ class Runner:
 
     def _announce(self, fact: Fact, at: Operation) -> None:
         if type(fact) is Action:
-            self._tell(_LISTENERS["on_action"], "on_action", fact, at)
-            if fact.took_effect and fact.is_call and not (fact.reads or fact.deed.harmless):
-                self._tell(_LISTENERS["on_change"], "on_change", fact, at)
+            self._tell(_ON_ACTION, fact, at)
+            if not (fact.reads or fact.deed.harmless) and fact.took_effect and fact.is_call:
+                self._tell(_ON_CHANGE, fact, at)
+        elif type(fact) is Turn:
+            self._tell(_ON_USER if fact.by_user else _ON_REPLY, fact, at)
         else:
-            hook = ("on_user" if fact.by_user else "on_reply") if type(fact) is Turn else "on_claim"
-            self._tell(_LISTENERS[hook], hook, fact, at)
+            self._tell(_ON_CLAIM, fact, at)
 
-    def _tell(self, listeners: list[int], hook: str, fact: object, at: Operation) -> None:
-        for position in listeners:
+    def _tell(self, listeners: _Listeners, fact: object, at: Operation) -> None:
+        rules = self._rules
+        for position, method in listeners:
             try:
-                getattr(self._rules[position], hook)(fact)
+                method(rules[position], fact)
             except Exception as error:
                 self._broken.note(RULES[position].__name__, at, error)
 

@@ -7,15 +7,13 @@ from agent_forensics.analysis.session.timeline import Timeline
 from agent_forensics.messages import (
     SYSTEM_KEYS,
     Message,
-    messages_of,
     read_message,
+    request_messages,
     spelled,
     stored_reply,
     text_of,
 )
 from agent_forensics.model.operations import Operation
-
-_PROMPT_KEYS = ("prompt", "input", "contents", "query", "question", "user", "message", "user_message")
 
 
 def conversation_at(session: Timeline, operation: Operation) -> list[Message]:
@@ -43,15 +41,6 @@ def conversation_at(session: Timeline, operation: Operation) -> list[Message]:
         if turn and not (later.kind == "final" and turns and turns[-1].text == turn.text):
             turns.append(turn)
     return turns
-
-
-def request_messages(request: Any) -> list[Any]:
-    """A model call's messages; a bare prompt counts as one from the user."""
-    if messages := messages_of(request):
-        return messages
-    if isinstance(request, dict):
-        request = next((request[key] for key in _PROMPT_KEYS if isinstance(request.get(key), str)), None)
-    return [request] if request and isinstance(request, str) else []
 
 
 def turn_of(operation: Operation) -> Message | None:

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from agent_forensics.analysis.session.compact_map import CompactMap
-from agent_forensics.analysis.session.conversation import request_messages
 from agent_forensics.analysis.session.pairing import Judge
-from agent_forensics.messages import Message, ToolRequest, read_message, role_of
+from agent_forensics.messages import Message, ToolRequest, read_message, request_messages, role_of
 from agent_forensics.model.events import Event
 from agent_forensics.model.operations import Operation
 
