@@ -18,7 +18,7 @@ instrumented() { "$python" -m pytest -q -p tests.frameworks.instrumented -k was_
 
 folder=tests/frameworks
 check frameworks . $folder/requirements.txt $folder/test_langchain.py $folder/test_openai_agents.py \
-  $folder/test_sdk_shapes.py
+  $folder/test_sdk_shapes.py $folder/test_cases.py
 instrumented $folder/test_langchain.py $folder/test_openai_agents.py
 check crewai . $folder/requirements-crewai.txt $folder/test_crewai.py
 instrumented $folder/test_crewai.py
@@ -28,5 +28,5 @@ cp $folder/otel/package.json "$FORENSICS_NODE_PACKAGES"
 npm install --silent --ignore-scripts --no-audit --prefix "$FORENSICS_NODE_PACKAGES"
 check otel '.[otlp]' $folder/otel/requirements.txt $folder/otel
 check clients . $folder/clients/requirements.txt $folder/clients $folder/test_servers.py
-check previous-clients . $folder/clients/requirements-previous.txt $folder/clients/test_{calls,steps}.py
+check previous-clients . $folder/clients/requirements-previous.txt $folder/clients/test_{calls,replay,steps}.py
 check producers . $folder/requirements-producers.txt $folder/test_producers.py

@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from agent_forensics.recording.ambient import tool as tool
     from agent_forensics.recording.replaying import ReplayError as ReplayError
     from agent_forensics.recording.spans import Span as Span
+    from agent_forensics.regression.case import Case as Case
     from agent_forensics.store.event_store import EventStore as EventStore
 
 # Loaded on first use, so that the viewer, `--help` and the pytest plugin do not pay for the recorder.
 _MODULES = {
+    "Case": "regression.case",
     "Event": "model.events",
     "EventStore": "store.event_store",
     "Forensics": "forensics",

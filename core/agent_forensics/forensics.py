@@ -14,6 +14,7 @@ from agent_forensics.capture.sampling import LLMCallLogConfig, Sampler
 from agent_forensics.model.events import DEFAULT_AGENT, DEFAULT_PATH, DEFAULT_SESSION, Event
 from agent_forensics.recording.blocks import Block, carried, close_block, open_block
 from agent_forensics.recording.recorder import Recorder
+from agent_forensics.recording.replaying import open_replays
 from agent_forensics.recording.tagging import Tagger
 from agent_forensics.store.event_store import Durability, EventStore
 
@@ -54,6 +55,8 @@ class Forensics(Recorder):
             if redact is False:
                 raise ValueError("redact_patterns cannot be used with redact=False")
             redact = (Redaction() if redact is True else redact).plus(llm_log.redact_patterns)
+        if any(replay.is_case for replay in open_replays):
+            db_path = ":memory:"  # the agent's own file may be evidence, or not be on this machine
         store = EventStore(db_path, redact=redact, durability=durability, chain_key=chain_key)
         sampler = Sampler(llm_log, store.encoder, store.secrets) if llm_log else None
         super().__init__(store, session, agent, user_id, sampler)
@@ -70,11 +73,13 @@ class Forensics(Recorder):
 
     def __enter__(self) -> Self:
         open_block(self, sys._getframe(1))
+        self.origin.begin(sys._getframe(1))
         return self
 
     def __exit__(self, raised: object = None, *_: object) -> None:
         if raised:
             self.turns.held_answer = None
+        self.origin.end()
         close_block(self, sys._getframe(1))
         self.close()
 
@@ -209,12 +214,22 @@ class Forensics(Recorder):
             return replay_config(self.analyse(session_id))
 
     def replay(
-        self, session_id: str, *, live_from: int | None = None, live_tools: Collection[str] = ()
+        self,
+        session_id: str,
+        *,
+        live_from: int | None = None,
+        live_tools: Collection[str] = (),
+        functions: Mapping[str, Callable[..., Any]] | None = None,
     ) -> "Replay":
-        """A `with` block in which decorated tools and model calls are answered from a recorded session."""
+        """A `with` block in which tools and model calls are answered from a recorded session."""
+        from agent_forensics.integrations.clients import hook_clients
         from agent_forensics.replay.player import Replay
 
-        return Replay(self, self.analyse(session_id), live_from, live_tools)
+        session = self.analyse(session_id)
+        replay = Replay(self, session.id, session.operations, live_from, live_tools, functions or {})
+        if replay.has_requests:
+            hook_clients()
+        return replay
 
     def replay_diff(self, original_session: str, replay_session: str) -> dict[str, Any]:
         """Where two sessions differ, once aligned."""

@@ -29,6 +29,7 @@ VERBS = {
     "Act": {
         "report": "Write a report as Markdown, HTML, PDF or JSON.",
         "export": "Copy sessions out as JSON lines, CSV or a database.",
+        "case": "Turn a session into a regression test.",
         "check": "Fail when there are open findings, for CI.",
         "rules": "Try the rules of forensics.toml on recorded sessions.",
         "watch": "Alert on new findings.",

@@ -45,9 +45,11 @@ class _Process:
         from agent_forensics.forensics import Forensics
 
         try:
-            return self._made.get("recorder") or self._made.setdefault(
-                "recorder", Forensics(**self._settings)
-            )
+            if "recorder" not in self._made:
+                recorder = Forensics(**self._settings)
+                recorder.origin.begin(None)
+                self._made.setdefault("recorder", recorder)
+            return self._made["recorder"]
         except ForensicsError as error:
             _log.error("a call was not recorded: %s", error)
             return None

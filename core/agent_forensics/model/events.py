@@ -71,6 +71,7 @@ class Event:
     effect: Effect | None = None  # what a tool does, as its author declared on the call's start
     first_token_ms: float | None = None  # how long a streamed answer took to begin
     name_key: str | None = None  # which redaction key masked the session's or the user's id, if one did
+    entry_point: str | None = None  # on a session's first call: which of the user's code was running it
 
 
 def new_id() -> str:

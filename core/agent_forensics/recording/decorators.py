@@ -15,6 +15,8 @@ from agent_forensics.recording.watching import watched
 F = TypeVar("F", bound=Callable[..., Any])
 Begin = Callable[[tuple[Any, ...], dict[str, Any]], tuple[Span | None, Callable[..., Any]]]
 
+renamed_tools: set[str] = set()  # decorated under a name that is not their function's
+
 
 class Starter(Protocol):
     """The part of a recorder that begins calls."""
@@ -66,6 +68,8 @@ class Timed:
             raise ValueError(f"effect is one of {', '.join(get_args(Effect))}, not {effect!r}")
         named = _namer(function)
         own_name = getattr(function, "__name__", type(function).__name__)
+        if self._kind == "tool" and self._name and self._name != own_name:
+            renamed_tools.add(self._name)
 
         def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Span | None, Callable[..., Any]]:
             if (recorder := self._find(own_name)) is None:

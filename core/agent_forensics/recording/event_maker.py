@@ -10,7 +10,8 @@ from agent_forensics.capture.values import as_text, snapshot
 from agent_forensics.model.events import Event, new_id, to_epoch, to_iso
 from agent_forensics.recording.clock import Clock
 from agent_forensics.recording.context import enclosing_span, otel_ids
-from agent_forensics.recording.recorded import Tools, Turns, tools_of
+from agent_forensics.recording.entry_point import Origin
+from agent_forensics.recording.recorded import Turns, is_followed, tools_of
 from agent_forensics.recording.replaying import current_replay, open_replays
 from agent_forensics.recording.spans import SHAPES, Span, SpanKind, SpanOwner, end_of
 from agent_forensics.store.event_store import EventStore
@@ -36,6 +37,7 @@ class EventMaker:
         self.clock = Clock()
         self.entered: dict[Span, None] = {}  # spans whose block is running, outside thread pools
         self.turns = Turns()
+        self.origin = Origin()
 
     @property
     def destination(self) -> SpanOwner:
@@ -49,7 +51,7 @@ class EventMaker:
         return span.delegate if span and span.recorder is self and span.delegate else self.agent
 
     def _note_tool(self, name: str, input: Any, details: Mapping[str, Any]) -> None:
-        if Tools.followed:
+        if is_followed():
             self.turns.rebuilt_answer = None
             session = as_text(details.get("session_id")) or self.destination.session
             tools_of(self.destination.store.path, session).note(name, as_text(details.get("call_id")), input)
@@ -68,6 +70,8 @@ class EventMaker:
         )
         if kind == "llm":
             start.model = name or None
+        if self.origin.sought:
+            self.origin.note(kind, start, self)
         return start
 
     def _call(
@@ -79,6 +83,8 @@ class EventMaker:
         )
         start = self.make_event(SHAPES[kind][0], action, input, None, reasoning, first)
         start.model = model or None
+        if self.origin.sought:
+            self.origin.note(kind, start, self)
         end = end_of(kind, start, start.timestamp, output, details)
         if end.duration_ms:
             with suppress(TypeError, ValueError, OverflowError, OSError):  # the encoder reports a bad figure
@@ -86,8 +92,11 @@ class EventMaker:
         if kind == "llm" and self.sampler:
             _, keeps_output = self.sampler.thin_start(start, failed=has_failed(end))
             self.sampler.thin_end(end, None, keeps_output)
+        replay = current_replay() if open_replays else None
+        if replay and replay.has_recorded(kind, action.removeprefix("tool:")):
+            return end.event_id
         self.destination.store.write(start, end)
-        if open_replays and (replay := current_replay()):
+        if replay:
             replay.permit(kind, model or action.removeprefix("tool:"), has_run=True)
         return end.event_id
 

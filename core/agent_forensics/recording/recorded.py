@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agent_forensics.messages import ToolRequest
+from agent_forensics.recording.replaying import open_replays
 
+REBUILT = "Rebuilt from the model's messages."  # the reasoning of a tool call that nothing else recorded
 _MOST_CALLS = 512  # that one session can have waiting for their results to be sent
 moments = itertools.count()
 
@@ -78,6 +80,11 @@ class Tools:
                             self._runs.remove(run)
                         break
         return set(left)
+
+
+def is_followed() -> bool:
+    """Whether the clients' calls are recorded."""
+    return Tools.followed or bool(open_replays)
 
 
 @lru_cache(maxsize=256)

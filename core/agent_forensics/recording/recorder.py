@@ -8,7 +8,7 @@ from typing import Any, Unpack, overload
 from agent_forensics.capture.details import Details
 from agent_forensics.capture.prompts import prompt_change
 from agent_forensics.capture.values import as_text, snapshot
-from agent_forensics.recording.context import announced, enclosing_span
+from agent_forensics.recording.context import announced, announced_spans, enclosing_span, entered_spans
 from agent_forensics.recording.decorators import F, Timed, timed
 from agent_forensics.recording.event_maker import EventMaker, with_settings
 from agent_forensics.recording.replaying import open_replays, permit, replay_for_call
@@ -217,6 +217,9 @@ class Recorder(EventMaker):
             self._note_tool(name, input, details)
         replay = replay_for_call(name) if open_replays and kind in ("llm", "tool") else None
         if replay and (recorded := replay.find(kind, name, start.input_data)):
+            for outer in (*entered_spans(), *announced_spans()) if kind == "tool" else ():
+                if outer.start.action == start.action:
+                    return None, replay.stand_in(recorded, outer, function)  # which is recording this call
             span = Span(self, kind, start)
             return span, replay.stand_in(recorded, span, function)
         return None if is_recorded else Span(self, kind, start), function

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.operations import Operation
@@ -16,12 +16,22 @@ class ReplayError(ForensicsError):
 class Replay(Protocol):
     """What recording asks of a replay."""
 
+    is_case: bool  # a regression case, which leaves the agent's own evidence files alone
+
     @property
     def recorder(self) -> SpanOwner: ...
 
     def find(self, kind: str, name: str, input: Any) -> Operation | None: ...
 
+    def find_request(self, model: str, request: dict[str, Any]) -> Operation | None: ...
+
     def permit(self, kind: str, name: str, *, has_run: bool = False) -> None: ...
+
+    def has_recorded(self, kind: str, name: str) -> bool: ...
+
+    def mark_answered(self, call: Operation, span: Span) -> None: ...
+
+    def stop(self, name: str, why: str) -> NoReturn: ...
 
     def stand_in(self, call: Operation, span: Span, function: Callable[..., Any]) -> Callable[..., Any]: ...
 

@@ -79,7 +79,7 @@ class Rebuilder:
         if (kind := self._class(name)) is None:
             raise ValueError(f"its result is a {name}, which has not been imported")
         try:
-            return _convert(kind, value)
+            return convert(kind, value)
         except Exception as error:  # a model's validators can raise anything
             raise ValueError(f"its result cannot be made a {name} again ({error})") from error
 
@@ -99,7 +99,8 @@ def _loaded_classes() -> dict[str, type]:
     return found
 
 
-def _convert(kind: Any, value: Any) -> Any:
+def convert(kind: Any, value: Any) -> Any:
+    """JSON data as an instance of a class that only holds data."""
     if kind in _CONTAINERS and isinstance(value, list):
         return kind(value)
     if kind is type(value):

@@ -11,5 +11,11 @@ def instrument() -> None:
     """From now on, records those clients' model calls in the open `with Forensics(...)` block."""
     Tools.followed = True
     follow_handovers()
+    hook_clients()
+
+
+@once
+def hook_clients() -> None:
+    """Without `instrument`, the hooks do something only while a replay is open."""
     for sdk in SDKS:
         when_imported(f"{sdk}._base_client", patch_sdk)

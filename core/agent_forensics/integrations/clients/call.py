@@ -5,12 +5,12 @@ from typing import Any, cast
 
 from agent_forensics.capture.values import as_text
 from agent_forensics.integrations.clients.credentials import safe_error, without_credentials
+from agent_forensics.integrations.clients.playback import playback_of
 from agent_forensics.integrations.clients.steps import Exchange
 from agent_forensics.messages import Reply, parsed
 from agent_forensics.recording.blocks import active_recorder
 from agent_forensics.recording.context import announced_spans, entered_spans
 from agent_forensics.recording.recorder import Recorder
-from agent_forensics.recording.replaying import permit
 from agent_forensics.recording.spans import Span, status_of
 
 _CLOUDS = {"Azure": "azure", "Foundry": "azure", "Bedrock": "aws", "Vertex": "google"}  # in a client's class
@@ -21,6 +21,8 @@ class ModelCall:
     """Begins with its first attempt. `request` is the HTTP request, or None if none could be made."""
 
     def __init__(self, client: Any, model: Any, request: Any) -> None:
+        playback = playback_of(client)
+        client = playback.original if playback else client
         self.retries: list[str] = []  # why each attempt but the last failed
         self._model, self._request, self._provider = as_text(model), request, _provider(client)
         self._own: tuple[Span, Exchange] | None = None
@@ -28,8 +30,7 @@ class ModelCall:
         alike = (span for span in announced if _may_be(span.start.model or "", self._model))
         self._outer = next((span for span in (*entered, *alike) if span.kind == "llm" and span.claim()), None)
         if not self._outer and (recorder := active_recorder(f"A call with {type(client).__name__}")):
-            permit("llm", self._model)
-            body = self._body()
+            body = body_of(request)
             exchange = Exchange(recorder, body, [*entered, *announced])
             name = as_text(body.get("model")) or self._model
             start = recorder.make_start("llm", name, body, "", {"provider": self._provider})
@@ -37,6 +38,8 @@ class ModelCall:
                 # It goes beside that call, whose usage is only its first request's.
                 start.parent_span_id = entered[0].start.parent_span_id
             self._own = Span(recorder, "llm", start, exchange.earlier), exchange
+        if playback and playback.call and (span := self._own[0] if self._own else self._outer):
+            playback.replay.mark_answered(playback.call, span)
         self._began = time.perf_counter()
 
     @property
@@ -76,14 +79,16 @@ class ModelCall:
         elif "duration_ms" not in details:  # that call ended before its stream was read, so has none of it
             start = outer.start
             cast(Recorder, outer.recorder).llm_call(
-                self._body(), output, self._model, session_id=start.session_id, agent_id=start.agent_id,
-                trace_id=start.trace_id, parent_span_id=outer.span_id, provider=self._provider,
-                duration_ms=self.ms_until(time.perf_counter()), **details,
+                body_of(self._request), output, self._model, session_id=start.session_id,
+                agent_id=start.agent_id, trace_id=start.trace_id, parent_span_id=outer.span_id,
+                provider=self._provider, duration_ms=self.ms_until(time.perf_counter()), **details,
             )  # fmt: skip
 
-    def _body(self) -> dict[str, Any]:
-        body = parsed(self._request.content.decode(errors="replace")) if self._request else {}
-        return without_credentials(body) if type(body) is dict else {"body": body}
+
+def body_of(request: Any) -> dict[str, Any]:
+    """An HTTP request's JSON, as it is recorded."""
+    body = parsed(request.content.decode(errors="replace")) if request else {}
+    return without_credentials(body) if type(body) is dict else {"body": body}
 
 
 def _may_be(announced: str, requested: str) -> bool:

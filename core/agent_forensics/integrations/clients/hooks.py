@@ -3,6 +3,7 @@
 There the request is already JSON and the response still is, so none of the caller's objects is touched.
 """
 
+import copy
 import importlib
 import sys
 from collections.abc import Iterator
@@ -12,21 +13,23 @@ from types import ModuleType
 from typing import Any
 
 from agent_forensics.integrations.clients.answer import Answer, answer_of
-from agent_forensics.integrations.clients.call import ModelCall
+from agent_forensics.integrations.clients.call import ModelCall, body_of
+from agent_forensics.integrations.clients.playback import GoesLive, Playback, playback_of
+from agent_forensics.integrations.clients.wire import APIS
 from agent_forensics.integrations.common import guarded
 from agent_forensics.recording.patching import Method, wrap
-from agent_forensics.recording.replaying import ReplayError
+from agent_forensics.recording.recorded import is_followed
+from agent_forensics.recording.replaying import ReplayError, open_replays, replay_for_call
 from agent_forensics.recording.watching import watched
 
 SDKS = ("openai", "anthropic")
-_MODEL_PATHS = ("/chat/completions", "/completions", "/responses", "/v1/messages")
 
 
 class _Request:
     """One call of an SDK's method, over all its attempts."""
 
     def __init__(self, client: Any, options: Any) -> None:
-        self._client = client
+        self._client, self._playback = client, playback_of(client)
         # Bedrock and Vertex move the model from the body to the address.
         self._model = options.json_data.get("model") if isinstance(options.json_data, dict) else None
         self._call: ModelCall | None = None
@@ -39,6 +42,12 @@ class _Request:
             self._answer.settle(None)
             self._call = self._answer = None
         self._call = self._call or ModelCall(self._client, self._model, request)
+
+    def look_up(self, request: Any) -> None:
+        """Not guarded: a request that a replay cannot look up must not go on."""
+        if self._playback:
+            body = body_of(request)
+            self._playback.look_up(str(body.get("model") or self._model or ""), body)
 
     @guarded
     def retrying(self, response: Any) -> None:
@@ -60,7 +69,7 @@ class _Request:
             self._answer.settle(error)
         elif self._call:
             self._call.end(None, None, error, **self._refusal)
-        elif error and not isinstance(error, ReplayError):  # as when no credentials could be had
+        elif error and not isinstance(error, ReplayError | GoesLive):  # as when no credentials could be had
             ModelCall(self._client, self._model, None).end(None, None, error)
 
 
@@ -86,10 +95,26 @@ def patch_sdk(base: ModuleType) -> None:
             wrap(client, "_attempt_request", attempting)
 
 
+def _is_model_call(options: Any) -> bool:
+    return bool(options.method.lower() == "post" and options.url.partition("?")[0] in APIS)
+
+
+def _playing(client: Any, options: Any) -> tuple[Any, Any] | None:
+    """The client and the options with which a replay has this request answered."""
+    name = f"{options.method.upper()} {options.url.partition('?')[0]}"
+    if not (replay := replay_for_call(name)):
+        return None
+    if not _is_model_call(options):
+        replay.permit("request", name)
+        return None
+    once = copy.copy(options)
+    once.max_retries = 0  # the recording has how all the attempts ended
+    return Playback(replay, client, options).client, once
+
+
 @contextmanager
 def _following(client: Any, options: Any) -> Iterator[_Request | None]:
-    is_model_call = options.method.lower() == "post" and options.url.partition("?")[0] in _MODEL_PATHS
-    request = _Request(client, options) if is_model_call else None
+    request = _Request(client, options) if is_followed() and _is_model_call(options) else None
     token, error = _current.set(request), None
     try:
         yield request
@@ -106,6 +131,9 @@ def _following(client: Any, options: Any) -> Iterator[_Request | None]:
 
 def _requesting(request: Method) -> Method:
     def wrapper(client: Any, cast_to: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
+        if open_replays and (playing := _playing(client, options)):
+            with suppress(GoesLive), _following(*playing):
+                return request(playing[0], cast_to, playing[1], *args, **kwargs)
         with _following(client, options):
             return request(client, cast_to, options, *args, **kwargs)
 
@@ -114,6 +142,9 @@ def _requesting(request: Method) -> Method:
 
 def _requesting_async(request: Method) -> Method:
     async def wrapper(client: Any, cast_to: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
+        if open_replays and (playing := _playing(client, options)):
+            with suppress(GoesLive), _following(*playing):
+                return await request(playing[0], cast_to, playing[1], *args, **kwargs)
         with _following(client, options):
             return await request(client, cast_to, options, *args, **kwargs)
 
@@ -148,6 +179,7 @@ def _building(build: Method) -> Method:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         built = build(*args, **kwargs)
         if request := _current.get():
+            request.look_up(built)
             request.sending(built)
         return built
 

@@ -16,11 +16,10 @@ from agent_forensics.messages import (
     spelled,
 )
 from agent_forensics.model.events import Event
-from agent_forensics.recording.recorded import Asked, Tools, moments, tools_of
+from agent_forensics.recording.recorded import REBUILT, Asked, Tools, moments, tools_of
 from agent_forensics.recording.recorder import Recorder
 from agent_forensics.recording.spans import Span, end_of
 
-_REBUILT = "Rebuilt from the model's messages."
 _MOST_REMEMBERED = 10_000
 
 
@@ -54,7 +53,7 @@ class Exchange:
     def __init__(self, recorder: Recorder, request: dict[str, Any], around: list[Span]) -> None:
         self.earlier: list[Event] = []
         self._recorder, self._turns, self._event = recorder, recorder.turns, recorder.make_event
-        self._tools = tools_of(recorder.store.path, recorder.session)
+        self._tools = tools_of(recorder.destination.store.path, recorder.destination.session)
         self._since = next(moments)
         agent = recorder.current_agent
         self._turns.speaker = self._turns.speaker or agent
@@ -127,7 +126,10 @@ class Exchange:
     def _record_user(self, message: Message, place: object) -> None:
         turns, content = self._turns, content_of(message)
         words = hash(spelled(content))
-        if _is_new(turns.heard, hash((place, words))) and words not in turns.unanswered:
+        if (
+            _is_new(turns.heard, hash((self._recorder.destination.session, place, words)))
+            and words not in turns.unanswered
+        ):
             turns.unanswered.add(words)  # a request that fails may be sent again with less history
             self.earlier.append(
                 self._event("user_message", "user_message", {"content": content}, None, "", {})
@@ -162,7 +164,7 @@ class Exchange:
         arguments = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
         details = place | {"call_id": result.call_id}
         start = self._event(
-            "tool_call_start", f"tool:{call.name or 'tool'}", arguments, None, _REBUILT, details
+            "tool_call_start", f"tool:{call.name or 'tool'}", arguments, None, REBUILT, details
         )
         return start, end_of("tool", start, start.timestamp, result.result, {"status": result.status})
 
