@@ -369,7 +369,12 @@ def test_sessions_that_cannot_be_replayed_are_refused(project):
     with Forensics("thin", db_path=project.folder / "forensics.db", llm_log=rates) as f:
         f.llm_call("Hello", "Hi", "m")
         f.decision("wait", session_id="idle")
+        f.store.append(
+            f.make_event("decision", "go", {}, {}, "", {"session_id": "long"}) for _ in range(5001)
+        )
 
+    assert "at most 5,000 steps" in project.forensics("case", "long").output
+    assert project.forensics("case", "absent").exit_code == 2
     assert "step 1 was not kept (sampled)" in project.forensics("case", "thin").output
     assert "nothing to replay" in project.forensics("case", "idle").output
     assert not (project.folder / "tests").exists()
@@ -421,7 +426,8 @@ JSON = st.recursive(
     | st.integers(-(2**53), 2**53)
     | st.floats(allow_nan=False, allow_infinity=False)
     | st.text(),
-    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(), inner, max_size=4),
+    max_leaves=12,
 )
 
 

@@ -61,6 +61,7 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
         Key("next_mark", "'", "Next step with a note or bookmark"),
         Key("rate_good", "u", "Thumbs up: score the session as good"),
         Key("rate_bad", "b", "Score the session as bad"),
+        Key("make_case", "B", "Make a regression test of the session's bug"),
         Key("next_session", "J", "Next session"),
         Key("previous_session", "K", "Previous session"),
         Key("panel_detail", "1", "Detail panel"),

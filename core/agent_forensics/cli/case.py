@@ -1,12 +1,11 @@
 """`forensics case`."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from agent_forensics.cli.common import load_session, pass_casefile, say
+from agent_forensics.cli.common import pass_casefile, say
 
 if TYPE_CHECKING:
     from agent_forensics.casefile import Casefile
@@ -53,10 +52,9 @@ def command(
     from agent_forensics.regression.making import draft
     from agent_forensics.regression.verdict import Checks
 
-    session = load_session(casefile, session_id)
     asked = Checks(**{key: values for key, values in checks.items() if values})
-    case = draft(session, casefile.labels_of(session.id), output, name, agent, asked)
+    case = draft(casefile, session_id, output, name, agent, asked)
     case.write(replace=force)
     say(f"Wrote {' and '.join(map(str, case.texts))}. Read them before you commit them.")
     say(case.summary)
-    say(f"To see it fail: {shlex.join(['pytest', str(case.test)])}")
+    say(f"To see it fail: {case.command}")

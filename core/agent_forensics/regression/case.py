@@ -225,7 +225,8 @@ class Case:
 
     def _is_unchanged(self, run: Session) -> bool:
         now, then, like = run.operations, self._recorded, self._like
-        if not verdict.acts_the_same(now, then, like):
+        has_recovered = self._file.crashed and not any(it.kind == "error" for it in now)
+        if has_recovered or not verdict.acts_the_same(now, then, like):
             return False
         return not self._checks.findings or verdict.works_the_same(now, then, self._replay.departures, like)
 

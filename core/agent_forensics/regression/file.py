@@ -51,6 +51,7 @@ class CaseFile(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     project: str  # the folder that the agent runs in, from this file's
     agent: str = ""
     findings: list[str] = []
+    crashed: bool = False  # an exception ended the run
     scores: dict[str, Any] = {}
     tags: dict[str, Any] = {}
     steps: list[Step] = []

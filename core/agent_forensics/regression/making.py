@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from agent_forensics.analysis.assessment import Session, worst_of
 from agent_forensics.capture.encoder import Encoder
 from agent_forensics.capture.redaction import Redaction
 from agent_forensics.capture.session_secrets import SessionSecrets
+from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
@@ -19,7 +21,6 @@ from agent_forensics.regression.source import source_of, start_of
 from agent_forensics.regression.verdict import Checks, is_named
 from agent_forensics.replay.plain_tools import asked_by
 from agent_forensics.replay.tape import calls_around
-from agent_forensics.store.labels import Labels
 
 FOLDER = "tests/cases"
 MOST_STEPS = 5000
@@ -45,6 +46,10 @@ class Draft:
         return [path for path in self.texts if os.path.lexists(path)]
 
     @property
+    def command(self) -> str:
+        return shlex.join(["pytest", str(self.test)])
+
+    @property
     def summary(self) -> str:
         """When the test fails, and what it still needs."""
         if self.checks == Checks():
@@ -68,24 +73,27 @@ class Draft:
 
 
 def draft(
-    session: Session,
-    labels: Labels,
+    casefile: Casefile,
+    session_id: str,
     folder: Path = Path(FOLDER),
     name: str = "",
     agent: str = "",
     checks: Checks | None = None,
 ) -> Draft:
     """The project is the working folder. Without `checks`, the test is for the worst findings."""
+    session = _short_session(casefile, session_id)
+    labels = casefile.labels_of(session.id)
     calls = [it for it in session.operations if it.kind in ("llm", "tool") and not calls_around(it)]
-    _check_replayable(session, calls)
+    _check_replayable(calls)
     checks = checks if checks and checks != Checks() else Checks(_worst(session.findings()) or ())
     found = _findings_for(session, checks)
-    speaker = calls[0].agent
+    speaker, last = calls[0].agent, session.operations[-1]
+    crashed = last.kind == "error" and "traceback" in (last.start.error or {})
     scores = {key: [it, said] if (said := labels.comments[key]) else it for key, it in labels.scores.items()}
     case = _redacted(
         CaseFile(
             file.FORMAT, session.id, session.events[0].timestamp[:10], _way_back(folder), speaker,
-            [f"{it.severity} {_name_of(it)} at step {it.step}" for it in found[:20]],
+            [f"{it.severity} {_name_of(it)} at step {it.step}" for it in found[:20]], crashed,
             scores, labels.tags, _with_crashed_tool(file.steps_of(session.operations, speaker), session),
         )
     )  # fmt: skip
@@ -104,11 +112,14 @@ def draft(
     return Draft(texts, test, checks, start.to_do)
 
 
-def _check_replayable(session: Session, calls: list[Operation]) -> None:
-    if len(session.events) > MOST_STEPS:
-        raise ForensicsError(
-            f"a case holds at most {MOST_STEPS:,} steps, and this session has {len(session.events):,}"
-        )
+def _short_session(casefile: Casefile, session_id: str) -> Session:
+    for _, progress in casefile.pages(session_id):
+        if progress.total > MOST_STEPS:
+            raise ForensicsError(f"a case holds at most {MOST_STEPS:,} steps, and this session has more")
+    return casefile.session(session_id)
+
+
+def _check_replayable(calls: list[Operation]) -> None:
     if not calls:
         raise ForensicsError("this session has no model or tool call, so there is nothing to replay")
     for call in calls:

@@ -1,5 +1,6 @@
-"""What can be done to a whole session or incident: export a report, ask for a review, and triage."""
+"""What can be done to a whole session or incident: export, review, triage, or make a regression case."""
 
+import textwrap
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,10 +13,12 @@ from forensics_tui.reading.jobs import Job
 from forensics_tui.widgets.choice import Choice
 
 if TYPE_CHECKING:
+    from agent_forensics.regression.making import Draft
     from forensics_tui.screens.paned import PanedScreen
 
 Subject = Literal["session", "incident"]
 
+_TEST_LINES = 12
 _FORMATS = [
     ("m", "md", "Markdown", "for a ticket or a pull request"),
     ("h", "html", "HTML", "one page that loads nothing"),
@@ -94,6 +97,40 @@ def review(screen: "PanedScreen", session_id: str) -> None:
         app.say(f"A review is under way; {app.keymap.first('back')} stops it.", "warn")
     else:
         lane.start("Reviewing", work, done, lambda error: app.say(f"No review: {error}.", "bad"))
+
+
+def make_case(screen: "PanedScreen", session_id: str) -> None:
+    """Shows the test that `forensics case` would write under the current folder, and offers to write it."""
+    app = screen.investigator
+
+    def work(job: Job) -> "Draft":
+        from agent_forensics.regression.making import draft
+
+        return draft(job.casefile, session_id)
+
+    def write(case: "Draft", replace: bool) -> None:
+        try:
+            case.write(replace=replace)
+        except ForensicsError as error:
+            app.complain(error)
+        else:
+            app.say(f"Wrote the case. {'Edit, then run' if case.to_do else 'Run'}: {case.command}", "good")
+
+    def offer(case: "Draft") -> None:
+        where = f"{case.test} and its .json"
+        choice = (
+            Choice("r", "Replace", f"{where}, with any edits", partial(write, case, True))
+            if case.in_the_way
+            else Choice("w", "Write", where, partial(write, case, False))
+        )
+        test = case.texts[case.test].partition("\n\n\n")[2].splitlines()
+        lines = [line if len(line) <= 100 else f"{line[:99]}…" for line in test[:_TEST_LINES]]
+        lines += ["        …"] * (len(test) > _TEST_LINES)
+        above = "\n".join([*lines, "", *textwrap.wrap(case.summary, 72), ""])
+        choices = [Choice("y", "Copy", "the test", partial(app.copy, case.texts[case.test])), choice]
+        screen.choose("A regression case", choices, start=not case.in_the_way, above=above)
+
+    app.lane("case").start("Making a case", work, offer)
 
 
 def export_as(screen: "PanedScreen", subject: Subject, name: str) -> None:

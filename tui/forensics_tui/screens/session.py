@@ -206,6 +206,10 @@ class SessionScreen(SessionState):
         if self.wanted:
             actions.export_as(self, "session", self.wanted)
 
+    def action_make_case(self) -> None:
+        if self.wanted:
+            actions.make_case(self, self.wanted)
+
     def action_review(self) -> None:
         if self.wanted:
             actions.review(self, self.wanted)
