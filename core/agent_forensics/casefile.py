@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Self
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
 from agent_forensics.errors import UnknownSessionError
-from agent_forensics.index.backlog import LISTED, listed
 from agent_forensics.index.cache import SessionCache
 from agent_forensics.index.sessions import SessionIndex
 from agent_forensics.model.events import DEFAULT_PATH, Event
@@ -17,6 +16,7 @@ from agent_forensics.model.progress import Progress
 from agent_forensics.model.records import to_event
 from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.store.labels import Labels, labels_in, stored_labels
+from agent_forensics.store.lists import LISTED, listed
 from agent_forensics.store.reader import Head, Reader
 
 if TYPE_CHECKING:  # browsing needs none of these, and the app's first screen would wait for them

@@ -9,10 +9,9 @@ import sqlite3
 import time
 from typing import NamedTuple
 
-import msgspec
-
 from agent_forensics.index.sidecar import Sidecar, insert
 from agent_forensics.store import ledger
+from agent_forensics.store.lists import LISTED, listed
 from agent_forensics.store.reader import Reader
 
 TABLES = """
@@ -28,7 +27,6 @@ TABLES = """
         through INTEGER -- it is all in up to this seq
     ) WITHOUT ROWID;
 """
-LISTED = "session_id IN (SELECT value FROM json_each(?))"
 LAPSE_SECONDS = 3.0
 _MOST_EVENTS = 8000  # in a stretch
 _LIVE = f"abs(renewed_at - :now) < {LAPSE_SECONDS}"  # the clock may have been set back
@@ -148,8 +146,3 @@ class Backlog:
 def new_name() -> str:
     """For an owner of claims, or a group of them."""
     return os.urandom(6).hex()
-
-
-def listed(values: object) -> str:
-    """Values as the parameter of `LISTED`, or of any `json_each`."""
-    return msgspec.json.encode(values).decode()

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from agent_forensics.index.backlog import listed
 from agent_forensics.index.sessions import SessionIndex
 from agent_forensics.index.sidecar import Sidecar
 from agent_forensics.index.words import WordFinder
+from agent_forensics.model.text import to_json
 from agent_forensics.query.tree import (
     And,
     Compare,
@@ -22,6 +22,7 @@ from agent_forensics.query.tree import (
     Text,
     terms,
 )
+from agent_forensics.store.lists import LISTED, listed
 
 _TOKENS = "coalesce(input_tokens + output_tokens, input_tokens, output_tokens)"
 AMONG = "IN (SELECT value FROM json_each(?))"
@@ -58,7 +59,7 @@ class Conditions:
             return f"o.id {AMONG}"
         if isinstance(node, InSessions):
             parameters.append(listed(node.session_ids))
-            return f"session_id {AMONG}"
+            return LISTED
         if isinstance(node, Not):
             return f"{self.sql(node.node, parameters)} IS NOT 1"  # which an unknown value meets
         assert isinstance(node, And | Or)
@@ -91,7 +92,7 @@ class Conditions:
                 "SELECT type, severity, json_group_array(seq) FROM findings WHERE NOT dismissed GROUP BY 1, 2"
             )
             groups = [seqs for *kind, seqs in self._sessions.query(sql) if term.covers(*kind)]
-            self._found[term] = listed([seq for seqs in groups for seq in msgspec.json.decode(seqs)])
+            self._found[term] = to_json([seq for seqs in groups for seq in msgspec.json.decode(seqs)])
         return self._found[term]
 
 

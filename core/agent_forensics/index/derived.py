@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.index import backlog
-from agent_forensics.index.backlog import LAPSE_SECONDS, LISTED, Backlog, Step, listed, new_name
+from agent_forensics.index.backlog import LAPSE_SECONDS, Backlog, Step, new_name
 from agent_forensics.index.cache import SessionCache
 from agent_forensics.index.sidecar import Sidecar, built_to, insert
 from agent_forensics.model.progress import Progress
 from agent_forensics.store.ledger import NOT_MOVED
+from agent_forensics.store.lists import LISTED, listed
 from agent_forensics.store.reader import Head
 
 if TYPE_CHECKING:

@@ -28,6 +28,7 @@ from agent_forensics.query.engine import (
     Tables,
     ToolStats,
 )
+from agent_forensics.store import lists
 
 if TYPE_CHECKING:
     from agent_forensics.index.operations import OperationIndex
@@ -131,9 +132,9 @@ class SQLiteEngine:
         return [ModelUsage(*row) for row in self._operations.query(sql, parameters)]
 
     def finding_counts(self, session_ids: Sequence[str] | None) -> list[tuple[str, Severity, int]]:
-        sql = """SELECT type, severity, count(*) FROM findings WHERE NOT dismissed
-                 AND (:ids = 'null' OR session_id IN (SELECT value FROM json_each(:ids))) GROUP BY 1, 2"""
-        return self._sessions.query(sql, {"ids": msgspec.json.encode(session_ids).decode()})
+        among, parameters = ("1", []) if session_ids is None else (lists.LISTED, [lists.listed(session_ids)])
+        sql = f"SELECT type, severity, count(*) FROM findings WHERE NOT dismissed AND {among} GROUP BY 1, 2"
+        return self._sessions.query(sql, parameters)
 
     def finding_groups(self, buckets: int) -> list[FindingGroup]:
         # Beside a lone max(), SQLite takes the other columns from the row that has it.

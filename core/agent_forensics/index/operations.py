@@ -9,13 +9,13 @@ from typing import Any
 
 from agent_forensics.analysis.facts.early_title import early_title
 from agent_forensics.index import words
-from agent_forensics.index.backlog import LISTED
 from agent_forensics.index.cache import PAGE, SessionCache
 from agent_forensics.index.derived import Batch, DerivedIndex, Known
 from agent_forensics.index.sidecar import insert
 from agent_forensics.query import logs, text
 from agent_forensics.query.fields import FIELDS
 from agent_forensics.query.logs import LogRow, log_row, touched
+from agent_forensics.store.lists import LISTED
 
 _TYPES = dict.fromkeys(("duration_ms", "first_token_ms", "cost_usd", "at"), "REAL")
 _TYPES |= dict.fromkeys(("step", "cached"), "INTEGER")

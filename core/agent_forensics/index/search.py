@@ -9,11 +9,11 @@ from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from agent_forensics.errors import StoreError
-from agent_forensics.index.backlog import listed
 from agent_forensics.index.conditions import AMONG, Conditions, reads_text
 from agent_forensics.index.operations import OperationIndex
 from agent_forensics.index.sessions import SessionIndex
 from agent_forensics.model.progress import Progress
+from agent_forensics.model.text import to_json
 from agent_forensics.query.engine import Hit, Results
 from agent_forensics.query.logs import KINDS
 from agent_forensics.query.matching import snippet
@@ -75,7 +75,7 @@ class Sweep(Generic[T]):
             return "o.id > ? AND o.id <= ?", [above, below], above
         sql = "SELECT rowid FROM words(?) WHERE rowid > ? AND rowid <= ? ORDER BY rowid DESC LIMIT ?"
         ids = [row[0] for row in connection.execute(sql, (words, floor, below, self._window))]
-        return f"o.id {AMONG}", [listed(ids)], ids[-1] - 1 if len(ids) == self._window else floor
+        return f"o.id {AMONG}", [to_json(ids)], ids[-1] - 1 if len(ids) == self._window else floor
 
     def _resize_window(self, began: float, looked_up: float, *, was_full: bool) -> None:
         # Looking words up has a cost of its own, which shorter steps would only repeat.
@@ -131,7 +131,7 @@ def hits_at(operations: OperationIndex, query: Query, places: Sequence[tuple[str
     sql = f"SELECT {_HIT} FROM {WITH_TEXT} WHERE session_id = ? AND step {AMONG}"
     return operations.read(
         lambda connection: [
-            _hit(query, *row) for key in steps for row in connection.execute(sql, (key, listed(steps[key])))
+            _hit(query, *row) for key in steps for row in connection.execute(sql, (key, to_json(steps[key])))
         ]
     )
 

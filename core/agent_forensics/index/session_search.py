@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from agent_forensics.index.backlog import listed
-from agent_forensics.index.conditions import AMONG, reads_text
+from agent_forensics.index.conditions import reads_text
 from agent_forensics.index.operations import OperationIndex
 from agent_forensics.index.search import WITH_TEXT, Sweep
 from agent_forensics.index.sessions import SessionIndex
@@ -15,6 +14,7 @@ from agent_forensics.model.progress import Progress
 from agent_forensics.query.marks import STANDING, Marked, marked
 from agent_forensics.query.probes import Probes
 from agent_forensics.query.tree import And, Or
+from agent_forensics.store.lists import LISTED, listed
 
 _COUNTED = 5000  # operations; words that more than these hold are all as common as each other
 _MANY = 5000  # operations; before the text of more is read, words are looked up
@@ -59,7 +59,7 @@ class SessionSearch(Sweep[Marked]):
         # A limit keeps SQLite from working the mask out once for each place that uses it.
         sql = f"""SELECT session_id, title, last_seq, mask, standing, group_concat(step) FROM (
                       SELECT session_id, step, {mask or 0} AS mask, {STANDING} AS standing FROM {WITH_TEXT}
-                      WHERE session_id {AMONG} AND {self._worth_reading(chosen, parameters, connection)}
+                      WHERE {LISTED} AND {self._worth_reading(chosen, parameters, connection)}
                       LIMIT -1
                   ) CROSS JOIN titles USING (session_id)
                   WHERE mask OR step = 1 GROUP BY session_id, mask, standing"""
@@ -68,7 +68,7 @@ class SessionSearch(Sweep[Marked]):
     def _worth_reading(self, chosen: str, parameters: list[Any], connection: sqlite3.Connection) -> str:
         """Spares a long session the reading of all its text for a rare word."""
         parameters.append(chosen)
-        sql = f"SELECT count(*) FROM operations WHERE session_id {AMONG}"
+        sql = f"SELECT count(*) FROM operations WHERE {LISTED}"
         (size,) = connection.execute(sql, (chosen,)).fetchone()
         tests = self._probes.tests
         words = size > _MANY and self._conditions.words(Or(tuple(filter(reads_text, tests))), connection)

@@ -12,13 +12,13 @@ import msgspec
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.guardrails import guardrail_checks
 from agent_forensics.index import traits
-from agent_forensics.index.backlog import LISTED, listed
 from agent_forensics.index.cache import PAGE, SessionCache
 from agent_forensics.index.derived import Batch, DerivedIndex, Known
 from agent_forensics.index.sidecar import insert
 from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.query.rows import Occurrence, occurrences_in, prompts_in, time_of
 from agent_forensics.store import ledger
+from agent_forensics.store.lists import LISTED, listed
 
 _FIELDS = [field.name for field in fields(SessionSummary)]
 _TABLES = f"""

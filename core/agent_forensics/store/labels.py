@@ -13,6 +13,7 @@ from agent_forensics.model.events import Event
 from agent_forensics.model.records import decode_body
 from agent_forensics.store import ledger
 from agent_forensics.store.contents import inflate
+from agent_forensics.store.lists import EACH_NAME, listed
 from agent_forensics.store.reader import Reader
 
 Score = bool | int | float
@@ -91,8 +92,8 @@ def stored_labels(reader: Reader, session_ids: Collection[str] | None) -> list[L
     """The entries of some sessions, or of all. Whole events would take four times as long to make."""
     rows, parameters = "events WHERE", []
     if session_ids is not None:
-        rows = "json_each(?) CROSS JOIN events INDEXED BY events_by_session WHERE session_id = value AND"
-        parameters = [msgspec.json.encode(list(session_ids)).decode()]
+        rows = f"({EACH_NAME}) CROSS JOIN events INDEXED BY events_by_session WHERE session_id = name AND"
+        parameters = [listed(session_ids)]
     sql = f"""SELECT session_id, event_type, body FROM {rows} ledger = 1 AND body IS NOT NULL
               AND event_type IN (?, ?) ORDER BY seq"""
     with reader.snapshot() as connection:

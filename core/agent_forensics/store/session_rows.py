@@ -9,6 +9,7 @@ from agent_forensics.errors import StoreError
 from agent_forensics.model.events import Event
 from agent_forensics.model.text import to_json
 from agent_forensics.store.contents import ContentCache
+from agent_forensics.store.lists import EACH_NAME, listed
 from agent_forensics.store.reader import Head, Reader
 
 PAGE = 2000  # events read at a time, at most
@@ -82,8 +83,8 @@ class SessionRows:
 
     def positions_of(self, event_ids: Collection[str]) -> dict[str, int]:
         """Where those of these events are that have been read."""
-        sql = f"SELECT event_id, seq {_BY_INDEX} AND event_id IN (SELECT value FROM json_each(?))"
-        rows = self.reader.query(sql, (self.session_id, 0, to_json(list(event_ids))))
+        sql = f"SELECT event_id, seq {_BY_INDEX} AND event_id IN ({EACH_NAME})"
+        rows = self.reader.query(sql, (self.session_id, 0, listed(event_ids)))
         read = self._read
         return {
             key: at for key, seq in rows if (at := bisect_left(read, seq)) < len(read) and read[at] == seq

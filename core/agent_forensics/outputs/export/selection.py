@@ -9,6 +9,7 @@ from agent_forensics.model.events import Event
 from agent_forensics.model.text import to_json
 from agent_forensics.outputs.export.origin import ORIGIN
 from agent_forensics.store import ledger
+from agent_forensics.store.lists import LISTED, listed
 from agent_forensics.store.reader import Reader
 
 Entry = tuple[Event, bool]  # and whether it is a ledger entry
@@ -68,9 +69,8 @@ def _from_file(
         wanted: Sequence[int] = range(1, reader.head().seq + 1)
         if session_ids is not None:
             # A session may be named like the whole file, whose entries are chosen apart.
-            sql = """SELECT seq FROM events WHERE session_id IN (SELECT value FROM json_each(?))
-                     AND NOT (ledger AND session_id = ?)"""
-            rows = reader.query(sql, (to_json(list(session_ids)), ledger.WHOLE_FILE))
+            sql = f"SELECT seq FROM events WHERE {LISTED} AND NOT (ledger AND session_id = ?)"
+            rows = reader.query(sql, (listed(session_ids), ledger.WHOLE_FILE))
             wanted = sorted([*(seq for (seq,) in rows), *(entry.seq or 0 for entry in shared)])
     for at in range(0, len(wanted), _PAGE):
         seqs = to_json(list(wanted[at : at + _PAGE]))
