@@ -5,6 +5,7 @@ import json
 import random
 import shutil
 import threading
+from functools import partial
 
 import pytest
 
@@ -13,9 +14,13 @@ from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.explain import explain
 from agent_forensics.analysis.facts import passages, reader
 from agent_forensics.analysis.session import paging, requests
+from agent_forensics.analysis.traits.steps import add_traits
+from agent_forensics.analysis.traits.trait import SessionTraits
 from agent_forensics.casefile import Casefile
 from agent_forensics.cli import timeline
 from agent_forensics.errors import StoreError
+from agent_forensics.index import derived, sessions
+from agent_forensics.index.traits import read_traits
 from agent_forensics.model.text import to_json
 from agent_forensics.query.language import parse
 from agent_forensics.query.logs import log_record
@@ -96,6 +101,21 @@ def test_facts_that_let_go_of_old_content_give_the_same_findings(tmp_path, monke
         assert described(session) == whole
         assert [part.step for part in conversation(session)] == parts
         assert [passage.text for passage in session.facts.passages.all] == texts
+
+
+@pytest.mark.parametrize("read_before", [False, True])
+def test_a_session_that_is_indexed_in_pages_has_the_traits_of_a_whole_one(tmp_path, monkeypatch, read_before):
+    with Casefile(record(tmp_path / "f.db")) as casefile:
+        whole = SessionTraits()
+        add_traits(whole, casefile.session("s"), 0)
+    for module in (derived, sessions):
+        monkeypatch.setattr(module, "PAGE", 50)
+    with Casefile(casefile.path) as casefile:
+        if read_before:
+            casefile.session("s")
+        assert len(list(casefile.catch_up())) > 8
+        assert casefile.index.read(partial(read_traits, {"s"}))["s"].own == whole
+        assert casefile.sessions() == [casefile.session("s").summary()]
 
 
 def test_old_events_are_let_go_and_new_ones_are_followed(tmp_path):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.index import backlog
 from agent_forensics.index.backlog import LAPSE_SECONDS, Backlog, Step, new_name
-from agent_forensics.index.cache import SessionCache
+from agent_forensics.index.cache import PAGE, SessionCache
 from agent_forensics.index.sidecar import Sidecar, built_to, insert
 from agent_forensics.model.progress import Progress
 from agent_forensics.store.ledger import NOT_MOVED
@@ -173,8 +173,9 @@ class DerivedIndex:
         """Removes all that was stored of the sessions in a JSON list."""
         raise NotImplementedError
 
-    def _prepare(self, session: Session) -> None:
-        """Does the slow part of the work on a long session's latest page."""
+    def _prepare(self, session: Session) -> bool:
+        """Does a page of the slow part of the work on a long session, and says whether more is left."""
+        return False
 
     def _due(self, now: float, limit: int) -> list[str]:
         """Sessions to store again although they have no new events."""
@@ -240,8 +241,12 @@ class DerivedIndex:
                 if left:
                     self._prepare(session)
                     yield len(session.events) // 2
-                else:
-                    sessions.append(session)
+                    continue
+                # One that was read before, as for the screen, has all its pages still to be prepared.
+                while len(session.events) > PAGE and self._prepare(session):
+                    self._keep_claim(step)
+                    yield len(session.events) // 2
+                sessions.append(session)
         for index, opening in reversed(openings.items()):  # ours last, as that ends the claim
             unfinished = index._store(step, sessions, read_at, opening)
             while unfinished:

@@ -59,6 +59,7 @@ class SessionIndex(DerivedIndex):
         # A custom detector can depend on anything, so what it found is never kept for another process.
         super().__init__(sessions, "sessions", _TABLES, sessions.config.signature, sessions.config.detectors)
         self._revision = sessions.revision()
+        self._traits = traits.Begun()
 
     def _planning(self) -> None:
         if (revision := self._sessions.revision()) != self._revision:
@@ -120,8 +121,10 @@ class SessionIndex(DerivedIndex):
         rows = self.sidecar.query(sql, (0 if self._sessions.priced else 1, now, limit))
         return list(dict.fromkeys(row[0] for row in rows))
 
-    def _prepare(self, session: Session) -> None:
-        session.catch_up()
+    def _prepare(self, session: Session) -> bool:
+        session.catch_up(PAGE)
+        is_new = not self.sidecar.query("SELECT 1 FROM taken WHERE session_id = ?", (session.id,))
+        return (is_new and self._traits.work_on(session, PAGE)) or bool(session.unjudged)
 
     def _premise(self) -> frozenset[str]:
         return self._sessions.dismissed()
@@ -150,7 +153,7 @@ class SessionIndex(DerivedIndex):
             insert(connection, "INSERT INTO prompt_texts", list({p.key: p.text for p in prompts}.items()))
             insert(connection, "INSERT INTO checks", checks)
             insert(connection, "INSERT INTO unchecked", unchecked)
-            traits.write_traits(connection, sessions)
+            traits.write_traits(connection, sessions, self._traits)
 
         return Batch([len(session.events) for session, _ in sessions], write)
 

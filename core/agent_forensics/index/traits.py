@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Collection
+from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -24,14 +25,36 @@ _decode_own = msgspec.msgpack.Decoder(SessionTraits).decode
 _decode_set = msgspec.msgpack.Decoder(dict[str, int]).decode
 
 
-def write_traits(connection: sqlite3.Connection, sessions: list[tuple[Session, int]]) -> None:
+class Begun:
+    """The traits of long sessions' first events, found a page at a time and while that page is in memory."""
+
+    def __init__(self) -> None:
+        self._found: WeakKeyDictionary[Session, tuple[SessionTraits, int]] = WeakKeyDictionary()
+
+    def take(self, session: Session) -> tuple[SessionTraits, int]:
+        """With how many events they cover, which may be none."""
+        return self._found.pop(session, (SessionTraits(), 0))
+
+    def work_on(self, session: Session, most: int) -> bool:
+        """Says whether events are left."""
+        # Calls that show only inside requests are matched across the whole session.
+        if not any(operation.kind == "tool" for operation in session.operations[:most]):
+            return False
+        traits, done = self.take(session)
+        until = min(done + most, len(session.events))
+        add_traits(traits, session, done, until)
+        self._found[session] = traits, until
+        return until < len(session.events)
+
+
+def write_traits(connection: sqlite3.Connection, sessions: list[tuple[Session, int]], begun: Begun) -> None:
     """Stores sessions' traits, given how many events of each are in already."""
     rows, stored = [], set[int]()
     for session, known in sessions:
         sql = "SELECT own, shapes, fillings FROM traits WHERE session_id = ?"
         own, *sets = (known and connection.execute(sql, (session.id,)).fetchone()) or (None, None, None)
-        traits = _decode_own(own) if own else SessionTraits()
-        add_traits(traits, session, known if own else 0)
+        traits, done = (_decode_own(own), known) if own else begun.take(session)
+        add_traits(traits, session, done)
         if session.prompts and not (own and session.prompts[-1].step <= known):
             sets = [_write_set(connection, each, stored) for each in wording_in(session.prompts)]
         rows.append((session.id, _encode(traits), *sets))

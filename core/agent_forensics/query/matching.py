@@ -42,6 +42,7 @@ _AROUND, _LINES_AROUND = 300, 3
 _RULE = re.compile(r"([=_*#~-])\1{3,}")  # a ruled line would fill a snippet
 _PLACES_TRIED = 30
 _BLOCK = 4096
+_NEWEST = 20_000  # operations in which users are looked for
 
 
 def matcher(session: "Session", query: Query, labels: Labels | None = None) -> Test:
@@ -86,7 +87,9 @@ def names_in(session: "Session") -> Names:
 
     def names(column: str, part: str) -> list[str]:
         # Nearly always, one operation of each name and agent shows every value that there is.
-        samples = {(op.name, op.start.agent_id, op.start.user_id): op for op in session.operations}
+        samples = {(op.name, op.agent, ""): op for op in session.operations}
+        if column == "user_id":  # which a long session has to read again
+            samples |= {("", "", op.start.user_id or ""): op for op in session.operations[-_NEWEST:]}
         values = {getattr(log_row(session, operation), column) for operation in samples.values()}
         return sorted(value for value in values if value and part in value.casefold())
 

@@ -192,7 +192,8 @@ class SessionList(Pane):
     def empty(self) -> str:
         if self.filter:
             return f"No session matches. {self.investigator.keymap.first('back')} clears the filter."
-        return "None yet."
+        listing = self.investigator.overview.listing
+        return "Reading…" if listing and not listing.progress.complete else "None yet."
 
     def selected_value(self) -> Any:
         return self.rows[self.cursor].session_id

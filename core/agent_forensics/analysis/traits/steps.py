@@ -30,9 +30,9 @@ _PARTICULAR = regex(
 )
 
 
-def add_traits(traits: SessionTraits, session: Timeline, known: int) -> None:
+def add_traits(traits: SessionTraits, session: Timeline, known: int, until: int | None = None) -> None:
     """Adds what the events after the first `known` show, so that a live session costs only its new ones."""
-    new = session.by_step[known:]
+    new = session.by_step[known:until]
     for step, operation in enumerate(new, known + 1):
         if step == operation.step:
             _add_start(traits, operation)
