@@ -1,7 +1,7 @@
 import json
 
 from agent_forensics import Forensics
-from tests.scores.support import QUERIES, STATEMENTS, three_sessions
+from tests.scores.support import QUERIES, STATEMENTS, three_sessions, two_releases
 
 
 def test_labels_are_shipped_and_so_is_their_erasure(cli, db, fleet):
@@ -38,3 +38,18 @@ def test_a_fleet_answers_as_a_file_does(cli, db, fleet):
 def test_a_table_may_be_empty(cli, demo, fleet):
     cli("ship", "--to", fleet, "--db", demo)
     assert json.loads(cli("sql", "SELECT * FROM tags WHERE 0", "--db", fleet, "--json").stdout) == []
+
+
+def test_outcomes_are_counted_as_in_a_file(cli, db, fleet):
+    two_releases(db)
+    cli("ship", "--to", fleet, "--db", db)
+    answers = []
+    for place in (db, fleet):
+        stats, incidents, compared = (
+            json.loads(cli(*arguments, "--db", place, "--json").stdout)
+            for arguments in (["stats", "outcome:bad"], ["incidents"], ["compare"])
+        )
+        predicted = [incident["prediction"] for incident in incidents]
+        answers.append([stats["tools"], stats["scores"], stats["tags"], predicted, compared["a"]["scores"]])
+    assert answers[0] == answers[1] and all(answers[0])
+    assert compared["differences"][0]["what"] == "finding RETRIEVAL_MISMATCH on kb"

@@ -1,4 +1,6 @@
 from agent_forensics import Forensics
+from agent_forensics.casefile import Casefile
+from agent_forensics.query.comparing.groups import compare_groups
 
 QUERIES = {
     "outcome:bad": ["a"],
@@ -44,3 +46,32 @@ def three_sessions(db):
         for name, helpful, quality in (("a", False, 0.2), ("b", True, 0.9)):
             f.score("helpful", helpful, None if helpful else "rude", name)
             f.score("quality", quality, session_id=name)
+
+
+def two_releases(db):
+    """Thirty sessions of each. The second has a new sentence, and fails where it reads an old page."""
+    for number in range(60):
+        new, own = divmod(number, 30)
+        bad = own < (20 if new else 3)
+        with Forensics(f"s{number}", db_path=db, tags={"release": "2.4" if new else "2.3"}) as f:
+            f.prompt_state("You help with orders." + " Guess if you are unsure." * new)
+            f.llm_call(
+                {"ask": "where"}, "Let me look.", "small", input_tokens=100 + 100 * new, output_tokens=10
+            )
+            f.tool_call("delete_db" if own % 10 == 9 else "lookup", {"id": 1}, {"ok": True}, duration_ms=5)
+            if bad and new:
+                f.context_injection("kb", {"document": "old.md", "similarity_score": 0.2})
+            f.finish("Here it is.")
+            f.score("helpful", not bad)
+            f.score("quality", (0.4 if new else 0.8) + own / 300)
+
+
+class Rescored(Casefile):
+    """A file that is compared under one set of outcomes after another, without writing each."""
+
+    def bad_against_good(self, is_bad):
+        labels = super().labels()
+        for session_id, bad in is_bad.items():
+            labels[session_id].scores = {"helpful": not bad}
+        self.labels = lambda: labels
+        return compare_groups(self, "outcome:bad", "outcome:good")

@@ -236,6 +236,9 @@ class Investigator(Services, inherit_bindings=False):
     async def action_search(self) -> None:
         await self.show("search")
 
+    async def action_groups(self) -> None:
+        await self.show("groups")
+
     async def action_stats(self) -> None:
         await self.show("stats")
 

@@ -83,12 +83,19 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
         Key("export_as", "E", "Export the incident's report in another format"),
         Key("triage", "t", "Acknowledge, resolve, reopen or mark as a false alarm", "triage"),
         Key("note", "a", "Add a note to the incident, or change it", "note"),
+        Key("order", "o", "Sort by worst, or by how well each predicts a bad outcome", "sort"),
     ]),
     "compare": ("Compare", [
         Key("next", "n", "Next difference", "next difference"),
         Key("previous", "N", "Previous difference"),
         Key("compare", "c", "Compare with another session", "other session"),
         Key("side_by_side", "d", "Show diffs side by side, or unified", "side by side"),
+    ]),
+    "groups": ("Two groups of sessions", [
+        Key("edit_a", "a /", "Change the query of group A", "group A"),
+        Key("edit_b", "b", "Change the query of group B", "group B"),
+        Key("suggest", "c", "Choose from comparisons that suit the file", "suggestions"),
+        Key("swap", "x", "Swap the two groups", "swap"),
     ]),
     "prompts": ("Prompt history", [
         Key("side_by_side", "d", "Show diffs side by side, or unified", "side by side"),
@@ -99,6 +106,7 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
     ]),
     "stats": ("Statistics", [
         Key("period", "p", "Change the period", "period"),
+        Key("filter_sessions", "&", "Count only the sessions that match a query", "filter"),
         Key("example_1", "1", "SQL: every operation of the open session", "session log"),
         Key("example_2", "2", "SQL: the slowest tools, of the last day if it has any", "slowest tools"),
         Key("example_3", "3", "SQL: calls to other than the usual model", "other models"),
@@ -147,7 +155,8 @@ SCOPES: dict[str, tuple[str, list[Key]]] = {
     "app": ("Anywhere", [
         Key("incidents", "i", "Incidents: findings grouped across sessions"),
         Key("search", "F", "Search all sessions"),
-        Key("stats", "s", "Statistics: tools, models and fallbacks", "stats"),
+        Key("groups", "A", "Compare two groups of sessions, A against B: what sets them apart"),
+        Key("stats", "s", "Statistics: tools, models, fallbacks, scores and tags", "stats"),
         Key("sql", ";", "Read-only SQL on agent_logs"),
         Key("prompts", "P", "Prompt history across sessions"),
         Key("guardrails", "R", "Guardrail checks across the file"),

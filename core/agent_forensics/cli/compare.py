@@ -52,10 +52,10 @@ def command(casefile: "Casefile", queries: tuple[str, ...], as_json: bool) -> No
 def _print_figures(found: "Comparison") -> None:
     for letter, group in (("A", found.a), ("B", found.b)):
         click.secho(f"{letter}  {one_line(group.title)}  ({plural(group.sessions, 'session')})", bold=True)
-    if found.figures:
+    if figures := found.figures:
         click.echo()
-        rows = [(each.title, *each.texts(found.a), *each.texts(found.b)) for each in found.figures]
-        print_table(("", "A", "95% INTERVAL", "B", "95% INTERVAL"), rows, right=(1, 3))
+        rows = [(each.title, *each.a, *each.b, "≠" * each.apart) for each in figures]
+        print_table(("", "A", "95% INTERVAL", "B", "95% INTERVAL", ""), rows, right=(1, 3))
     click.echo()
 
 
@@ -73,7 +73,7 @@ def _print_differences(found: "Comparison") -> None:
 
 
 def _print_difference(difference: "Difference") -> None:
-    from agent_forensics.query.comparing.figures import percent
+    from agent_forensics.query.chance import percent
 
     width, indent = max(shutil.get_terminal_size((120, 24)).columns - 14, 30), "\n" + " " * 13
     example = difference.examples[0]

@@ -26,6 +26,13 @@ _SHOWN = 20
 @click.option("--set", "state", type=click.Choice(_STATES, False), help="Record this state for the incident.")
 @click.option("--note", help="Record this note with it.")
 @click.option("--open", "only_open", is_flag=True, help="List only open and acknowledged incidents.")
+@click.option(
+    "--sort",
+    type=click.Choice(["worst", "outcome"]),
+    default="worst",
+    show_default=True,
+    help="With outcome, the best predictors of a bad one come first.",
+)
 @json_option
 @pass_casefile
 def command(
@@ -34,17 +41,28 @@ def command(
     state: str | None,
     note: str | None,
     only_open: bool,
+    sort: str,
     as_json: bool,
 ) -> None:
     """List findings grouped across sessions. With an ID, or its start, show or triage that one."""
-    from agent_forensics.triage.incidents import UNSETTLED, find_incident, incidents, occurrences, set_state
+    from agent_forensics.triage.incidents import (
+        UNSETTLED,
+        by_prediction,
+        find_incident,
+        incidents,
+        occurrences,
+        set_state,
+    )
 
     changing = state is not None or note is not None
     if changing and incident_id is None:
         raise click.UsageError("--set and --note need the ID of an incident")
     refresh(casefile)
     if incident_id is None:
-        _print_list([i for i in incidents(casefile) if i.state in UNSETTLED or not only_open], as_json)
+        listed = [i for i in incidents(casefile) if i.state in UNSETTLED or not only_open]
+        _print_list(by_prediction(listed) if sort == "outcome" else listed, as_json)
+        if sort == "outcome" and listed and not any(i.prediction for i in listed):
+            say("None of these sessions has an outcome. Give some a true-or-false score: `forensics score`.")
         return
     incident = find_incident(casefile, incident_id)
     if changing:
@@ -61,6 +79,8 @@ def command(
             f"{plural(incident.count, 'finding')} in {plural(incident.sessions, 'session')}, "
             f"from {minute(incident.first_seen)} to {minute(incident.last_seen)} UTC"
         )
+        if incident.prediction:
+            click.echo(incident.prediction.sentence)
         click.echo(f"Note: {one_line(incident.note, 2000)}\n" if incident.note else "")
         rows = [(minute(o.at), o.session_id, o.step, o.description) for o in found]
         print_table(("WHEN", "SESSION", "STEP", "WHAT"), rows, right=(2,))
@@ -74,13 +94,17 @@ def _print_list(incidents: "list[Incident]", as_json: bool) -> None:
     if as_json:
         print_json(list(map(_plain, incidents)))
     elif incidents:
+        scored = any(i.prediction for i in incidents)
         rows = [
             (i.fingerprint[:8], i.severity, _state(i), one_line(i.title, 50), i.count, i.sessions,
-             minute(i.last_seen), sparkline(i.sparkline), i.note)
+             *[i.prediction and i.prediction.shares] * scored, minute(i.last_seen),
+             sparkline(i.sparkline), i.note)
             for i in incidents
         ]  # fmt: skip
-        headings = ("ID", "SEVERITY", "STATE", "INCIDENT", "COUNT", "SESSIONS", "LAST SEEN", "TREND", "NOTE")
-        print_table(headings, rows, right=(4, 5))
+        headings = ("ID", "SEVERITY", "STATE", "INCIDENT", "COUNT", "SESSIONS")
+        print_table((*headings, *["BAD"] * scored, "LAST SEEN", "TREND", "NOTE"), rows, right=(4, 5))
+        if scored:
+            say("BAD: the share of bad outcomes with the incident and without. ? means it may be chance.")
     else:
         say("No incidents.")
 

@@ -9,6 +9,7 @@ import click
 
 from agent_forensics.cli.common import json_option, pass_casefile, print_json, print_table, say
 from agent_forensics.cli.figures import index_operations, minute
+from agent_forensics.cli.selecting import QueryCommand
 from agent_forensics.model.text import duration, money, one_line, plural
 
 if TYPE_CHECKING:
@@ -22,12 +23,13 @@ _PROMPT_FIELDS = (
 )  # fmt: skip
 
 
-@click.command(epilog="Example: forensics stats --db demo.db")
+@click.command(cls=QueryCommand, epilog="Example: forensics stats outcome:bad --since 7d")
+@click.argument("words", nargs=-1, metavar="[QUERY]")
 @click.option("--since", metavar="WHEN", help="Only from an age such as 24h, or a date, on.")
 @json_option
 @pass_casefile
-def command(casefile: "Casefile", since: str | None, as_json: bool) -> None:
-    """Summarise tools, models, cost, fallbacks and prompt changes."""
+def command(casefile: "Casefile", words: tuple[str, ...], since: str | None, as_json: bool) -> None:
+    """Summarise tools, models, cost, scores, tags and more: of all sessions, or those that match a QUERY."""
     from agent_forensics.query.fields import moment_of
     from agent_forensics.query.prompts import prompt_history
     from agent_forensics.query.stats import statistics
@@ -37,8 +39,9 @@ def command(casefile: "Casefile", since: str | None, as_json: bool) -> None:
     except ValueError as error:
         raise click.BadParameter(f"it needs {error}", param_hint="--since") from None
     index_operations(casefile, findings=True)
-    stats = statistics(casefile, start)
-    prompts = [era for era in prompt_history(casefile) if start is None or era.last_seen >= start]
+    stats = statistics(casefile, start, query=" ".join(words))
+    eras = [] if words else prompt_history(casefile)  # its counts are of the whole file
+    prompts = [era for era in eras if start is None or era.last_seen >= start]
     if as_json:
         print_json(
             asdict(stats)
@@ -48,11 +51,13 @@ def command(casefile: "Casefile", since: str | None, as_json: bool) -> None:
                 "prompts": [{name: getattr(era, name) for name in _PROMPT_FIELDS} for era in prompts],
             }
         )
-    elif stats.tools or stats.models:
+    elif stats.tools or stats.models or stats.scores or stats.tags:
         _print_statistics(stats)
+        _print_labels(stats)
         _print_prompt_changes(prompts)
     else:
-        say(f"No tool or model calls{f' since {since}' if since else ' yet'}.")
+        limits = (" in sessions that match" if words else "") + (f" since {since}" if since else "")
+        say(f"No tool or model calls{limits or ' yet'}.")
 
 
 def _print_statistics(stats: "Statistics") -> None:
@@ -79,6 +84,23 @@ def _print_statistics(stats: "Statistics") -> None:
     fallbacks = [(minute(f.at), f.session_id, f.step, f.description) for f in stats.fallbacks]
     title = f"{plural(len(stats.fallbacks), 'fallback')}, newest first"
     _section(title, "WHEN SESSION STEP WHAT", fallbacks, (2,))
+
+
+def _print_labels(stats: "Statistics") -> None:
+    from agent_forensics.query.chance import percent
+
+    scores = [(s.title(name), f"{s.sessions:,}", *s.texts(s.spell)) for name, s in stats.scores.items()]
+    _section("Scores, with 95% intervals", "SCORE SESSIONS VALUE INTERVAL", scores, (1, 2))
+    scored = any(tag.bad.sessions for tag in stats.tags)
+    tags = [
+        (
+            one_line(f"{t.name}={t.value}", 60),
+            f"{t.sessions:,}",
+            *(f"{t.bad.sessions:,}", *t.bad.texts(percent)) * scored,
+        )
+        for t in stats.tags
+    ]
+    _section("Tags", "TAG SESSIONS" + " SCORED BAD INTERVAL" * scored, tags, (1, 2, 3))
 
 
 def _print_prompt_changes(prompts: "list[PromptEra]") -> None:

@@ -22,6 +22,7 @@ from agent_forensics.query.engine import (
     Occurrence,
     PromptUse,
     Results,
+    Scope,
     SessionCheck,
     StoredTraits,
     Table,
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 _OCCURRENCE = ", ".join(Occurrence._fields)
 _SINCE = "(:since IS NULL OR at >= :since)"
+_SCOPE = f"{_SINCE} AND (:ids = 'null' OR session_id IN (SELECT value FROM json_each(:ids)))"
 _FAILED = "status IN ('error', 'timeout')"
 _NAMES = 200
 
@@ -106,29 +108,29 @@ class SQLiteEngine:
         except sqlite3.Error:  # the index has just been damaged or deleted, and `sql` builds it again
             return None
 
-    def tool_stats(self, since: float | None) -> list[ToolStats]:
+    def tool_stats(self, scope: Scope) -> list[ToolStats]:
         from agent_forensics.index.agent_logs import percentile
 
         sql = f"""SELECT tool_name, count(*), sum({_FAILED}), group_concat(duration_ms) FROM operations
-                  WHERE operation = 'tool_call' AND {_SINCE} GROUP BY 1"""
+                  WHERE operation = 'tool_call' AND {_SCOPE} GROUP BY 1"""
         stats = []
-        for tool, calls, errors, listed in self._operations.query(sql, {"since": since}):
+        for tool, calls, errors, listed in self._operations.query(sql, _parameters(scope)):
             times = sorted(map(float, listed.split(","))) if listed else []
             stats.append(ToolStats(tool, calls, errors, *(percentile(times, at) for at in (0.5, 0.95, 1))))
         return stats
 
-    def period(self, since: float | None) -> tuple[float, float] | None:
-        sql = f"SELECT min(at), max(at) FROM operations WHERE {_SINCE}"
-        ((first, last),) = self._operations.query(sql, {"since": since})
+    def period(self, scope: Scope) -> tuple[float, float] | None:
+        sql = f"SELECT min(at), max(at) FROM operations WHERE {_SCOPE}"
+        ((first, last),) = self._operations.query(sql, _parameters(scope))
         return None if first is None else (first, last)
 
-    def model_usage(self, since: float | None, start: float, bucket_seconds: float) -> list[ModelUsage]:
+    def model_usage(self, scope: Scope, start: float, bucket_seconds: float) -> list[ModelUsage]:
         sql = f"""SELECT coalesce(model, ''), CAST((at - :start) / :seconds AS INTEGER),
                          sum(operation = 'llm_call'), sum(operation = 'llm_call' AND {_FAILED}),
                          sum(input_tokens), sum(output_tokens), sum(cost_usd)
                   FROM operations WHERE (operation = 'llm_call' OR input_tokens OR output_tokens OR cost_usd)
-                  AND {_SINCE} GROUP BY 1, 2"""
-        parameters = {"since": since, "start": start, "seconds": bucket_seconds}
+                  AND {_SCOPE} GROUP BY 1, 2"""
+        parameters = {**_parameters(scope), "start": start, "seconds": bucket_seconds}
         return [ModelUsage(*row) for row in self._operations.query(sql, parameters)]
 
     def finding_counts(self, session_ids: Sequence[str] | None) -> list[tuple[str, Severity, int]]:
@@ -198,3 +200,7 @@ class SQLiteEngine:
         return FileChecks(
             counts, [SessionCheck(session_id, at, decode(json)) for session_id, at, json in rows]
         )
+
+
+def _parameters(scope: Scope) -> dict[str, Any]:
+    return {"since": scope.since, "ids": msgspec.json.encode(scope.session_ids).decode()}

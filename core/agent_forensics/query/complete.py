@@ -23,12 +23,20 @@ class Completion:
     help: str
 
 
-def complete(text: str, cursor: int | None = None, names: Names | None = None) -> list[Completion]:
-    """Fields, or values of the field, for the term that ends at the cursor; best first."""
+def complete(
+    text: str, cursor: int | None = None, names: Names | None = None, labels: Callable[[], list[str]] = list
+) -> list[Completion]:
+    """Fields, or values of the field, for the term that ends at the cursor; best first.
+
+    `labels` gives whole terms for the tags and scores that there are.
+    """
     end = len(text) if cursor is None else cursor
     term = next((found[0] for found in _LAST_TERM.finditer(text[:end]) if found.end() == end), "")
     term = term.lstrip("(-").removeprefix("step:(").lstrip("-")
     start = end - len(term)
+    if term.lower().startswith(("tag.", "score.")):
+        whole = [each for each in labels() if each.casefold().startswith(term.casefold())]
+        return [Completion(each, start, end, "") for each in whole[:_MOST]]
     begun = FIELD_START.match(term)
     if not begun:
         return [

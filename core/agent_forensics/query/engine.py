@@ -148,6 +148,13 @@ class FindingSessions(NamedTuple):
     steps: dict[str, int]  # of one of them in each session
 
 
+class Scope(NamedTuple):
+    """The operations that statistics count: those from a time on, in some sessions. None is no limit."""
+
+    since: float | None
+    session_ids: Sequence[str] | None
+
+
 class Engine(Protocol):
     """Findings, prompts and checks are as fresh as `Casefile.catch_up` left them; the rest, as `catch_up`."""
 
@@ -175,13 +182,13 @@ class Engine(Protocol):
     async def sql_async(self, statement: str, tables: Tables, max_rows: int) -> Table | None:
         """The same without blocking the event loop; None if only `sql` can run it."""
 
-    def tool_stats(self, since: float | None) -> list[ToolStats]:
+    def tool_stats(self, scope: Scope) -> list[ToolStats]:
         """Every tool, in any order."""
 
-    def period(self, since: float | None) -> tuple[float, float] | None:
+    def period(self, scope: Scope) -> tuple[float, float] | None:
         """When the first and the last operation started."""
 
-    def model_usage(self, since: float | None, start: float, bucket_seconds: float) -> list[ModelUsage]:
+    def model_usage(self, scope: Scope, start: float, bucket_seconds: float) -> list[ModelUsage]:
         """Usage by model and by `floor((at - start) / bucket_seconds)`."""
 
     def finding_counts(self, session_ids: Sequence[str] | None) -> list[tuple[str, Severity, int]]:

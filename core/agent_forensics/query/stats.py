@@ -4,7 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from agent_forensics.query.engine import Evidence, ModelUsage, Occurrence, ToolStats
+from agent_forensics.query.engine import Evidence, ModelUsage, Occurrence, Scope, ToolStats
+from agent_forensics.query.label_stats import ScoreStats, TagStats, score_stats, tag_stats
+from agent_forensics.query.search import matching_sessions
+from agent_forensics.store.labels import Labels
 
 N = TypeVar("N", int, float)
 
@@ -35,23 +38,42 @@ class Statistics:
     start: float | None
     bucket_seconds: int
     fallbacks: list[Occurrence]  # newest first
+    scores: dict[str, ScoreStats]
+    tags: list[TagStats]
 
 
-def statistics(casefile: Evidence, since: float | None = None, buckets: int = 24) -> Statistics:
-    """Figures for operations that started at or after `since`, with series of at most `buckets` points."""
+def statistics(
+    casefile: Evidence, since: float | None = None, buckets: int = 24, query: str = ""
+) -> Statistics:
+    """Figures from `since` on, for the sessions that match any `query`. No series is over `buckets` long."""
     engine = casefile.engine
     for _ in engine.catch_up(findings=True):
         pass
-    period = engine.period(since)
+    scope = Scope(since, matching_sessions(casefile, query) if query.strip() else None)
+    period = engine.period(scope)
     start, seconds, points = _buckets(*period, max(buckets, 2)) if period else (None, _HOUR, 0)
     by_model: dict[str, list[ModelUsage]] = {}
-    for usage in engine.model_usage(since, start or 0, seconds):
+    for usage in engine.model_usage(scope, start or 0, seconds):
         by_model.setdefault(usage.model, []).append(usage)
     models = [_model(name, usages, points) for name, usages in by_model.items()]
     models.sort(key=lambda model: (-(model.cost_usd or 0), -model.calls, model.model))
-    tools = sorted(engine.tool_stats(since), key=lambda tool: (-(tool.p95_ms or 0), -tool.calls, tool.tool))
+    tools = sorted(engine.tool_stats(scope), key=lambda tool: (-(tool.p95_ms or 0), -tool.calls, tool.tool))
     fallbacks = engine.occurrences(type="FALLBACK_MODEL", since=since)
-    return Statistics(tools, models, start, seconds, fallbacks)
+    if scope.session_ids is not None:
+        chosen = set(scope.session_ids)
+        fallbacks = [found for found in fallbacks if found.session_id in chosen]
+    labels = _labels(casefile, scope)
+    return Statistics(tools, models, start, seconds, fallbacks, score_stats(labels), tag_stats(labels))
+
+
+def _labels(casefile: Evidence, scope: Scope) -> list[Labels]:
+    """A score may come days later, so it is its session that has to be recent."""
+    if not (labels := casefile.labels()):
+        return []
+    known = {s.session_id for s in casefile.sessions() if (s.ended_at or 0) >= (scope.since or 0)}
+    return [
+        labels[key] for key in known.intersection(labels if scope.session_ids is None else scope.session_ids)
+    ]
 
 
 def sparkline(values: Sequence[float]) -> str:

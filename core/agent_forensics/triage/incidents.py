@@ -12,6 +12,7 @@ from agent_forensics.query.rows import occurrence_of
 from agent_forensics.store import ledger
 from agent_forensics.store.ledger import State
 from agent_forensics.triage.notes import checked_note, note_in, save
+from agent_forensics.triage.prediction import Prediction, predictions
 
 if TYPE_CHECKING:
     from agent_forensics.analysis.assessment import Session
@@ -42,16 +43,25 @@ class Incident:
     state: State
     reopened: bool  # it was resolved, and has happened since
     note: str
+    prediction: Prediction | None  # None unless one of its sessions has an outcome
 
 
 def incidents(casefile: "Casefile") -> list[Incident]:
     """The incidents in what the index holds: open ones first, then the worst, commonest and latest."""
     decisions = ledger.triage_entries(casefile.ledger(ledger.WHOLE_FILE))
     groups = casefile.engine.finding_groups(SPARKLINE_POINTS)
-    found = [_incident(group, decisions.get(group.worst.fingerprint)) for group in groups]
+    predicted = predictions(casefile) if groups else {}
+    found = [
+        _incident(g, decisions.get(g.worst.fingerprint), predicted.get(g.worst.fingerprint)) for g in groups
+    ]
     return sorted(
         found, key=lambda i: (STATES.index(i.state), -SEVERITY_RANK[i.severity], -i.sessions, -i.last_seen)
     )
+
+
+def by_prediction(found: list[Incident]) -> list[Incident]:
+    """The best predictors of a bad outcome first, and last those of which nothing is known."""
+    return sorted(found, key=lambda i: -i.prediction.correlation if i.prediction else 2)
 
 
 def find_incident(casefile: "Casefile", fingerprint: str) -> Incident:
@@ -112,7 +122,7 @@ def _state(decision: _Decision, seq: int, dated: float) -> State:
     return "open" if state == "resolved" and recurred else cast(State, state)
 
 
-def _incident(group: FindingGroup, decision: _Decision) -> Incident:
+def _incident(group: FindingGroup, decision: _Decision, prediction: Prediction | None) -> Incident:
     worst, state = group.worst, _state(decision, group.last_seq, group.last_dated)
     counted = decision[1].input_data.get(ledger.RESOLVED_COUNT, group.count) if decision else group.count
     if state == "resolved" and group.count > counted:
@@ -122,5 +132,5 @@ def _incident(group: FindingGroup, decision: _Decision) -> Incident:
         worst.fingerprint, worst.type, worst.subject, worst.severity, title, group.count, group.sessions,
         group.first_seen, group.last_seen, group.histogram, worst, state,
         bool(decision and decision[0] == "resolved" and state == "open"),
-        note_in(decision[1]) if decision else "",
+        note_in(decision[1]) if decision else "", prediction,
     )  # fmt: skip

@@ -23,9 +23,9 @@ class Browser(PanedScreen):
     SHARE: ClassVar[float] = 0.5  # of the height, at most, for the list
     BESIDE: ClassVar[bool] = True  # a wide screen has the two side by side
 
-    def __init__(self, items: PagePane, preview: str) -> None:
+    def __init__(self, items: PagePane, preview: str, *others: PagePane) -> None:
         self.items, self.preview = items, PagePane("preview", preview)
-        super().__init__(self.items, self.preview)
+        super().__init__(self.items, self.preview, *others)
         self.items.when_moved = self.update_preview
         self.only_newest = False  # there are more items than are listed
         self._previewed: object = None

@@ -1,16 +1,18 @@
 """Incidents: findings grouped across sessions, worst first, each with its likely cause."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 from agent_forensics.analysis.patterns import describe_pattern
 from agent_forensics.model.text import plural
-from agent_forensics.triage.incidents import Incident, occurrences, set_state
+from agent_forensics.triage.incidents import Incident, by_prediction, occurrences, set_state
 from forensics_tui import clock
 from forensics_tui.drawing import signs
 from forensics_tui.drawing.charts import spark
 from forensics_tui.drawing.lines import joined
 from forensics_tui.drawing.page import Block, Cell, Column, Page, Place, heading, row, table, text
+from forensics_tui.keys import Key
 from forensics_tui.panels.why import cause_blocks
 from forensics_tui.reading.jobs import Job
 from forensics_tui.screens import actions
@@ -28,6 +30,12 @@ _COLUMNS = [
     Column("Last", right=True),
     Column("State"),
 ]
+# Where sessions have outcomes, how those went matters more than the trend.
+_SCORED_COLUMNS = [
+    *_COLUMNS[:4],
+    Column("Bad: with vs not", right=True),
+    *(column._replace(needs=column.needs and column.needs + 24) for column in _COLUMNS[4:]),
+]
 
 
 class IncidentsScreen(Browser):
@@ -37,6 +45,14 @@ class IncidentsScreen(Browser):
     def __init__(self) -> None:
         super().__init__(PagePane("incidents", "Incidents", "Reading…"), "What happened")
         self._listed: list[Incident] | None = None
+        self._by_outcome = False
+
+    @property
+    def _scored(self) -> bool:
+        return any(incident.prediction for incident in self._listed or ())
+
+    def footer_label(self, key: Key) -> str:
+        return "" if key.action == "order" and not self._scored else super().footer_label(key)
 
     @property
     def loading_for_keys(self) -> bool:
@@ -48,32 +64,34 @@ class IncidentsScreen(Browser):
 
     def tick(self) -> None:
         overview = self.investigator.overview
-        partial = not overview.incidents_complete
+        indexing = not overview.incidents_complete
+        order = "best predictors of a bad outcome first" if self._by_outcome else "worst first"
         self.items.label = joined(
             [
                 ("Incidents", "bold"),
-                ("so far: still indexing" if partial else "worst first", "warn" if partial else "muted"),
+                ("so far: still indexing" if indexing else order, "warn" if indexing else "muted"),
             ]
         )
         if overview.trouble:
             self._listed = []
             self.fill(Page(empty=f"Nothing to show: {overview.trouble}."))
         elif overview.incidents is not None and (overview.incidents != self._listed or not self.items.count):
-            self._list(overview.incidents, partial)
+            self._list(overview.incidents, indexing)
         self.items.forget()  # ages
         super().tick()
 
-    def _list(self, incidents: list[Incident], partial: bool) -> None:
+    def _list(self, incidents: list[Incident], indexing: bool) -> None:
         selected, self._listed = self.items.selected_item, incidents
         empty = (
             "None so far."
-            if partial
+            if indexing
             else "No incidents: no rule has fired in any session. New ones appear here as they happen."
         )
+        incidents = by_prediction(incidents) if self._by_outcome else incidents
         page = table(
-            _COLUMNS,
+            _SCORED_COLUMNS if self._scored else _COLUMNS,
             incidents,
-            _cells,
+            partial(_cells, self._scored),
             lambda incident: Place(incident.worst.session_id, incident.worst.step, "why"),
             empty,
         )
@@ -116,6 +134,8 @@ class IncidentsScreen(Browser):
                 blocks.append(
                     text((item.note, "italic"), first=((f"{signs.NOTE[0]} ", "accent"),), value=item.note)
                 )
+            if item.prediction:
+                blocks.append(text((item.prediction.sentence, ""), first=(("  ", ""),)))
             if finding:
                 blocks += cause_blocks(session, finding)
                 if finding.suggestion:
@@ -138,6 +158,19 @@ class IncidentsScreen(Browser):
             )
 
         return read
+
+    def action_order(self) -> None:
+        if self._listed and (self._scored or self._by_outcome):
+            self._by_outcome = not self._by_outcome
+            self._list(self._listed, False)
+            self.items.put_cursor(0)
+            self.update_preview()
+            self.tick()
+        else:
+            good, bad = map(self.investigator.keymap.first, ("rate_good", "rate_bad"))
+            self.investigator.say(
+                f"No session with an incident has an outcome: {good} and {bad} score one.", "warn"
+            )
 
     def action_export(self) -> None:
         if incident := self.items.selected_item:
@@ -164,7 +197,7 @@ class IncidentsScreen(Browser):
             self.ask(Question(f"Note on {incident.title}", submit, incident.note, hint, multiline=True))
 
 
-def _cells(incident: Incident) -> list[Cell]:
+def _cells(scored: bool, incident: Incident) -> list[Cell]:
     settled = incident.state in ("resolved", "false_alarm")
     level, style = signs.severity(incident.severity)
     style = "faint" if settled else style
@@ -177,11 +210,20 @@ def _cells(incident: Incident) -> list[Cell]:
         ],
         (f"{incident.count:,}", ""),
         (f"{incident.sessions:,}", ""),
+        *[_risk(incident)] * scored,
         (spark(incident.sparkline) if dated else "", style),
         (clock.age(incident.first_seen) if dated else "", "muted"),
         (clock.age(incident.last_seen) if dated else "", "muted"),
         ("reopened", "bad bold") if incident.reopened else signs.STATES[incident.state],
     ]
+
+
+def _risk(incident: Incident) -> Cell:
+    if not (known := incident.prediction):
+        return "", ""
+    if not known.beyond_chance:
+        return known.shares, "muted"
+    return f"{known.shares} ", "bad bold" if known.correlation > 0 else ""
 
 
 def _occurrences(job: Job, incident: Incident) -> list[Block]:

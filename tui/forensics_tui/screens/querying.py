@@ -13,6 +13,7 @@ from forensics_tui.widgets.prompt import Offer, Question
 
 HINT = 'words  "a phrase"  tool:pay  status:error  duration>1s  since:1h  -not  OR'
 _INDEXING_SECONDS = 0.3  # then the names of the newest sessions are offered, if any fit
+_LABELS = ("", "")  # where the terms for tags and scores are kept, among the names of columns
 
 LookUp = Callable[[str, str, Callable[[list[str]], None]], None]  # finds a column's names, and calls back
 
@@ -51,10 +52,21 @@ def query_question(
             look_up(column, part, partial(arrived, (column, part)))
         return known.get((column, part)) or known.get((column, part[:-1]), [])
 
+    def labels() -> list[str]:
+        def work(job: Job) -> list[str]:
+            from agent_forensics.query.label_terms import label_terms
+
+            return label_terms(job.casefile.labels().values())
+
+        if _LABELS not in known:
+            known[_LABELS] = []
+            screen.investigator.lane("names").start("", work, partial(arrived, _LABELS), lambda _: None)
+        return known[_LABELS]
+
     def offers(text: str, at: int) -> list[Offer]:
         return [
             Offer(c.text, c.start, c.end)
-            for c in complete(text, at, names)
+            for c in complete(text, at, names, labels)
             if c.text != text[c.start : c.end]
         ]
 

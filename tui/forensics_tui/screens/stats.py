@@ -1,5 +1,6 @@
-"""Statistics: tools by latency and error rate, tokens and cost by model over time, and fallbacks."""
+"""Statistics: tools by latency and error rate, models by tokens and cost, scores, tags and fallbacks."""
 
+from collections.abc import Sequence
 from functools import partial, partialmethod
 from typing import ClassVar
 
@@ -8,15 +9,19 @@ from textual.geometry import Region
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import duration, money, plural
 from agent_forensics.query.engine import Occurrence, ToolStats
+from agent_forensics.query.label_terms import Pair
 from agent_forensics.query.language import quote
 from agent_forensics.query.stats import ModelStats, Statistics, statistics
 from forensics_tui import clock
 from forensics_tui.drawing import signs
 from forensics_tui.drawing.charts import spark, time_chart
+from forensics_tui.drawing.labels import labels_page
 from forensics_tui.drawing.lines import Line, fit, joined
 from forensics_tui.drawing.page import Block, Cell, Column, Page, Place, table
 from forensics_tui.reading.jobs import Job
 from forensics_tui.screens.paned import PanedScreen
+from forensics_tui.screens.querying import names_in_file, query_question
+from forensics_tui.widgets.canvas import Canvas
 from forensics_tui.widgets.choice import Choice
 from forensics_tui.widgets.page_pane import PagePane
 from forensics_tui.widgets.tiles import Plan
@@ -57,12 +62,19 @@ class StatsScreen(PanedScreen):
             PagePane(name, name.title()) for name in ("tools", "models", "fallbacks")
         )
         self.chart = PagePane("chart", "Over time")
-        super().__init__(self.tools, self.models, self.chart, self.fallbacks)
+        self.labels = PagePane("labels", "Scores and tags")
+        self.labels.footnote = (("Enter compares", "muted"),)
+        super().__init__(self.tools, self.models, self.chart, self.labels, self.fallbacks)
+        self.labels.when_opened = lambda block: self.app.call_next(self._show_groups, block.item.queries)
         self.tools.when_opened = lambda block: self._search("tool", block.item.tool)
         self.models.when_opened = lambda block: self._search("model", block.item.model)
         self.models.when_moved = self._draw_chart
         self._period = _PERIODS[0]
+        self._query = ""
         self._figures: Statistics | None = None
+
+    def cycle(self) -> Sequence[Canvas]:
+        return [pane for pane in self.panes if pane.count or pane is not self.labels]
 
     def tile(self, area: Region) -> Plan:
         def wanted(pane: PagePane, share: float) -> int:
@@ -72,6 +84,10 @@ class StatsScreen(PanedScreen):
         rest, plan[self.fallbacks] = area.split_horizontal(
             -wanted(self.fallbacks, 0.3 if self.pane is self.fallbacks else 0.15)
         )
+        if self.labels.count:
+            rest, plan[self.labels] = rest.split_horizontal(
+                -wanted(self.labels, 0.45 if self.pane is self.labels else 0.22)
+            )
         if area.width >= 170:
             plan[self.tools], rest = rest.split_vertical(area.width // 2)
         elif area.height < 30 and self.pane in (self.models, self.chart):
@@ -94,17 +110,19 @@ class StatsScreen(PanedScreen):
 
     def _vacate(self, why: str | ForensicsError) -> None:
         self._figures = None
-        for pane in (self.tools, self.models, self.chart, self.fallbacks):
+        for pane in (self.tools, self.models, self.chart, self.labels, self.fallbacks):
             pane.show(Page(empty=str(why) if pane is self.tools else ""))
+        if self.pane is self.labels:
+            self.activate(self.tools)
         self.rearrange()
 
     def _load(self, period: tuple[str, str, int | None]) -> None:
         def work(job: Job) -> Statistics:
             job.exhaust(job.casefile.engine.catch_up(findings=True))
-            return statistics(job.casefile, clock.now() - period[2] if period[2] else None)
+            return statistics(job.casefile, clock.now() - period[2] if period[2] else None, query=query)
 
-        self._period = period
-        self.tools.label = joined([("Tools", "bold"), (period[1], "accent")])
+        self._period, query = period, self._query
+        self.tools.label = joined([("Tools", "bold"), (period[1], "accent"), (query, "accent")])
         self._vacate("Counting…")
         self.investigator.lane("screen").start("Counting", work, self._take, self._vacate)
 
@@ -112,10 +130,19 @@ class StatsScreen(PanedScreen):
         self._figures = figures
         if any(tool.p95_ms is not None for tool in figures.tools):
             self.tools.label = joined(
-                [("Tools", "bold"), ("slowest first", "muted"), (self._period[1], "accent")]
+                [
+                    ("Tools", "bold"),
+                    ("slowest first", "muted"),
+                    (self._period[1], "accent"),
+                    (self._query, "accent"),
+                ]
             )
         slowest = max((tool.p95_ms or 0 for tool in figures.tools), default=0)
         advice = f" {self.investigator.keymap.first('period')} changes the period." if self._period[2] else ""
+        advice += f" {self.investigator.keymap.first('filter_sessions')} changes the query." * bool(
+            self._query
+        )
+        self.labels.show(labels_page(figures))
         self.tools.show(
             table(_TOOLS, figures.tools, partial(_tool, slowest), empty=f"No tool calls.{advice}")
         )
@@ -186,6 +213,18 @@ class StatsScreen(PanedScreen):
         screen = await self.investigator.show("search")
         screen.prompt.set_text(query)
         screen.close_overlay()
+
+    async def _show_groups(self, queries: Pair) -> None:
+        (await self.investigator.show("groups")).compare(queries)
+
+    def action_filter_sessions(self) -> None:
+        def accepted() -> None:
+            self._query = self.prompt.text.strip()
+            self.close_overlay()
+            self._load(self._period)
+
+        title = "Count only the sessions that match"
+        self.ask(query_question(self, title, self._query, lambda _: None, accepted, names_in_file(self)))
 
     def action_period(self) -> None:
         choices = [

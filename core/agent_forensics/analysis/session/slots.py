@@ -44,7 +44,7 @@ _RULE = regex(
     r"(?i)\b(?:never|always|must|should|do not|don['’]t|may|cannot|only|unless|if|limit|max(?:imum)?|up to"
     r"|at most|ignore|you (?:can|will))\b"
 )
-_SENTENCE_END = regex(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms)\.)(?<!\bMrs\.)\s+")
+_SENTENCE_END = regex(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms)\.)(?<!\bMrs\.)\s+|(?<=[。！？।])\s*(?=\w)")
 _PROFILE_LINES = 20  # a longer block is a document
 
 

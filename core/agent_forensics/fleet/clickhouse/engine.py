@@ -22,6 +22,7 @@ from agent_forensics.query.engine import (
     Occurrence,
     PromptUse,
     Results,
+    Scope,
     SessionCheck,
     Table,
     Tables,
@@ -110,24 +111,30 @@ class ClickHouseEngine:
     async def sql_async(self, statement: str, tables: Tables, max_rows: int) -> None:
         """The client of the server blocks."""
 
-    def tool_stats(self, since: float | None) -> list[ToolStats]:
+    def _within(self, scope: Scope) -> str:
+        if scope.session_ids is None:
+            return _since("at", scope.since)
+        keys = resolve(self._connection, scope.session_ids).values()
+        return f"{_since('at', scope.since)} AND {among('(session_id, source)', keys)}"
+
+    def tool_stats(self, scope: Scope) -> list[ToolStats]:
         rows = self._rows(
             f"""WITH quantilesExactInclusive(0.5, 0.95)(duration_ms) AS middle, max(duration_ms) AS most
                 SELECT name, count(), countIf({_ERRORS}),
                        if(isNull(most), NULL, middle[1]), if(isNull(most), NULL, middle[2]), most
-                FROM {self._operations} WHERE operation = 'tool_call' AND {_since("at", since)}
+                FROM {self._operations} WHERE operation = 'tool_call' AND {self._within(scope)}
                 GROUP BY name"""
         )
         return [ToolStats(*row) for row in rows]
 
-    def period(self, since: float | None) -> tuple[float, float] | None:
+    def period(self, scope: Scope) -> tuple[float, float] | None:
         # Every version of a row has the same time, so duplicates do no harm here.
         ((first, last),) = self._rows(
-            f"SELECT min(at), max(at) FROM {self._table} WHERE {_since('at', since)}"
+            f"SELECT min(at), max(at) FROM {self._table} WHERE {self._within(scope)}"
         )
         return None if first is None else (first, last)
 
-    def model_usage(self, since: float | None, start: float, bucket_seconds: float) -> list[ModelUsage]:
+    def model_usage(self, scope: Scope, start: float, bucket_seconds: float) -> list[ModelUsage]:
         # Asked first, so that the key can skip the other kinds; finding the latest versions is the main cost.
         others = f"SELECT DISTINCT operation FROM {self._table} WHERE operation != 'llm_call' AND ({_USED})"
         kinds = among("operation", ["llm_call", *(kind for (kind,) in self._rows(others))])
@@ -136,7 +143,7 @@ class ClickHouseEngine:
                        countIf(operation = 'llm_call'), countIf(operation = 'llm_call' AND {_ERRORS}),
                        sum(input_tokens), sum(output_tokens), sum(cost_usd)
                 FROM {self._operations}
-                WHERE {kinds} AND (operation = 'llm_call' OR {_USED}) AND {_since("at", since)}
+                WHERE {kinds} AND (operation = 'llm_call' OR {_USED}) AND {self._within(scope)}
                 GROUP BY 1, 2"""
         )
         return [ModelUsage(*row) for row in rows]

@@ -8,7 +8,7 @@ from itertools import repeat
 from math import exp, log
 
 from agent_forensics.analysis.traits.trait import Trait, key_of
-from agent_forensics.query.comparing.chance import FALSE_ALARMS, Counts, corrected
+from agent_forensics.query.chance import FALSE_ALARMS, Counts, corrected
 from agent_forensics.query.comparing.ranges import Range, best_range, is_serial
 from agent_forensics.query.comparing.sample import Layer, Numbers, Sample
 from agent_forensics.query.comparing.selection import Selection

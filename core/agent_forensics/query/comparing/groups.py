@@ -9,11 +9,11 @@ from agent_forensics.analysis.traits.trait import Kind
 from agent_forensics.model.summary import SessionSummary
 from agent_forensics.model.text import one_line, plural
 from agent_forensics.query.comparing.candidates import Screening
-from agent_forensics.query.comparing.figures import FIGURES, Figure, Group, group_of
+from agent_forensics.query.comparing.figures import Figure, Group, figures_of, group_of
 from agent_forensics.query.comparing.length import Length
 from agent_forensics.query.comparing.naming import name_of, with_sentences
 from agent_forensics.query.comparing.ranking import Row, ranked, stage_of
-from agent_forensics.query.comparing.sample import Sample
+from agent_forensics.query.comparing.sample import ANY_FINDING, Sample
 from agent_forensics.query.comparing.selection import Selection
 from agent_forensics.query.comparing.sets import last_first
 from agent_forensics.query.engine import Evidence
@@ -78,17 +78,21 @@ class Comparison:
 
     @property
     def figures(self) -> list[Figure]:
-        """Those that are known for either group."""
+        """Without those that are all or nothing only because the queries say so."""
+        b = None if self.b.query is None else parse(self.b.query)
+        selection = Selection(parse(self.a.query or ""), b, set())
         return [
-            each for each in FIGURES if any(getattr(group, each.name).sessions for group in (self.a, self.b))
+            each for each in figures_of(self.a, self.b) if not (each.opposite and selection.fixes(each.name))
         ]
 
     @property
     def conclusion(self) -> str:
         """What the differences amount to; empty if there was nothing to compare."""
+        tests = plural(self.tested, "test")
         if self.differences:
-            return f"Beyond chance, allowing for {plural(self.tested, 'test')}. To go with is not to cause."
-        return "Nothing that was looked into sets the groups apart beyond chance." if self.tested else ""
+            return f"Each is beyond chance, allowing for {tests}. A link is not yet a cause."
+        kinds = "model, prompt wording, tool, argument, error, source, tag or finding"
+        return f"Allowing for {tests}, no one {kinds} differs beyond chance." if self.tested else ""
 
     def as_dict(self) -> dict[str, Any]:
         """What `forensics compare --json` prints."""
@@ -172,6 +176,8 @@ def _add_differences(
         ending = f", which accounts for {plural(left_out, 'difference')} not listed" if left_out else ""
         result.notes.append(f"The sessions of {longer} are longer{ending}.")
         found = kept
+    if any(each.trait.kind == "finding" and each.trait != ANY_FINDING for each in found):
+        found = [each for each in found if each.trait != ANY_FINDING]
     result.tested = screening.tests
     result.differences = [_difference(row, sample, examples) for row in ranked(found, sample.sides)]
 

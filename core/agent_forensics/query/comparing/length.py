@@ -2,8 +2,8 @@
 
 from math import exp, log
 
+from agent_forensics.query.chance import FALSE_ALARMS, p_of, share, within
 from agent_forensics.query.comparing.candidates import Candidate
-from agent_forensics.query.comparing.chance import FALSE_ALARMS, p_of, share, within
 from agent_forensics.query.comparing.ranges import bins_of
 from agent_forensics.query.comparing.sample import Sample
 

@@ -62,7 +62,9 @@ def name_of(candidate: Candidate) -> str:
         case "error":
             words = f"error in {owner or 'a model call'}" + (f": {value}" if value else "")
         case "finding":
-            words = f"finding {name}" + (f" on {owner}" if owner else "")
+            words = (f"finding {name}" if name else "a finding of any type") + (
+                f" on {owner}" if owner else ""
+            )
         case _:
             words = f"{kind} {owner}"
     return one_line(words, 400)

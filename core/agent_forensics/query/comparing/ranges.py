@@ -7,12 +7,13 @@ from math import floor, inf, log, log10
 from operator import lt
 from typing import NamedTuple
 
-from agent_forensics.query.comparing.chance import Counts
+from agent_forensics.query.chance import Counts
 from agent_forensics.query.comparing.sets import bits_of
 
 _BINS = 20
 _TAILS = (0.002, 0.005, 0.01, 0.02, 0.98, 0.99, 0.995, 0.998)  # trouble is often with the few largest
-_BAND_MARGIN = 8  # in chi-square: with two ends to choose, a band fits chance better than a threshold does
+# With two ends to choose, a band fits chance better than a threshold does, so its chi-square is cut down.
+_BAND_SHARE, _BAND_MARGIN = 0.9, 8
 _SORTED = 4000  # values that are enough to place the cuts
 
 
@@ -58,7 +59,9 @@ def best_range(values: Sequence[Collection[float]], in_a: int) -> Range | None:
             counts = Counts(a, a_of, inside.bit_count() - a, len(values) - a_of)
             # A range and the rest say the same, and what A has more of reads better.
             score = counts.chi_square * (1 if counts.excess > 0 else 0.9)
-            if (score := score - _BAND_MARGIN * (first > 0 and final < last)) > best:
+            if first > 0 and final < last:
+                score = _BAND_SHARE * score - _BAND_MARGIN
+            if score > best:
                 best, found = score, (first, final)
     if found is None:
         return None

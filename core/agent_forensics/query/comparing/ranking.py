@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from agent_forensics.analysis.traits.trait import Kind, Trait
+from agent_forensics.query.chance import FALSE_ALARMS, p_of, within
 from agent_forensics.query.comparing.candidates import Candidate
-from agent_forensics.query.comparing.chance import FALSE_ALARMS, p_of, within
 from agent_forensics.query.comparing.sets import Sides
 
 # How a run was set up comes before what it did, and that before what was found in it. What comes later may

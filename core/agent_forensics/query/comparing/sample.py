@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import chain, compress
 from typing import Any
 
-from agent_forensics.analysis.traits.trait import SessionTraits, key_of
+from agent_forensics.analysis.traits.trait import SessionTraits, Trait, key_of
 from agent_forensics.analysis.traits.values import values_in
 from agent_forensics.model.summary import SessionSummary
 from agent_forensics.query.comparing.sets import Sides, bits_of, bits_where
@@ -14,6 +14,8 @@ from agent_forensics.query.engine import FindingSessions, StoredTraits
 from agent_forensics.store.labels import Labels
 
 Numbers = dict[float, int]  # each with its step
+
+ANY_FINDING = Trait("finding")  # in a small file, no one type may be common enough to stand out
 
 _NOTHING = StoredTraits(SessionTraits(), {}, {})
 
@@ -104,7 +106,7 @@ def _tags_of(tags: list[dict[str, Any]]) -> list[SessionTraits]:
 def _findings_of(ids: list[str], findings: Iterable[FindingSessions]) -> Layer:
     found: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for each in findings:
-        for key in (key_of("finding", subject, each.type) for subject in ("", each.subject)):
+        for key in (key_of(*ANY_FINDING), *(key_of("finding", on, each.type) for on in ("", each.subject))):
             for session_id, step in each.steps.items():
                 found[session_id][key] = step
     return Layer([found.get(key, _NOTHING.shapes) for key in ids])

@@ -2,7 +2,7 @@
 
 from agent_forensics.analysis.traits.trait import Trait
 from agent_forensics.analysis.words import name_words
-from agent_forensics.query.comparing.chance import Counts
+from agent_forensics.query.chance import Counts
 from agent_forensics.query.tree import (
     HasFinding,
     HasOutcome,
@@ -40,6 +40,15 @@ class Selection:
         """Whether a tool is what one of the groups was chosen for."""
         return any(term.covers(tool) for term in self._tools if term in self._terms)
 
+    def fixes(self, figure: str) -> bool:
+        """Whether a figure is what the groups were chosen by."""
+        return any(
+            (isinstance(term, HasOutcome) and (figure == "bad" or figure.startswith("score.")))
+            or (isinstance(term, HasScore) and figure.casefold() == f"score.{term.key}")
+            or (isinstance(term, HasVerdict) and figure == "failed")
+            for term in self._terms
+        )
+
     def restates(self, trait: Trait, counts: Counts) -> bool:
         """Whether a trait is a term of one query in other words."""
         return any(self._restates(term, trait, counts) for term in self._terms)
@@ -61,9 +70,8 @@ class Selection:
             case HasVerdict():
                 return kind == "finding"
             case HasFinding():
-                return kind == "finding" and any(
-                    term.covers(trait.name, s) for s in ("high", "medium", "low")
-                )
+                covered = any(term.covers(trait.name, severity) for severity in ("high", "medium", "low"))
+                return kind == "finding" and (covered or not name)
             case OneOf("status" | "level"):
                 of_those_tools = not self._tools or any(tool.covers(owner) for tool in self._tools)
                 needs_an_error = kind == "finding" and not (counts.a and counts.b)

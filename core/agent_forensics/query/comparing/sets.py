@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from agent_forensics.query.comparing.chance import Counts
+from agent_forensics.query.chance import Counts
 
 _DIGITS = bytes.maketrans(b"\0\1", b"01")
 

@@ -1,9 +1,9 @@
 """The statistics of counts and quantiles. Each is a closed formula, so no numerical library has to load."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from math import ceil, erfc, exp, floor, lgamma, log, sqrt
+from math import ceil, erfc, exp, floor, fsum, hypot, lgamma, log, sqrt
 from typing import NamedTuple
 
 FALSE_ALARMS = 0.01  # the share of comparisons of two random halves that may show any difference
@@ -19,6 +19,19 @@ class Estimate:
     high: float | None
     sessions: int  # those for which it is known
 
+    def texts(self, spell: Callable[[float], str]) -> tuple[str, str]:
+        """Its value and its interval."""
+        if self.value is None:
+            return "unknown", ""
+        low, high = ("?" if end is None else spell(end) for end in (self.low, self.high))
+        return spell(self.value), f"{low} – {high}"
+
+
+def percent(value: float) -> str:
+    """A share that is rounded to 0% or 100% only if it is that."""
+    text = f"{value:.0%}"
+    return {"0%": "<1%", "100%": ">99%"}.get(text, text) if 0 < value < 1 else text
+
 
 def share(count: int, of: int) -> Estimate:
     """A share with Wilson's interval, which holds for small counts too."""
@@ -27,6 +40,17 @@ def share(count: int, of: int) -> Estimate:
     middle, width = count + _Z**2 / 2, _Z * sqrt(count * (of - count) / of + _Z**2 / 4)
     low, high = ((middle + side * width) / (of + _Z**2) for side in (-1, 1))
     return Estimate(count / of, low if count else 0.0, high if count < of else 1.0, of)
+
+
+def mean(values: Sequence[float]) -> Estimate:
+    """A mean with Student's interval. The series for his t is good from five values on."""
+    count = len(values)
+    middle, free = fsum(value / count for value in values), count - 1
+    if count < 5:
+        return Estimate(middle, None, None, count)
+    t = _Z + 2.3724 / free + 2.8227 / free**2 + 2.5561 / free**3
+    width = t * hypot(*sorted(value - middle for value in values)) / sqrt(free * count)
+    return Estimate(middle, max(middle - width, min(values)), min(middle + width, max(values)), count)
 
 
 def quantile(ordered: Sequence[float], at: float) -> Estimate:
