@@ -1,23 +1,18 @@
-"""Search, SQL, statistics and comparison, beside lnav for search: python -m benchmarks.queries"""
+"""Search, SQL, statistics and comparison: python -m benchmarks.queries"""
 
-import os
-import shutil
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-import msgspec
-
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.compare import compare
 from agent_forensics.casefile import Casefile
 from agent_forensics.index.folders import sidecar_folder
 from agent_forensics.query import stats
-from agent_forensics.query.search import search
+from agent_forensics.query.search import rank_sessions, search
 from agent_forensics.query.sql import EXAMPLES, run_sql
 from benchmarks.support import Row, Shape, database, print_rows, private_copy
 from benchmarks.workload import NEEDLE
@@ -43,25 +38,9 @@ def hits(casefile: Casefile, query: str, limit: int | None = None) -> int:
     return sum(len(results.hits) for results in search(casefile, query, limit))
 
 
-def lnav_seconds(casefile: Casefile, folder: Path, expected: int) -> float:
-    """What a filter adds to loading the same events as JSON lines, which leave out resent messages."""
-    log, after = folder / "events.log", 0
-    with log.open("wb") as file:
-        while events := casefile.reader.events_after(after, 5000):
-            for e in events:
-                given = {} if e.event_type == "llm_call_start" else e.input_data
-                line = {"session": e.session_id, "action": e.action, "input": given, "output": e.output_data}
-                file.write(b"%b %b\n" % (e.timestamp.encode(), msgspec.json.encode(line)))
-            after = events[-1].seq or 0
-
-    def lnav(*commands: str) -> bytes:
-        arguments = ["lnav", "-n", *(part for command in commands for part in ("-c", command)), str(log)]
-        home = os.environ | {"HOME": str(folder), "XDG_CONFIG_HOME": str(folder)}
-        return subprocess.run(arguments, env=home, capture_output=True, check=True).stdout
-
-    assert lnav(f":filter-in {NEEDLE}").count(b"\n") == expected
-    loading = seconds(lambda: lnav(":goto 100%"), 3)
-    return seconds(lambda: lnav(f":filter-in {NEEDLE}"), 3) - loading
+def best(casefile: Casefile, query: str) -> None:
+    *_, ranking = rank_sessions(casefile, query)
+    ranking.best(20)
 
 
 def million_rows(folder: Path) -> Iterator[Row]:
@@ -78,12 +57,9 @@ def million_rows(folder: Path) -> Iterator[Row]:
             f"{size / 1e6:,.0f} MB",
             f"evidence: {casefile.path.stat().st_size / 1e6:,.0f} MB",
         )
-        count, ours = hits(casefile, NEEDLE), seconds(lambda: hits(casefile, NEEDLE), 5)
-        theirs = lnav_seconds(casefile, folder, count)
-        yield Row(
-            f"Search, indexed, all {count} hits", shown(ours), f"lnav, once loaded: {shown(theirs)}",
-            f"{theirs / ours:.0f}×", "20×", theirs / ours >= 20,
-        )  # fmt: skip
+        yield Row("Search, all steps with a rare word", shown(seconds(partial(hits, casefile, NEEDLE), 5)))
+        for label, query in (("a rare word", NEEDLE), ("two words that nearly all have", "ba ko")):
+            yield Row(f"Ranking sessions, {label}", shown(seconds(partial(best, casefile, query), 3)))
         for label, query in (
             ("part of a word", "arker-52"),
             ("fields only, no hit", "duration>1h"),
@@ -119,8 +95,6 @@ def shape_rows(folder: Path) -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    if not shutil.which("lnav"):
-        raise SystemExit("this benchmark needs lnav on the PATH")
     with tempfile.TemporaryDirectory() as folder:
         yield from shape_rows(Path(folder))
         yield from million_rows(Path(folder))

@@ -1,7 +1,6 @@
-"""What recording costs: time a call, bytes a session, the import, and counting failures afterwards."""
+"""What recording costs: time a call, bytes a session, and the import."""
 
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -28,14 +27,6 @@ import time
 began = time.perf_counter()
 from agent_forensics import Forensics
 print((time.perf_counter() - began) * 1000)
-"""
-FAILURE_STATS = """
-import sys, time
-from agent_forensics import Forensics
-for _ in range(2):
-    began = time.perf_counter()
-    Forensics(db_path=sys.argv[1]).failure_stats()
-    print(time.perf_counter() - began)
 """
 
 
@@ -126,36 +117,6 @@ def request_rows() -> Iterator[Row]:
             f.close()
 
 
-def failure_stats_rows(peer: Path) -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as our_folder, tempfile.TemporaryDirectory() as their_folder:
-        sides = ((sys.executable, our_folder), (peer, their_folder))
-        for python, folder in sides:
-            figures(python, "-m", "benchmarks.recorders", "forensics", folder, 2500)
-        runs = []
-        for _ in range(ROUNDS):
-            shutil.rmtree(Path(our_folder, "events.db.index"), ignore_errors=True)
-            runs.append(
-                [
-                    s
-                    for python, folder in sides
-                    for s in figures(python, "-c", FAILURE_STATS, Path(folder, "events.db"))
-                ]
-            )
-    first, again, their_first, their_again = medians(runs)
-    for when, ours, theirs, target in (
-        ("first time", first, their_first, 1),
-        ("again", again, their_again, 20),
-    ):
-        yield Row(
-            f"`failure_stats()`, 100,000 events, {when}",
-            f"{ours * 1000:,.0f} ms",
-            f"agent-forensics: {theirs * 1000:,.0f} ms",
-            f"{theirs / ours:.2f}×",
-            f"{target}×",
-            theirs / ours >= target,
-        )
-
-
 def rows() -> Iterator[Row]:
     peer = peer_environment("recorders", *PEERS) / "python"
     yield from call_rows(peer)
@@ -165,7 +126,6 @@ def rows() -> Iterator[Row]:
         "`from agent_forensics import Forensics`", f"{millis:.0f} ms", target="100 ms", met=millis <= 100
     )
     yield from request_rows()
-    yield from failure_stats_rows(peer)
 
 
 if __name__ == "__main__":

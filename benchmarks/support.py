@@ -15,6 +15,7 @@ from benchmarks import workload
 
 ROOT = Path(__file__).parent.parent
 CACHE = Path(os.environ.get("FORENSICS_BENCH_CACHE", Path(tempfile.gettempdir(), "forensics-benchmarks")))
+_RELEASED = "cd99a18"
 
 Shape = Literal["sessions", "huge", "payloads"]
 
@@ -73,3 +74,8 @@ def peer_environment(name: str, *requirements: str) -> Path:
         subprocess.run([programs / "python", "-m", "pip", "install", "-q", *requirements], check=True)
         (home / "ready").touch()
     return programs
+
+
+def released() -> Path:
+    """The folder of programs of version 1.0.0, which is taken from this repository's history."""
+    return peer_environment("released", f"git+{ROOT.resolve().as_uri()}@{_RELEASED}")
