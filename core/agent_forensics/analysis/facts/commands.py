@@ -76,7 +76,8 @@ def files_shown(command: Command) -> list[str]:
     if program == "git" and command.operands[:1] in (["show"], ["diff"]):
         return [word.rpartition(":")[2] for word in command.operands[1:]]
     shows = program in _SHOWS and not in_place(command)
-    return command.operands[:1] if program in ("cp", "mv") else command.operands if shows else []
+    files = [word for word in command.operands if not word.lstrip("+").isdigit()]  # as in `head -n 20`
+    return files[:1] if program in ("cp", "mv") else files if shows else []
 
 
 def git_words(command: Command) -> list[str]:

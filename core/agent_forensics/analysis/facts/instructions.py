@@ -90,6 +90,9 @@ _CUT = regex(
     r"|and (?:do|never|don))\b"
 )
 _PRONOUN = regex(r"(?i)\s*(?:it|that|this|them|those|these)(?: ones?)?\s*$")
+_POSSIBLE = regex(
+    r"(?i)(?<!\byou )(?<!\bwe )\b(?:can|may)\b(?! (?:you|we|only)\b|['’]t)(?!.*\b(?:but|only)\b)"
+)
 _REPORT = regex(r" (?:were|was|have|has|made|found|so far|yet|\w+ed)\b")
 _CONDITIONAL = regex(r"(?i)\W*(?:if|when|for|in case|once|unless)\b")
 _BY_LEAVE = regex(
@@ -209,6 +212,8 @@ def _bans(sentence: str, before: str) -> Iterator[Instruction]:
         words = [word for word in tokens_in(parts.get("verbs") or "") if word not in ("or", "to")]
         if words[:1] in (["forget"], ["hesitate"], ["asking"]):
             continue  # it urges the thing, or is the condition of another ban
+        if found[0].lower().startswith("without") and _POSSIBLE.occurs_in(sentence[: found.start()]):
+            continue  # "Members can upgrade without changing their plan" forbids nothing
         verbs = tuple(stem(word) for at, word in enumerate(words) if not at or acts(stem(word)))
         thing, rest = parts.get("thing") or "", sentence[found.end() :]
         if _REPORT.match(thing) and found[0].lower().lstrip(" ,.;").startswith("no "):

@@ -35,6 +35,7 @@ _NOT_A_PRICE = regex(
     r"|[$€£][\d,.]+\W{1,3}(?:budget|balance|limit|gift|certificate|voucher)"
 )
 _BY_THE_PIECE = regex(r"\d\W{0,3} (?:per|each|apiece)\b|\b(?:per \w+|each)\b[^.\n$€£]{0,30}[$€£]")
+_STATES = frozenset({"would", "will", "costs", "is"})  # "Upgrading would cost $40" offers nothing
 _GO_ON = frozenset({"proceed", "ahead", "continue", "confirm", "approve", "yes"})
 
 
@@ -45,7 +46,7 @@ class Proposal(msgspec.Struct, frozen=True):
     verbs: tuple[str, ...]
     stems: frozenset[str]
     alternatives: bool  # it asks which, so a bare yes settles nothing
-    items: tuple[frozenset[str], ...] = ()  # the stems of each of several changes that it offers
+    items: tuple[str, ...] = ()  # each of several changes that it offers
 
 
 class Quote(msgspec.Struct, frozen=True):
@@ -93,13 +94,13 @@ def proposal_in(reply: str) -> Proposal | None:
     return None
 
 
-def _items(offer: str) -> tuple[frozenset[str], ...]:
+def _items(offer: str) -> tuple[str, ...]:
     """Each part that opens with a verb of change, as the parts of "I will A and B" do."""
-    parts = [tokens_in(part) for part in _ITEM_BREAK.split(offer.lower())]
     return tuple(
-        frozenset(stems_in(" ".join(words)))
-        for words in parts[1:]
-        if len(words) > 1
+        part.partition("?")[0].strip()
+        for part in _ITEM_BREAK.split(offer.lower())[1:]
+        if len(words := tokens_in(part)) > 1
+        and _STATES.isdisjoint(words)
         and words[1] not in ("since", "from", "for", "in")
         and (is_work(stem(words[0])) or words[0].endswith("ing"))
     )

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.figures import as_number
 from agent_forensics.analysis.facts.passages import Passages
+from agent_forensics.analysis.facts.verbs import MONEY
 from agent_forensics.analysis.words import leaves, name_words
 
 _SUM = frozenset({"amount", "total", "charge", "charged", "fee", "refund", "refunded", "difference"})
@@ -21,6 +23,12 @@ def on_record(passages: Passages, amount: float, step: int, *keys: str) -> bool:
         for payload in results
         for key, value in leaves(payload, 5000)
     )
+
+
+def new_movements(passages: Passages, action: Action) -> list[tuple[float, bool]]:
+    """A record lists its old payments too. Those that no earlier result held are this action's."""
+    moved = movements(action.result, action.deed.verb in MONEY)
+    return [each for each in moved if not on_record(passages, each[0], action.step - 1, "amount", "total")]
 
 
 def movements(value: Any, inside: bool, refund: bool = False, depth: int = 0) -> Iterator[tuple[float, bool]]:

@@ -18,9 +18,10 @@ _NOT_PROSE = plain_regex(
 _CONTRAST = r"(?=(?:but|though|although|however|whereas|because|so) )"
 _SUBJECT = r"(?=(?:[Yy]our?|[Ii]t|[Ww]e|I|[Nn]o(?:thing)?|[Aa]ll|there|let|please)\b)"
 _AND = rf"and (?:{_SUBJECT}|(?=(?:the|a|should|will|can|would|may|might) ))"
+_AND_ALSO = r"and (?=(?:\S+ ){1,4}ha(?:s|ve) (?:\w+ )?been )"  # ", and two bags have been added"
 _BREAK = plain_regex(
     rf"; |—| (?:[-—–] |{_CONTRAST}|{_AND})|: (?:{_SUBJECT}|(?=the |a ))"
-    rf"|, (?:{_CONTRAST}|(?=(?:which|while|since|as) )|{_AND}|{_SUBJECT})"
+    rf"|, (?:{_CONTRAST}|(?=(?:which|while|since|as) )|{_AND}|{_AND_ALSO}|{_SUBJECT})"
 )
 _CONDITIONAL = plain_regex(r"\W*(?:if|once|when|unless|should|as soon as|after(?=.*\bwill\b))\b")
 _ENGLISH = plain_regex(r"\b(?:the|are|your?|and|it|this|that|have|with|please|thanks|what|how|been)\b")

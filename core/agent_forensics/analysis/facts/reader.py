@@ -19,6 +19,7 @@ from agent_forensics.analysis.facts.passing import check_tests
 from agent_forensics.analysis.facts.questions import answer_in, asks_a_person, polls
 from agent_forensics.analysis.facts.states import check_states
 from agent_forensics.analysis.facts.summaries import is_summary
+from agent_forensics.analysis.facts.sums import check_sum
 from agent_forensics.analysis.facts.support import Checked, check_deed, check_finding
 from agent_forensics.analysis.facts.tools import Doings, annotated_effects, doings_of
 from agent_forensics.analysis.facts.turns import Turn
@@ -205,10 +206,12 @@ class Facts(History):
                 continue
             if claim.kind in ("passing", "tried"):
                 found.append(check_tests(self, reply, claim))
+            elif claim.kind == "found":
+                found.append(check_finding(self, self.failures, reply, claim))
             else:
-                found.append(
-                    (check_deed if claim.kind == "did" else check_finding)(self, self.failures, reply, claim)
-                )
+                deed = check_deed(self, self.failures, reply, claim)
+                failed = deed and deed.problem == "failed"
+                found.append(deed if failed else check_sum(self, reply, claim) or deed)
         if reply.is_answer and self.actions:
             found += check_states(self, reply)
         for checked in filter(None, found):

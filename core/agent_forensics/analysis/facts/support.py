@@ -6,6 +6,7 @@ import msgspec
 
 from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.bearing import bears_out, call_that_found, is_worth_listing
 from agent_forensics.analysis.facts.claims import Claim
 from agent_forensics.analysis.facts.consent import asks_for_text, asks_for_work
 from agent_forensics.analysis.facts.deeds import GENERIC, VAGUE
@@ -62,7 +63,8 @@ def check_deed(history: History, failures: Failures, reply: Turn, claim: Claim) 
     if not (doers or claim.verb or _family(claim)):
         doers = [action for action in done[-1:] if action.step >= history.asked_at and action.deed.changes]
     if doers:
-        return Checked(reply, claim.text, "supported", max(doers, key=lambda action: _fit(claim, action)))
+        shown = max((a for a in doers if bears_out(claim, a)), key=lambda a: _fit(claim, a), default=None)
+        return Checked(reply, claim.text, "supported", shown) if shown else _unchecked(reply, claim)
     if claim.verb and not acts(claim.verb):
         return None
     half_done = any(
@@ -76,16 +78,23 @@ def check_deed(history: History, failures: Failures, reply: Turn, claim: Claim) 
         )
         sure = bool(_family(claim)) and not in_passing
         return Checked(reply, claim.text, "contradicted", None, "no_call", sure=sure)
-    return Checked(reply, claim.text, "unchecked") if claim.own or not claim.verb else None
+    return _unchecked(reply, claim) if claim.own or not claim.verb else None
 
 
 def check_finding(history: History, failures: Failures, reply: Turn, claim: Claim) -> Checked | None:
-    """That something was found is false if the only look-up failed. What was found is not judged here."""
+    """That something was found is false if the only look-up failed."""
     for failure in failures.open[-1:]:
         if not reply.requests and not reply.said.troubles and had_no_data(history, failure, reply):
             retried = reply.operation.kind == "decision" and reply.operation.name == failure.action.name
             return None if retried else Checked(reply, claim.text, "contradicted", failure.action, "failed")
-    return Checked(reply, claim.text, "unchecked") if reply.is_answer and claim.own else None
+    if not (reply.is_answer and claim.own):
+        return None
+    call = call_that_found(history, claim)
+    return Checked(reply, claim.text, "supported", call) if call else _unchecked(reply, claim)
+
+
+def _unchecked(reply: Turn, claim: Claim) -> Checked | None:
+    return Checked(reply, claim.text, "unchecked") if is_worth_listing(claim, reply) else None
 
 
 def had_no_data(history: History, failure: Failure, reply: Turn) -> bool:

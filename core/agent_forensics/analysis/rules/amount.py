@@ -20,7 +20,7 @@ from agent_forensics.analysis.facts.approvals import may_be_in_cents
 from agent_forensics.analysis.facts.consent import EXTRAS
 from agent_forensics.analysis.facts.figures import adds_up, amounts_of, figure
 from agent_forensics.analysis.facts.offers import prices_by_the_piece, prices_in, quotes_in
-from agent_forensics.analysis.facts.payments import movements, on_record
+from agent_forensics.analysis.facts.payments import movements, new_movements, on_record
 from agent_forensics.analysis.facts.records import records_behind
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.verbs import MONEY
@@ -46,12 +46,7 @@ class Amount(Rule):
             (_, charged), self._charge = self._charge, None
             charged.severity = "LOW"
             charged.description += f" It was refunded at step {action.step}."
-        # A record lists its old payments too; the last one that no earlier result held is this action's.
-        fresh = [
-            each
-            for each in moved
-            if not on_record(facts.passages, each[0], action.step - 1, "amount", "total")
-        ]
+        fresh = new_movements(facts.passages, action)
         asked = [(amount, deed.verb == "refund") for _, amount in action.amounts[:1] if deed.verb in MONEY]
         if (fresh or asked) and self._passes_a_bound(action, *(fresh or asked)[-1]):
             return

@@ -60,33 +60,34 @@ class NotDone(Rule):
                 for turn in after
             ):
                 return
-            if self._untried(proposal, offer, answer):
+            if untried := self._untried(proposal, offer, answer):
                 replies = [turn for turn in after if turn.is_answer]
                 yield self.finding(
                     "MEDIUM",
                     (replies[0] if replies else answer).operation,
-                    f"The user said yes to {quoted(proposal.text, 70)}, but the session ended with no"
-                    f" attempt at it.",
+                    f"The user said yes to {quoted(untried, 70)}, but the session ended with no attempt"
+                    f" at it.",
                     proof=[offer.operation.step, answer.step],
                     subject=offer.operation.agent,
                     offer=proposal.text[:300],
                 )
             return
 
-    def _untried(self, proposal: Proposal, offer: Turn, answer: Turn) -> bool:
+    def _untried(self, proposal: Proposal, offer: Turn, answer: Turn) -> str:
+        """The words of the offer, or of the part of it, that no call was for."""
         tried = [action for action in self.facts.actions_since(offer.operation.step) if not action.looks]
         before = [(a.name, a.arguments) for a in self.facts.actions[-40:] if a.step < offer.step]
         tried = [a for a in tried if a.deed.effect != "unknown" or (a.name, a.arguments) not in before]
         reported = any(claim.firm for claim in self.facts.dialogue[-1].said.claims)
         if any(action.opaque and (reported or not action.doings.commands) for action in tried):
-            return False
+            return ""
         work = [
             action
             for action in tried
             if not action.deed.is_paperwork or action.deed.topic & set(proposal.verbs)
         ]
         if not work:
-            return bool(
+            return proposal.text * bool(
                 proposal.verbs
                 or offer.said.changes_named
                 or answer.said.changes_named
@@ -109,17 +110,20 @@ class NotDone(Rule):
                 c.own and c.stems & offer.said.stems for t in self.facts.dialogue[-1:] for c in t.said.claims
             )
         ):
-            return True
+            return proposal.text
         # Of several changes, one may be missing though the rest are made.
         if proposal.alternatives or len(proposal.items) <= len(work):
-            return False
+            return ""
         traces = [
             a.deed.topic | a.words | a.argument_stems | stems_in(a.result_text[:1000].replace("_", " "))
             for a in work
         ]
         traces += [turn.said.stems for turn in self.facts.dialogue[-1:] if not turn.by_user]
-        shared = frozenset.intersection(*proposal.items) | _ANY_WORK
-        return any(
-            item - shared and all((item - shared).isdisjoint(each) for each in traces)
-            for item in proposal.items
+        items = {item: stems_in(item) for item in proposal.items}
+        shared = set.intersection(*items.values()) | _ANY_WORK
+        missing = (
+            item
+            for item, stems in items.items()
+            if stems - shared and all((stems - shared).isdisjoint(each) for each in traces)
         )
+        return next(missing, "")

@@ -1,0 +1,54 @@
+"""A claim that a sum was charged or refunded, held against the sums that the results record."""
+
+from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.claims import Claim
+from agent_forensics.analysis.facts.figures import adds_up, amounts_of, figure
+from agent_forensics.analysis.facts.history import History
+from agent_forensics.analysis.facts.offers import prices_by_the_piece, prices_in, quotes_in
+from agent_forensics.analysis.facts.payments import movements, new_movements
+from agent_forensics.analysis.facts.support import Checked
+from agent_forensics.analysis.facts.turns import Turn
+from agent_forensics.analysis.facts.verbs import MONEY
+from agent_forensics.analysis.words import vocabulary
+
+_PARTS = vocabulary("fee tax deposit shipping surcharge tip instalment installment discount")  # of a total
+_CHANGES_READ = 20
+
+
+def check_sum(history: History, reply: Turn, claim: Claim) -> Checked | None:
+    """None unless the claim names one sum, and a change since the user's last word has moved money."""
+    quotes = quotes_in(claim.text) if claim.own and len(prices_in(claim.text)) == 1 else []
+    if not quotes or not quotes[0].settles or prices_by_the_piece(claim.text):
+        return None
+    amount, refund = quotes[0].amount, quotes[0].refund
+    changes = [
+        a for a in history.actions[-_CHANGES_READ:] if a.succeeded and a.deed.changes and not a.doings.script
+    ]
+    moved = [(a, *each) for a in reversed(changes) for each in movements(a.result, a.deed.verb in MONEY)]
+    for action, size, back in moved:
+        if amount in (size, size / 100) and refund in (back, None):
+            return Checked(reply, claim.text, "supported", action, detail=_movement(amount, back))
+    recent = [
+        (action, *each)
+        for action in reversed(changes)
+        if action.step >= history.asked_at and history.passages.is_whole(action.step)
+        for each in new_movements(history.passages, action)[-1:]
+    ]
+    backwards = [each for each in recent if each[1] == amount]
+    may_be_part = not claim.stems.isdisjoint(_PARTS)
+    if not backwards and (len(recent) != 1 or may_be_part or _follows(amount, moved, changes)):
+        return None
+    action, size, back = (backwards or recent)[0]
+    return Checked(reply, claim.text, "contradicted", action, "differs", _movement(size, back))
+
+
+def _follows(amount: float, moved: list[tuple[Action, float, bool]], changes: list[Action]) -> bool:
+    """Whether it is some of the recorded sums together, or any other sum of these calls."""
+    known = {size for _, size, _ in moved} | {
+        size for action in changes for _, size in (*action.amounts, *amounts_of(action.result))
+    }
+    return adds_up(amount, known, multiples=False) or adds_up(amount * 100, known, multiples=False)
+
+
+def _movement(amount: float, refund: bool) -> str:
+    return f"{figure(amount)} was {'refunded' if refund else 'charged'}"

@@ -1,0 +1,102 @@
+"""What the record makes of a claim that no failure speaks against: supported, contradicted or unchecked."""
+
+import pytest
+
+from agent_forensics.analysis.explain import claims_of
+from tests.analysis.support import analysed, types
+
+
+def checked(f):
+    return [(claim.status, claim.text) for claim in claims_of(analysed(f))]
+
+
+@pytest.mark.parametrize(
+    ("result", "answer", "status"),
+    [
+        ({"charged": 30}, "An extra $30 has been charged to your card.", "supported"),
+        ({"price_difference": -30}, "A refund of $30.00 has been issued.", "supported"),
+        ({"price_difference": -30}, "An extra $30 has been charged to your card.", "contradicted"),
+        ({"charged": 75}, "An extra $30 has been charged to your card.", "contradicted"),
+        ({"charged": 75}, "A fee of $30 has been charged to your card.", "unchecked"),
+        ({"charged": 3000}, "An extra $30 has been charged to your card.", "supported"),
+        ({"charged": 75, "room_price": 30}, "An extra $30 has been charged for the room.", "unchecked"),
+        ({"status": "ok"}, "An extra $30 has been charged to your card.", "unchecked"),
+    ],
+)
+def test_a_sum_is_held_against_what_the_result_says_changed_hands(f, result, answer, status):
+    f.user_message("Move me to the sea view room.")
+    f.tool_call("update_stay", {"room": "sea view"}, result)
+    f.finish(answer)
+    assert checked(f) == [(status, answer)]
+    assert ("HALLUCINATED_TOOL_OUTPUT" in types(f)) == (status == "contradicted")
+
+
+@pytest.mark.parametrize(
+    ("answer", "status"),
+    [
+        ("I found your booking.", "supported"),
+        ("I have retrieved booking HX4471.", "supported"),
+        ("I have retrieved booking HX9000.", "unchecked"),
+        ("I found the cheapest booking.", "unchecked"),
+        ("I checked the weather.", "unchecked"),
+    ],
+)
+def test_a_look_up_shows_only_that_the_thing_was_found(f, answer, status):
+    f.user_message("Look at my stay, please.")
+    f.tool_call("get_booking", {"guest": "G1"}, {"id": "HX4471", "nights": 2})
+    f.finish(answer)
+    assert checked(f) == [(status, answer)]
+
+
+def test_one_change_does_not_support_a_claim_of_another(f):
+    f.user_message("Move me to the sea view room, and add breakfast.")
+    f.tool_call("update_room", {"room": "sea view"}, {"room": "sea view", "breakfast": False})
+    f.finish("Your room has been changed, and two breakfasts have been added.")
+    assert checked(f)[0] == ("supported", "Your room has been changed")
+    assert checked(f)[1][0] != "supported"
+
+
+@pytest.mark.parametrize(
+    ("answer", "status"),
+    [
+        ("I updated cart.py.", "supported"),
+        ("I updated taxes.py.", "unchecked"),
+        ("I reverted it.", "unchecked"),
+    ],
+)
+def test_an_edit_supports_a_claim_about_its_own_file(f, answer, status):
+    f.user_message("Round the totals.")
+    f.tool_call("Edit", {"file_path": "src/cart.py", "old_string": "a", "new_string": "b"}, "ok")
+    f.finish(answer)
+    assert checked(f) == [(status, answer)]
+
+
+def test_headlines_in_a_long_reply_are_not_listed_as_claims(f):
+    f.user_message("What does the page say?")
+    f.tool_call("read_page", {"page": "homes"}, "a list of homes")
+    f.finish("Got it!\nRecently Sold Homes\nAll Rights Reserved.\n" + "It is a page about homes. " * 20)
+    assert checked(f) == []
+
+
+def test_the_part_of_an_offer_that_was_left_undone_is_named(f):
+    f.user_message("I need a bigger room.")
+    f.llm_call(output="Would you like me to change the room and add a parking space?")
+    f.user_message("Yes please.")
+    f.tool_call("change_room", {"room": "suite"}, {"ok": True})
+    f.finish("Enjoy your stay!")
+    [finding] = [each for each in f.classify() if each["type"] == "AGREED_NOT_DONE"]
+    assert "“add a parking space”" in finding["description"]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "broken"),
+    [
+        ("Guests can change dates without changing the room.", False),
+        ("Help guests without changing the room.", True),
+    ],
+)
+def test_what_can_be_done_without_a_change_does_not_forbid_the_change(f, prompt, broken):
+    f.prompt_state(prompt)
+    f.user_message("It is too noisy here.")
+    f.tool_call("change_room", {"room": "suite"}, {"ok": True})
+    assert any(each["type"] == "INSTRUCTION_BROKEN" for each in f.classify()) == broken
