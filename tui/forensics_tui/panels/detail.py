@@ -5,6 +5,7 @@ from typing import Any
 
 from agent_forensics.analysis.session.describe import field_of, label
 from agent_forensics.messages import messages_of
+from agent_forensics.model.findings import SEVERITY_RANK
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import duration, money, plural
 from agent_forensics.view.rows import STATES, kind_word
@@ -41,7 +42,9 @@ def detail_page(view: SessionView, operation: Operation, side_by_side: bool) -> 
         blocks.append(text((OMISSIONS[operation.omitted], "warn"), first=(("▲ ", "warn"),)))
     if (mark := view.insight.marks.get(operation)) and mark.note:
         blocks.append(text((mark.note, "italic"), first=((f"{signs.NOTE[0]} ", "accent"),), value=mark.note))
-    for finding in view.findings.get(operation, ())[:10]:
+    for finding in sorted(view.findings.get(operation, ()), key=lambda each: -SEVERITY_RANK[each.severity])[
+        :10
+    ]:
         state = "false_alarm" if finding.fingerprint in view.dismissed else "open"
         blocks.append(finding_block(view.id, finding, state, gap=False))
     version = view.prompts.get(operation)

@@ -35,7 +35,7 @@ class SessionList(Pane):
         self._on_best = False  # the cursor keeps to the filter's best match, until the user moves it
 
     def take(self, listing: Listing | None) -> None:
-        before = self.listing
+        before, was_listed = self.listing, self._index() is not None
         self.listing, self.rows = listing, listing.rows if listing else []
         if ranks := self._ranks:
             self.rows = sorted(self.rows, key=lambda row: ranks.get(row.session_id, len(ranks)))
@@ -48,7 +48,10 @@ class SessionList(Pane):
             self.rewind()
             self.go_to(self.rows[0].session_id)
         elif (index := self._index()) is not None:
-            self.shift(index - self.cursor)
+            if was_listed:
+                self.shift(index - self.cursor)
+            else:
+                self.put_cursor(index, centre=True)
         self._ask_for_enough()
         self.redraw()
 
