@@ -10,5 +10,5 @@ micromamba create -q -y -p "$FORENSICS_SERVICES" --override-channels -c conda-fo
 chmod -R a+rX "$FORENSICS_SERVICES" # OpenSearch runs as another user
 
 uv venv -q --clear --python python3 "$CI_ENVS/fleet"
-uv pip install -q --python "$CI_ENVS/fleet/bin/python" '.[test,clickhouse,opensearch,s3]' 'clickhouse-connect[chdb]'
+uv pip install -q --python "$CI_ENVS/fleet/bin/python" '.[test,clickhouse,s3]' 'clickhouse-connect[chdb]'
 "$CI_ENVS/fleet/bin/pytest" tests/fleet
