@@ -17,7 +17,7 @@ ROOT = Path(__file__).parent.parent
 CACHE = Path(os.environ.get("FORENSICS_BENCH_CACHE", Path(tempfile.gettempdir(), "forensics-benchmarks")))
 _RELEASED = "cd99a18"
 
-Shape = Literal["sessions", "huge", "payloads"]
+Shape = Literal["sessions", "huge", "resent", "payloads"]
 
 
 @dataclass
@@ -43,16 +43,18 @@ def print_rows(rows: Iterable[Row]) -> None:
 def database(events: int, shape: Shape = "sessions") -> Path:
     """A cached evidence file, recorded through the public API. Copy it before changing it.
 
-    "sessions" has 40 events in each, "huge" has all in one, and "payloads" has 50 KB tool results.
+    "sessions" has 40 events in each, and "payloads" too, with 50 KB tool results. "huge" has all in one
+    session, which resends its last 20 messages, and "resent" in one that resends them all.
     """
     path = CACHE / f"{shape}-{events}.db"
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as folder:
             with Forensics(db_path=Path(folder, path.name)) as f:
-                for number in range(1 if shape == "huge" else events // 40):
+                turns = events // 4 if shape in ("huge", "resent") else 10
+                window = 20 if shape == "huge" else None
+                for number in range(events // 4 // turns):
                     f.session = f"run-{number}"
-                    turns, window = (events // 4, 20) if shape == "huge" else (10, None)
                     chars = 50_000 if shape == "payloads" else 480
                     for method, keywords in workload.calls(number, turns, window=window, result_chars=chars):
                         getattr(f, method)(**keywords)
