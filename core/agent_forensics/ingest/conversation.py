@@ -52,7 +52,11 @@ class Conversation:
         With the record's own id as `key`, their ids follow from that. Without one, they follow from all that
         has been said so far.
         """
-        self._time, self._key, self._fields = time, key, self._always | _known(fields)
+        self._time, self._key, self._fields = (
+            time,
+            key,
+            (self._always | _known(fields)) if fields else self._always,
+        )
         return self
 
     def take(self) -> list[Event]:

@@ -28,6 +28,7 @@ from agent_forensics.ingest.unknown import why_unknown
 
 KNOWN = ", ".join([*(kind.title for kind in FORMATS[::-1]), databases.OURS, databases.LEGACY])
 _SHOWN_PROBLEMS = 20
+_PROGRESS_BYTES = 1 << 16  # asking a file for its position at every line would slow short lines down
 _UNKNOWN_RECORDS = 1000  # an input that shows no known record in so many is of no known format
 _PROTOBUF = re.compile(rb"\n.{0,500}?\x12", re.S)  # field 1 opens it, and JSON never holds the other byte
 
@@ -203,9 +204,12 @@ class Importer:
                 self._record(line, value)
             else:
                 self._recognise(line, value)
-            self._batch.weigh(records.offset - offset)
-            offset = records.offset
-            self._progress(self._position())
+            if records.offset - offset >= _PROGRESS_BYTES:
+                self._batch.weigh(records.offset - offset)
+                offset = records.offset
+                self._progress(self._position())
+        self._batch.weigh(records.offset - offset)
+        self._progress(self._position())
 
     def _recognise(self, line: int | None, value: Any) -> None:
         if self.outcome.unknown:  # the rest is still read, as closing a pipe would stop the agent
@@ -226,10 +230,11 @@ class Importer:
 
     def _record(self, line: int | None, value: Any) -> None:
         assert self._format
-        if isinstance(value, Unreadable) and self._format.among_text and not value.looks_like_json:
-            self._format.pass_over("other output")
-        elif isinstance(value, Unreadable):
-            self._problem(line, value.reason)
+        if isinstance(value, Unreadable):
+            if self._format.among_text and not value.looks_like_json:
+                self._format.pass_over("other output")
+            else:
+                self._problem(line, value.reason)
         elif type(value) is list and not self._format.recognises(value):
             for number, item in enumerate(value, 1):
                 self._attempt(line, partial(self._format.read, item), f"item {number}: ")

@@ -19,6 +19,18 @@ _ROLE_KEYS = ("role", "from", "sender", "speaker", "author")
 _CONTENT_KEYS = ("parts", "content", "value", "text", "message")
 _CALL_KEYS = ("tool_calls", "toolCalls", "invalid_tool_calls")
 BODY_KEYS = (*_CONTENT_KEYS, *_CALL_KEYS, "function_call", "refusal")
+_THINKING_KEYS = ("reasoning_content", "reasoning", "thinking")
+_ASSISTANT_KEYS = frozenset(
+    {
+        *_CALL_KEYS,
+        *_THINKING_KEYS,
+        "additional_kwargs",
+        "function_call",
+        "toolInvocations",
+        "refusal",
+        "audio",
+    }
+)
 _PLAIN_KEYS = frozenset({"role", "content", "name", "tool_call_id"})
 _TAGGED = re.compile(r"<(tool_call|tool_response)>((?:(?!</?tool_(?:call|response)>).)*)</\1>", re.S)
 
@@ -84,9 +96,12 @@ def read_message(message: Any) -> list[Message]:
     for part in parts:
         draft.add(part)
     if role == "assistant":
-        _add_assistant_fields(draft, found)
+        if not _ASSISTANT_KEYS.isdisjoint(found):
+            _add_assistant_fields(draft, found)
+        draft.said.split_thinking()
     for key in ("images", "experimental_attachments"):
-        draft.said.attachments += listing(found.get(key))
+        if key in found:
+            draft.said.attachments += listing(found[key])
     return draft.messages()
 
 
@@ -130,9 +145,13 @@ def _unknown(message: Any, found: dict[str, Any]) -> Message:
 
 
 def _parts(message: dict[str, Any]) -> list[Any]:
-    content = next((message[key] for key in _CONTENT_KEYS if message.get(key) not in (None, "", [])), None)
-    if content is None or type(content) is str:
-        return [content] if content else []
+    for key in _CONTENT_KEYS:
+        if key in message and (content := message[key]) not in (None, "", []):
+            break
+    else:
+        return []
+    if type(content) is str:
+        return [content]
     if isinstance(content, list | tuple):
         return list(content)
     inner = fields(content)
@@ -147,26 +166,34 @@ def _add_assistant_fields(draft: Draft, message: dict[str, Any]) -> None:
     said, extra = draft.said, fields(message.get("additional_kwargs"))
     if extra:
         message = extra | {key: value for key, value in message.items() if value}
-    said.thinking = said.thinking or text_of(first(message, "reasoning_content", "reasoning", "thinking"))
+    said.thinking = said.thinking or text_of(first(message, *_THINKING_KEYS))
     asked = [entry for key in _CALL_KEYS if (given := message.get(key)) for entry in _entries(given)]
     if not asked and message.get("function_call"):
         asked = [parsed(message["function_call"])]
     if asked:
-        calls = [read_call(entry) for entry in asked if fields(entry)]
-        said.unread += [Unread("tool_calls", entry) for entry in asked if not fields(entry)]
-        for entry in map(fields, asked):  # applications keep a result with its call
-            if first(entry, "result", "output", "error") is not None:
-                call = read_call(entry)
-                draft.answer(read_result(entry | {"call_id": call.id, "name": call.name}))
-        ids, names = {call.id for call in calls}, {call.name for call in calls}
-        said.calls = [c for c in said.calls if not (c.id in ids if c.id else c.name in names)] + calls
-    if not message.get("parts"):  # or they repeat these
-        for invocation in listing(message.get("toolInvocations")):
+        _add_calls(draft, asked)
+    if "toolInvocations" in message and not message.get("parts"):  # which would repeat them
+        for invocation in listing(message["toolInvocations"]):
             draft.add({"type": "tool-invocation", "toolInvocation": invocation})
-    if refusal := text_of(message.get("refusal")):
+    if "refusal" in message and (refusal := text_of(message["refusal"])):
         said.text, said.refusal = said.text or refusal, True
-    said.text = said.text or text_of(fields(message.get("audio")).get("transcript"))
-    said.split_thinking()
+    if "audio" in message:
+        said.text = said.text or text_of(fields(message["audio"]).get("transcript"))
+
+
+def _add_calls(draft: Draft, asked: list[Any]) -> None:
+    said, calls = draft.said, []
+    for given in asked:
+        if not (entry := fields(given)):
+            said.unread.append(Unread("tool_calls", given))
+            continue
+        calls.append(call := read_call(entry))
+        if first(entry, "result", "output", "error") is not None:  # applications keep a result with its call
+            draft.answer(read_result(entry | {"call_id": call.id, "name": call.name}))
+    if said.calls:
+        ids, names = {call.id for call in calls}, {call.name for call in calls}
+        said.calls = [c for c in said.calls if not (c.id in ids if c.id else c.name in names)]
+    said.calls += calls
 
 
 def _entries(calls: Any) -> list[Any]:

@@ -20,11 +20,17 @@ _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId"
 _NAMES = ("name", "toolName", "tool_name", "tool_type", "toolType")
 _ARGUMENTS = ("arguments", "input", "args", "parameters", "action", "actions", "operation", "queries", "code")
 _RESULTS = ("content", "output", "response", "result", "parts", "value", "text", "tools")
-_HOSTED = frozenset({"servertooluse", "mcptooluse", "servertoolcall", "servertoolcallchunk", "program"})
 # These Responses items hold their own result.
 _SELF_CONTAINED = frozenset(
     {"websearchcall", "filesearchcall", "codeinterpretercall", "imagegenerationcall", "mcpcall"}
 )
+_HOSTED = _SELF_CONTAINED | {
+    "servertooluse",
+    "mcptooluse",
+    "servertoolcall",
+    "servertoolcallchunk",
+    "program",
+}
 _UNFINISHED = frozenset({"inprogress", "searching", "interpreting", "generating", "calling"})
 _STATUSES: dict[str, Status] = {
     "error": "error", "failed": "error", "failure": "error", "outcomefailed": "error", "timeout": "timeout",
@@ -47,10 +53,7 @@ def read_call(call: Any) -> ToolRequest:
     name = word(first(inner, *_NAMES) or first(part, *_NAMES) or part.get("function"))
     arguments = parsed(plain(first(inner, *_ARGUMENTS)))
     hosted = (
-        keyword(kind) in _HOSTED
-        or keyword(kind) in _SELF_CONTAINED
-        or part.get("providerExecuted") is True
-        or part.get("execution") == "server"
+        keyword(kind) in _HOSTED or part.get("providerExecuted") is True or part.get("execution") == "server"
     )
     return ToolRequest(
         word(first(part, *_CALL_IDS) or first(inner, *_CALL_IDS)),

@@ -4,7 +4,6 @@ import json
 import math
 import re
 import unicodedata
-from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
 from typing import Any
@@ -40,7 +39,7 @@ def plain(value: Any) -> Any:
 def first(record: dict[str, Any], *keys: str) -> Any:
     """The value of the first of these keys that has one."""
     for key in keys:
-        if (value := record.get(key)) is not None and (type(value) is not str or value):
+        if key in record and (value := record[key]) is not None and (type(value) is not str or value):
             return value
     return None
 
@@ -98,8 +97,10 @@ def count(value: Any) -> int | None:
 def parsed(value: Any) -> Any:
     """The object or array that JSON text spells; any other value as it is."""
     if isinstance(value, str) and value[:20].lstrip()[:1] in ("{", "["):
-        with suppress(ValueError, RecursionError):
+        try:
             return decode_json(value)
+        except (ValueError, RecursionError):
+            return value
     return value
 
 

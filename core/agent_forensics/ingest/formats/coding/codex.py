@@ -76,7 +76,9 @@ class _Thread:
     def __init__(self, owner: Format, name: str, meta: dict[str, Any], began: int) -> None:
         self.talk = Transcript(owner.origin, name, word(meta.get("agent_nickname")) or "codex")
         self.talk.provider = word(meta.get("model_provider"))
-        self.calls = ModelCalls(self.talk, is_fork=bool(meta.get("forked_from_id")))
+        self._is_fork = bool(meta.get("forked_from_id"))
+        self._first_own = count(meta.get("subagent_history_start_ordinal"))
+        self.calls = ModelCalls(self.talk, is_fork=self._is_fork)
         self._results = ToolResults(self.talk)
         self._owner, self._meta, self._began = owner, meta, began
         self._copying = False  # a fork may open with a copy of its parent's rollout
@@ -93,13 +95,12 @@ class _Thread:
 
     def note_place(self, record: dict[str, Any], kind: str, payload: dict[str, Any], number: int) -> None:
         """Finds where the copy ends, by the best sign that this version gives."""
-        meta, turn, own = self._meta, str(payload.get("turn_id")), self.talk.session_id
-        first_own, ordinal = count(meta.get("subagent_history_start_ordinal")), count(record.get("ordinal"))
-        if first_own and ordinal:
-            self._copying = ordinal < first_own
+        own = self.talk.session_id
+        if self._first_own and (ordinal := count(record.get("ordinal"))):
+            self._copying = ordinal < self._first_own
         elif number == 2 and kind == "session_meta":
             self._copying = payload.get("id") != own
-        elif meta.get("forked_from_id") and _TIME_ORDERED(turn) and _TIME_ORDERED(own):
+        elif self._is_fork and _TIME_ORDERED(turn := str(payload.get("turn_id"))) and _TIME_ORDERED(own):
             self._copying = turn < own
         elif self._copying:
             self._copying = self._owner.moment(record.get("timestamp")) - self._began < _COPYING_MICROS
