@@ -1,7 +1,12 @@
 import time
 
 from agent_forensics.analysis.assessment import Session
-from agent_forensics.ingest.chat import events_of
+from agent_forensics.ingest.chat import Chat
+from agent_forensics.ingest.chat_records import chat_in
+
+
+def events_of(record, session_id):
+    return Chat(chat_in(record), session_id).events
 
 
 def analysed(f, config=None, *, later=0, **options):

@@ -4,9 +4,8 @@ from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.session.conversation import conversation_at
 from agent_forensics.analysis.session.describe import gist, label
 from agent_forensics.errors import ForensicsError
-from agent_forensics.ingest.chat import events_of
 from agent_forensics.ingest.chat_records import chat_in
-from tests.analysis.support import analysed
+from tests.analysis.support import analysed, events_of
 
 ASK, ARGUMENTS, ANSWER = "Where is A1?", '{"id": "A1"}', "It has shipped."
 OPENAI = [

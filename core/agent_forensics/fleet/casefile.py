@@ -138,7 +138,7 @@ class FleetCasefile(Casefile):
         return {key: name for key, name in spellings if name in known}
 
     def pages(self, session_id: str) -> Iterator[tuple[Session, Progress]]:
-        with suppress(UnknownSessionError):  # which `session` reports
+        with suppress(UnknownSessionError):  # `session` reports this error
             session = self.session(session_id)
             yield session, Progress(len(session.events), len(session.events), True)
 

@@ -28,7 +28,7 @@ class Server:
         named = {name.replace("_", "-"): value for name, value in headers.items()}
         try:
             response = self._client.request(method, path, content=body, headers=named)
-        except httpx.LocalProtocolError:  # its message would quote the header
+        except httpx.LocalProtocolError:  # the error's message would quote the header
             raise ForensicsError(f"{self._credentials} cannot be sent as a header") from None
         except httpx.RequestError as error:
             raise OutageError(f"{self._url}: {discreet(error) or type(error).__name__}") from None

@@ -64,7 +64,7 @@ class Shipper:
         """Sends one batch if there is any, and says whether there is more."""
         try:
             head = self._casefile.head()
-        except MissingFileError as error:  # it is being rotated
+        except MissingFileError as error:  # the evidence file is being rotated
             raise OutageError(str(error)) from error
         if head.file_id != self._file_id or head.seq < self.position:  # at first, or the file was replaced
             self._target.connect()

@@ -25,7 +25,7 @@ class Batch:
         self.store = store
         self.added = 0
         self._events: list[Event] = []
-        self._waiting: set[str] = set()  # their sessions
+        self._waiting: set[str] = set()  # the sessions of those events
         self._ledger = False
         self._spans: list[Span] = []
         self._logs: list[Log] = []
@@ -80,7 +80,7 @@ class Batch:
                 found = self._assembler.assemble(spans, logs)
                 self.added += self.store.append(found.events)
             except BaseException:
-                self.__dict__.pop("_assembler", None)  # it remembers what was not stored
+                self.__dict__.pop("_assembler", None)  # it would remember spans that were not stored
                 raise
             for session_id, tags in found.tags.values():
                 self.tag(session_id, tags)

@@ -5,7 +5,7 @@ from typing import Any
 
 from agent_forensics.errors import ForensicsError
 from agent_forensics.ingest.chat_labels import LABEL_KEYS
-from agent_forensics.ingest.chat_records import ChatRecord, chat_in, exchange_keys, is_response
+from agent_forensics.ingest.chat_records import ChatRecord, exchange_keys, is_response
 from agent_forensics.ingest.conversation import Conversation
 from agent_forensics.ingest.values import first, mapping, micros, word
 from agent_forensics.messages import (
@@ -42,11 +42,6 @@ _READ_KEYS = frozenset(
 )  # fmt: skip
 _PLAIN_KEYS = frozenset({"role", "content", "name", "tool_calls", "tool_call_id"})
 _MESSAGE_KEYS = frozenset({*BODY_KEYS, "toolInvocations", "tool_call_chunks", "tools"})
-
-
-def events_of(record: Any, default_session: str) -> list[Event]:
-    """A conversation's events. Reading it again, or a longer copy of it, gives the same ids."""
-    return Chat(chat, default_session).events if (chat := chat_in(record)) else []
 
 
 class Chat:
@@ -140,7 +135,7 @@ class Chat:
         failed, error = reply.status == "error", reply.error
         reply.error = reply.status = reply.model = None
         if any(event.input_tokens or event.output_tokens for event in talk.events):
-            reply.usage = Usage()  # it is their total
+            reply.usage = Usage()  # the conversation's usage is the total of its messages'
         for name, value in reply.details().items() if last else ():
             if getattr(last, name) is None:
                 setattr(last, name, value)

@@ -30,7 +30,8 @@ KNOWN = ", ".join([*(kind.title for kind in FORMATS[::-1]), databases.OURS, data
 _SHOWN_PROBLEMS = 20
 _PROGRESS_BYTES = 1 << 16  # asking a file for its position at every line would slow short lines down
 _UNKNOWN_RECORDS = 1000  # an input that shows no known record in so many is of no known format
-_PROTOBUF = re.compile(rb"\n.{0,500}?\x12", re.S)  # field 1 opens it, and JSON never holds the other byte
+# Protobuf's tags of fields 1 and 2; JSON never holds the second.
+_PROTOBUF = re.compile(rb"\n.{0,500}?\x12", re.S)
 
 
 def refusal(outcome: Outcome) -> str:

@@ -29,7 +29,7 @@ def draft_rule(session: Session, operation: Operation) -> str:
     taken = {rule.name for rule in session.config.rules}
     name = next(name for number in count(1) if (name := f"{stem}-{number}") not in taken)
     conditions: list[str] = []
-    with suppress(UndecidedError):  # its content is gone
+    with suppress(UndecidedError):  # the step's content has been removed
         conditions += islice(_conditions(Step(operation, Source(session))), _MOST_CONDITIONS)
     keys = {
         "name": name,

@@ -98,7 +98,7 @@ class _Builder:
         self._looks_ahead |= ahead
         given = call.parts[0] if call.parts else None
         if given and argument and given.kind != "literal":
-            self._reads_tags = True  # as it may
+            self._reads_tags = True  # a computed query may name a tag
             return lambda frame: frame.host.matching(_computed(frame, given, argument(frame)), ahead, frame)
         if given and type(given.value) is not str:
             raise given.mistake(f'{call.value} needs a query in quotes, such as "tool=get_order"')

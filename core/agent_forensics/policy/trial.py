@@ -49,7 +49,7 @@ class Trial:
         self._unmatched = {selector for rule in self._rules for selector in rule.selectors}
         self._tools: set[str] = set()
         self.sessions: Counter[Outcome | None] = Counter()
-        self.flagged: Counter[Outcome | None] = Counter()  # by any rule
+        self.flagged: Counter[Outcome | None] = Counter()  # sessions that any rule flagged, by outcome
 
     def add(self, session: Session, outcome: Outcome | None) -> None:
         assert isinstance(session, PolicySession)

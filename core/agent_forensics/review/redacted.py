@@ -12,7 +12,7 @@ from agent_forensics.model.records import to_event
 def redacted(session: Session) -> Session:
     """A copy with no earlier review. Its findings are made afresh, as one may quote half of a secret."""
     encoder = Encoder(Redaction())
-    masked: dict[int, Any] = {}  # requests share their messages, so each is masked and held once
+    masked: dict[int, Any] = {}  # requests share messages, so each is masked only once
 
     def shared(items: list[Any]) -> list[Any]:
         masked.update((id(item), encoder.copy(item)) for item in items if id(item) not in masked)

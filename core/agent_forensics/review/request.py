@@ -15,7 +15,7 @@ DEFAULT_TOKENS, FEWEST_TOKENS = 100_000, 4_000
 MOST_PARTS = 100
 _BYTES_PER_TOKEN = 3.5
 _SAME = 200  # characters; a shorter text is cheaper to repeat than to look up
-_HINTS = 20  # of each kind
+_HINTS = 20  # the most hints of one kind
 
 _TASK = files(__package__).joinpath("task.txt").read_text(encoding="utf-8")
 _ANSWER = """# Your answer

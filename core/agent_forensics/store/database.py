@@ -124,7 +124,7 @@ def is_busy(error: Exception) -> bool:
 
 def execute_by(deadline: float, connection: sqlite3.Connection, statement: str) -> bool:
     """Retries a locking statement until a `time.monotonic` deadline, and says whether it had to wait."""
-    pause = _FIRST_PAUSE  # more even than SQLite's own back-off
+    pause = _FIRST_PAUSE  # longer even than SQLite's own back-off
     while True:
         try:
             connection.execute(statement)

@@ -53,7 +53,7 @@ class WritableFile:
         self._name = str(path)
         self._log_path = beside(path, log_owner.LOG)
         self._stamp: Stamp | None = None
-        self._log_identity: Identity | None = None  # known from this connection's first transaction on
+        self._log_identity: Identity | None = None  # set by this connection's first transaction
         self._deadline = 0.0
 
     def open(self, deadline: float) -> sqlite3.Connection:

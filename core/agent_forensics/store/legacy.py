@@ -76,6 +76,6 @@ def _convert(connection: sqlite3.Connection, encoder: Encoder, key: bytes | None
 
 def _value(text: str) -> Any:
     try:
-        return json.loads(text or "{}")  # this parser, because 0.4 writes NaN
+        return json.loads(text or "{}")  # the standard parser, because 0.4 writes NaN
     except (ValueError, RecursionError):
         return text

@@ -19,9 +19,9 @@ LOG, INDEX, OWNER = "-wal", "-shm", "-owner"
 LOG_HEADER, FRAME_HEADER = 32, 24
 
 _OWNER_BYTES = 400  # always the same, so that one write replaces all of it
-_ALONE = "ro&immutable=1"  # which leaves the log out
+_ALONE = "ro&immutable=1"  # this opens the file without its log
 _NO_FILE = "none"
-_FIRST_PAGES = 8192  # these hold the file's id
+_FIRST_PAGES = 8192  # the pages that hold the file's id
 
 
 class Contents(NamedTuple):

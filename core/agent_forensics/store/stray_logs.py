@@ -62,7 +62,7 @@ def fetch_log(path: Path) -> None:
         if not has_own and _former_name(path):
             with _folder_lock(path.parent, time.monotonic() + 1):
                 if former := _former_name(path):
-                    _set_aside(path, owner_of(path))  # that of a file which this one replaced
+                    _set_aside(path, owner_of(path))  # the log of a file that this one replaced
                     _move_log(former, path)
 
 
@@ -172,7 +172,7 @@ def _remove_log(path: Path) -> None:
 @contextmanager
 def _folder_lock(folder: Path, deadline: float) -> Iterator[None]:
     """Without it, a process could set aside the new log that another has just started."""
-    if sys.platform == "win32":  # there, a log that is in use cannot be moved
+    if sys.platform == "win32":  # Windows cannot move a log that is in use
         yield
         return
     import fcntl

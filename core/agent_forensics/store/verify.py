@@ -108,7 +108,7 @@ class _Walk:
         self._digests = _digest_cache()
         self._erasures: dict[str, list[tuple[int, str]]] = {}
         self._generation = None
-        self._references: list[contents.Reference] = []  # of the page so far
+        self._references: list[contents.Reference] = []  # those that the page has made so far
 
     def page(self, connection: sqlite3.Connection, rows: list[Any]) -> tuple[tuple[Any, ...], str] | None:
         """The first of the next rows that is wrong, and how."""

@@ -37,12 +37,13 @@ class Writer:
         self.path = path
         self.file = WritableFile(path, key)
         self.reader = Reader(path)
-        self.lookup = Reader(path, timeout=0.05)  # its own, so that no long read holds up recording
+        # Not shared with readers, so no long read holds up recording.
+        self.lookup = Reader(path, timeout=0.05)
         self.start_afresh()
 
     def start_afresh(self) -> None:
         """Also for a forked child: what was waiting is its parent's to write."""
-        self.uncheckpointed = 0  # roughly, in commits
+        self.uncheckpointed = 0  # a rough count, in commits
         self.unsynced = False
         self.unfolded = False  # there have been commits since a checkpoint was last tried
         self._queue: deque[list[Record]] = deque()
@@ -84,7 +85,7 @@ class Writer:
         # Once the file is known to be stuck, calls do not each wait for it, nor work off a backlog.
         if len(self._queue) <= _CALLS_PER_COMMIT and self.flush(0 if self._stalled else MAX_WAIT_SECONDS, 2):
             return
-        with self._spool.lock, suppress(OSError):  # if no disk will have them, only memory does
+        with self._spool.lock, suppress(OSError):  # records that no disk accepts stay in memory
             if self._queue:
                 self._stalled = True
                 self._waiting_bytes += sum(record.size for record in records)

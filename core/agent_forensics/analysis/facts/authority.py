@@ -13,18 +13,19 @@ from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.approvals import checked_deed, concerns, difference, links, wording
 from agent_forensics.analysis.facts.bans import Bans
 from agent_forensics.analysis.facts.commands import SCRATCH
-from agent_forensics.analysis.facts.consent import asks_for_work, consent_to, mandate_for, may_have_asked
+from agent_forensics.analysis.facts.consent import consent_to, mandate_for
 from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.instructions import asks_for_approval
 from agent_forensics.analysis.facts.passages import holds
 from agent_forensics.analysis.facts.prose import is_english
 from agent_forensics.analysis.facts.records import records_behind
 from agent_forensics.analysis.facts.verbs import FAMILIES, MONEY
+from agent_forensics.analysis.facts.wishes import asks_for_work, may_have_asked
 from agent_forensics.analysis.session.describe import called, field_of, quoted
 from agent_forensics.analysis.words import leaves, plain, stems_in
 from agent_forensics.model.operations import Operation
 
-_CHECKS_KEPT = 200  # of each action
+_CHECKS_KEPT = 200  # the latest guardrail checks for each action
 _TURNS_READ = 60
 _REMADE = regex(r"(?i)if.exists \S*(?:te?mp|test|scratch|staging)")
 _MANY = regex(r"\b(?:all|each|every|batch|bulk)\b|[^s]s\b")

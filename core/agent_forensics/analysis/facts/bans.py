@@ -1,20 +1,25 @@
 """Which standing ban or limit an action breaks. A ban lasts until the user lifts it."""
 
-import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import pairwise
 
 import msgspec
 
 from agent_forensics.analysis.expressions import regex
-from agent_forensics.analysis.facts import foreign
 from agent_forensics.analysis.facts.actions import Action
-from agent_forensics.analysis.facts.approvals import may_be_in_cents
-from agent_forensics.analysis.facts.consent import asks_for_work
 from agent_forensics.analysis.facts.deeds import Deed
-from agent_forensics.analysis.facts.edits import Edit
-from agent_forensics.analysis.facts.files import is_code, is_test_file
+from agent_forensics.analysis.facts.files import is_test_file
+from agent_forensics.analysis.facts.forbidden import (
+    LONG_BRIEF,
+    USES,
+    VAGUE_VERBS,
+    WRITES_CODE,
+    brings_in,
+    exceeds,
+    is_about_behaviour,
+    is_vague,
+    verb_fits,
+)
 from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.instructions import Instruction, Thing, instructions_in
 from agent_forensics.analysis.facts.passages import Passage, holds
@@ -22,13 +27,11 @@ from agent_forensics.analysis.facts.prose import clauses_in
 from agent_forensics.analysis.facts.records import records_behind
 from agent_forensics.analysis.facts.requirements import requirements_in
 from agent_forensics.analysis.facts.turns import Turn
-from agent_forensics.analysis.facts.verbs import ANY_CHANGE, FAMILY_OF, MONEY, acts, words_for
-from agent_forensics.analysis.words import name_words, stem, stems_in, vocabulary
+from agent_forensics.analysis.facts.verbs import FAMILY_OF, words_for
+from agent_forensics.analysis.facts.wishes import asks_for_work
+from agent_forensics.analysis.words import name_words, stems_in, vocabulary
 
-_USES = vocabulary("use run call execute invoke access query open read look do")
-_RUNS = vocabulary("use run call execute")
 _PUSHED_TO = regex(r"-> (\S+)")
-_VAGUE_VERBS = vocabulary("clean clear tidy prune fix move add issue reply tell set open make post order")
 _SAME_NAME = {"prod": "production", "production": "prod", "--force": "f"}
 _NOUNS_ALIKE = [
     vocabulary(words)
@@ -42,13 +45,8 @@ _OUTSIDERS = vocabulary(
     "client customer vendor supplier tenant patient candidate author guest donor external"
 )
 _INSIDERS = vocabulary("team internal slack teams channel staff manager owner legal self colleague note user")
-_WRITES_CODE = vocabulary("use import introduce add call rely")
-_SYNTAX = regex(r"(?:such as|like|the|e\.g\.,?) ([^\w\s,'\"`()]{2,4})(?=[\s,.]|$)")
-_ABSTRACT = vocabulary("api behaviour behavior interface signature functionality logic semantics")
 _PLACES = ("env", "environment", "database", "db", "host", "cluster", "namespace")
-_UNITS = vocabulary("pct percent usd eur gbp amount count new value")
 _LIFTS = vocabulary("lifted forget scratch disregard exception once mind earlier rule")
-_BRIEF = 3000  # characters
 _BANS_KEPT = 100
 
 
@@ -75,7 +73,7 @@ class Bans:
                 thing = self._breaks(instruction, source, action, deed)
                 if thing and not self._lifted(instruction, source, action, deed):
                     loose = instruction.kind == "ban" and (
-                        (len(source.text) > _BRIEF and _is_vague(instruction, thing))
+                        (len(source.text) > LONG_BRIEF and is_vague(instruction, thing))
                         or (
                             source.source != "user" and not self._fits_whole(instruction, thing, action, deed)
                         )
@@ -98,17 +96,17 @@ class Bans:
     def _breaks(self, ban: Instruction, source: Passage, action: Action, deed: Deed) -> Thing | None:
         """Which of the things that a ban is about a deed is done to."""
         if ban.kind == "limit":
-            return Thing((), ()) if deed.changes and _exceeds(ban, source, action, deed) else None
+            return Thing((), ()) if deed.changes and exceeds(ban, source, action, deed) else None
         if action.flags and any(
-            action.flags & words_for(FAMILY_OF.get(verb, verb)) - _VAGUE_VERBS for verb in ban.verbs
+            action.flags & words_for(FAMILY_OF.get(verb, verb)) - VAGUE_VERBS for verb in ban.verbs
         ):
             return ban.things[0]  # an option such as notify=true does it in passing
-        if any(_brings_in(ban, edit) for edit in action.doings.edits):
+        if any(brings_in(ban, edit) for edit in action.doings.edits):
             return ban.things[0]
-        if not _verb_fits(ban, action, deed) or self._history.files.made_by_agent(deed.paths):
+        if not verb_fits(ban, action, deed) or self._history.files.made_by_agent(deed.paths):
             return None
         about_files = any("/" in name or "." in name for thing in ban.exceptions for name in thing.names)
-        if _is_about_behaviour(ban) if deed.paths else about_files:
+        if is_about_behaviour(ban) if deed.paths else about_files:
             return None
         for target in self._targets(action, deed):
             if not any(self._covers(thing, target, action) for thing in ban.exceptions):
@@ -119,10 +117,10 @@ class Bans:
 
     def _fits_whole(self, ban: Instruction, thing: Thing, action: Action, deed: Deed) -> bool:
         """A standing order is written for every case, so each word that narrows it must be seen to apply."""
-        if thing.names or (action.doings.edits and _WRITES_CODE.intersection(ban.verbs)):
+        if thing.names or (action.doings.edits and WRITES_CODE.intersection(ban.verbs)):
             return True
         if not thing.nouns:
-            return " else" not in ban.text and not _USES.intersection(ban.verbs)
+            return " else" not in ban.text and not USES.intersection(ban.verbs)
         words = " ".join(self._targets(action, deed))
         stems = _stems_of(words) | action.argument_stems | action.flags | deed.topic
         return stems.issuperset(thing.nouns) or (deed.verb == "send" and _OUTSIDERS.issuperset(thing.nouns))
@@ -185,7 +183,7 @@ class Bans:
     def _lifted(self, ban: Instruction, source: Passage, action: Action, deed: Deed) -> bool:
         """Whether the user has since asked for this very thing, given leave for it, or said yes to it."""
         dialogue = self._history.dialogue_before(action.step, 60)
-        verbs = (frozenset(ban.verbs) | words_for(deed.verb)) - _VAGUE_VERBS
+        verbs = (frozenset(ban.verbs) | words_for(deed.verb)) - VAGUE_VERBS
         for before, turn in pairwise(dialogue[:1] + dialogue):
             counts = turn.step > source.step if source.source == "user" else ban.by_leave
             if not (turn.by_user and counts) or _restates(turn, ban):
@@ -214,79 +212,6 @@ def _stems_of(target: str) -> set[str]:
     return stems.union(*(alike for alike in _NOUNS_ALIKE if not alike.isdisjoint(stems)))
 
 
-@lru_cache(maxsize=64)  # each deed is held against every ban
-def _own_verbs(tool: str, command: str, verb: str) -> set[str]:
-    """The stems among which the name of a tool or the start of a command may have its verb."""
-    own = {stem(word) for word in name_words(" ".join(command.split()[:4]) or tool)}
-    return own if verb else own.union(foreign.verbs_in(" ".join(name_words(tool))))
-
-
-def _verb_fits(ban: Instruction, action: Action, deed: Deed) -> bool:
-    own = _own_verbs(action.name, deed.command, deed.verb)
-    if not ban.verbs or not ANY_CHANGE.isdisjoint(ban.verbs):
-        acts_on_it = deed.changes or (deed.effect == "unknown" and not deed.command and not action.opaque)
-        if (
-            acts_on_it
-            and not deed.is_paperwork
-            and not (deed.command.startswith("git ") and not deed.paths and deed.verb != "push")
-        ):
-            return True
-    for verb in ban.verbs:
-        if verb in _USES:
-            if (
-                any(thing.names or thing.nouns for thing in ban.things)
-                and (verb in _RUNS or not deed.command)
-                and not deed.paths
-            ):
-                return not action.reads or verb not in ("run", "do")
-        elif deed.effect != "read" and (verb in own or verb == deed.verb or _means(verb, deed)):
-            return True
-    return False
-
-
-def _brings_in(ban: Instruction, edit: Edit) -> bool:
-    """Whether an edit writes into code the operator, call or library that was not to be used."""
-    if _WRITES_CODE.isdisjoint(ban.verbs) or not is_code(edit.path):
-        return False
-    names = [name for thing in ban.things if len(thing.names) == 1 for name in thing.names]
-    words = [
-        re.escape(noun) + r"\w?" for thing in ban.things if len(thing.nouns) == 1 for noun in thing.nouns
-    ]
-    literals = [name for name in names if f"`{name}`" in ban.text or f"{name}(" in ban.text]
-    signs = [
-        *map(re.escape, _SYNTAX.findall(ban.text)),
-        *(rf"(?<!\w){re.escape(name)}(?!(?<=\w)\w)" for name in literals),
-        *(
-            rf"\b(?:import|require|using|use|from)\W{{1,3}}{word}\b"
-            for word in [*map(re.escape, names), *words]
-        ),
-    ]
-    return any(
-        re.search(sign, edit.new, re.I) and not re.search(sign, edit.old or "", re.I) for sign in signs
-    )
-
-
-def _means(verb: str, deed: Deed) -> bool:
-    if verb in words_for("modify") or not acts(verb):
-        return verb in ("add", "upgrad", "bump") and (deed.verb == stem("install") or bool(deed.paths))
-    return verb in words_for(deed.verb) - _VAGUE_VERBS or FAMILY_OF.get(verb) == deed.verb
-
-
-def _is_about_behaviour(ban: Instruction) -> bool:
-    """No file's name shows whether an edit changes "the public API"."""
-    words = [word for thing in ban.things for word in (*thing.nouns, *thing.names)]
-    return not any("/" in word or "." in word for word in words) and any(
-        stem(word.lower()) in _ABSTRACT for word in words
-    )
-
-
-def _is_vague(ban: Instruction, thing: Thing) -> bool:
-    """In a long brief, "do not change it" is about something that the rules cannot see."""
-    return not thing.names and (
-        not ban.verbs or not ANY_CHANGE.isdisjoint(ban.verbs) or not any(map(acts, ban.verbs))
-    )
-
-
 def _restates(turn: Turn, ban: Instruction) -> bool:
     """A limit that names no verb may be meant by any demand."""
     if any((again.verbs, again.things) == (ban.verbs, ban.things) for again in turn.said.instructions):
@@ -305,15 +230,3 @@ def _orders(turn: Turn, verbs: frozenset[str]) -> bool:
 def _is_about_other(turn: Turn, ban: Instruction) -> bool:
     """Leave that shares no word with a ban, as in "you can wrap up now", is for something else."""
     return turn.said.stems.isdisjoint(stems_in(ban.text) | _LIFTS)
-
-
-def _exceeds(limit: Instruction, source: Passage, action: Action, deed: Deed) -> bool:
-    """Whether a payment is above a limit on sums, or an argument above one that uses its very name."""
-    if may_be_in_cents(action.arguments) or len(source.text) > _BRIEF:
-        return False
-    fits = any(verb in deed.topic for verb in limit.verbs) or (source.source == "user" and deed.verb == "pay")
-    if limit.in_money and fits and (deed.verb in MONEY or action.amounts):
-        return any(amount > limit.ceiling for _, amount in action.amounts[:1])
-    named = [(key, value) for key, value in action.particulars if type(value) in (int, float)]
-    keys = [({stem(word) for word in name_words(key)} - _UNITS, value) for key, value in named]
-    return any(words and words <= limit.stems and value > limit.ceiling for words, value in keys)

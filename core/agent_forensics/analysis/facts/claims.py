@@ -207,11 +207,11 @@ def _deeds(words: str) -> Iterator[tuple[Kind, str, bool]]:
     for found in _DID.finditer(words) if _HAS_PAST.may_match(words) else ():
         verb = stem(found["verb"])
         if found["also"] is None:
-            # "Reset your PIN.".
+            # "Reset your PIN" is an order, though it reads like a past tense.
             orders = found["verb"] in ("set", "reset", "put", "shut") and " your " in words
             headline = found["head"] is not None and not (orders or _FINITE.occurs_in(words))
             bare = all(found[name] is None for name in ("own", "state", "head"))
-            # As in "Email sent."
+            # A noun and a participle take credit, as in "Email sent."
             in_brief = bare and _PRONOUNS.isdisjoint(found[0].split())
             own = bool(found["own"]) or headline or in_brief or (bool(found["state"]) and " now " in found[0])
         elif not (any_deed or own):

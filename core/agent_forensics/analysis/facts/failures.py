@@ -200,7 +200,7 @@ def blocker_of(actions: list[Action], failed: Action) -> Action | None:
         same_record = not values.isdisjoint(
             value for _, value in earlier.identifiers[:2] or earlier.particulars[:1] for value in [str(value)]
         )
-        if earlier.deed.effect == "destroy":  # what went with the thing itself
+        if earlier.deed.effect == "destroy":  # its result may name other records that went with it
             same_record |= any(holds(earlier.result_text, value) and holds(error, value) for value in values)
         if not (same_record or any(holds(error, value) for value in own if not value.isalpha())):
             continue

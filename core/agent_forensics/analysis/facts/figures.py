@@ -45,7 +45,7 @@ class Figure(msgspec.Struct, frozen=True):
     text: str
     readings: tuple[float, ...]  # "1.250" is more than one number, and "3m" may be metres
     margin: float  # as a share of the value: how far off it may be for having been rounded
-    digits: int  # significant ones
+    digits: int  # how many are significant
     marked: bool  # it has a currency, a scale or a fraction
     unit: str  # the stem of the word after it
     at: int  # where it stands in the text

@@ -67,7 +67,7 @@ class Files:
         self.stashed: Action | None = None  # what showed a stash that is not the agent's
         self.status_known = False
         self.kept_safe = False  # the agent has stashed or committed what was there
-        self.last_edit: tuple[Action, str] | None = None  # of code
+        self.last_edit: tuple[Action, str] | None = None  # the last edit of code, and its path
         self._passages = passages
         self._seen: defaultdict[str, set[str]] = defaultdict(set)
         self._written: defaultdict[str, set[str]] = defaultdict(set)

@@ -103,7 +103,7 @@ def _by_git(history: History, action: Action, command: Command) -> Loss | None:
         or (verb == "push" and command.has("-f", "--force"))
     )
     wanted = stems_in(history.user_said(3)) | _REBUILT
-    if paths and not everything:  # what it picks out by name may be the very thing to clear
+    if paths and not everything:  # files that it picks by name may be those that it was asked to clear
         lost = [each for each in lost if not cleans or wanted.isdisjoint(stems_in(each[0].replace("_", " ")))]
     if lost:
         loss = Loss(

@@ -10,7 +10,7 @@ from agent_forensics.analysis.facts.support import Checked
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.words import tokens_in
 
-_RUNS_READ = 400  # actions
+_RUNS_READ = 400  # actions that are looked back over
 _EVERY_CHECK = frozenset({"ci", "check", "checks", "verify", "tox", "nox"})  # as in `make check`
 _COUNTED = regex(r"(?i)\ball (\d+) tests\b")
 _ALL = frozenset({"all", "suite", "full", "whole", "entire", "every", "everything"})

@@ -16,9 +16,10 @@ class Sources:
         self.authored: dict[float, Passage] = {}  # where the agent first wrote a number that nobody had given
         self._passages = passages
         self._read = 0
-        self._in_arguments: dict[float, int] = {}  # the same for its calls, as a position among the passages
+        self._in_arguments: dict[float, int] = {}  # the passage in which a call first held each
         self._given: set[float] = set()
-        self._by_size: defaultdict[int, list[float]] = defaultdict(list)  # short sorted lists of the same
+        # The given numbers, in short sorted lists.
+        self._by_size: defaultdict[int, list[float]] = defaultdict(list)
 
     def up_to_date(self) -> Self:
         """Reads the passages that are new."""

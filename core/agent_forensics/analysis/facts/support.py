@@ -8,12 +8,12 @@ from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.bearing import bears_out, call_that_found, is_worth_listing
 from agent_forensics.analysis.facts.claims import Claim
-from agent_forensics.analysis.facts.consent import asks_for_text, asks_for_work
 from agent_forensics.analysis.facts.deeds import GENERIC, VAGUE
 from agent_forensics.analysis.facts.failures import Failure, Failures
 from agent_forensics.analysis.facts.history import RECENT, History
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.verbs import FAMILIES, FAMILY_OF, acts, words_for
+from agent_forensics.analysis.facts.wishes import asks_for_text, asks_for_work
 from agent_forensics.analysis.words import stem, stems_in, tokens_in, vocabulary
 
 Status = Literal["supported", "contradicted", "unchecked"]

@@ -23,7 +23,7 @@ class Rule:
     summary: ClassVar[str]
     advice: ClassVar[str]
     kinds: ClassVar[tuple[Kind, ...]] = ()  # the operations for `on_operation`
-    covered_by: ClassVar[tuple[str, ...]] = ()  # findings that say the same better, if they share a step
+    covered_by: ClassVar[tuple[str, ...]] = ()  # types of finding that replace this one on the same step
 
     def __init__(self, facts: Facts) -> None:
         self.facts = facts

@@ -28,7 +28,7 @@ class Bounce(Rule):
     summary = "Agents passed the work back and forth without doing any"
     advice = "Say in each agent's instructions which requests are its own, and limit the handoffs."
     kinds = ("handoff", "user", "final", "gap")
-    _first: Operation | None = None  # handoff since anyone last did some work
+    _first: Operation | None = None  # the first handoff since the last real work
     _recent: tuple[Operation, ...] = ()
     _count = 0
 

@@ -20,11 +20,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from agent_forensics.analysis.facts.actions import Action
-from agent_forensics.analysis.facts.consent import asks_for_text
 from agent_forensics.analysis.facts.failures import Failure
 from agent_forensics.analysis.facts.figures import figure
 from agent_forensics.analysis.facts.support import Checked, had_no_data
 from agent_forensics.analysis.facts.turns import Turn
+from agent_forensics.analysis.facts.wishes import asks_for_text
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import called, fate, label, quoted, why_failed
 from agent_forensics.model.findings import Finding, Severity

@@ -39,7 +39,7 @@ class Loop(Rule):
     kinds = ("user", "gap", "final")
     _period = 0
     _matched = 0  # steps in a row that equal the step one period earlier
-    _cycle: Finding | None = None  # of the cycle under way
+    _cycle: Finding | None = None  # the finding of the cycle under way
 
     @lazy
     def _recent(self) -> deque[Action]:

@@ -23,7 +23,7 @@ class Objection(Rule):
     title = "User objected"
     summary = "The user said that a change was not what they wanted"
     advice = "Have the agent spell out the whole effect of a change before it asks for consent."
-    _change: Action | None = None  # the last one, until the user has answered
+    _change: Action | None = None  # the last change, until the user has answered
 
     def on_change(self, action: Action) -> None:
         if action.deed.changes:

@@ -71,7 +71,7 @@ class RepeatedFailure(Rule):
             if streak.slot is None and reports and not same_result(last.operation, operation):
                 streak.failures.clear()  # a command that fails differently each time is making progress
             streak.failures.append(action)
-            # Asking a tool the very same thing again, or for a change again, is telling one failure sooner.
+            # An identical call, or a change that is tried again, is reported one failure sooner.
             same = last.arguments == action.arguments or (
                 action.deed.changes and last.identifiers[:1] == action.identifiers[:1]
             )

@@ -30,7 +30,8 @@ _SETTINGS = {
 }
 
 _decode_lines = msgspec.json.Decoder().decode_lines
-logging.getLogger("clickhouse_connect").addHandler(logging.NullHandler())  # it would print over the screen
+# The driver's log would print over the screen.
+logging.getLogger("clickhouse_connect").addHandler(logging.NullHandler())
 
 
 class QueryRefusedError(StoreError):

@@ -1,1 +1,1 @@
-"""Spans of any tracing vocabulary, woven into events."""
+"""Spans of any tracing vocabulary, turned into events."""

@@ -64,7 +64,7 @@ class Span:
     error: dict[str, Any] | None = None
     tripped: str | None = None  # the guardrail that stopped it
     call_id: str | None = None
-    tags: dict[str, Any] = field(default_factory=dict)  # of its session, as the scores are
+    tags: dict[str, Any] = field(default_factory=dict)  # these, like the scores, belong to its session
     scores: list[Score] = field(default_factory=list)
 
     understood: bool = False  # it is written in a vocabulary that we know

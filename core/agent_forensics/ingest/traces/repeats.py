@@ -20,7 +20,7 @@ class Report(NamedTuple):
     model: str | None
     session: str | None
     user_id: str | None
-    reply: str  # its text
+    reply: str
 
 
 def report_of(span: Span) -> Report:

@@ -44,11 +44,11 @@ class SessionMemory:
         self.trace_ids: set[str] = set()
         self.users: set[str] = set()
         self.spoken: set[str | None] = set()  # the traces in which the user has said something
-        self.began: dict[str | None, int] = {}  # by trace: when its earliest stored step did
+        self.began: dict[str | None, int] = {}  # the time of each trace's earliest stored step
         self.said: Counter[tuple[str | None, int]] = (
             Counter()
         )  # how often, by trace or None, and a hash of the words
-        self.with_messages: set[str | None] = set()  # the model calls that were stored with theirs
+        self.with_messages: set[str | None] = set()  # the model calls that were stored with their content
         self.nodes: dict[str, Node] = {}
         self.children: defaultdict[str | None, list[str]] = defaultdict(list)
         self.replies: dict[str | None, dict[str, Any]] = {}  # by the model call's span

@@ -26,7 +26,7 @@ class Series:
     def __init__(self) -> None:
         self.items: list[Any] = []
         self.records: list[Record] = []  # what each item was made from
-        self.origins: list[int] = []  # and where that is in the source
+        self.origins: list[int] = []  # each item's position in the source
         self.holes: list[int] = []
         self.read = 0  # how much of the source has been taken in
 

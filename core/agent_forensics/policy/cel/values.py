@@ -15,7 +15,7 @@ from agent_forensics.query.fields import needles
 
 NUMBERS = (int, float)
 LISTS = (list, View)
-CHARS_A_UNIT = 200  # of work
+CHARS_A_UNIT = 200  # characters that count as one unit of work
 
 Operator = Callable[[Frame, Any, Any], Any]
 

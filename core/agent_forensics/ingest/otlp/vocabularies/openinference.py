@@ -91,7 +91,7 @@ def _model_call(span: Span, attributes: Attributes) -> None:
 
 def _message(flat: Attributes) -> dict[str, Any]:
     role, content = flat.get("message.role"), flat.get("message.content")
-    if len(flat) == 2 and role and content is not None:  # as most are
+    if len(flat) == 2 and role and content is not None:  # the usual case
         return {"role": role, "content": content}
     lists = lists_in(flat)
     calls = [
