@@ -1,5 +1,6 @@
 """A session that lets go of its events must answer as one that holds them all."""
 
+import csv
 import gc
 import json
 import random
@@ -177,6 +178,36 @@ def test_show_prints_a_long_session_as_it_reads_and_its_verdict_last(tmp_path, c
     assert any(" began " in line for line in lines)
     assert sorted(int(line.split()[0]) for line in lines if " began " not in line) == steps
     assert rows.count(" running ") == "".join(whole).count(" running ") > 0
+
+
+def test_show_takes_a_long_sessions_findings_from_an_index_only_if_it_is_up_to_date(
+    tmp_path, cli, monkeypatch
+):
+    path = record(tmp_path / "f.db")
+    monkeypatch.setattr(timeline, "LONG", 100)
+
+    def findings():
+        return cli("show", "s", "--db", path).stdout.split("\n\n")[2:]
+
+    worked_out = findings()
+    cli("sessions", "--db", path)
+    with monkeypatch.context() as patch:
+        patch.delattr(Session, "catch_up")
+        assert findings() == worked_out
+    with Forensics(db_path=path, session="s") as f:
+        f.tool_call("delete_database", output="ok")
+    assert "delete_database" in findings()[1]
+    cli("sessions", "--db", path)
+    assert cli("forget", "--session", "s", "--yes", "--db", path).exit_code == 0
+    assert "private-words" in worked_out[0] and "private-words" not in "".join(findings())
+
+
+def test_a_csv_cell_holds_the_start_of_a_long_conversation(tmp_path, cli):
+    messages = [{"role": "user", "content": f"{number} " + "é words" * 9} for number in range(900)]
+    with Forensics(db_path=tmp_path / "f.db") as f:
+        f.llm_call({"seed": 1, "messages": messages}, "ok")
+    (row,) = csv.DictReader(cli("export", "-f", "csv", "--db", tmp_path / "f.db").stdout.splitlines())
+    assert row["input"] == to_json({"seed": 1, "messages": messages})[:16_000] + "[cut: 900 items in all]"
 
 
 def test_json_that_is_printed_in_pieces_is_what_it_would_be_whole(tmp_path, cli):

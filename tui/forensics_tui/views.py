@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.casefile import Casefile
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from agent_forensics.triage.notes import Mark
 
 PAGE = 100  # sessions listed beyond the cursor
+_MOST_SUMMED_UP = 5000  # actions; the changes of more are worked out only when their panel is opened
 
 
 class Wish(msgspec.Struct, frozen=True):
@@ -147,11 +149,17 @@ def insight_of(casefile: Casefile, session: Session) -> Insight:
     telling |= {session.operation_at(version.step) for version in session.prompts if version.previous}
     telling |= {*marked, *([session.operation_at(cause.step)] if cause else [])}
     runs = [session.operations[run.start : run.stop] for run in routine_runs(session, telling)]
-    claims, changes = standing_claims(session), changes_of(session)
-    changed = changes.summary if changes.files or changes.tests or changes.effects else ""
-    return Insight(
+    claims = standing_claims(session)
+    insight = Insight(
         cause, bool(cause and is_self_evident(session, cause)), len(guardrail_checks(session)),
         len(claims), sum(claim.status == "contradicted" for claim in claims),
-        bool(changes), len(changes.files), changed, changes.tested, changes.passing,
-        runs, marked, labels_in(entries)[session.id],
+        runs=runs, marks=marked, labels=labels_in(entries)[session.id],
+    )  # fmt: skip
+    if len(actions := session.facts.actions) > _MOST_SUMMED_UP:
+        return replace(insight, changes=any(each.deed.changes or each.doings.commands for each in actions))
+    changes = changes_of(session)
+    changed = changes.summary if changes.files or changes.tests or changes.effects else ""
+    return replace(
+        insight, changes=bool(changes), files=len(changes.files), changed=changed,
+        tested=changes.tested, passing=changes.passing,
     )  # fmt: skip

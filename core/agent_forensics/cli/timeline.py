@@ -14,6 +14,7 @@ from agent_forensics.errors import StoreError
 from agent_forensics.model.findings import verdict_word
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.progress import Progress
+from agent_forensics.model.summary import SessionSummary
 from agent_forensics.model.text import duration, one_line, plural
 from agent_forensics.outputs.report.timeline import Scale, depth_of, severities_by_step
 from agent_forensics.query.language import parse
@@ -32,7 +33,7 @@ def print_timeline(casefile: Casefile, session_id: str, query: str) -> None:
         _print_as_read(casefile, *first, pages)
         return
     session = load_session(casefile, session_id)
-    _print_verdict(casefile, session)
+    _print_verdict(casefile, session.summary())
     click.echo()
     operations = matching(session, parsed, casefile.labels_of(session.id))
     scale, wording = Scale(session), Rows.of(session)
@@ -55,6 +56,8 @@ def _print_as_read(
     table = Table((*_BEFORE, *_AFTER), right=(0, 1, 5), widths=(len(str(first.total)), 8, 0, 6, 7, 6))
     scale, wording = Scale(session), Rows.of(session)._replace(over=False)
     printed, begun = 0, list[Operation]()
+    # The rules take most of the time, so what the index has of them is used.
+    judged = None if first.complete else casefile.index.judged(session.id)
     for same, progress in chain([(session, first)], pages):
         if same is not session:
             raise StoreError(f"{casefile.path} was pruned or replaced while the session was read: try again")
@@ -69,10 +72,16 @@ def _print_as_read(
         rows = [_row(op, scale, wording) for _, op in sorted(placed, key=lambda each: each[0])]
         open_steps = {op.step for op in begun}
         table.print([(*row[:4], "began", *row[5:]) if row[0] in open_steps else row for row in rows])
-        session.catch_up()
+        if not judged:
+            session.catch_up()
     click.echo()
-    _print_verdict(casefile, session)
-    if found := [(f.step, f.severity, pattern_title(f.type), f.description) for f in session.findings()]:
+    summary, findings = (
+        judged
+        if judged and judged[0].events == len(session.events)
+        else (session.summary(), session.findings())
+    )
+    _print_verdict(casefile, summary)
+    if found := [(f.step, f.severity, pattern_title(f.type), f.description) for f in findings]:
         click.echo()
         print_table(("STEP", "FINDING", "PATTERN", "WHAT"), found, right=(0,))
 
@@ -84,11 +93,11 @@ def _due(operations: Iterable[Operation], progress: Progress) -> Iterator[Operat
         yield operation
 
 
-def _print_verdict(casefile: Casefile, session: Session) -> None:
-    summary = session.summary()
+def _print_verdict(casefile: Casefile, summary: SessionSummary) -> None:
+    session_id = summary.session_id
     verdict = verdict_word(summary.verdict).upper()
-    click.secho(f"{verdict}  {one_line(session.id)}  {plural(summary.events, 'step')}", bold=True)
-    for line in filter(None, (summary.title, casefile.labels_of(session.id).summary(), summary.headline)):
+    click.secho(f"{verdict}  {one_line(session_id)}  {plural(summary.events, 'step')}", bold=True)
+    for line in filter(None, (summary.title, casefile.labels_of(session_id).summary(), summary.headline)):
         click.echo(one_line(line, 600))
 
 

@@ -14,6 +14,7 @@ from agent_forensics.analysis.guardrails import guardrail_checks
 from agent_forensics.index import traits
 from agent_forensics.index.cache import PAGE, SessionCache
 from agent_forensics.index.derived import Batch, DerivedIndex, Known
+from agent_forensics.index.folders import sidecar_folder
 from agent_forensics.index.sidecar import insert
 from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.query.rows import Occurrence, occurrences_in, prompts_in, time_of
@@ -85,6 +86,17 @@ class SessionIndex(DerivedIndex):
         for summary in summaries:
             summary.agents = list(_agents_in(str(summary.agents)))
         return summaries
+
+    def judged(self, session_id: str) -> tuple[SessionSummary, list[Occurrence]] | None:
+        """A session's summary and the findings that count, if they are in already and up to date."""
+        if not sidecar_folder(self.reader.path).exists() or next(self.take_in([session_id]), None):
+            return None
+        sql = f"""SELECT {", ".join(Occurrence._fields)} FROM findings
+                  WHERE session_id = ? AND NOT dismissed ORDER BY rowid"""
+        found = [Occurrence(*row) for row in self.query(sql, (session_id,))]
+        return next(
+            ((row, found) for row in self.select(where="session_id = ?", parameters=[session_id])), None
+        )
 
     def complete_checks(self) -> None:
         """Lists the checks of long sessions, which is too slow to do at each of their new events."""

@@ -35,7 +35,10 @@ def one_line(text: str, width: int = 120) -> str:
 
 def to_json(value: Any, indent: int = 0) -> str:
     """Data or dataclasses as JSON that is inert on a terminal, on one line unless indented."""
-    text = msgspec.json.format(msgspec.json.encode(value), indent=indent or -1).decode()
+    encoded = msgspec.json.encode(value)
+    text = (msgspec.json.format(encoded, indent=indent) if indent else encoded).decode()
+    if text.isascii() and "\x7f" not in text:  # far quicker than the search
+        return text
     return _RAW_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
