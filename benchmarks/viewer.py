@@ -1,6 +1,7 @@
 """The app on a real pseudo-terminal, beside an empty Textual app, toolong and lnav. Linux only.
 
-`python -m benchmarks.viewer [EVENTS]`. The first run builds and caches an indexed file, which takes minutes.
+`python -m benchmarks.viewer [EVENTS [PART...]]`, of the parts launch, idle, live, browsing and long.
+The first run builds and caches an indexed file, which takes minutes.
 """
 
 import random
@@ -12,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -35,27 +36,34 @@ class Empty(App):
 Empty().run()
 """
 STEP = re.compile(r"step ([\d,]+) of")
+LOADING = re.compile("Scanning|Loading|indexing")
 RATE = 2000
+LAUNCH_EVENTS = 200_000
+QUIET_SECONDS = 60
 Launch = Callable[[Sequence[str | Path]], Terminal]
 
 
-def rows(events: int = 1_000_000) -> Iterator[Row]:
+def rows(events: int = 1_000_000, parts: Sequence[str] = ()) -> Iterator[Row]:
     sys.setswitchinterval(0.0005)  # so that output is stamped as it comes
     lnav = shutil.which("lnav")
     if lnav is None:
         raise SystemExit("this needs lnav, which Debian and conda-forge have")
     toolong = peer_environment("toolong", "toolong") / "tl"
-    indexed, log = _indexed(events), _log(events)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         # Every program gets an empty home, and keeps its bytecode as an installed one does.
         homes = dict.fromkeys(("HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"), name)
         bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
         launch = partial(Terminal, cwd=folder, environment=homes | bytecode)
-        yield from _first_screen(launch, indexed, log, toolong, lnav)
-        yield from _commit_to_screen(launch, folder, toolong, lnav)
-        yield from _browsing(launch, indexed, log, toolong, lnav, events)
-        yield from _one_long_session(launch, private_copy(database(events // 10, "huge"), folder))
+        measures: dict[str, Callable[[], Iterator[Row]]] = {
+            "launch": lambda: _first_screen(launch, folder, min(events, LAUNCH_EVENTS), toolong, lnav),
+            "idle": lambda: _idle(launch, _indexed(events), _log(events), toolong, lnav),
+            "live": lambda: _commit_to_screen(launch, folder, toolong, lnav),
+            "browsing": lambda: _browsing(launch, _indexed(events), _log(events), toolong, lnav, events),
+            "long": lambda: _one_long_session(launch, private_copy(database(events // 10, "huge"), folder)),
+        }
+        for part in parts or measures:
+            yield from measures[part]()
 
 
 def _indexed(events: int) -> Path:
@@ -98,35 +106,89 @@ def _without_sidecar(path: Path) -> Iterator[None]:
         kept.rename(sidecar_folder(path))
 
 
-def _first_screen(launch: Launch, indexed: Path, log: Path, toolong: Path, lnav: str) -> Iterator[Row]:
-    def start(command: Sequence[str | Path], useful: Condition) -> float:
+def _append(log: Path, marker: str) -> None:
+    with log.open("a") as file:
+        file.write(f"{now_iso()[:23]} INFO {marker}\n")
+
+
+def _first_screen(launch: Launch, folder: Path, events: int, toolong: Path, lnav: str) -> Iterator[Row]:
+    """Until the file's last event shows; with an index, until the session that is opened does."""
+    path, log = private_copy(database(events), folder), private_copy(_log(events), folder)
+    with Forensics(session=f"run-{events // 40 - 1}", db_path=path) as f:
+        f.finish("newest-row")
+    _append(log, "newest-row")
+
+    def start(command: Sequence[str | Path], shown: Condition = "newest-row") -> float:
         with launch(command) as terminal:
-            return terminal.until(useful, rest=0.25) - terminal.started
+            return terminal.until(shown, rest=0.5) - terminal.started
 
     def cold() -> float:
-        with _without_sidecar(indexed):
-            return start([APP, "--db", indexed], STEP.search)
+        time.sleep(0.5)  # for the last run's workers to notice that the app has gone
+        shutil.rmtree(sidecar_folder(path), ignore_errors=True)
+        return start([APP, "--db", path])
 
     runs: dict[str, Callable[[], float]] = {
         "empty": partial(start, [sys.executable, "-c", EMPTY_APP], "nothing here"),
-        "sidecar present": partial(start, [APP, "--db", indexed], STEP.search),
-        "no sidecar": cold,
+        "indexed": partial(start, [APP, "--db", _indexed(events)], STEP.search),
+        "no index": cold,
     }
-    rounds = [{name: run() for name, run in runs.items()} for _ in range(6)][1:]  # the first writes bytecode
+    rounds = [{name: run() for name, run in runs.items()} for _ in range(8)][1:]  # the first writes bytecode
     took = {name: statistics.median(times[name] for times in rounds) for name in runs}
-    tl = min(start([toolong, log], "tool_call_end") for _ in range(2))
-    theirs = start([lnav, log], "tool_call_end")
+    tl, theirs = (min(start([peer, log]) for _ in range(2)) for peer in (toolong, lnav))
     peers = f"empty Textual app {took['empty']:.2f} s; toolong {tl:.2f} s; lnav {theirs:.2f} s"
-    for name in ("sidecar present", "no sidecar"):
-        ratio = took[name] / took["empty"]
-        yield Row(
-            f"First useful screen, {name}",
-            f"{took[name]:.2f} s",
-            peers,
-            f"{ratio:.2f}× empty",
-            "1.4×",
-            ratio <= 1.4,
-        )
+    cold_ratio, ratio = took["no index"] / took["empty"], took["indexed"] / took["empty"]
+    yield Row(
+        f"Launch until the newest row's text, {events:,} events, no index", f"{took['no index']:.2f} s",
+        peers, f"{cold_ratio:.2f}× empty", "1.4×", cold_ratio <= 1.4,
+    )  # fmt: skip
+    yield Row(
+        "Launch until the newest problem, indexed", f"{took['indexed']:.2f} s", "", f"{ratio:.2f}× empty"
+    )
+
+
+def _idle(launch: Launch, indexed: Path, log: Path, toolong: Path, lnav: str) -> Iterator[Row]:
+    """The three sit through the same quiet minutes, and after each, one event is written."""
+    session = f"quiet-{time.time():.0f}"
+    with ExitStack() as stack:
+        f = stack.enter_context(Forensics(session=session, db_path=indexed))
+        viewers: list[tuple[Sequence[str | Path], Callable[[str], object]]] = [
+            ([APP, "--db", indexed, "--session", session], f.user_message)
+        ]
+        for peer, name in ((toolong, "toolong"), (lnav, "lnav")):
+            copy = Path(shutil.copyfile(log, log.with_name(f"idle-{name}.log")))
+            stack.callback(copy.unlink)
+            viewers.append(([peer, copy], partial(_append, copy)))
+        terminals = []
+        for command, write in viewers:
+            write("marker-first")
+            terminals.append(terminal := stack.enter_context(launch(command)))
+            terminal.until(lambda text: "marker-first" in text and not LOADING.search(text), 300, 1)
+        used, delays = [0.0] * 3, [0.0] * 3
+        for minute in range(3):
+            time.sleep(15)  # for what the last event set going
+            before = [terminal.cpu_seconds() for terminal in terminals]
+            time.sleep(QUIET_SECONDS)
+            used = [
+                so_far + t.cpu_seconds() - b for so_far, t, b in zip(used, terminals, before, strict=True)
+            ]
+            for at, (terminal, (_, write)) in enumerate(zip(terminals, viewers, strict=True)):
+                delays[at] = max(delays[at], _shown_after(terminal, write, f"marker-{minute}") * 1000)
+    ours, tl, theirs = (seconds / (3 * QUIET_SECONDS) for seconds in used)
+    yield Row(
+        "Idle CPU", f"{ours:.2%}", f"toolong {tl:.2%}; lnav {theirs:.2%}", f"{ours / tl:.1f}× toolong",
+        "toolong's", ours <= tl,
+    )  # fmt: skip
+    yield Row(
+        "First event after a quiet minute, worst of three", f"{delays[0]:.0f} ms",
+        f"toolong {delays[1]:.0f} ms; lnav {delays[2]:.0f} ms", target="100 ms", met=delays[0] <= 100,
+    )  # fmt: skip
+
+
+def _shown_after(terminal: Terminal, write: Callable[[str], object], marker: str) -> float:
+    terminal.drain()
+    before = time.time()  # so the write itself counts against the viewer
+    write(marker)
+    return terminal.until(marker, rest=0.1) - before
 
 
 def _commit_to_screen(launch: Launch, folder: Path, toolong: Path, lnav: str) -> Iterator[Row]:
@@ -138,29 +200,22 @@ def _commit_to_screen(launch: Launch, folder: Path, toolong: Path, lnav: str) ->
             time.sleep(2)
             for number in range(40):
                 time.sleep(rng.uniform(0.02, 0.2))
-                terminal.drain()
-                before = time.time()  # so the write itself counts against the viewer
-                write(f"marker-{number:03}")
-                delays.append(terminal.until(f"marker-{number:03}", rest=0.1) - before)
+                delays.append(_shown_after(terminal, write, f"marker-{number:03}"))
         return statistics.median(delays) * 1000
-
-    def append(path: Path, marker: str) -> None:
-        with path.open("a") as log:
-            log.write(f"{now_iso()[:23]} INFO {marker}\n")
 
     with Forensics(session="live", db_path=folder / "live.db") as f:
         ours = median_ms([APP, "--db", folder / "live.db"], lambda marker: f.tool_call("note", marker, "ok"))
-    tl = median_ms([toolong, folder / "tl.log"], partial(append, folder / "tl.log"))
-    theirs = median_ms([lnav, folder / "lnav.log"], partial(append, folder / "lnav.log"))
+    tl = median_ms([toolong, folder / "tl.log"], partial(_append, folder / "tl.log"))
+    theirs = median_ms([lnav, folder / "lnav.log"], partial(_append, folder / "lnav.log"))
     yield Row(
         "Commit to screen, median", f"{ours:.1f} ms", f"toolong {tl:.1f} ms; lnav {theirs:.0f} ms",
-        f"{ours / tl:.2f}× toolong", "25 ms, and 0.5×", ours <= min(25, tl / 2),
+        f"{tl / ours:.1f}× toolong's speed", "3×", tl / ours >= 3,
     )  # fmt: skip
 
 
 def _selection(text: str) -> tuple[str, ...]:
     """The open session and its selected step."""
-    found = (re.search(r"╭─ (\S+) · [✖▲●‖✓]", text), STEP.search(text))
+    found = (re.search(r"(\S+) · step [\d,]+ of", text), STEP.search(text))
     return tuple(match[1] if match else "" for match in found)
 
 
@@ -214,13 +269,6 @@ def _under_load(terminal: Terminal, measure: str, keys: Sequence[str]) -> Row:
     )
 
 
-def _idle_share(terminal: Terminal) -> float:
-    time.sleep(2)
-    before = terminal.cpu_seconds()
-    time.sleep(5)
-    return (terminal.cpu_seconds() - before) / 5
-
-
 def _search_seconds(terminal: Terminal, clear: str, ask: str, counted: Callable[[str], object]) -> float:
     """The median of three searches, each for another beginning of the needle, so that none is a repeat."""
     times = []
@@ -239,16 +287,16 @@ def _browsing(
     keys = [*"JGkkkkgjjjJKJ"] * 8
     needles = len(range(7, events // 40, 100))
     with launch([toolong, log]) as terminal:
-        terminal.until(lambda text: "tool_call_end" in text and "Scanning" not in text, 120, 1)
-        tl = _idle_share(terminal), terminal.peak_mib()
+        terminal.until(lambda text: "tool_call_end" in text and not LOADING.search(text), 120, 1)
+        tl = terminal.peak_mib()
     with launch([lnav, log]) as terminal:
-        terminal.until(lambda text: "tool_call_end" in text and "Loading" not in text, 120, 1)
-        theirs = _idle_share(terminal), terminal.peak_mib()
+        terminal.until(lambda text: "tool_call_end" in text and not LOADING.search(text), 120, 1)
+        theirs = terminal.peak_mib()
         counted = re.compile(rf"\b{needles} hits").search
         lnav_search = _search_seconds(terminal, "/no-such-text\r", "/{}\r", counted)
     with launch([APP, "--db", indexed]) as terminal:
         terminal.until("open incident")
-        idle = _idle_share(terminal)
+        time.sleep(2)
         terminal.send("\rJ")
         time.sleep(0.5)
         yield _key_row(f"{events:,} events", _key_to_paint(terminal, keys))
@@ -256,20 +304,13 @@ def _browsing(
         yield Row(
             "Viewer memory, peak",
             f"{peak:.0f} MiB",
-            f"toolong {tl[1]:.0f} MiB; lnav {theirs[1]:.0f} MiB",
+            f"toolong {tl:.0f} MiB; lnav {theirs:.0f} MiB",
             target="100 MiB",
             met=peak <= 100,
         )
-        yield Row(
-            "Idle CPU",
-            f"{idle:.1%}",
-            f"toolong {tl[0]:.1%}; lnav {theirs[0]:.1%}",
-            target="2%",
-            met=idle <= 0.02,
-        )
         terminal.send("F")
         terminal.until("What can be asked")
-        counted = re.compile(f"{needles} matches · newest first").search
+        counted = re.compile(f"{needles} sessions · best first").search
         search = _search_seconds(terminal, "\x15", "\x1b[200~{}\x1b[201~", counted)
         ratio = lnav_search / search
         yield Row(
@@ -277,8 +318,8 @@ def _browsing(
             f"{search * 1000:.0f} ms",
             f"lnav {lnav_search:.2f} s",
             f"{ratio:.0f}×",
-            "20×",
-            ratio >= 20,
+            "50×",
+            ratio >= 50,
         )
         terminal.send("\rq")
         terminal.until(STEP.search)
@@ -308,4 +349,4 @@ def _one_long_session(launch: Launch, path: Path) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    print_rows(rows(*map(int, sys.argv[1:])))
+    print_rows(rows(int(sys.argv[1]), sys.argv[2:]) if sys.argv[1:] else rows())

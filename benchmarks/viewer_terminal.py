@@ -105,9 +105,8 @@ class Terminal:
         return status
 
     def cpu_seconds(self) -> float:
-        """Linux only."""
-        tasks = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(tasks[11]) + int(tasks[12])) / os.sysconf("SC_CLK_TCK")
+        """From the process's own clock, as /proc counts only in hundredths. Linux only."""
+        return time.clock_gettime(~self.process.pid << 3 | 2)  # what clock_getcpuclockid returns
 
     def peak_mib(self) -> float:
         """Linux only."""

@@ -10,7 +10,6 @@ from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
 from agent_forensics.errors import UnknownSessionError
 from agent_forensics.index.cache import SessionCache
-from agent_forensics.index.sessions import SessionIndex
 from agent_forensics.model.events import DEFAULT_PATH, Event
 from agent_forensics.model.progress import Progress
 from agent_forensics.model.records import to_event
@@ -22,6 +21,7 @@ from agent_forensics.store.reader import Head, Reader
 if TYPE_CHECKING:  # browsing needs none of these, and the app's first screen would wait for them
     from agent_forensics.capture.encoder import Encoder
     from agent_forensics.index.engine import SQLiteEngine
+    from agent_forensics.index.sessions import SessionIndex
     from agent_forensics.index.workers import Workers
     from agent_forensics.query.engine import Engine
     from agent_forensics.store.verify import Verification
@@ -44,7 +44,7 @@ class Casefile:
         self.config = config or Config()
         self.reader = Reader(path)
         self._cache = SessionCache(self.reader, self.config, priced=priced)
-        self.index = SessionIndex(self._cache)
+        self._index: SessionIndex | None = None
         self._engine: SQLiteEngine | None = None
 
     def __enter__(self) -> Self:
@@ -56,6 +56,15 @@ class Casefile:
     @property
     def path(self) -> Path:
         return self.reader.path
+
+    @property
+    def index(self) -> "SessionIndex":
+        """Every session's summary and findings. Reading one session does not need it."""
+        if self._index is None:
+            from agent_forensics.index.sessions import SessionIndex
+
+            self._index = SessionIndex(self._cache)
+        return self._index
 
     @property
     def engine(self) -> "Engine":
@@ -70,7 +79,8 @@ class Casefile:
         """Releases the files; a later call opens them again."""
         if self._engine:
             self._engine.close()
-        self.index.sidecar.close()
+        if self._index:
+            self._index.sidecar.close()
         self.reader.close()
 
     def head(self) -> Head:
@@ -116,7 +126,7 @@ class Casefile:
     def newest(self, count: int, progress: Callable[[int, int], None] | None = None) -> list[SessionSummary]:
         """The newest sessions, up to date. For a few, no others are analysed."""
         if count <= _FEW and self.index.waiting() > _FEW:
-            return self.summaries(self.index.newest_ids(count), progress)
+            return self.summaries(self.reader.newest_ids(count), progress)
         self.refresh(progress)
         return self.sessions(limit=count)
 

@@ -58,7 +58,7 @@ class User:
 
     async def settle(self):
         await self._drain()
-        await self.until(lambda: self.app.settled and self._footer_is_drawn())
+        await self.until(lambda: self.app.settled and self.app.painted and self._footer_is_drawn())
 
     def _footer_is_drawn(self):
         """Textual fills its footer after the next paint."""

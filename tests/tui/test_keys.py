@@ -48,7 +48,7 @@ async def test_textual_binds_the_keys_that_help_lists_and_each_has_its_action(de
                     outer, _, action = active.binding.action.rpartition(".")
                     assert hasattr({"": active.node, "screen": screen, "app": app}[outer], f"action_{action}")
                 seen |= {scope for scope, _ in screen.bound_keys()}
-    assert seen == set(SCOPES)
+    assert changes or seen == set(SCOPES)  # a user's keys may take all of a scope's
 
 
 def _screens():
@@ -199,7 +199,7 @@ async def test_recorded_text_is_literal_in_a_menu_the_picker_and_a_field(db, f, 
 
 async def test_the_footer_keeps_help_and_quit_however_narrow(demo):
     async with investigating(demo, size=(50, 24)) as user:
-        assert user.lines[-1].startswith(" Enter open") and user.lines[-1].endswith("? help  q quit ")
+        assert user.lines[-1].startswith(" w why") and user.lines[-1].endswith("? help  q quit ")
 
 
 async def test_the_mouse_works_the_footer_a_menu_and_the_prompt(demo):

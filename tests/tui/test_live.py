@@ -1,6 +1,7 @@
 """A file that is being written, is yet to be, or is replaced."""
 
 import sqlite3
+import threading
 import time
 from contextlib import closing
 
@@ -8,11 +9,13 @@ from agent_forensics import Forensics
 from agent_forensics.ingest.mirror import Mirror
 from agent_forensics.outputs.export.database import write_database
 from agent_forensics.store.reader import Reader
+from forensics_tui.app import Investigator
 from forensics_tui.drawing.lines import plain
+from forensics_tui.reading import listing, open_session
 from forensics_tui.source import Source
 from forensics_tui.widgets.bars import TopBar
 from tests.ingest.support import export, key_values, receive, refund_spans
-from tests.tui.support import bad_refund, investigating
+from tests.tui.support import User, bad_refund, investigating
 
 
 async def test_a_missing_file_is_waited_for_and_not_created(db):
@@ -156,3 +159,30 @@ async def test_the_app_stops_ticking_once_nothing_changes(db, f, monkeypatch):
         await user.until("second")
         await user.until(lambda: ticks and time.monotonic() > ticks[-1] + 1.5)
         assert "○ quiet" in user.lines[0] and "chain ✓ " in user.lines[0] and "to event" not in user.lines[0]
+
+
+async def test_a_large_file_opens_on_its_newest_session_before_any_index_is_begun(db, f, monkeypatch):
+    f.tool_call("delete_db", {}, "done", session_id="older")
+    f.decision("the last word", session_id="newest")
+    monkeypatch.setattr(listing, "_LARGE", 3)
+    indexing, step = threading.Event(), listing.Lister.step
+    monkeypatch.setattr(listing.Lister, "step", lambda lister: indexing.wait(60) and step(lister))
+    app = Investigator(Source(str(db), db.name))
+    async with app.run_test() as pilot:
+        user = User(app, pilot)
+        await user.until(lambda: "the last word" in user.screen and "indexing" in user.lines[0])
+        assert "newest" in user.selected("sessions") and "older" not in user.screen
+        indexing.set()
+        await user.until(lambda: "2 sessions " in user.lines[0] and "older" in user.pane("sessions"))
+        assert "newest" in user.selected("sessions")
+
+
+async def test_a_panel_that_is_slow_to_come_says_so(db, f, monkeypatch):
+    bad_refund(f)
+    ready, build = threading.Event(), open_session.build
+    monkeypatch.setattr(open_session, "build", lambda *panel: ready.wait(60) and build(*panel))
+    async with investigating(db) as user:
+        user.send("w")
+        await user.until(lambda: "Reading…" in user.pane("panel"))
+        ready.set()
+        await user.until(lambda: "cause" in user.pane("panel").lower() and "Reading…" not in user.screen)

@@ -10,7 +10,7 @@ from agent_forensics.analysis.session import paging
 from agent_forensics.casefile import Casefile
 from agent_forensics.store import session_rows
 from forensics_tui.app import Investigator
-from forensics_tui.reading import follower, loading
+from forensics_tui.reading import loading, open_session
 from forensics_tui.source import Source
 from tests.tui.support import User
 
@@ -38,11 +38,11 @@ class Gate:
 @pytest.fixture
 def gate(monkeypatch):
     monkeypatch.setattr(paging, "PAGE", 4)
-    monkeypatch.setattr(loading, "_AT_ONCE", 100)
+    monkeypatch.setattr(loading, "AT_ONCE", 100)
     for name, value in {"PAGE": 50, "_FIRST_PAGE": 50, "_WHOLE_BYTES": 0, "_KEPT_BYTES": 1}.items():
         monkeypatch.setattr(session_rows, name, value)
     monkeypatch.setattr(session_rows, "_PAGE_BYTES", 10)
-    monkeypatch.setattr(follower, "load_more", (gate := Gate(200)).load_more)
+    monkeypatch.setattr(open_session, "load_more", (gate := Gate(200)).load_more)
     return gate
 
 

@@ -73,7 +73,6 @@ def main(
             app = Investigator(source, session, keymap)
             _leave_tidily(app)
             gc.freeze()
-            gc.enable()
             app.run()
     except ForensicsError as error:
         click.echo(f"Error: {one_line(str(error), 2000)}", err=True)

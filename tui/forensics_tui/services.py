@@ -1,5 +1,6 @@
 """What screens and widgets can ask of the app: colours, reading threads, messages and the clipboard."""
 
+import gc
 import os
 import time
 from collections.abc import Callable
@@ -38,11 +39,13 @@ class Services(Scoped, App[None], inherit_bindings=False):
     """It knows no screen. `Investigator` adds them, and the methods that are left open here."""
 
     follower: Follower
+    _styled_for = ""  # the theme that the style sheet has the colours of
 
     def __init__(self, source: Source, keymap: Keymap) -> None:
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)  # or Textual would draw in greys
         self.source, self.keymap = source, keymap
         self.message: Span | None = None
+        self.painted = False  # what can wait does so until the first screen is up
         self.queries: list[str] = []  # for this run only, as a query may hold a real name or address
         self.overview = Overview(source, self.lane, self.tick)
         self._message_until = 0.0
@@ -53,6 +56,8 @@ class Services(Scoped, App[None], inherit_bindings=False):
         self.register_theme(LIGHT)
         remembered = settings.remembered_theme()
         self.use_theme(remembered if remembered in self.themes else DARK.name)
+        self._styled_for = self.theme
+        self.stylesheet.set_variables(self.get_css_variables())
 
     @property
     def front(self) -> FrontScreen:
@@ -79,6 +84,14 @@ class Services(Scoped, App[None], inherit_bindings=False):
     def visit(self, place: Place) -> None:
         raise NotImplementedError
 
+    def on_ready(self) -> None:
+        def painted() -> None:
+            self.painted = True
+            gc.enable()  # the command starts without it
+            self.front.rearrange()
+
+        self.call_after_refresh(painted)
+
     @property
     def themes(self) -> dict[str, Theme]:
         """Without those in the terminal's own colours, from which no shade can be mixed."""
@@ -91,7 +104,15 @@ class Services(Scoped, App[None], inherit_bindings=False):
 
     def get_css_variables(self) -> dict[str, str]:
         """Textual's footer and lists take the same shades of a theme as the panes do."""
+        if not self._styled_for:  # Textual asks before a theme can have been chosen
+            return {}
         return super().get_css_variables() | widget_colours(self.current_theme)
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Textual would parse all styles again for the theme that it started with."""
+        if self.theme != self._styled_for:
+            self._styled_for = self.theme
+            super().refresh_css(animate)
 
     def choose_theme(self, name: str) -> None:
         self.use_theme(name)

@@ -14,7 +14,6 @@ from agent_forensics.index.backlog import LAPSE_SECONDS, Backlog, Step, new_name
 from agent_forensics.index.cache import PAGE, SessionCache
 from agent_forensics.index.sidecar import Sidecar, built_to, insert
 from agent_forensics.model.progress import Progress
-from agent_forensics.store.ledger import NOT_MOVED
 from agent_forensics.store.lists import LISTED, listed
 from agent_forensics.store.reader import Head
 
@@ -115,12 +114,6 @@ class DerivedIndex:
     def is_far_behind(self) -> bool:
         """Whether the backlog is worth other processes, whatever it holds."""
         return self.waiting() >= _LARGE
-
-    def newest_ids(self, count: int) -> list[str]:
-        """The sessions with the newest events, whether they are in or not."""
-        sql = f"""SELECT DISTINCT session_id FROM events NOT INDEXED
-                  WHERE NOT ledger AND {NOT_MOVED} ORDER BY seq DESC LIMIT ?"""
-        return [row[0] for row in self.reader.query(sql, (count,))]
 
     def start_workers(self, *along: "DerivedIndex", background: bool = False) -> "Workers":
         """Other processes that work off the backlog; perhaps none. Stop them in the end."""

@@ -113,6 +113,12 @@ class Reader:
                   HAVING EXISTS ({_STEPS} AND session_id = listed.session_id) ORDER BY min(seq)"""
         return [row[0] for row in self.query(sql)]
 
+    def newest_ids(self, count: int) -> list[str]:
+        """The sessions with the newest events."""
+        sql = f"""SELECT DISTINCT session_id FROM events NOT INDEXED
+                  WHERE NOT ledger AND {ledger.NOT_MOVED} ORDER BY seq DESC LIMIT ?"""
+        return [row[0] for row in self.query(sql, (count,))]
+
     def has_session(self, session_id: str) -> bool:
         return bool(self.query(f"{_STEPS} AND session_id = ? LIMIT 1", (session_id,)))
 

@@ -5,30 +5,23 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from functools import partial
-from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
 from msgspec.structs import replace
 
-from agent_forensics.analysis.assessment import Session
 from agent_forensics.casefile import Casefile
-from agent_forensics.errors import ForensicsError, UnknownSessionError
-from agent_forensics.store.ledger import WHOLE_FILE
+from agent_forensics.errors import ForensicsError
 from agent_forensics.store.reader import Head
-from forensics_tui.drawing.page import Page
-from forensics_tui.panels import PANELS, Subject, build
+from forensics_tui.reading.audience import Audience
 from forensics_tui.reading.jobs import Deliver, reraise
 from forensics_tui.reading.listing import Lister
-from forensics_tui.reading.loading import load_more
+from forensics_tui.reading.open_session import OpenSession
 from forensics_tui.reading.pace import Pace
 from forensics_tui.source import Source
-from forensics_tui.views import Insight, Listing, Loading, SessionView, Wish, insight_of, view_of
-
-if TYPE_CHECKING:
-    from forensics_tui.reading.matches import Matches, Scan
+from forensics_tui.views import Listing, Wish
 
 _BEHIND_SECONDS, _UNSEEN_SECONDS = 0.004, 0.03  # until the next turn, with work or messages waiting
 _PROGRESS_POLL = 0.25  # for what nothing reports: a fleet's news, and how far the index's workers are
@@ -37,22 +30,8 @@ _TAIL_START_SECONDS = 0.25  # the first screen comes before its imports
 _MOST_UNSEEN = 30
 _PAINT_SECONDS = 0.025
 _CAN_WAIT = ("index", "list", "insight")
-_PART_SECONDS, _ROWS_A_SECOND = 0.1, 300_000  # between views of a loading session, which cost by the row
 _RECHECK_SECONDS = 10  # a verdict can change with time alone, as a running call comes to count as hung
 _IDLE_RECHECK_SECONDS = 60  # when no session in sight is running
-
-
-class Audience(Protocol):
-    """Each `show_` method is called on the drawing thread."""
-
-    @property
-    def message_queue_size(self) -> int: ...
-    def show_listing(self, listing: Listing, opening: str | None) -> None: ...
-    def show_session(self, asked: str, view: SessionView | None) -> None: ...
-    def show_move(self, asked: str, moved_to: str) -> None: ...
-    def show_panel(self, wish: Wish, page: Page) -> None: ...
-    def show_matches(self, matches: "Matches") -> None: ...
-    def show_file(self, head: Head | None, fresh: bool, trouble: ForensicsError | None) -> None: ...
 
 
 class Follower(threading.Thread):
@@ -70,19 +49,11 @@ class Follower(threading.Thread):
         self._head: Head | None = None
         self._trouble = ""
         self._tail: asyncio.Task[None] | None = None
-        self._opened_at = -float("inf")
         self._rechecked_at = self._era_began = time.monotonic()
         self._listing: Listing | None = None
         self._edition = 0  # raised when something other than the evidence changes what is to be shown
-        self._session: Session | None = None
-        self._view: SessionView | None = None
-        self._opening = 0
-        self._loading = False  # the wanted session has more to be read or judged
-        self._part_due = 0.0
-        self._scan: Scan | None = None
         self._prices: threading.Thread | None = None
         self._priced = False
-        self._stamp: object = None  # changes when anything about the open session does
         self._paces = {
             "session": Pace(0.06, 4),
             "index": Pace(0.04, 3),
@@ -91,6 +62,7 @@ class Follower(threading.Thread):
             "panel": Pace(0.2, 10),
             "matches": Pace(0.1, 4),
         }
+        self._open = OpenSession(audience, deliver, partial(self._paces["insight"].done, None))
 
     @property
     def settled(self) -> bool:
@@ -149,7 +121,7 @@ class Follower(threading.Thread):
         try:
             while self._wanted:
                 with self._source.open(priced=self._priced) as casefile, ExitStack() as stack:
-                    self._lister = Lister(casefile)
+                    self._lister = Lister(casefile, self._source.file)
                     stack.callback(self._lister.stop_workers)
                     while self._wanted and casefile.config is self._source.config:
                         self._wake.clear()
@@ -199,14 +171,12 @@ class Follower(threading.Thread):
         )
         self._head, self._served = head, None
         if fresh:
-            self._stamp = self._scan = None
-            self._lister.begin()
+            self._open.forget()
+            listing, opening = self._lister.begin(self.wish, head)
             for pace in self._paces.values():
                 pace.reset()
-            listing = self._lister.read(self.wish, None)
             self._trouble = ""
             self._deliver(partial(self._audience.show_file, head, True, None))
-            opening = _opening(casefile, listing)
             self._deliver(partial(self._audience.show_listing, listing, opening))
             if last is None and not self.wish.session_id and opening:
                 self._wake.wait(1)  # the first session comes before the rest of the index
@@ -221,7 +191,7 @@ class Follower(threading.Thread):
             not listing
             or now >= self._era_began + _IDLE_RECHECK_SECONDS
             or casefile.config.detectors  # which may read files of their own
-            or (self._session and not self._loading and self._session.recheck_at)
+            or (self._open.session and not self._open.loading and self._open.session.recheck_at)
             or any(row.activity == "running" for row in listing.rows)
             or (self._source.file and casefile.reader.waiting() != listing.waiting)
         ):
@@ -230,19 +200,15 @@ class Follower(threading.Thread):
     def _tasks(self, wish: Wish) -> Iterator[tuple[str, object, object, Callable[[Casefile, Wish], bool]]]:
         """Each with what was asked of it and what is new for it, which the one before may have changed."""
         era = self._edition, self._era_began
-        yield "session", (wish.session_id, wish.opening), (self._head, era), self._read_session
-        yield (
-            "panel",
-            (wish.session_id, wish.panel, wish.step, wish.side_by_side),
-            self._stamp,
-            self._read_panel,
-        )
-        yield "matches", (wish.session_id, wish.query), self._stamp, self._read_matches
+        yield "session", (wish.session_id, wish.opening), (self._head, era), self._open.read
+        panel = wish.session_id, wish.panel, wish.step, wish.side_by_side
+        yield "panel", panel, self._open.stamp, self._open.read_panel
+        yield "matches", (wish.session_id, wish.query), self._open.stamp, self._open.read_matches
         left = self._left_to_workers = self._lister.left_to_workers
         yield "index", None, (self._head, era, left is None), self._index
         indexed = self._lister.steps, left
         yield "list", (wish.order, wish.rows, wish.only), (indexed, era), partial(self._read_list, era)
-        yield "insight", None, self._stamp, self._read_insight
+        yield "insight", None, self._open.stamp, self._open.read_insight
 
     def _serve(self, casefile: Casefile, wish: Wish) -> tuple[bool, bool]:
         """Returns whether there is work to go on with at once, and whether any is waiting its turn."""
@@ -250,11 +216,11 @@ class Follower(threading.Thread):
         for name, asked, news, work in self._tasks(wish):
             if self.wish is not wish:
                 return True, True
-            if self._loading and name != "session" and (name == "insight" or not self._in_part):
+            if self._open.loading and name != "session" and (name == "insight" or not self._open.in_part):
                 continue  # it would have to read the rest of the session at one go
             pace = self._paces[name]
             # What the user has just opened is painted before this thread takes any more turns.
-            giving_way = name in _CAN_WAIT and time.monotonic() < self._opened_at + _PAINT_SECONDS
+            giving_way = name in _CAN_WAIT and time.monotonic() < self._open.opened_at + _PAINT_SECONDS
             if pace.due(asked, news) and not giving_way:
                 with pace.doing(asked, news):
                     unfinished = work(casefile, wish)
@@ -262,102 +228,12 @@ class Follower(threading.Thread):
                     pace.reset()
                     busy = True
             behind |= pace.behind(asked, news)
-        return busy, behind | self._price(casefile) | self._loading
-
-    @property
-    def _in_part(self) -> bool:
-        """Whether the screen has a session that is still loading."""
-        return bool(self._loading and self._view and self._view.loading)
-
-    def _read_session(self, casefile: Casefile, wish: Wish) -> bool:
-        if wish.session_id is None:
-            self._loading = False
-            return False
-        if self._in_part and self._scan and self._scan.behind and wish.opening == self._opening:
-            return True  # a search keeps up with the reading, and so finds its steps in memory
-        part = load_more(casefile, wish.session_id, hurry=wish.hurry)
-        self._loading = part is not None
-        if part:
-            self._show_part(casefile, wish, *part)
-            return True
-        try:
-            session = casefile.session(wish.session_id)
-        except UnknownSessionError as error:
-            self._session = self._view = self._stamp = None
-            if error.moved_to:
-                self._deliver(partial(self._audience.show_move, wish.session_id, error.moved_to))
-                return False
-        else:
-            entries = len(casefile.ledger(session.id)), len(casefile.ledger(WHOLE_FILE))
-            stamp = session, len(session.events), session.over, session.activity, entries
-            if stamp == self._stamp and wish.opening == self._opening:
-                return False  # the news was of other sessions
-            before = (
-                self._view if session is self._session and self._view and not self._view.loading else None
-            )
-            self._view = view_of(session, before.insight if before else insight_of(casefile, session))
-            self._session, self._stamp, self._opening = session, stamp, wish.opening
-            if not before:
-                self._opened_at = time.monotonic()
-                self._paces["insight"].done(None, stamp)
-        self._deliver(partial(self._audience.show_session, wish.session_id, self._view))
-        return False
-
-    def _show_part(self, casefile: Casefile, wish: Wish, session: Session, loading: Loading) -> None:
-        """One that was shown whole, and has only fallen behind, stays as it is until it has caught up."""
-        view, now = self._view, time.monotonic()
-        if view and session is self._session and wish.opening == self._opening:
-            if not view.loading or now < self._part_due:
-                return
-        else:
-            self._opened_at, self._scan = now, None
-        with session.so_far():
-            self._view = view_of(session, Insight(labels=casefile.labels_of(session.id)), loading)
-        self._session, self._stamp, self._opening = (
-            session,
-            (session, self._view.count, loading),
-            wish.opening,
-        )
-        self._part_due = now + _PART_SECONDS + self._view.count / _ROWS_A_SECOND
-        self._deliver(partial(self._audience.show_session, wish.session_id or "", self._view))
-
-    def _read_insight(self, casefile: Casefile, wish: Wish) -> bool:
-        if self._session and self._view and wish.session_id:
-            insight: Insight = insight_of(casefile, self._session)
-            if insight != self._view.insight:
-                self._view = view_of(self._session, insight)
-                self._deliver(partial(self._audience.show_session, wish.session_id, self._view))
-        return False
-
-    def _read_panel(self, casefile: Casefile, wish: Wish) -> bool:
-        if (session := self._session) and wish.panel:
-            operation = session.operation_at(min(wish.step or 1, len(session.events)))
-            if self._loading and not PANELS[wish.panel].early:
-                page = Page([], "This is shown once the whole session has been read.")
-            else:
-                with session.so_far() if self._loading else nullcontext():
-                    page = build(wish.panel, Subject(casefile, session, operation, wish.side_by_side))
-            self._deliver(partial(self._audience.show_panel, wish, page))
-        return False
-
-    def _read_matches(self, casefile: Casefile, wish: Wish) -> bool:
-        if not (self._session and wish.query):
-            self._scan = None
-            return False
-        from forensics_tui.reading.matches import Scan
-
-        asked = self._session, wish.query, casefile.labels_of(self._session.id)
-        if not self._scan or (self._scan.session, self._scan.query, self._scan.labels) != asked:
-            self._scan = Scan(*asked)
-        with self._session.so_far() if self._loading else nullcontext():
-            matches = self._scan.advance(more_to_come=self._loading)
-        self._deliver(partial(self._audience.show_matches, matches))
-        return not matches.complete
+        return busy, behind | self._price(casefile) | self._open.loading
 
     def _index(self, casefile: Casefile, wish: Wish) -> bool:
         lister, head = self._lister, self._head
-        if self._loading and self._session:  # the index would come to this one, and want all of it
-            return lister.step_around(self._session.id)
+        if self._open.loading and self._open.session:  # the index would come to this one, and want all of it
+            return lister.step_around(self._open.session.id)
         if self._left_to_workers is None or (head and head.seq > lister.progress.total):
             lister.step()
         if lister.progress.complete:
@@ -378,10 +254,10 @@ class Follower(threading.Thread):
 
     def _price(self, casefile: Casefile) -> bool:
         """Loads the price list, which is slow, on the side and only once it matters. True while it loads."""
-        if self._priced or not (self._prices or self._session):
+        if self._priced or not (self._prices or self._open.session):
             return False
         if self._prices is None:
-            if not (self._session and self._session.unpriced) and not self._lister.has_tokens:
+            if not (self._open.session and self._open.session.unpriced) and not self._lister.has_tokens:
                 return False
             self._prices = threading.Thread(target=_load_prices, name="prices", daemon=True)
             self._prices.start()
@@ -396,11 +272,3 @@ def _load_prices() -> None:
     from genai_prices.data_snapshot import get_snapshot
 
     get_snapshot()
-
-
-def _opening(casefile: Casefile, listing: Listing) -> str | None:
-    """The newest session with a problem, or else the newest."""
-    candidates = [*listing.rows, *casefile.sessions("worst", 0, 1)]
-    problems = (row for row in candidates if row.high or row.medium)
-    unread = () if candidates or listing.progress.complete else casefile.index.newest_ids(1)
-    return next(chain((row.session_id for row in (*problems, *candidates[:1])), unread), None)

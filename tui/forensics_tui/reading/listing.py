@@ -2,11 +2,18 @@
 
 import time
 from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from agent_forensics.casefile import Casefile
+from agent_forensics.index.folders import sidecar_folder
 from agent_forensics.model.progress import Progress
 from agent_forensics.model.summary import Order, SessionSummary
+from agent_forensics.store.reader import Head
+from forensics_tui.reading.loading import AT_ONCE
 from forensics_tui.views import Listing, Wish
 
 if TYPE_CHECKING:
@@ -14,14 +21,16 @@ if TYPE_CHECKING:
 
 _WORKERS_EVERY = 5  # seconds at least between two starts, in case they end without helping
 _NEWS = 40  # sessions; if more than these have changed, the list is read again
+_LARGE = 20_000  # events; the first steps of an index would say little of so many
 _FIRST_STEPS = 3  # taken before the first screen, unless a session with a problem turns up sooner
 
 
 class Lister:
     """A session keeps the place it was first seen in, so that running ones do not shuffle the list."""
 
-    def __init__(self, casefile: Casefile) -> None:
-        self._casefile = casefile
+    def __init__(self, casefile: Casefile, file: Path | None) -> None:
+        self._casefile, self._file = casefile, file
+        self._unindexed: Listing | None = None  # stands in until the index has a session
         self._workers: Workers | None = None
         self._workers_due = 0.0
         self._places: dict[str, int] = {}
@@ -35,15 +44,34 @@ class Lister:
         self.steps = 0
         self.has_tokens = False  # so that there is something to put a price on
 
-    def begin(self) -> None:
-        """Indexes just enough for a first screen."""
-        self._order = self._around = None
+    def begin(self, wish: Wish, head: Head) -> tuple[Listing, str | None]:
+        """Just enough for a first screen, and the session to open: the newest with a problem, if any."""
+        self._order = self._around = self._unindexed = None
+        if self._file and head.seq >= _LARGE and not sidecar_folder(self._file).exists():
+            return self._newest_alone(head)
         for _ in range(_FIRST_STEPS):
             self.step()
             worst = self._casefile.sessions("worst", 0, 1)  # none, if the newest is too long for one step
             if self.progress.complete or not worst or worst[0].high or worst[0].medium:
                 break
         self._at_least = 0 if worst else self.progress.total
+        listing = self.read(wish, None)
+        candidates = [*listing.rows, *worst]
+        problems = (row for row in candidates if row.high or row.medium)
+        unread = () if candidates or self.progress.complete else self._casefile.reader.newest_ids(1)
+        return listing, next(chain((row.session_id for row in (*problems, *candidates[:1])), unread), None)
+
+    def _newest_alone(self, head: Head) -> tuple[Listing, str | None]:
+        """Shows the newest session before any index is begun. It gets a row if it is quick to read."""
+        casefile = self._casefile
+        newest = next(iter(casefile.reader.newest_ids(1)), None)
+        first_page = islice(casefile.pages(newest), 1) if newest else ()
+        rows = [session.summary() for session, read in first_page if read.complete and read.total <= AT_ONCE]
+        self.progress, self._at_least = Progress(0, head.seq, False), 0 if rows else head.seq
+        self._unindexed = Listing(
+            rows, len(rows), False, self.progress, rows[0].last_seq if rows else head.seq
+        )
+        return self._unindexed, newest
 
     def step(self) -> None:
         """Takes in the newest events that the index lacks, or some of them."""
@@ -55,9 +83,8 @@ class Lister:
         if self.progress.complete:
             return False
         if not self._around or self._around[0] != session_id:
-            index = self._casefile.index
-            others = index.newest_ids(_NEWS)
-            self._around = session_id, index.take_in([key for key in others if key != session_id])
+            others = [key for key in self._casefile.reader.newest_ids(_NEWS) if key != session_id]
+            self._around = session_id, self._casefile.index.take_in(others)
         working = next(self._around[1], None) is not None
         self.steps += working
         return working
@@ -85,6 +112,8 @@ class Lister:
         if (left := self.left_to_workers) is not None:
             progress = Progress(max(progress.total - left, 0), progress.total, False)
         newest, total = casefile.sessions("newest", 0, _NEWS), casefile.session_count()
+        if self._unindexed and not total and not progress.complete:
+            return replace(self._unindexed, progress=progress)
         last_seq = newest[0].last_seq if newest else 0
         if wish.order != self._order:
             self._places = {}

@@ -6,7 +6,7 @@ from agent_forensics.analysis.assessment import Session
 from agent_forensics.casefile import Casefile
 from forensics_tui.views import Loading
 
-_AT_ONCE = 2500  # events; so few are read before anything is shown
+AT_ONCE = 2500  # events; so few are read before anything is shown
 _SLICE = 100  # steps judged between two looks at the clock
 _PAGE_SECONDS, _REST_SECONDS = 0.3, 0.06  # of judging: with a new page, and once all have been read
 
@@ -14,7 +14,7 @@ _PAGE_SECONDS, _REST_SECONDS = 0.3, 0.06  # of judging: with a new page, and onc
 def load_more(casefile: Casefile, session_id: str, *, hurry: bool) -> tuple[Session, Loading] | None:
     """None once nothing is left that would be slow. In a `hurry`, judging waits until all has been read."""
     for session, progress in casefile.pages(session_id):
-        if progress.total <= _AT_ONCE:
+        if progress.total <= AT_ONCE:
             return None
         if progress.complete or not hurry:
             until = time.thread_time() + (_REST_SECONDS if progress.complete else _PAGE_SECONDS)

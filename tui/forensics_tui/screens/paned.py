@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import ClassVar, cast
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import ActiveBinding
 from textual.geometry import Region, Size
@@ -37,7 +38,7 @@ class PanedScreen(Scoped, Screen[None], inherit_bindings=False):
         self.pane = panes[0]  # the active one, or the one to go back to from the prompt
         self.active: Canvas = self.pane
         self.top_bar, self.status_bar, self.prompt, self.footer = TopBar(), StatusBar(), Prompt(), KeyFooter()
-        self._tiles = Tiles(self._plan, self.top_bar, *panes, self.prompt, self.footer, self.status_bar)
+        self._tiles = Tiles(self._plan, self.top_bar, *panes, self.prompt, self.status_bar)
         self.zoomed = False
         self._planned: tuple[Size, Plan] | None = None
 
@@ -55,6 +56,17 @@ class PanedScreen(Scoped, Screen[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.focus_active()
+        self._add_footer()
+
+    def _add_footer(self) -> None:
+        """Its keys are many widgets, which the first paint does not wait for."""
+        if self.investigator.painted and not self.footer.parent:
+            self._tiles.mount(self.footer)
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        """The first screen has only just been styled."""
+        if not self.investigator.painted:
+            event.refresh_styles = False
 
     def focus_active(self) -> None:
         self.set_focus(self.active.focus_target, scroll_visible=False)
@@ -100,10 +112,11 @@ class PanedScreen(Scoped, Screen[None], inherit_bindings=False):
         area = Region(0, 1, width, max(height - 1 - max(said, 1), 0))
         plan: Plan = {
             self.top_bar: Region(0, 0, width, 1),
-            self.footer: Region(0, height - 1, width, 1),
-            self.status_bar: Region(0, height - said, width, said),
         }
-        self.footer.offer(self._footer_keys(), width)
+        if self.footer.parent:
+            self.footer.offer(self._footer_keys(), width)
+            plan[self.footer] = Region(0, height - 1, width, 1)
+        plan[self.status_bar] = Region(0, height - said, width, said)
         if self.STANDING_PROMPT or self.active is self.prompt:
             need = min(self.prompt.height_at(width), area.height)
             if self.STANDING_PROMPT:
@@ -117,6 +130,7 @@ class PanedScreen(Scoped, Screen[None], inherit_bindings=False):
     def rearrange(self) -> None:
         """Redraws everything, and moves the panes if they now belong elsewhere."""
         if self._planned:
+            self._add_footer()
             size, before = self._planned
             if self._plan(size) != before:
                 self._tiles.rearrange(size)

@@ -30,7 +30,7 @@ def choice_rows(choices: Sequence[Choice]) -> list[Content]:
         Content.assemble(
             (f"{choice.key:{keys}}  " if keys else "", "bold $primary"),
             inert(f"{choice.label:{labels}}"),
-            (inert(f"  {choice.remark}") if choice.remark else "", "$text-muted"),
+            (inert(f"  {choice.remark}") if choice.remark else "", "$foreground-muted"),
         )
         for choice in choices
     ]

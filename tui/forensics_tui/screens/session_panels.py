@@ -1,5 +1,6 @@
 """Keeps the panels in step with the timeline."""
 
+import time
 from collections.abc import Callable, Sequence
 
 from agent_forensics.model.operations import Operation
@@ -11,6 +12,8 @@ from forensics_tui.services import Services
 from forensics_tui.views import SessionView, Wish
 from forensics_tui.widgets.page_pane import PagePane
 from forensics_tui.widgets.panel_pane import PanelPane
+
+_SLOW_SECONDS = 0.15  # a quicker page comes with no word before it
 
 
 class Panels:
@@ -30,6 +33,7 @@ class Panels:
         self._operation: Operation | None = None
         self._detailed: tuple[object, object] | None = None  # which detail is shown, and in what state
         self._shown: object = None
+        self._blank_since: float | None = None
 
     @property
     def _app(self) -> Services:
@@ -92,7 +96,8 @@ class Panels:
         if name != tabbed.tab or not (view and operation):
             tabbed.tab, self._shown = name, None
             tabbed.show(Page())
-            self._detailed = None
+            self._detailed, self._blank_since = None, time.monotonic()
+            self._app.animate_for_now()
         tabbed.tabs = [(key, _label(key, view)) for key in PANELS if key == name or self.has_tab(key)]
         tabbed.numbers = {key: self._app.keymap.first(f"panel_{key}") for key in PANELS}
         if name == "detail" or not (view and operation):
@@ -105,6 +110,12 @@ class Panels:
         if self.wide or name == "detail":
             self._show_detail(view, operation)
         tabbed.redraw()
+
+    def say_if_slow(self) -> None:
+        since = self._blank_since
+        if since and self._shown is None and self.loading and time.monotonic() > since + _SLOW_SECONDS:
+            self._blank_since = None
+            self.tabbed.show(Page(empty="Reading…"))
 
     def has_tab(self, name: str) -> bool:
         return not (self.wide and name == "detail") and bool(self._view and PANELS[name].applies(self._view))

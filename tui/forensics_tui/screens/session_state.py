@@ -98,11 +98,16 @@ class SessionState(PanedScreen):
     def in_motion(self) -> bool:
         """Whether something on screen changes with time."""
         view = self.timeline.view
-        return self.wanted != self._answered or bool(view and view.live and self.is_current)
+        return (
+            self.wanted != self._answered
+            or self.panels.loading
+            or bool(view and view.live and self.is_current)
+        )
 
     def rearrange(self) -> None:
         if self.wanted != self._answered and time.monotonic() > self._opened_at + _SLOW_OPENING:
             self._vacate(f"Reading {self.wanted}…")
+        self.panels.say_if_slow()
         super().rearrange()
 
     def tick(self) -> None:

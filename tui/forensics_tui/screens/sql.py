@@ -25,7 +25,8 @@ from forensics_tui.widgets.tiles import Plan
 
 _MOST_ROWS = 1000
 _WIDEST = 48
-_NAMES = dict.fromkeys([*COLUMNS, "agent_logs", *TABLES, *chain(*TABLES.values())])
+_TABLE_NAMES = ("agent_logs", *TABLES)
+_COLUMN_NAMES = tuple(dict.fromkeys(chain(COLUMNS, *TABLES.values())))
 _HINT = "Enter runs it. ↑ brings back earlier queries, and the examples."
 
 
@@ -204,8 +205,8 @@ def _cell(value: Any) -> Span:
 
 
 def _offers(statement: str, at: int) -> list[Offer]:
-    begun = re.search(r"[a-z_]{2,}$", statement[max(at - 40, 0) : at])
-    if not begun:
+    before = statement[max(at - 60, 0) : at]
+    if not (begun := re.search(r"((?i:from|join)\s+)?([a-z_]{2,})$", before)):
         return []
-    names = (name for name in _NAMES if name.startswith(begun[0]) and name != begun[0])
-    return [Offer(name, at - len(begun[0]), at) for name in names]
+    word, names = begun[2], _TABLE_NAMES if begun[1] else _COLUMN_NAMES
+    return [Offer(name, at - len(word), at) for name in names if name.startswith(word) and name != word]

@@ -21,7 +21,10 @@ class KeyFooter(Footer):
     def __init__(self) -> None:
         super().__init__(show_command_palette=False)
         self._offered: dict[str, Key] = {}
-        self._drawn: dict[str, Key] | None = None
+        self._drawn: dict[str, Key] = {}
+
+    def on_mount(self) -> None:
+        self.call_next(self.screen.refresh_bindings)  # keys may have been offered before it was listening
 
     def offer(self, keys: list[tuple[str, Key]], width: int) -> None:
         """Takes keys with their scopes, the most useful first."""

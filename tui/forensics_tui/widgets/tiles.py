@@ -4,28 +4,12 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from textual.geometry import NULL_OFFSET, NULL_SPACING, Region, Size
-from textual.layout import ArrangeResult, Layout, WidgetPlacement
+from textual.layout import DockArrangeResult, WidgetPlacement
 from textual.widget import Widget
 
 from forensics_tui.widgets.canvas import Canvas
 
 Plan = dict[Widget, Region]
-
-
-class _Planned(Layout):
-    name = "planned"
-
-    def __init__(self, plan: Callable[[Size], Plan]) -> None:
-        self._plan = plan
-
-    def arrange(
-        self, parent: Widget, children: list[Widget], size: Size, greedy: bool = True
-    ) -> ArrangeResult:
-        plan = {w: region for w, region in self._plan(size).items() if min(region.size) > 0}
-        for child in children:
-            if isinstance(child, Canvas):
-                child.place(*plan.get(child, Region()).size)
-        return [WidgetPlacement(plan[w], NULL_OFFSET, NULL_SPACING, w, z) for z, w in enumerate(plan)]
 
 
 class Tiles(Widget):
@@ -36,13 +20,18 @@ class Tiles(Widget):
 
     def __init__(self, plan: Callable[[Size], Plan], *children: Widget) -> None:
         super().__init__(*children)
-        self._planned = _Planned(plan)
+        self._plan = plan
 
-    @property
-    def layout(self) -> Layout:
-        return self._planned
+    def arrange(self, size: Size, optimal: bool = False) -> DockArrangeResult:
+        """Never cached, as the plan depends on more than the size."""
+        plan = {w: region for w, region in self._plan(size).items() if min(region.size) > 0}
+        for child in self.children:
+            if isinstance(child, Canvas):
+                child.place(*plan.get(child, Region()).size)
+        places = [WidgetPlacement(plan[w], NULL_OFFSET, NULL_SPACING, w, z) for z, w in enumerate(plan)]
+        return DockArrangeResult(places, set(plan), NULL_SPACING)
 
     def rearrange(self, size: Size) -> None:
-        """The children have their new sizes at once, for the next key, and their places by the next paint."""
-        self._planned.arrange(self, list(self.children), size)
-        self.children[0].refresh(layout=True)  # only a child's request drops the arrangement that is cached
+        """The children have their new sizes at once, for the next key, and their places in the next paint."""
+        self.arrange(size)
+        self.screen.refresh(layout=True, repaint=False)

@@ -1,0 +1,131 @@
+"""Reads the session that is on screen, its panel and its matches, on the follower's thread."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from typing import TYPE_CHECKING
+
+from agent_forensics.analysis.assessment import Session
+from agent_forensics.casefile import Casefile
+from agent_forensics.errors import UnknownSessionError
+from agent_forensics.store.ledger import WHOLE_FILE
+from forensics_tui.drawing.page import Page
+from forensics_tui.panels import PANELS, Subject, build
+from forensics_tui.reading.audience import Audience
+from forensics_tui.reading.jobs import Deliver
+from forensics_tui.reading.loading import load_more
+from forensics_tui.views import Insight, Loading, SessionView, Wish, insight_of, view_of
+
+if TYPE_CHECKING:
+    from forensics_tui.reading.matches import Scan
+
+_PART_SECONDS, _ROWS_A_SECOND = 0.1, 300_000  # between views of a loading session, which cost by the row
+
+
+class OpenSession:
+    """Each `read` method sends what it has read to the screen, and returns whether there is more to do."""
+
+    def __init__(self, audience: Audience, deliver: Deliver, insight_read: Callable[[object], None]) -> None:
+        """`insight_read` is told the stamp of a session whose insight was read along with it."""
+        self._audience, self._deliver, self._insight_read = audience, deliver, insight_read
+        self.session: Session | None = None
+        self.stamp: object = None  # changes when anything about the session does
+        self.loading = False  # it has more to be read or judged
+        self.opened_at = -float("inf")
+        self._view: SessionView | None = None
+        self._opening = 0
+        self._part_due = 0.0
+        self._scan: Scan | None = None
+
+    def forget(self) -> None:
+        """The file is another one now."""
+        self.stamp = self._scan = None
+
+    @property
+    def in_part(self) -> bool:
+        """Whether the screen has a session that is still loading."""
+        return bool(self.loading and self._view and self._view.loading)
+
+    def read(self, casefile: Casefile, wish: Wish) -> bool:
+        if wish.session_id is None:
+            self.loading = False
+            return False
+        if self.in_part and self._scan and self._scan.behind and wish.opening == self._opening:
+            return True  # a search keeps up with the reading, and so finds its steps in memory
+        part = load_more(casefile, wish.session_id, hurry=wish.hurry)
+        self.loading = part is not None
+        if part:
+            self._show_part(casefile, wish, *part)
+            return True
+        try:
+            session = casefile.session(wish.session_id)
+        except UnknownSessionError as error:
+            self.session = self._view = self.stamp = None
+            if error.moved_to:
+                self._deliver(partial(self._audience.show_move, wish.session_id, error.moved_to))
+                return False
+        else:
+            entries = len(casefile.ledger(session.id)), len(casefile.ledger(WHOLE_FILE))
+            stamp = session, len(session.events), session.over, session.activity, entries
+            if stamp == self.stamp and wish.opening == self._opening:
+                return False  # the news was of other sessions
+            before = self._view if session is self.session and self._view and not self._view.loading else None
+            self._view = view_of(session, before.insight if before else insight_of(casefile, session))
+            self.session, self.stamp, self._opening = session, stamp, wish.opening
+            if not before:
+                self.opened_at = time.monotonic()
+                self._insight_read(stamp)
+        self._deliver(partial(self._audience.show_session, wish.session_id, self._view))
+        return False
+
+    def _show_part(self, casefile: Casefile, wish: Wish, session: Session, loading: Loading) -> None:
+        """One that was shown whole, and has only fallen behind, stays as it is until it has caught up."""
+        view, now = self._view, time.monotonic()
+        if view and session is self.session and wish.opening == self._opening:
+            if not view.loading or now < self._part_due:
+                return
+        else:
+            self.opened_at, self._scan = now, None
+        with session.so_far():
+            self._view = view_of(session, Insight(labels=casefile.labels_of(session.id)), loading)
+        self.session, self.stamp, self._opening = (
+            session,
+            (session, self._view.count, loading),
+            wish.opening,
+        )
+        self._part_due = now + _PART_SECONDS + self._view.count / _ROWS_A_SECOND
+        self._deliver(partial(self._audience.show_session, wish.session_id or "", self._view))
+
+    def read_insight(self, casefile: Casefile, wish: Wish) -> bool:
+        if self.session and self._view and wish.session_id:
+            insight: Insight = insight_of(casefile, self.session)
+            if insight != self._view.insight:
+                self._view = view_of(self.session, insight)
+                self._deliver(partial(self._audience.show_session, wish.session_id, self._view))
+        return False
+
+    def read_panel(self, casefile: Casefile, wish: Wish) -> bool:
+        if (session := self.session) and wish.panel:
+            operation = session.operation_at(min(wish.step or 1, len(session.events)))
+            if self.loading and not PANELS[wish.panel].early:
+                page = Page([], "This is shown once the whole session has been read.")
+            else:
+                with session.so_far() if self.loading else nullcontext():
+                    page = build(wish.panel, Subject(casefile, session, operation, wish.side_by_side))
+            self._deliver(partial(self._audience.show_panel, wish, page))
+        return False
+
+    def read_matches(self, casefile: Casefile, wish: Wish) -> bool:
+        if not (self.session and wish.query):
+            self._scan = None
+            return False
+        from forensics_tui.reading.matches import Scan
+
+        asked = self.session, wish.query, casefile.labels_of(self.session.id)
+        if not self._scan or (self._scan.session, self._scan.query, self._scan.labels) != asked:
+            self._scan = Scan(*asked)
+        with self.session.so_far() if self.loading else nullcontext():
+            matches = self._scan.advance(more_to_come=self.loading)
+        self._deliver(partial(self._audience.show_matches, matches))
+        return not matches.complete
