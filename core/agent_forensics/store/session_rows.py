@@ -13,7 +13,7 @@ from agent_forensics.store.lists import EACH_NAME, listed
 from agent_forensics.store.reader import Head, Reader
 
 PAGE = 2000  # events read at a time, at most
-_FIRST_PAGE = 500  # until it is known how large the events are
+_FIRST_PAGE = 500  # small, as a screen may be waiting and the events may be large
 _PAGE_BYTES = 3_000_000
 _KEPT_BYTES = 3_000_000  # of the newest events, which the rules look back on
 _WHOLE_BYTES = 16_000_000  # a session up to this size stays in memory
@@ -58,7 +58,7 @@ class SessionRows:
             self._sizes.append((len(self._read), size))
             self._held += size
             self._read.extend([event.seq or 0 for event in events])
-            self._page = max(50, min(PAGE, len(events) * _PAGE_BYTES // size))
+            self._page = max(50, min(PAGE, 2 * self._page, len(events) * _PAGE_BYTES // size))
         return events
 
     def surplus(self) -> int:
@@ -99,9 +99,7 @@ class SessionRows:
         new = [row[0] for row in self.reader.query(f"SELECT seq {source} LIMIT {PAGE}", given)]
         count = len(new)
         if count == PAGE:
-            ((count, first, last),) = self.reader.query(
-                f"SELECT count(*), min(seq), max(seq) {source}", given
-            )
+            count, first, last = self._extent(source, after, through, min(new))
             if not self.left and last - first < _SPARSE * count:
                 self._after, self._listed = first - 1, None
             elif self._listed is not None:
@@ -109,6 +107,19 @@ class SessionRows:
         if self._listed is not None:
             self._listed[:0] = array("q", sorted(new, reverse=True))
         self.left += count
+
+    def _extent(self, source: str, after: int, through: int, one: int) -> tuple[int, int, int]:
+        """How many new rows there are, given `one` of them, and two seqs that they lie within."""
+        if not after and one < 5 * PAGE:  # it may fill the file, and a bare count takes a third of the time
+            sql = (
+                "SELECT count(*) FROM events INDEXED BY events_by_session WHERE session_id = ? AND ledger = 0"
+            )
+            ((count,),) = self.reader.query(sql, (self.session_id,))
+            if through < _SPARSE * count:
+                return count, 1, through
+        sql = f"SELECT count(*), min(seq), max(seq) {source}"
+        ((count, first, last),) = self.reader.query(sql, (self.session_id, after))
+        return count, first, last
 
     def _next_rows(self) -> list[int]:
         count = min(self._page, self.left)
