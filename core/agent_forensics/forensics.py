@@ -219,7 +219,7 @@ class Forensics(Recorder):
         *,
         live_from: int | None = None,
         live_tools: Collection[str] = (),
-        functions: Mapping[str, Callable[..., Any]] | None = None,
+        functions: Mapping[str, Callable[..., Any] | str] | None = None,
     ) -> "Replay":
         """A `with` block in which tools and model calls are answered from a recorded session."""
         from agent_forensics.integrations.clients import hook_clients

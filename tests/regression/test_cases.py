@@ -289,6 +289,77 @@ def test_an_agent_that_opens_its_own_recorder_is_found_and_writes_no_file(projec
     assert project.test() == ""
 
 
+DESK = """
+    import shop
+
+    class Desk:
+        def __init__(self, tone="kind"):
+            self.turns = 0
+
+        async def chat(self, text):
+            self.turns += 1
+            return shop.answer(text) if self.turns > 1 else greet(text)
+
+    @shop.llm("gpt-4o")
+    def greet(text):
+        return "Hello."
+
+    def handle(request):
+        return tries(request.text)
+
+    def tries(text):
+        for _ in range(1):
+            answer = shop.answer(text)
+        return answer
+"""
+ASKS = "Refund order A1 to a@b.com"
+
+
+def test_a_methods_turns_share_one_object(project):
+    project.write("desk.py", DESK)
+    project.record(
+        f"""
+        import asyncio, desk, agent_forensics
+        agent = desk.Desk()
+        with agent_forensics.Forensics("s") as f:
+            for text in ("Good day", {ASKS!r}):
+                f.user_message(text)
+                f.finish(asyncio.run(agent.chat(text)))
+        """
+    )
+    project.case()
+    assert project.read("tests/cases/test_it.py").count('"desk:Desk.chat"') == 2
+    assert project.test().startswith(FALSE_CLAIM)
+    fix(project, APOLOGY)
+    assert project.test() == ""
+
+    project.change("desk.py", 'tone="kind"', "tone")
+    assert "does not show how Desk was made" in project.test()
+
+
+def test_a_handler_that_takes_a_request_gives_way_to_the_loop_inside(project):
+    project.write("desk.py", DESK)
+    project.record(
+        "import types, desk, agent_forensics as af\n"
+        f"with af.Forensics('s') as f: f.finish(desk.handle(types.SimpleNamespace(text={ASKS!r})))"
+    )
+    project.case()
+
+    assert '"desk:tries"' in project.read("tests/cases/test_it.py") and project.test().startswith(FALSE_CLAIM)
+
+
+def test_a_recorder_without_a_block_finds_its_agent(project):
+    project.change(
+        "shop.py", "Forensics, llm, tool", "Forensics\nf = Forensics('s')\nllm, tool = f.llm, f.tool"
+    )
+    project.record(f"import shop\nshop.f.finish(shop.answer({ASKS!r}))")
+    project.case()
+    assert project.test().startswith(FALSE_CLAIM) and project.made == project.ran == []
+
+    fix(project, APOLOGY)
+    assert project.test() == ""
+
+
 def test_what_the_record_lacks_is_asked_for(project):
     project.change("shop.py", "retries=0", "store")
     project.record(MAIN.format(order="A1", redact=True).replace("(question))", "(question, object()))"))
@@ -327,7 +398,9 @@ def test_tools_that_were_reported_afterwards_are_not_run(project):
     assert project.test() == "" and project.ran == []
 
     project.change("shop.py", "issue_refund(order_id)", "pay_back(order_id)")
-    assert "functions={'issue_refund': your_function}" in project.test() and project.ran == []
+    assert "functions={'issue_refund': 'your_function'}" in project.test() and project.ran == []
+    project.add_to_test("functions={'issue_refund': 'pay_back'}")
+    assert project.test() == "" and project.ran == []
 
 
 def test_nothing_is_reached_even_if_the_agent_hides_the_error(lied):

@@ -47,7 +47,7 @@ class _Process:
         try:
             if "recorder" not in self._made:
                 recorder = Forensics(**self._settings)
-                recorder.origin.begin(None)
+                recorder.origin.is_program = True
                 self._made.setdefault("recorder", recorder)
             return self._made["recorder"]
         except ForensicsError as error:

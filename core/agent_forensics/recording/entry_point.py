@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
+from opcode import opmap
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import msgspec
@@ -23,6 +24,7 @@ from agent_forensics.recording.own_code import is_users
 # The keys that lead to a value, and then how many items or characters to leave off each end.
 Place = list[Any]
 
+_CALLS = ("llm", "tool")
 _MOST_VALUES = 200
 _is_option = re.compile(r"--?[a-zA-Z][a-zA-Z-]{0,30}|\d{1,3}").fullmatch
 
@@ -30,7 +32,7 @@ _is_option = re.compile(r"--?[a-zA-Z][a-zA-Z-]{0,30}|\d{1,3}").fullmatch
 class Entry(msgspec.Struct, omit_defaults=True):
     """An `Event.entry_point`. An argument is a `Place`, a role such as "session", or None if unknown."""
 
-    function: str = ""  # "folder/module:name"
+    function: str = ""  # "folder/module:name", or "folder/module:Class.method"
     arguments: dict[str, Any] = {}
     program: list[Any] = []  # what follows `python`: options as they were, and the rest as above
 
@@ -39,12 +41,13 @@ class Origin:
     """One recorder's search. Arguments that a first call to a tool lacks may show in a model call."""
 
     def __init__(self) -> None:
-        self.sought: tuple[str, ...] = ()  # the kinds of call at which to look
+        self.sought: tuple[str, ...] = _CALLS  # the kinds of call at which to look
+        self.is_program = False  # the session is a whole program's
         self._block: FrameType | None = None
 
-    def begin(self, block: FrameType | None) -> None:
-        """`block` is the frame that holds the `with` statement, or None for a whole program."""
-        self.sought, self._block = ("llm", "tool"), block
+    def begin(self, block: FrameType) -> None:
+        """`block` is the frame that holds the `with` statement."""
+        self.sought, self._block = _CALLS, block
 
     def end(self) -> None:
         self.sought, self._block = (), None
@@ -57,10 +60,10 @@ class Origin:
         roles = {"recorder": recorder, "session": recorder.session, "user": recorder.user_id}
         stack = _Stack(start.input_data, recorder.store.encoder.copy, roles)
         with suppress(Exception):  # the user's values can raise anything
-            if entry := stack.function(block) if block else stack.program():
+            if entry := stack.program() if self.is_program else stack.function(block):
                 start.entry_point = msgspec.json.encode(entry).decode()
-                if kind == "tool" and None in (*entry.arguments.values(), *entry.program):
-                    self.sought, self._block = ("llm",), block
+            if kind == "tool" and (not entry or None in (*entry.arguments.values(), *entry.program)):
+                self.sought, self._block = ("llm",), block
 
 
 class _Stack:
@@ -69,26 +72,42 @@ class _Stack:
     def __init__(self, input: Any, redacted: Callable[[Any], Any], roles: dict[str, Any]) -> None:
         self._input, self._redacted, self._roles = input, redacted, roles
 
-    def function(self, block: FrameType) -> Entry | None:
-        called, frame = None, sys._getframe()
-        while frame is not block and frame.f_back:
-            called = frame if is_users(frame.f_code) and frame.f_code.co_name[0] != "<" else called
+    def function(self, block: FrameType | None) -> Entry | None:
+        """The function that holds the block or that the block calls, if a test can call it again."""
+        frames: list[FrameType] = []  # the user's functions inside the block, outermost first
+        frame: FrameType | None = sys._getframe()
+        while frame and frame is not block:
+            if is_users(frame.f_code) and frame.f_code.co_name[0] != "<":
+                frames.insert(0, frame)
             frame = frame.f_back
-        holder = self._call_of(block) if is_users(block.f_code) else None
-        places = list(holder.arguments.values()) if holder else []
-        if holder and None not in places and any(isinstance(place, list) for place in places):
+        if block is None:
+            return next(filter(_is_whole, map(self._call_of, frames)), None)
+        holder = self._call_of(block) if (is_theirs := is_users(block.f_code)) else None
+        if _is_whole(holder):
             return holder
-        if called and frame is block:
-            return self._call_of(called)
+        if frames and (frame is block or not is_theirs):  # a server runs its handler on another thread
+            outer = self._call_of(frames[0])
+            if outer and None not in outer.arguments.values():
+                return outer
+            # A handler takes a request, and passes its text on. A function with no loop is one model call.
+            inner = (self._call_of(it) for it in frames[1:] if _has_loop(it.f_code))
+            return next(filter(self._takes_text, inner), outer)
         is_script = block.f_code.co_name == "<module>" and block.f_globals.get("__name__") == "__main__"
         return self.program() if is_script else holder
+
+    def _takes_text(self, entry: Entry | None) -> bool:
+        places = entry.arguments.values() if entry and _is_whole(entry) else ()
+        return any(type(value_at(self._input, it)) is str for it in places if isinstance(it, list))
 
     def _call_of(self, frame: FrameType) -> Entry | None:
         code, scope, given = frame.f_code, frame.f_globals, frame.f_locals
         if code.co_name[0] == "<" or "<locals>" in code.co_qualname:
             return None
-        defaults, arguments = _defaults(scope.get(code.co_qualname)), {}
-        for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]:
+        owner, _, method = code.co_qualname.partition(".")
+        function = inspect.getattr_static(scope.get(owner), method, None) if method else scope.get(owner)
+        defaults, arguments = _defaults(function), {}
+        is_bound = bool(method) and code.co_varnames[:1] in (("self",), ("cls",))
+        for name in code.co_varnames[is_bound : code.co_argcount + code.co_kwonlyargcount]:
             if name not in defaults:
                 arguments[name] = self._place(given.get(name))
             elif defaults[name] is not given.get(name) and (place := self._place(given.get(name))):
@@ -124,6 +143,16 @@ class _Stack:
                 before, found, after = self._redacted(it).partition(self._redacted(value))
                 return [*path, len(before), len(after)] if found else None
         return None
+
+
+def _is_whole(entry: Entry | None) -> bool:
+    """Whether all of a function's arguments are known, and one of them came to the call."""
+    places = list(entry.arguments.values()) if entry else []
+    return None not in places and any(isinstance(place, list) for place in places)
+
+
+def _has_loop(code: CodeType) -> bool:
+    return opmap["JUMP_BACKWARD"] in code.co_code[::2]
 
 
 def value_at(input: Any, place: Place) -> Any:

@@ -22,6 +22,7 @@ from agent_forensics.messages import spelled
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.text import one_line
 from agent_forensics.policy import Sessions
+from agent_forensics.recording.own_code import is_users
 from agent_forensics.recording.replaying import ReplayError
 from agent_forensics.regression import file, running, verdict
 from agent_forensics.regression.likeness import Likeness, carries
@@ -53,7 +54,7 @@ class Case:
         results: Mapping[str, Any] | None = None,
         replies: Mapping[int, Any] | None = None,
         extra_replies: Sequence[Any] = (),
-        functions: Mapping[str, Callable[..., Any]] | None = None,
+        functions: Mapping[str, Callable[..., Any] | str] | None = None,
         live_tools: Collection[str] = (),
         offline: bool = True,
     ) -> None:
@@ -85,6 +86,7 @@ class Case:
             self._like,
             self._added,
         )
+        self._functions = running.Functions(self._project)
         self._unheard = ""  # what the agent returned, if that was not taken for its answer
         self._is_open = False
 
@@ -94,6 +96,7 @@ class Case:
             stack.enter_context(_surroundings(self._project, self._added.is_live))
             stack.enter_context(self._replay)
             stack.callback(self.recorder.close)
+            stack.callback(self._functions.close)
             if self._added.is_offline:
                 stack.enter_context(no_network(self._replay.refuse))
             self._stack, self._is_open = stack.pop_all(), True
@@ -105,6 +108,8 @@ class Case:
         __tracebackhide__ = True
         self._is_open = False
         self._stack.__exit__(kind, error, trace)
+        if isinstance(error, ReplayError):
+            error.__traceback__ = _users_part(trace)
         if error:
             return
         run = self.session
@@ -119,11 +124,11 @@ class Case:
         """Calls the agent, given as a function or as "module:function", and returns its result."""
         __tracebackhide__ = True
         self._check_ready([*args, *kwargs.values()])
-        function = running.load(agent, self._project) if isinstance(agent, str) else agent
+        function = self._functions.load(agent) if isinstance(agent, str) else agent
         self._replay.plain_tools.before_run(function, self._replay.stop)
         steps = len(self.recorder.events())
         given = {name: _usable(value) for name, value in kwargs.items()}
-        result = running.finished(function(*map(_usable, args), **given))
+        result = self._functions.finished(function(*map(_usable, args), **given))
         self._hear(result, steps)
         return result
 
@@ -270,6 +275,15 @@ def _surroundings(project: Path, is_live: bool) -> Iterator[None]:
         sys.path[:] = path
         for name in missing:
             os.environ.pop(name, None)
+
+
+def _users_part(trace: TracebackType | None) -> TracebackType | None:
+    """A traceback without the frames of the SDK and of the replay, which would bury the reason."""
+    if trace is None:
+        return None
+    rest = _users_part(trace.tb_next)
+    is_kept = is_users(trace.tb_frame.f_code)
+    return TracebackType(rest, trace.tb_frame, trace.tb_lasti, trace.tb_lineno) if is_kept else rest
 
 
 def _many(values: Any) -> list[Any]:

@@ -64,7 +64,7 @@ class CaseReplay(Replay):
         session_id: str,
         operations: Sequence[Operation],
         live_tools: Collection[str],
-        functions: Mapping[str, Callable[..., Any]],
+        functions: Mapping[str, Callable[..., Any] | str],
         likeness: Likeness,
         additions: Additions,
     ) -> None:
@@ -102,7 +102,7 @@ class CaseReplay(Replay):
                 self.stop(
                     what,
                     "a case runs offline, and only model calls and tools are recorded. Patch the function "
-                    "that does this, or answer it with functions={'NAME': that_function} and "
+                    "that does this, or answer it with functions={'NAME': 'that_function'} and "
                     "results={'NAME': ...}. To allow it, pass offline=False",
                 )
 

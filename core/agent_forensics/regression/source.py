@@ -19,7 +19,7 @@ from agent_forensics.recording.entry_point import Entry, value_at
 from agent_forensics.regression.file import STAND_IN_ADDRESS, CaseFile
 from agent_forensics.regression.verdict import Checks
 
-_TARGET = re.compile(r"((?:[\w -][\w. -]*/)*)(\w+(?:\.\w+)*):(\w+)").fullmatch
+_TARGET = re.compile(r"((?:[\w -][\w. -]*/)*)(\w+(?:\.\w+)*):(\w+(?:\.\w+)?)").fullmatch
 _UNKNOWN = "your_module:your_agent"
 _WIDTH = 100
 

@@ -25,7 +25,7 @@ class PlainTools:
         tape: Tape,
         recorded: set[str],
         live: Collection[str],
-        functions: Mapping[str, Callable[..., Any]],
+        functions: Mapping[str, Callable[..., Any] | str],
     ) -> None:
         self.recorded = recorded
         self._has_replied = False
@@ -99,7 +99,7 @@ class _AsAsked:
 
 def say_which(name: str) -> str:
     return (
-        f"Say which function it is with functions={{{name!r}: your_function}}, or let it run with "
+        f"Name the function that runs it with functions={{{name!r}: 'your_function'}}, or let it run with "
         f"live_tools=[{name!r}]"
     )
 

@@ -38,7 +38,7 @@ class Replay:
         operations: Sequence[Operation],
         live_from: int | None,
         live_tools: Collection[str],
-        functions: Mapping[str, Callable[..., Any]],
+        functions: Mapping[str, Callable[..., Any] | str],
     ) -> None:
         if session_id == recorder.store.encoder.name(recorder.session):
             raise ReplayError(

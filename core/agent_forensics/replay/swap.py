@@ -26,11 +26,15 @@ _copies: weakref.WeakSet[FunctionType] = weakref.WeakSet()
 class Swaps:
     """The functions behind some tools' names, and their stand-ins."""
 
-    def __init__(self, names: Collection[str], named: Mapping[str, Callable[..., Any]], wrap: Wrap) -> None:
+    def __init__(
+        self, names: Collection[str], named: Mapping[str, Callable[..., Any] | str], wrap: Wrap
+    ) -> None:
         self.names = {*names, *named}
         self.covered: set[str] = set()  # the names that have a stand-in
         self.spared: object = None  # the agent itself, whatever its name
-        self._named = {name: _function_of(name, given) for name, given in named.items()}
+        self._named = {name: _function_of(name, it) for name, it in named.items() if not isinstance(it, str)}
+        # The function's name for each of the other tools.
+        self._sought = {name: str(named.get(name, name)) for name in self.names - self._named.keys()}
         self._wrap = wrap
         self._originals: dict[FunctionType, FunctionType] = {}
         self._profiles: tuple[Any, Any] | None = None
@@ -40,7 +44,8 @@ class Swaps:
         """Stands in for those that exist by now, but for any that is running in `frame` or around it."""
         with self._lock, _unwatched():
             tools: dict[FunctionType, list[str]] = {}
-            found = _find(self.names - self._named.keys(), frame or sys._getframe())
+            by_name = _find(set(self._sought.values()), frame or sys._getframe())
+            found = {name: by_name.get(sought, []) for name, sought in self._sought.items()}
             for name, functions in (found | self._named).items():
                 for function in functions:
                     if not (function is self.spared or self.is_original(function)):
@@ -60,9 +65,10 @@ class Swaps:
 
     def watch(self, stop: Callable[[str], NoReturn]) -> None:
         """Stops at a tool that was defined since `cover`, before its first line runs."""
+        watched = self.names.union(self._sought.values())
 
         def profile(frame: FrameType, event: str, _: object) -> None:
-            if event == "call" and frame.f_code.co_name in self.names and self._profiles and _is_bare(frame):
+            if event == "call" and frame.f_code.co_name in watched and self._profiles and _is_bare(frame):
                 self.cover(frame.f_back)  # the error ends this watch, and the agent may try again
                 stop(frame.f_code.co_name)
 

@@ -320,6 +320,16 @@ def test_a_program_that_knows_nothing_of_us_becomes_a_case(project, is_typed):
     assert project.test() == "" and project.ran == [] and len(project.script.requests) == 2
 
 
+def test_a_chat_loop_ends_where_the_recorded_conversation_does(project):
+    last = PROGRAM.splitlines()[-1].strip()
+    project.change("bin/agent.py", last, "for said in iter(input, 'quit'): print(main(said))")
+    run_and_make_a_case(project, typed=f"{COMPLAINT}\nquit\n")
+    assert "is still there" in project.test()
+
+    project.change("bin/agent.py", 'result = f"Error: {error}"', 'return "Sorry, the refund failed."')
+    assert project.test() == ""
+
+
 def test_a_tool_that_crashed_the_program_raises_again(project):
     project.change("bin/agent.py", "except ConnectionError", "except KeyError")
     run_and_make_a_case(project, COMPLAINT)
