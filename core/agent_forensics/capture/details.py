@@ -73,7 +73,6 @@ def _one_of(choices: Any, **aliases: str) -> Callable[[Any], str]:
 
 NAME_FIELDS = (
     "call_id", "model", "model_version", "provider", "finish_reason", "user_id", "output_type", "name_key",
-    "entry_point",
 )  # fmt: skip
 CHECKED_FIELDS: dict[str, Callable[[Any], Any]] = {
     "status": _one_of(Status, ok="success", failed="error", failure="error", canceled="cancelled"),

@@ -90,6 +90,8 @@ class Encoder:
         body = Body()
         if event.error is not None:
             body.error = _error(snapshot, event.error)
+        if event.entry_point is not None:
+            body.entry_point = self.name(event.entry_point)
         if type(event.reasoning) is not str or event.reasoning:
             body.reasoning = as_text(snapshot.copy(event.reasoning))
         if (value := event.input_data) is not None and (type(value) is not dict or value):

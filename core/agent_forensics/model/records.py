@@ -46,6 +46,7 @@ class Body(msgspec.Struct, omit_defaults=True, gc=False):
     output: Any = {}
     reasoning: str = ""
     error: dict[str, Any] | None = None
+    entry_point: str | None = None  # here, and not in `meta`, where 1.0.0 takes an unknown key for damage
 
 
 decode_json = msgspec.json.Decoder().decode
@@ -103,7 +104,7 @@ def build_event(
         event_type, agent_id, action, body.input, body.output, body.reasoning,
         session_id, event_id, session_trace(session_id), usual_span(event_id),
     )  # fmt: skip
-    event.error = body.error
+    event.error, event.entry_point = body.error, body.entry_point
     if meta:
         for name, value in decode_json(meta).items():
             setattr(event, name, value)

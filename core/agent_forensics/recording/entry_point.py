@@ -1,6 +1,6 @@
 """Notes which of the user's code made a session's first call, so that a regression test can call it again.
 
-No argument's value is kept here, where it could not be erased: only where the call's input has it.
+No argument's value is kept, only its place in the call's input, so nothing more is recorded of the user.
 """
 
 import inspect
