@@ -8,15 +8,18 @@ from typing import Any
 
 from agent_forensics.index.conditions import reads_text
 from agent_forensics.index.operations import OperationIndex
+from agent_forensics.index.scan import likely_sessions
 from agent_forensics.index.search import WITH_TEXT, Sweep
 from agent_forensics.index.sessions import SessionIndex
 from agent_forensics.model.progress import Progress
 from agent_forensics.query.marks import STANDING, Marked, marked
 from agent_forensics.query.probes import Probes
-from agent_forensics.query.tree import And, Or
+from agent_forensics.query.tree import And, Node, Or
 from agent_forensics.store.lists import LISTED, listed
 
 _COUNTED = 5000  # operations; words that more than these hold are all as common as each other
+_SCAN_AT = 2  # steps, by when the workers have been started
+_LOOKED_AHEAD = 300  # sessions
 _MANY = 5000  # operations; before the text of more is read, words are looked up
 
 
@@ -27,21 +30,47 @@ class SessionSearch(Sweep[Marked]):
         super().__init__(operations, sessions, probes.root)
         self._probes = probes
         self._seen: set[str] = set()
+        self._lead: Node | None = None
 
     def run(self) -> Iterator[tuple[list[Marked], Progress]]:
         """See `Engine.mark_sessions`."""
-        for sessions, progress in self._sweep():
+        for steps, (sessions, progress) in enumerate(self._sweep()):
             self._seen.update(session.session_id for session in sessions)
             yield sessions, progress
+            if steps == _SCAN_AT and not self._conditions.need_findings and self._operations.is_far_behind():
+                yield from ((sessions, progress) for sessions in self._look_ahead())
+
+    def _look_ahead(self) -> Iterator[list[Marked]]:
+        """While workers index from the newest back, finds most matches of a rare word in older evidence."""
+        index, tried = self._operations, set(self._seen)
+        for likely in likely_sessions(index.reader, self._probes.required()):
+            new = [key for key in dict.fromkeys(likely) if key not in tried][:_LOOKED_AHEAD]
+            tried.update(new)
+            for _ in index.take_in(new) if new else ():
+                yield []
+            sessions = index.sidecar.run(partial(self._mark, new))
+            self._seen.update(session.session_id for session in sessions)
+            yield sessions
+            if len(tried) >= _LOOKED_AHEAD:
+                return
+
+    def _leading_test(self, connection: sqlite3.Connection) -> Node:
+        """The rarest that a session must pass. With two in one sweep, a session could slip between them."""
+        if self._lead is None:
+
+            def commonness(test: Node) -> int:
+                words = self._conditions.words(test, connection)
+                return _count(connection, _COUNTED, words) if words else _COUNTED + 1 + reads_text(test)
+
+            self._lead = min(self._probes.required(), key=commonness, default=And(()))
+        return self._lead
 
     def _step(self, floor: int, below: int, connection: sqlite3.Connection) -> tuple[list[Marked], int]:
-        began, required = time.monotonic(), self._probes.required()
-        options = list(filter(None, (self._conditions.words(test, connection) for test in required)))
-        if len(options) > 1:
-            options.sort(key=partial(_count, connection, _COUNTED))
-        within, parameters, reached = self._next_window(connection, next(iter(options), None), floor, below)
+        began, lead = time.monotonic(), self._leading_test(connection)
+        words = self._conditions.words(lead, connection)
+        within, parameters, reached = self._next_window(connection, words, floor, below)
         looked_up = time.monotonic()
-        fields = And(()) if options else next((test for test in required if not reads_text(test)), And(()))
+        fields = And(()) if reads_text(lead) else lead
         sql = f"""SELECT DISTINCT session_id FROM operations o NOT INDEXED
                   WHERE {within} AND {self._conditions.sql(fields, parameters)}"""
         new = [key for (key,) in connection.execute(sql, parameters) if key not in self._seen]
