@@ -12,13 +12,21 @@ from pathlib import Path
 
 from agent_forensics.index.folders import sidecar_folder
 from benchmarks.recording import PEERS, figures, medians
-from benchmarks.support import CACHE, Row, database, peer_environment, print_rows, private_copy, released
+from benchmarks.support import (
+    BYTECODE,
+    Row,
+    database,
+    peer_environment,
+    print_rows,
+    private_copy,
+    released,
+    released_database,
+)
 from benchmarks.viewer_terminal import Terminal
 from benchmarks.workload import NEEDLE
 
 ROUNDS = 3
 OURS = Path(sys.executable).parent
-BYTECODE = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
 FAILURE_STATS = """
 import sys, time
 from agent_forensics import Forensics
@@ -33,11 +41,11 @@ def rows(events: int = 1_000_000) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         yield from _failure_stats(Path(folder), events // 10)
     with tempfile.TemporaryDirectory() as folder:
-        small = private_copy(database(1000), Path(folder))
+        small = private_copy(released_database(1000), Path(folder))
         for programs in (OURS, released()):  # so that each has its bytecode
             _first(programs, small, "sessions")
             _first(programs, small, "search", NEEDLE)
-        yield from _verbs(private_copy(database(events), Path(folder)), f"{events:,} events")
+        yield from _verbs(private_copy(released_database(events), Path(folder)), f"{events:,} events")
 
 
 def _failure_stats(folder: Path, events: int) -> Iterator[Row]:

@@ -5,19 +5,21 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from agent_forensics import Forensics
-from benchmarks import workload
+from benchmarks import coding_workload, workload
 
 ROOT = Path(__file__).parent.parent
 CACHE = Path(os.environ.get("FORENSICS_BENCH_CACHE", Path(tempfile.gettempdir(), "forensics-benchmarks")))
+# Bytecode is kept, as it is in any installed package.
+BYTECODE = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
 _RELEASED = "cd99a18"
 
-Shape = Literal["sessions", "huge", "resent", "payloads"]
+Shape = Literal["sessions", "huge", "resent", "payloads", "code", "long-code"]
 
 
 @dataclass
@@ -44,22 +46,39 @@ def database(events: int, shape: Shape = "sessions") -> Path:
     """A cached evidence file, recorded through the public API. Copy it before changing it.
 
     "sessions" has 40 events in each, and "payloads" too, with 50 KB tool results. "huge" has all in one
-    session, which resends its last 20 messages, and "resent" in one that resends them all.
+    session, which resends its last 20 messages, and "resent" in one that resends them all. "code" is a coding
+    agent at work on real text, in sessions of 40 events, and "long-code" in one.
     """
     path = CACHE / f"{shape}-{events}.db"
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as folder:
             with Forensics(db_path=Path(folder, path.name)) as f:
-                turns = events // 4 if shape in ("huge", "resent") else 10
-                window = 20 if shape == "huge" else None
-                for number in range(events // 4 // turns):
+                for number, calls in enumerate(_sessions(events, shape)):
                     f.session = f"run-{number}"
-                    chars = 50_000 if shape == "payloads" else 480
-                    for method, keywords in workload.calls(number, turns, window=window, result_chars=chars):
+                    for method, keywords in calls:
                         getattr(f, method)(**keywords)
             Path(folder, path.name).replace(path)
     return path
+
+
+def released_database(events: int, shape: Shape = "sessions") -> Path:
+    """The same as version 1.0.0 records it, which both versions can read."""
+    cache = CACHE / "released"
+    script = f"from benchmarks.support import database; database({events}, {shape!r})"
+    environment = os.environ | {"FORENSICS_BENCH_CACHE": str(cache)}
+    subprocess.run([released() / "python", "-c", script], cwd=ROOT, env=environment, check=True)
+    return cache / f"{shape}-{events}.db"
+
+
+def _sessions(events: int, shape: Shape) -> Iterator[Iterator[tuple[str, dict[str, Any]]]]:
+    each = events if shape in ("huge", "resent", "long-code") else 40
+    window, chars = 20 if shape == "huge" else None, 50_000 if shape == "payloads" else 480
+    for number in range(events // each):
+        if shape in ("code", "long-code"):
+            yield coding_workload.calls(number, each // 13)
+        else:
+            yield workload.calls(number, each // 4, window=window, result_chars=chars)
 
 
 def private_copy(source: Path, folder: Path) -> Path:
