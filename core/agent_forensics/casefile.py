@@ -93,7 +93,7 @@ class Casefile:
 
     def refresh(self, progress: Callable[[int, int], None] | None = None) -> None:
         """Brings the index wholly up to date."""
-        _finish(self.catch_up(), progress)
+        _finish(self.index.catch_up(whole=True), progress)
 
     def index_in_background(self) -> "Workers | None":
         """Leaves a large backlog to other processes, of low priority. None if that would not help."""
@@ -106,6 +106,10 @@ class Casefile:
     def session_count(self) -> int:
         """How many sessions the index holds; `refresh` first for all of them."""
         return self.index.count()
+
+    def session_ids(self) -> list[str]:
+        """Every session, newest first. None is analysed."""
+        return self.reader.session_ids()[::-1]
 
     def sessions(self, order: Order = "newest", offset: int = 0, limit: int = -1) -> list[SessionSummary]:
         """A page of the sessions that the index holds; `refresh` first for all of them."""

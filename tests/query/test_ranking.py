@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from agent_forensics.index import derived
 from agent_forensics.index.folders import sidecar_folder
 from agent_forensics.model.events import Event
 from agent_forensics.query.language import parse
@@ -222,3 +223,19 @@ def test_a_long_request_that_has_the_words_by_chance_is_not_the_best_match(f, ca
     calls(f, "ran", "shell", "the export hangs")
     asks(f, "pasted", "Export nothing. " + "Mind the house rules. " * 300 + "Stop if it hangs.")
     assert names(casefile, "export hangs") == ["ran", "pasted"]
+
+
+def test_old_sessions_with_a_rare_word_are_found_before_the_index_reaches_them(f, casefile, monkeypatch):
+    monkeypatch.setattr(derived, "_LARGE", 1000)
+    monkeypatch.setenv("FORENSICS_WORKERS", "0")
+    calls(f, "returned", "look", 'They wrote "Quokka" twice')
+    f.llm_call({"messages": [{"role": "user", "content": "a quokka " * 50}]}, "ok", session_id="sent")
+    calls(f, "folded", "look", "Quo\N{KELVIN SIGN}ka")  # which only the index can find
+    calls(f, "ruled out", "look", "quokka and wombat")
+    bury(f, 15_000)
+    early = set()
+    for ranking in rank_sessions(casefile, "quokka -wombat"):
+        if ranking.progress.done < ranking.progress.total * 0.9:
+            early.update(ranking.session_ids())
+    assert early == {"returned", "sent"}
+    assert sorted(ranking.session_ids()) == ["folded", "returned", "sent"]

@@ -1,5 +1,6 @@
 """`forensics`: one module a verb, imported only when that verb runs."""
 
+import gc
 import importlib
 import io
 import sys
@@ -19,7 +20,7 @@ VERBS = {
         "review": "Ask your own model for a second opinion on sessions.",
         "show": "Print a session's timeline, or one step in full.",
         "changes": "Print what a session changed, or a patch of it.",
-        "search": "Find steps in every session.",
+        "search": "Find sessions, best first, or single steps.",
         "compare": "Say what sets two groups of sessions apart, such as bad from good.",
         "diff": "Align two single sessions step by step.",
         "stats": "Summarise tools, models, cost and fallbacks.",
@@ -91,6 +92,7 @@ class _Verbs(click.Group):
 @click.version_option(package_name="forensics-tui")
 def main() -> None:
     """Investigate recorded agent runs. For the terminal app, run forensics-tui."""
+    gc.set_threshold(50_000)  # reading and analysis make many objects, and hardly any cycles
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a pipe's default encoding may lack what agents write
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

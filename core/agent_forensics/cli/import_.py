@@ -1,6 +1,5 @@
 """`forensics import`."""
 
-import gc
 import io
 import sys
 from collections import Counter
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from agent_forensics.ingest.formats.base import Outcome
 
 _STDIN = Path("-")
-_OBJECTS_PER_COLLECTION = 50_000  # a batch is many objects that form no cycles
 _UNREAD = """
     SELECT substr(action, length('unread:') + 1), count(*) FROM events NOT INDEXED
     WHERE seq > ? AND event_type = 'unread' GROUP BY action"""
@@ -47,7 +45,6 @@ def command(files: tuple[Path, ...], db: str, as_json: bool) -> None:
         raise click.UsageError("name a file or a folder, or pipe one in")
     check_exist(file for file in files if file != _STDIN)
     inputs = _without_target(list(inputs_in(files or [_STDIN])), Path(db).expanduser())
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     with EventStore(db) as store:
         batch, before = Batch(store), store.reader.head().seq
         try:

@@ -4,15 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agent_forensics.cli.common import (
-    json_option,
-    pass_casefile,
-    print_json,
-    print_table,
-    progress,
-    refresh,
-    say,
-)
+from agent_forensics.cli.common import json_option, pass_casefile, print_json, print_table, progress, say
 from agent_forensics.cli.selecting import QueryCommand, sessions_matching
 from agent_forensics.model.text import one_line, plural, to_json
 
@@ -36,18 +28,13 @@ def command(casefile: "Casefile", words: tuple[str, ...], examples: int, as_json
     from agent_forensics.analysis.config import FILE_NAME
     from agent_forensics.policy.trial import Trial
 
-    refresh(casefile)
     config = casefile.config
     if not config.rules:
         say(f"There is no [[rule]] in {config.file or FILE_NAME}. The manual's page on rules has recipes.")
         if as_json:
             print_json([])
         return
-    names = (
-        sessions_matching(casefile, " ".join(words))[::-1]
-        if words
-        else [summary.session_id for summary in casefile.sessions()]
-    )
+    names = sessions_matching(casefile, " ".join(words))[::-1] if words else casefile.session_ids()
     trial, labels = Trial(config, examples), casefile.labels()
     with progress("Trying the rules") as update:
         for done, name in enumerate(names):

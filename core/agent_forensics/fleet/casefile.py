@@ -101,6 +101,9 @@ class FleetCasefile(Casefile):
         self.head()
         return self._session_count
 
+    def session_ids(self) -> list[str]:
+        return [summary.session_id for summary in self.sessions()]
+
     def sessions(self, order: Order = "newest", offset: int = 0, limit: int = -1) -> list[SessionSummary]:
         return self.engine.sessions(order, offset, limit)
 

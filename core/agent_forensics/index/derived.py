@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Known = list[tuple[Session, int]]  # sessions, and how many events of each are in already
 
-_STEP_SECONDS = 0.08
+_FIRST_STEP_SECONDS, _STEP_SECONDS = 0.08, 0.3  # longer steps spend less on their transactions
 _STEP_SESSIONS = 200
 _WAIT_SECONDS = 0.005  # for the last steps of others
 _SMALL = 2000  # events; no worker is started for fewer, however slow they are
@@ -55,22 +55,24 @@ class DerivedIndex:
         self.backlog = Backlog(self.sidecar, self.reader)
         self._sessions = sessions
         self._private = bool(private_to)
-        self._pace = 8  # sessions in a step
-        self._seconds_an_event = 0.0
+        self._most = 8  # sessions in the next step
+        self._seconds_a_session = self._seconds_an_event = 0.0
         self._renewed = 0.0
         self._complete_in: int | None = None  # the opening of the sidecar that was last seen to be complete
 
-    def catch_up(self, *along: "DerivedIndex") -> Iterator[Progress]:
+    def catch_up(self, *along: "DerivedIndex", whole: bool = False) -> Iterator[Progress]:
         """Works in short steps, yielding after each, until all that the file held at the start is in.
 
-        The sessions that it reads go into the indexes `along` too. Workers help while it is iterated.
+        The sessions that it reads go into the indexes `along` too. Workers help while it is iterated:
+        from the second step, or from the first if the caller means to wait for the `whole`.
         """
         indexes, started, done = (self, *along), time.time(), 0
         head, openings = self._plan_all(indexes)
         with ExitStack() as stack:
             helped = False
             for steps in count():
-                step = self.backlog.claim(self._pace) or Step(self._due(started, self._pace), head.seq)
+                pace = self._pace(_FIRST_STEP_SECONDS * (1 + steps / 4))
+                step = self.backlog.claim(pace) or Step(self._due(started, pace), head.seq)
                 left = self.backlog.left()
                 if self.sidecar.openings != openings[self] or not (left or step.session_ids):
                     if self.sidecar.current() and self.sidecar.openings == openings[self]:
@@ -78,7 +80,7 @@ class DerivedIndex:
                     head, openings = self._plan_all(indexes)  # it was lost, or the evidence was rewritten
                     done = 0
                     continue
-                if steps and not helped and self._is_worth_workers(left, measured=steps > 1):
+                if (steps or whole) and not helped and self._is_worth_workers(left, measured=steps > 1):
                     helped = True
                     stack.callback(self.start_workers(*along).stop)
                 for events in self._take(step, openings):
@@ -99,7 +101,8 @@ class DerivedIndex:
         behind = self.backlog.behind(dict(self.reader.query(sql, (listed(session_ids), head.seq))))
         waiting = list({*behind, *set(self._due(time.time(), -1)).intersection(session_ids)})
         while waiting:
-            step, waiting = Step(waiting[: self._pace], head.seq), waiting[self._pace :]
+            pace = self._pace(_FIRST_STEP_SECONDS)
+            step, waiting = Step(waiting[:pace], head.seq), waiting[pace:]
             for _ in self._take(step, openings):
                 yield Progress(len(session_ids) - len(waiting) - 1, len(session_ids), False)
             yield Progress(len(session_ids) - len(waiting), len(session_ids), False)
@@ -132,7 +135,7 @@ class DerivedIndex:
         """A worker's whole job: to take in what was waiting up to a seq, until nothing is left to claim."""
         self.backlog.name = owner
         openings = {index: index.sidecar.openings for index in (self, *along) if index.sidecar.current()}
-        while self in openings and (step := self.backlog.claim(self._pace, ceiling=ceiling)):
+        while self in openings and (step := self.backlog.claim(self._pace(), ceiling=ceiling)):
             for _ in self._take(step, openings):
                 pass
 
@@ -248,8 +251,13 @@ class DerivedIndex:
                 unfinished = index._store(step, [session for session, _ in unfinished], read_at, opening)
         took = max(time.monotonic() - began, 1e-3)
         self._seconds_an_event = took / max(sum(len(session.events) for session in sessions), 1)
-        fitting = int(len(step.session_ids) * _STEP_SECONDS / took)
-        self._pace = max(1, min(fitting, 2 * self._pace, _STEP_SESSIONS))
+        self._seconds_a_session = took / len(step.session_ids)
+        self._most = min(max(2 * len(step.session_ids), 8), _STEP_SESSIONS)
+
+    def _pace(self, seconds: float = _STEP_SECONDS) -> int:
+        """How many sessions a step of about that length can take."""
+        fitting = min(seconds, _STEP_SECONDS) / max(self._seconds_a_session, 1e-6)
+        return max(1, min(int(fitting), self._most))
 
     def _keep_claim(self, step: Step) -> None:
         if time.monotonic() - self._renewed > LAPSE_SECONDS / 6:

@@ -36,6 +36,7 @@ class Sweep(Generic[T]):
         self._operations, self._sessions = operations, sessions
         self._conditions = Conditions(operations.sidecar, sessions, root)
         self._window = _FIRST_WINDOW
+        self._indexing_steps = 0
 
     def _step(self, floor: int, below: int, connection: sqlite3.Connection) -> tuple[list[T], int]:
         """What the next window of ids holds, and the id at or below which the sweep goes on."""
@@ -50,6 +51,7 @@ class Sweep(Generic[T]):
         below, total, done = None, 0, 0
         while below != 0:  # again only if the index vanished under the search
             for progress in index.catch_up():
+                self._indexing_steps += 1
                 if below is None:
                     below = total = progress.total
                 opening = index.sidecar.openings

@@ -18,7 +18,6 @@ from agent_forensics.query.tree import And, Node, Or
 from agent_forensics.store.lists import LISTED, listed
 
 _COUNTED = 5000  # operations; words that more than these hold are all as common as each other
-_SCAN_AT = 2  # steps, by when the workers have been started
 _LOOKED_AHEAD = 300  # sessions
 _MANY = 5000  # operations; before the text of more is read, words are looked up
 
@@ -34,11 +33,14 @@ class SessionSearch(Sweep[Marked]):
 
     def run(self) -> Iterator[tuple[list[Marked], Progress]]:
         """See `Engine.mark_sessions`."""
-        for steps, (sessions, progress) in enumerate(self._sweep()):
+        may_look_ahead = not self._conditions.need_findings
+        for sessions, progress in self._sweep():
             self._seen.update(session.session_id for session in sessions)
             yield sessions, progress
-            if steps == _SCAN_AT and not self._conditions.need_findings and self._operations.is_far_behind():
-                yield from ((sessions, progress) for sessions in self._look_ahead())
+            if may_look_ahead and self._indexing_steps > 1:  # the second step starts the workers
+                may_look_ahead = False
+                if self._operations.is_far_behind():
+                    yield from ((sessions, progress) for sessions in self._look_ahead())
 
     def _look_ahead(self) -> Iterator[list[Marked]]:
         """While workers index from the newest back, finds most matches of a rare word in older evidence."""

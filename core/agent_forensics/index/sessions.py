@@ -151,6 +151,8 @@ class SessionIndex(DerivedIndex):
             summaries.append(summary)
             findings += [(*found, found.fingerprint in dismissed) for found in occurrences_in(session)]
             prompts += prompts_in(session, known)
+            if not known:
+                self._traits.work_on(session, len(session.events))
             if len(session.events) <= PAGE:
                 checks += _checks_in(session)
         again = listed([session.id for session, known in sessions if known])

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 Test = Callable[[Operation], bool]
 
 _SNIPPET = 160
-_LEAD = 30
+_LEAD, _WORD = 30, 12
 _IN_VIEW = 70  # characters after a match that even a narrow terminal shows
 _AROUND, _LINES_AROUND = 300, 3
 _RULE = re.compile(r"([=_*#~-])\1{3,}")  # a ruled line would fill a snippet
@@ -124,7 +124,9 @@ def snippet(query: Query, text: str, *names: str) -> str:
     at = _best_place(query, content)
     if at is None and _best_place(query, text[len(content) :]) is not None:
         return snippet(query, text)
-    start = max(at - _LEAD, content.rfind("\n", 0, at) + 1) if at else 0
+    start = content.rfind("\n", 0, at or 0) + 1
+    if at and at - start > _LEAD + _WORD:  # it begins with a word, if one starts about there
+        start = content.find(" ", at - _LEAD - 1, at - _LEAD + _WORD) + 1 or at - _LEAD
     shown = content[start : start + _SNIPPET * 2].replace("\r\n", "\n")
     lines = (shown if _RULE.search(query.text) else _RULE.sub(r"\1\1\1", shown)).split("\n")
     cut = start and content[start - 1] != "\n"
