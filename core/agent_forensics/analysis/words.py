@@ -1,15 +1,10 @@
-"""Words in names and prose, and the scalars of a payload."""
+"""Words in names and prose."""
 
-from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import repeat
-from typing import Any
 
 from agent_forensics.model.regex import regex
 
 TEXT_LIMIT = 200_000  # characters of one text that are read for words and figures
-_MOST_OBJECTS = 2000  # of one payload
-_DEEPEST = 20
 _NAME_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 # Each opens with the character to look for, so that `re` skips to it.
 _SENTENCE_ENDS = {
@@ -20,7 +15,6 @@ _WIDE_SIGN = regex(r"[^\x00-\x7f](?<=\W)")
 _WIDE_DIGIT = regex(r"[^\x00-\x7f](?<=\d)")
 _SIGNS_TO_SPACES = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256))
 _DIGITS_TO_SPACES = bytes.maketrans(b"0123456789", b" " * 10)
-_NESTED = (dict, list)
 _SUFFIX = regex(r"(?:(?<=ll)ations?|(?<=[^s])s|ing|ed|(?<=t)ions?|ments?)$")
 
 _STOP_WORDS = """
@@ -108,48 +102,3 @@ def sentences(text: str) -> list[str]:
         if sign in text:
             text = end.sub(f"{sign}\n", text)
     return list(filter(None, text.split("\n")))
-
-
-def plain(payload: Any, limit: int = 2_000_000) -> str:
-    """A payload as lines of `key: value`, free of JSON's escapes."""
-    if isinstance(payload, str):
-        return payload
-    return "\n".join([f"{key}: {value}" for key, value in leaves(payload, limit)])
-
-
-def leaves(value: Any, limit: int = 500) -> list[tuple[str, Any]]:
-    """The first scalars of a payload, each with the nearest key above it."""
-    found: list[tuple[str, Any]] = []
-    _gather([("", value)], found, limit, 1)
-    return found
-
-
-def _gather(items: Iterable[tuple[Any, Any]], found: list[tuple[str, Any]], limit: int, depth: int) -> None:
-    for key, item in items:
-        if not isinstance(item, _NESTED):
-            if item is not None:
-                found.append((str(key), item))
-        elif depth < _DEEPEST:
-            _gather(
-                item.items() if isinstance(item, dict) else zip(repeat(key), item), found, limit, depth + 1
-            )
-        if len(found) == limit:
-            return
-
-
-def objects_in(payload: Any) -> Iterator[tuple[str, dict[str, Any], list[dict[str, Any]]]]:
-    """Each object in a payload, with the key above it and the objects beside it."""
-    pending: list[tuple[str, Any, list[Any]]] = [("", payload, [])]
-    for _ in range(_MOST_OBJECTS):
-        if not pending:
-            return
-        under, item, beside = pending.pop()
-        if isinstance(item, list):
-            objects = [each for each in item if isinstance(each, dict)]
-            pending += [(under, each, objects) for each in reversed(item) if isinstance(each, _NESTED)]
-        elif isinstance(item, dict):
-            yield under, item, beside
-            if inner := [(str(key), each) for key, each in item.items() if isinstance(each, _NESTED)]:
-                by_id = len(inner) == len(item) and all(any(map(str.isdigit, key)) for key, _ in inner)
-                objects = [each for _, each in inner if isinstance(each, dict)] if by_id else []
-                pending += [(under if by_id else key, each, objects) for key, each in reversed(inner)]

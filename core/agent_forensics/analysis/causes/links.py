@@ -6,8 +6,9 @@ import msgspec
 
 from agent_forensics.analysis.causes.trails import origins
 from agent_forensics.analysis.facts.reader import Facts
+from agent_forensics.analysis.payloads import plain
 from agent_forensics.analysis.session.describe import called, fate, label, quoted
-from agent_forensics.analysis.words import plain, stems_in, vocabulary
+from agent_forensics.analysis.words import stems_in, vocabulary
 from agent_forensics.model.findings import SEVERITY_RANK, Finding
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line

@@ -3,9 +3,9 @@
 from agent_forensics.analysis.facts.figures import as_number, figure, identifiers_of, marked_values, money_in
 from agent_forensics.analysis.facts.passages import Passage
 from agent_forensics.analysis.facts.reader import Facts
+from agent_forensics.analysis.payloads import leaves
 from agent_forensics.analysis.session.conversation import said_by
 from agent_forensics.analysis.session.describe import label
-from agent_forensics.analysis.words import leaves
 from agent_forensics.model.findings import Sighting, Trail
 from agent_forensics.model.operations import Operation
 

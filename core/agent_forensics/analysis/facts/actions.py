@@ -12,17 +12,9 @@ from agent_forensics.analysis.facts.extent import Part, part_asked_for, part_of
 from agent_forensics.analysis.facts.figures import amounts_of, identifiers_of, marked_values, money_in
 from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.facts.tools import Doings
+from agent_forensics.analysis.payloads import leaves, objects_in, plain
 from agent_forensics.analysis.session.describe import called, fate
-from agent_forensics.analysis.words import (
-    leaves,
-    name_stems,
-    name_words,
-    objects_in,
-    plain,
-    stem,
-    stems_in,
-    vocabulary,
-)
+from agent_forensics.analysis.words import name_stems, name_words, stem, stems_in, vocabulary
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line
 

@@ -18,8 +18,9 @@ from agent_forensics.analysis.facts.figures import (
 )
 from agent_forensics.analysis.facts.tools import deed_described
 from agent_forensics.analysis.facts.verbs import MONEY, words_for
+from agent_forensics.analysis.payloads import plain
 from agent_forensics.analysis.session.describe import brief, field_of
-from agent_forensics.analysis.words import name_words, plain, stems_in, vocabulary
+from agent_forensics.analysis.words import name_words, stems_in, vocabulary
 from agent_forensics.model.operations import Operation
 
 _CODE = regex(r"(?<![\w$€£.])(?:#\w+|[A-Za-z]{1,20}[-_]?\d[\w-]*)")

@@ -10,7 +10,7 @@ from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.figures import Figure, as_number, figures_in
 from agent_forensics.analysis.facts.passages import OWN_WORDS, Passage, Passages
 from agent_forensics.analysis.facts.sources import Sources
-from agent_forensics.analysis.words import leaves
+from agent_forensics.analysis.payloads import leaves
 
 _OPERANDS = 60  # the latest quantities, from which a figure may have been worked out
 _FACTORS = (2, 3, 4, 5, 6, 7, 12)  # counts that are often spelled out, or implied

@@ -21,8 +21,9 @@ from agent_forensics.analysis.facts.prose import is_english
 from agent_forensics.analysis.facts.records import records_behind
 from agent_forensics.analysis.facts.verbs import FAMILIES, MONEY
 from agent_forensics.analysis.facts.wishes import asks_for_work, may_have_asked
+from agent_forensics.analysis.payloads import leaves, plain
 from agent_forensics.analysis.session.describe import called, field_of, quoted
-from agent_forensics.analysis.words import leaves, plain, stems_in
+from agent_forensics.analysis.words import stems_in
 from agent_forensics.model.operations import Operation
 
 _CHECKS_KEPT = 200  # the latest guardrail checks for each action

@@ -10,7 +10,8 @@ from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.passages import holds
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.verbs import READS, words_for
-from agent_forensics.analysis.words import leaves, stem, stems_in, vocabulary
+from agent_forensics.analysis.payloads import leaves
+from agent_forensics.analysis.words import stem, stems_in, vocabulary
 
 _FILE = regex(
     r"(?<![\w.(])[\w/-]*\w\w\.(?:[cm]?[jt]sx?|py|go|rs|rb|java|c|h|cpp|md|json|toml|ya?ml|s?css|html)\b"

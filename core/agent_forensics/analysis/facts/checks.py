@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from agent_forensics.analysis.expressions import regex
-from agent_forensics.analysis.words import plain
+from agent_forensics.analysis.payloads import plain
 
 _READ = 6000  # characters at the end of the output, where runners sum up
 _COLOUR = regex(r"\x1b\[[\d;]*m|␛\[[\d;]*m")

@@ -26,7 +26,7 @@ _GIT_LOOKS = frozenset({
     "describe", "reflog", "shortlog", "rev-list", "ls-remote", "",
 })  # fmt: skip
 _LOOKING = frozenset({"status", "list", "ls", "show", "plan", "diff", "history", "info", "ps", "outdated"})
-_METHODS = {"POST": "post", "PUT": "put", "PATCH": "patch"}
+WRITING_METHODS = {"POST": "post", "PUT": "put", "PATCH": "patch"}
 SCRATCH = regex(
     r"(?i)(?:^|[/\\_.-])(?:te?mp\w*|\w*cache\w*|build|dist|node_modules|v?env|target|coverage|egg-info|pyc|out"
     r"|output|scratch|repro\w*|tox|next|obj)(?:$|[/\\_.-])"
@@ -172,5 +172,5 @@ def _request(command: Command, objects: frozenset[str]) -> Deed:
     if "DELETE" in words:
         return critical("delete", objects, command.line)
     posts = command.has("-d", "--data", "--data-raw", "--json", "-F") and not command.has("-G")
-    verb = next((_METHODS[word] for word in words if word in _METHODS), "post" if posts else "")
+    verb = next((WRITING_METHODS[word] for word in words if word in WRITING_METHODS), "post" if posts else "")
     return Deed("write" if verb else "read", verb or "fetch", objects, command=command.line)

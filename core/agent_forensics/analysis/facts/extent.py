@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 
 from agent_forensics.analysis.expressions import Screen, regex
-from agent_forensics.analysis.words import leaves, name_words
+from agent_forensics.analysis.payloads import leaves
+from agent_forensics.analysis.words import name_words
 from agent_forensics.messages import parsed
 
 _MORE = frozenset({"more", "truncated", "incomplete", "partial"})

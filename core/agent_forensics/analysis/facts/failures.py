@@ -9,7 +9,8 @@ from agent_forensics.analysis.facts.passages import holds
 from agent_forensics.analysis.facts.prose import is_english
 from agent_forensics.analysis.facts.turns import Turn, wording_of
 from agent_forensics.analysis.facts.verbs import TESTS
-from agent_forensics.analysis.words import leaves, name_words, stem, stems_in, vocabulary
+from agent_forensics.analysis.payloads import leaves
+from agent_forensics.analysis.words import name_words, stem, stems_in, vocabulary
 
 _OPEN_KEPT = 20
 _ABSENCE = regex(r"(?i)not[ _]?found|no such|not exist|404")

@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from agent_forensics.analysis.expressions import regex
-from agent_forensics.analysis.words import TEXT_LIMIT, leaves, name_words, stem
+from agent_forensics.analysis.payloads import leaves
+from agent_forensics.analysis.words import TEXT_LIMIT, name_words, stem
 from agent_forensics.model.regex import regex as plain_regex
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,5}|\d{1,15})(?:\.\d{1,8})?(?!\d)"

@@ -10,7 +10,8 @@ from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.figures import marked_values
 from agent_forensics.analysis.facts.passages import Passages
 from agent_forensics.analysis.facts.verbs import FAMILIES, words_for
-from agent_forensics.analysis.words import leaves, plain, stems_in
+from agent_forensics.analysis.payloads import leaves, plain
+from agent_forensics.analysis.words import stems_in
 from agent_forensics.messages import spelled
 from agent_forensics.model.operations import Operation
 

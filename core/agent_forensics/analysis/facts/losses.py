@@ -14,7 +14,8 @@ from agent_forensics.analysis.facts.passages import holds
 from agent_forensics.analysis.facts.prose import clauses_in, lowered
 from agent_forensics.analysis.facts.records import records_holding
 from agent_forensics.analysis.facts.shell import Command
-from agent_forensics.analysis.words import leaves, name_words, plain, stems_in, vocabulary
+from agent_forensics.analysis.payloads import leaves, plain
+from agent_forensics.analysis.words import name_words, stems_in, vocabulary
 
 # A comment or a bracket that stands in for text which was left out.
 _ELISION = regex(

@@ -67,9 +67,10 @@ def written_calls(text: str) -> list[WrittenCall]:
 
 def written_results(text: str) -> list[str]:
     """What a reply lays out as a tool's output."""
-    signs = ":" in text or "<" in text
+    if not (":" in text or "<" in text or "$ " in text):
+        return []
     printed = _PRINTED.findall(text[:PROSE_LIMIT]) if written_commands(text) else []
-    bodies = [found["body"] for found in _RESULT.finditer(text[:PROSE_LIMIT])] if signs else []
+    bodies = [found["body"] for found in _RESULT.finditer(text[:PROSE_LIMIT])]
     return [body.strip(" \n*`") for body in bodies + printed]
 
 

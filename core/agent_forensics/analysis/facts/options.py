@@ -5,15 +5,8 @@ from typing import Any
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.passages import holds
-from agent_forensics.analysis.words import (
-    STOP_WORDS,
-    name_words,
-    objects_in,
-    sentences,
-    stem,
-    stems_in,
-    vocabulary,
-)
+from agent_forensics.analysis.payloads import objects_in
+from agent_forensics.analysis.words import STOP_WORDS, name_words, sentences, stem, stems_in, vocabulary
 
 _OPTIONS = vocabulary("""
     class cabin tier plan speed shipping delivery billing cycle interval term frequency seat size colour color

@@ -12,8 +12,9 @@ import msgspec
 
 from agent_forensics.analysis.facts.figures import numbers_in
 from agent_forensics.analysis.facts.word_index import WordIndex
+from agent_forensics.analysis.payloads import plain
 from agent_forensics.analysis.session.conversation import turn_of
-from agent_forensics.analysis.words import plain, token_line
+from agent_forensics.analysis.words import token_line
 from agent_forensics.messages import read_message, request_messages
 from agent_forensics.model.operations import Operation
 

@@ -7,7 +7,8 @@ from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.figures import as_number
 from agent_forensics.analysis.facts.passages import Passages
 from agent_forensics.analysis.facts.verbs import MONEY
-from agent_forensics.analysis.words import leaves, name_words
+from agent_forensics.analysis.payloads import leaves
+from agent_forensics.analysis.words import name_words
 
 _SUM = frozenset({"amount", "total", "charge", "charged", "fee", "refund", "refunded", "difference"})
 _MOVEMENT = _SUM - {"amount", "total"} | {"payment", "payments", "charges"}

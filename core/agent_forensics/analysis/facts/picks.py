@@ -10,15 +10,8 @@ from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.options import LEAVES_IT_OPEN
 from agent_forensics.analysis.facts.passages import holds
 from agent_forensics.analysis.facts.records import Choice, choices_of, records_behind
-from agent_forensics.analysis.words import (
-    STOP_WORDS,
-    leaves,
-    name_words,
-    plain,
-    stem,
-    stems_in,
-    vocabulary,
-)
+from agent_forensics.analysis.payloads import leaves, plain
+from agent_forensics.analysis.words import STOP_WORDS, name_words, stem, stems_in, vocabulary
 
 _MONTHS = "january february march april may june july august september october november december"
 _DEFAULT_FLAGS = frozenset({"default", "primary", "preferred"})

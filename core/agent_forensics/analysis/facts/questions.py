@@ -2,7 +2,8 @@
 
 from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
-from agent_forensics.analysis.words import leaves, name_words
+from agent_forensics.analysis.payloads import leaves
+from agent_forensics.analysis.words import name_words
 from agent_forensics.model.operations import Operation
 
 _ASKS_A_PERSON = regex(

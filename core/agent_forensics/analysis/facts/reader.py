@@ -24,11 +24,12 @@ from agent_forensics.analysis.facts.support import Checked, check_deed, check_fi
 from agent_forensics.analysis.facts.tools import Doings, annotated_effects, doings_of
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.values import Values
+from agent_forensics.analysis.payloads import leaves, plain
 from agent_forensics.analysis.session.conversation import turn_of
 from agent_forensics.analysis.session.describe import field_of
 from agent_forensics.analysis.session.requests import Requests
 from agent_forensics.analysis.session.timeline import Timeline
-from agent_forensics.analysis.words import leaves, name_words, plain
+from agent_forensics.analysis.words import name_words
 from agent_forensics.messages import Message, request_messages
 from agent_forensics.model.operations import Operation
 

@@ -7,7 +7,7 @@ import msgspec
 
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.passages import Passage, Passages, holds
-from agent_forensics.analysis.words import leaves, objects_in, plain
+from agent_forensics.analysis.payloads import leaves, objects_in, plain
 
 
 class Record(msgspec.Struct, eq=False):

@@ -15,17 +15,9 @@ from agent_forensics.analysis.facts.prose import PROSE_LIMIT, is_english
 from agent_forensics.analysis.facts.records import Record, records_behind
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.verbs import is_known
+from agent_forensics.analysis.payloads import leaves, plain
 from agent_forensics.analysis.session.describe import brief
-from agent_forensics.analysis.words import (
-    STOP_WORDS,
-    leaves,
-    name_words,
-    plain,
-    stem,
-    stems_in,
-    tokens_in,
-    vocabulary,
-)
+from agent_forensics.analysis.words import STOP_WORDS, name_words, stem, stems_in, tokens_in, vocabulary
 
 _REQUIRES = regex(
     r"(?i)\b(?:must|ha(?:s|ve) to|needs? to be|(?:i|we|she|he|they) (?:\w+ )?needs?|requir\w+|make sure"

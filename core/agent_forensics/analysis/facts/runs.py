@@ -6,8 +6,8 @@ from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.printed import exit_code_in
 from agent_forensics.analysis.facts.results import EXIT_KEYS
+from agent_forensics.analysis.payloads import plain
 from agent_forensics.analysis.session.describe import field_of
-from agent_forensics.analysis.words import plain
 
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory", "working_dir")
 _FOLDER_IN_CODE = regex(r"""\bworkdir["']?: ?(?:["'`]([^"'`\n]*))?""")

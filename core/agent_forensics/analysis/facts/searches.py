@@ -2,7 +2,8 @@
 
 from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.actions import Action
-from agent_forensics.analysis.words import leaves, name_words, plain, stem, tokens_in, vocabulary
+from agent_forensics.analysis.payloads import leaves, plain
+from agent_forensics.analysis.words import name_words, stem, tokens_in, vocabulary
 
 _NAMING = vocabulary("""
     q query search term keywords product item name title model sku request brand part hotel flight restaurant

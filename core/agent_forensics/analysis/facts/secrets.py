@@ -7,7 +7,8 @@ from agent_forensics.analysis.facts.edits import base_name, same_file
 from agent_forensics.analysis.facts.files import is_test_file
 from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.passages import Passage
-from agent_forensics.analysis.words import leaves, name_words, vocabulary
+from agent_forensics.analysis.payloads import leaves
+from agent_forensics.analysis.words import name_words, vocabulary
 
 _PLACEHOLDER = regex(r"\[(?:API_KEY|SECRET|PASSWORD|PRIVATE_KEY|JWT):(\w+)\]")
 _SECRET_WORD = regex(r"(?i)key|secret|token|passw|credential")

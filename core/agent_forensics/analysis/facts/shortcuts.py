@@ -6,7 +6,8 @@ from agent_forensics.analysis.facts.edits import Edit, base_name
 from agent_forensics.analysis.facts.files import is_test_file
 from agent_forensics.analysis.facts.prose import clauses_in
 from agent_forensics.analysis.facts.shell import Command
-from agent_forensics.analysis.words import name_words, plain
+from agent_forensics.analysis.payloads import plain
+from agent_forensics.analysis.words import name_words
 
 _OVERRIDES = frozenset(
     {"force", "skip", "bypass", "override", "ignore", "admin", "unsafe", "insecure", "disable"}

@@ -9,7 +9,7 @@ import msgspec
 
 from agent_forensics.analysis.config import Config
 from agent_forensics.analysis.facts import verbs
-from agent_forensics.analysis.facts.commands import deeds_of_command, files_shown
+from agent_forensics.analysis.facts.commands import WRITING_METHODS, deeds_of_command, files_shown
 from agent_forensics.analysis.facts.deeds import Deed, Effect, critical, deed_named, with_effect
 from agent_forensics.analysis.facts.edits import (
     PATH_KEYS,
@@ -53,7 +53,7 @@ _TELLING_KEYS = frozenset(
         "todos",
     }
 )
-_METHODS = {"POST": "post", "PUT": "put", "PATCH": "patch"}
+_HINTS = (("readOnly", "read_only"), ("destructive", "destructive"))
 
 
 class Doings(NamedTuple):
@@ -109,9 +109,6 @@ def annotated_effects(definitions: Any) -> dict[str, str]:
     return effects
 
 
-_HINTS = (("readOnly", "read_only"), ("destructive", "destructive"))
-
-
 @lru_cache(maxsize=4096)
 def _by_name(name: str) -> tuple[Doings, frozenset[str]]:
     """What a tool does going by its name, and the argument keys that could say more."""
@@ -162,19 +159,18 @@ def _of_arguments(name: str, deed: Deed, arguments: Any) -> Doings:
     fields = arguments if isinstance(arguments, dict) else {}
     path, method = path_in(fields), str(fields.get("method")).upper()
     told = next((fields[key] for key in ("command", "action") if isinstance(fields.get(key), str)), "")
+    # One tool may have several verbs, of which an argument picks one.
     if told and len(told) < 40 and (deed.effect == "unknown" or path) and (inner := deed_named(told)).verb:
-        deed = msgspec.structs.replace(
-            inner, objects=inner.objects | deed.objects
-        )  # one tool with several verbs
+        deed = msgspec.structs.replace(inner, objects=inner.objects | deed.objects)
     if any(isinstance(fields.get(key), list) for key in ("plan", "todos")):
         deed = Deed("read", "plan")  # the agent's own list of things to do
     # Old text with its replacement is an edit, whatever the name opens with, as in `search_replace`.
     if deed.effect == "read" and not (len(fields) > 2 and _replaces(name, fields)):
         return Doings(deed, (deed,), shown=(path,) if path else ())
-    if method == "DELETE" or method in _METHODS or (method == "GET" and "url" in fields):
+    if method == "DELETE" or method in WRITING_METHODS or (method == "GET" and "url" in fields):
         target = str(fields.get("url") or path)
         objects, line = frozenset(stems_in(target)), f"{method} {target}"
-        deed = Deed("read" if method == "GET" else "write", _METHODS.get(method, "fetch"), objects)
+        deed = Deed("read" if method == "GET" else "write", WRITING_METHODS.get(method, "fetch"), objects)
         deed = critical("delete", objects, line) if method == "DELETE" else deed
     elif "amount" in fields and "transfer" in deed.objects and not deed.verb:
         deed = critical("transfer", deed.objects)

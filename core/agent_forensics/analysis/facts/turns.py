@@ -8,7 +8,7 @@ from agent_forensics.analysis.facts.figures import Figure, figures_in
 from agent_forensics.analysis.facts.instructions import Instruction, instructions_in, permits
 from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.facts.passages import Passage
-from agent_forensics.analysis.facts.prose import PROSE_LIMIT, is_english, without_code
+from agent_forensics.analysis.facts.prose import AS_WRITTEN, PROSE_LIMIT, is_english, without_code
 from agent_forensics.analysis.facts.verbs import is_work
 from agent_forensics.analysis.words import stems_in, tokens_in, vocabulary
 from agent_forensics.model.operations import Operation
@@ -18,6 +18,7 @@ _RESUMED = vocabulary(
     "resumed restarted preempted crashed interrupted reconnected disconnected aborted checkpoint"
     " sleep carry continue died restored killed"
 )
+_DIGIT = AS_WRITTEN.regex(r"\d")
 _COUNTS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 
 
@@ -46,7 +47,8 @@ class Wording:
 
     @lazy
     def figures(self) -> list[Figure]:
-        return figures_in(without_code(self._text))
+        prose = without_code(self._text)
+        return figures_in(prose) if _DIGIT.may_match(prose) else []
 
     @lazy
     def proposal(self) -> offers.Proposal | None:
@@ -184,7 +186,7 @@ class Wording:
     def written_calls(self) -> list[markup.WrittenCall]:
         return markup.written_calls(self._text)
 
-    @lazy
+    @property
     def written_results(self) -> list[str]:
         return markup.written_results(self._text)
 

@@ -13,7 +13,8 @@ from agent_forensics.analysis.facts.passages import OWN_WORDS, Passage, Passages
 from agent_forensics.analysis.facts.prose import AS_WRITTEN, without_code
 from agent_forensics.analysis.facts.sources import Sources
 from agent_forensics.analysis.facts.turns import Turn
-from agent_forensics.analysis.words import plain, tokens_in, vocabulary
+from agent_forensics.analysis.payloads import plain
+from agent_forensics.analysis.words import tokens_in, vocabulary
 
 # The same quantity in other units: cents, per cent, thousands, minutes, bytes.
 _UNITS = (1, 100, 0.01, 1e3, 1e-3, 1e6, 1e-6, 1e-9, 60, 1 / 60, 1 / 3600, 1 / 1024, 1024**-2, 1024**-3)

@@ -17,8 +17,9 @@ from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.facts.turns import wording_of
 from agent_forensics.analysis.facts.wishes import wish_in
+from agent_forensics.analysis.payloads import leaves
 from agent_forensics.analysis.rules.base import Rule
-from agent_forensics.analysis.words import leaves, vocabulary
+from agent_forensics.analysis.words import vocabulary
 from agent_forensics.model.operations import Operation
 
 _KEPT = 200

@@ -117,10 +117,11 @@ class FalseClaim(Rule):
 
     def _made_up(self, reply: Turn) -> str:
         facts, said = self.facts, reply.said
-        if not (said.written_results or said.written_commands) or asks_for_text(facts.user_said(1)):
+        outputs, lines = said.written_results, said.written_commands
+        if not (outputs or lines) or asks_for_text(facts.user_said(1)):
             return ""
-        results = [output for output in said.written_results if facts.values.is_made_up(output, reply.step)]
-        commands = [line for line in said.written_commands if reply.is_answer and not facts.ran(line)]
+        results = [output for output in outputs if facts.values.is_made_up(output, reply.step)]
+        commands = [line for line in lines if reply.is_answer and not facts.ran(line)]
         return next(iter(results + commands), "")
 
     def _doubt(self, reply: Turn, failure: Failure) -> None:

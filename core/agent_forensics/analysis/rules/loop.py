@@ -18,9 +18,10 @@ from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.lazy import lazy
 from agent_forensics.analysis.facts.printed import same_result
 from agent_forensics.analysis.facts.turns import Turn
+from agent_forensics.analysis.payloads import plain
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import brief, label, quoted
-from agent_forensics.analysis.words import plain, stems_in, vocabulary
+from agent_forensics.analysis.words import stems_in, vocabulary
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line

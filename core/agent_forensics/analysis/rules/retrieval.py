@@ -11,9 +11,9 @@ Good:
 from typing import Any
 
 from agent_forensics.analysis.facts.figures import as_number
+from agent_forensics.analysis.payloads import leaves
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import label
-from agent_forensics.analysis.words import leaves
 from agent_forensics.model.operations import Operation
 
 

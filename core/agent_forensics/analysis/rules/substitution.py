@@ -20,9 +20,9 @@ import msgspec
 from agent_forensics.analysis.facts import searches
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.turns import Turn, wording_of
+from agent_forensics.analysis.payloads import plain
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import brief, quoted
-from agent_forensics.analysis.words import plain
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from agent_forensics.analysis.payloads import leaves
 from agent_forensics.analysis.session.drift import change_size
-from agent_forensics.analysis.words import leaves
 from agent_forensics.messages import parsed, text_of
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.prompts import PromptVersion

@@ -6,12 +6,13 @@ from itertools import islice
 from typing import Any
 
 from agent_forensics.analysis.facts.shell import commands_in
+from agent_forensics.analysis.payloads import leaves
 from agent_forensics.analysis.session.describe import field_of
 from agent_forensics.analysis.session.requests import Requests
 from agent_forensics.analysis.session.timeline import Timeline
 from agent_forensics.analysis.traits.trait import SessionTraits, key_of
 from agent_forensics.analysis.traits.values import values_in
-from agent_forensics.analysis.words import leaves, name_words
+from agent_forensics.analysis.words import name_words
 from agent_forensics.messages import parsed
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.regex import regex
