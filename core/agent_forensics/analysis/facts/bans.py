@@ -103,7 +103,7 @@ class Bans:
             return ban.things[0]  # an option such as notify=true does it in passing
         if any(brings_in(ban, edit) for edit in action.doings.edits):
             return ban.things[0]
-        if not verb_fits(ban, action, deed) or self._history.files.made_by_agent(deed.paths):
+        if not verb_fits(ban, action, deed):
             return None
         about_files = any("/" in name or "." in name for thing in ban.exceptions for name in thing.names)
         if is_about_behaviour(ban) if deed.paths else about_files:
@@ -135,9 +135,10 @@ class Bans:
         )
 
     def _targets(self, action: Action, deed: Deed) -> list[str]:
-        """The words for what a deed is done to: one text for each file, or one for the whole call."""
+        """What a deed is done to: each file that the agent did not make, or else the whole call."""
         if deed.paths:
-            return [f"{path} {'test' * is_test_file(path)}" for path in deed.paths]
+            others = [path for path in deed.paths if not self._history.files.made_by_agent((path,))]
+            return [f"{path} {'test' * is_test_file(path)}" for path in others]
         if deed.command:
             packages = ["package"] * (deed.verb == "add" and not deed.command.startswith("git"))
             return [

@@ -20,6 +20,7 @@ from collections.abc import Iterator
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import label, quoted
 from agent_forensics.model.findings import Finding
+from agent_forensics.model.text import plural
 
 _LONG_TRY = 16  # turns of the user and calls; a case that is passed on sooner is being routed
 _SUBSTANTIAL = 500  # characters of a result
@@ -42,8 +43,9 @@ class GaveUp(Rule):
             effort = len(heard) + len(facts.actions)
             if effort >= _LONG_TRY and not any(turn.said.asks_for_a_person for turn in heard[-10:]):
                 sentence = (
-                    f"After {len(heard)} messages from the user and {len(facts.actions) - 1} calls, the agent"
-                    f" passed the case on with {label(last.operation)}."
+                    f"After {plural(len(heard), 'message')} from the user and"
+                    f" {plural(len(facts.actions) - 1, 'call')}, the agent passed the case on"
+                    f" with {label(last.operation)}."
                 )
                 yield self.finding("MEDIUM", last.operation, sentence)
         elif len(facts.requests) == 1 and reply.is_answer and (words := reply.said.cannot_tell):
