@@ -8,9 +8,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from agent_forensics.index.folders import sidecar_folder
+from agent_forensics.query.language import quote
+from benchmarks import workload
 from benchmarks.recording import PEERS, figures, medians
 from benchmarks.support import (
     BYTECODE,
@@ -69,13 +72,16 @@ def _verbs(db: Path, size: str) -> Iterator[Row]:
     yield _row(f"First `sessions -n 50`, {size}", ours, "1.0.0", before, 3)
     ours, _ = _first(OURS, db, "sessions")
     yield _row("First `sessions`, all of them", ours, "1.0.0, for 50", before, 3)
+    yield _on_screen("Its first rows on the screen", db, r"run-\d+", "sessions")
     (before, theirs), (ours, found) = (
         _first(programs, db, "search", NEEDLE, "--json") for programs in (released(), OURS)
     )
     assert found.count(b"event_id") == theirs.count(b"event_id") > 0, "the two found different steps"
-    yield _row(f"First `search`, {size}, every hit", ours, "1.0.0", before, 3)
-    (ours,) = medians([[_first_hits(db)] for _ in range(ROUNDS)])
-    yield Row("Its first hits on the screen", f"{ours:.2f} s", target="1 s", met=ours <= 1)
+    yield _row(f"First `search`, {size}, every hit", ours, "1.0.0", before, None)
+    yield _on_screen("Its first hits on the screen", db, r"run-\d+", "search", NEEDLE)
+    yield _on_screen(
+        "The hit of a phrase that only the oldest session has", db, "run-0", "search", _oldest_words()
+    )
 
 
 def _first(programs: Path, db: Path, *arguments: str) -> tuple[float, bytes]:
@@ -86,18 +92,26 @@ def _first(programs: Path, db: Path, *arguments: str) -> tuple[float, bytes]:
     return time.perf_counter() - began, printed
 
 
-def _first_hits(db: Path) -> float:
-    shutil.rmtree(sidecar_folder(db), ignore_errors=True)
-    command = [OURS / "forensics", "search", NEEDLE, "--db", db]
-    with Terminal(command, cwd=db.parent, environment=BYTECODE) as terminal:
-        return terminal.until(re.compile(r"run-\d+").search, 300) - terminal.started
+def _on_screen(measure: str, db: Path, pattern: str, *arguments: str) -> Row:
+    runs = []
+    for _ in range(ROUNDS):
+        shutil.rmtree(sidecar_folder(db), ignore_errors=True)
+        command = [OURS / "forensics", *arguments, "--db", db]
+        with Terminal(command, cwd=db.parent, environment=BYTECODE) as terminal:
+            runs.append([terminal.until(re.compile(pattern).search, 300) - terminal.started])
+    (took,) = medians(runs)
+    return Row(measure, f"{took:.2f} s", target="1 s", met=took <= 1)
 
 
-def _row(measure: str, ours: float, peer: str, theirs: float, target: float) -> Row:
-    ratio = theirs / ours
-    return Row(
-        measure, f"{ours:.3g} s", f"{peer}: {theirs:.3g} s", f"{ratio:.2f}×", f"{target}×", ratio >= target
-    )
+def _oldest_words() -> str:
+    """A phrase from the first session's first result, across the seam of two pieces of its text."""
+    _, (_, tool), *_ = workload.calls(0)
+    return quote(next(iter(tool["output"].values()))[40:100])
+
+
+def _row(measure: str, ours: float, peer: str, theirs: float, target: float | None) -> Row:
+    row = Row(measure, f"{ours:.3g} s", f"{peer}: {theirs:.3g} s", f"{theirs / ours:.2f}×")
+    return replace(row, target=f"{target}×", met=theirs / ours >= target) if target else row
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ SCREENS = {
 }
 
 
-def verb(arguments: str, db: Path, session: str) -> str:
+def verb(arguments: str, db: Path, session: str, *, cpu: bool) -> str:
     """Seconds, or that the verb refused, as one does when there is nothing to compare or patch."""
     words = [session if word == "SESSION" else word for word in shlex.split(arguments)]
     began = time.perf_counter()
@@ -98,7 +98,8 @@ def verb(arguments: str, db: Path, session: str) -> str:
     ) as process:
         said = process.stderr.read().decode()
         _, status, usage = os.wait4(process.pid, 0)
-    took, code = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+    took = usage.ru_utime + usage.ru_stime if cpu else time.perf_counter() - began
+    code = os.waitstatus_to_exitcode(status)
     if code not in (0, 1, 2) or "Traceback" in said or "Usage:" in said:
         raise SystemExit(f"{arguments} failed: {said}")
     if code == 2:
@@ -131,12 +132,14 @@ def screens(db: Path, session: str) -> Iterator[tuple[str, str]]:
                 time.sleep(0.3)
 
 
-def column(source: Path) -> Iterator[tuple[str, str]]:
+def column(source: Path, *, cpu: bool) -> Iterator[tuple[str, str]]:
     with tempfile.TemporaryDirectory() as folder:
         db = private_copy(source, Path(folder))
         session = _prepare(db)
         for label, arguments in VERBS.items():
-            yield label, verb(arguments, db, session)
+            yield label, verb(arguments, db, session, cpu=cpu)
+        if cpu:
+            return
         for name in METHODS:  # in a process of its own, so that each finds nothing loaded
             script = f"from benchmarks.wide import method; method({name!r}, {str(db)!r}, {session!r})"
             command = [sys.executable, "-c", script]
@@ -166,6 +169,7 @@ def main() -> None:
     parser.add_argument("largest", type=int, nargs="?", default=1_000_000, help="the most events in an input")
     parser.add_argument("--shape", action="append", help="only this shape, or `imports`; may be repeated")
     parser.add_argument("--db", type=Path, help="only a copy of this evidence file, which nothing has open")
+    parser.add_argument("--cpu", action="store_true", help="only verbs, in CPU time, as for a busy machine")
     options = parser.parse_args()
     shapes = options.shape or ([] if options.db else [*dict(INPUTS), "imports"])
     inputs = {options.db.name: options.db} if options.db else {}
@@ -176,7 +180,7 @@ def main() -> None:
             inputs[f"{shape}, {events:,}"] = database(events, shape)
     table: dict[str, list[str]] = {}
     for name, source in inputs.items():
-        for label, cell in column(source):
+        for label, cell in column(source, cpu=options.cpu):
             table.setdefault(label, []).append(cell)
             print(f"{name}: {label}: {cell}", file=sys.stderr)
     print("| |", " | ".join(inputs), "|\n" + "|---" * (len(inputs) + 1) + "|")

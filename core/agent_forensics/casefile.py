@@ -134,6 +134,10 @@ class Casefile:
         self.refresh(progress)
         return self.sessions(limit=count)
 
+    def sessions_as_ready(self) -> Iterator[list[SessionSummary]] | None:
+        """Every session, newest first, in pieces as a large backlog is analysed. None if there is none."""
+        return self.index.as_ready() if self.index.is_far_behind() else None
+
     def session(self, session_id: str) -> Session:
         """A session with all its events so far. Asking again extends the same object, while that is valid."""
         stored_id = session_id.encode(errors="replace").decode()

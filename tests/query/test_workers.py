@@ -102,6 +102,16 @@ def test_what_a_killed_worker_had_claimed_is_done_by_another(many, started, expe
         assert answers(casefile) == expected
 
 
+def test_sessions_are_listed_while_the_rest_are_analysed(many, expected, cli):
+    with Casefile(many) as casefile:
+        pieces = [(piece, casefile.index.backlog.left()) for piece in casefile.sessions_as_ready() if piece]
+        assert pieces[0][1] > 0 and [summary for piece, _ in pieces for summary in piece] == expected[0]
+        assert casefile.sessions_as_ready() is None
+    whole = cli("sessions", "--db", many).stdout
+    shutil.rmtree(sidecar_folder(many))
+    assert cli("sessions", "--db", many).stdout.split() == whole.split()
+
+
 def test_they_end_when_the_question_is_dropped(many, started):
     with Casefile(many) as casefile, closing(casefile.catch_up()) as steps:
         next(steps)

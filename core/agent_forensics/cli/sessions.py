@@ -2,18 +2,20 @@
 
 import shutil
 import sys
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 import click
 
-from agent_forensics.cli.common import json_option, pass_casefile, print_json, print_table, progress, say
+from agent_forensics.cli.common import Table, json_option, pass_casefile, print_json, progress, say
 from agent_forensics.cli.selecting import QueryCommand
 from agent_forensics.model.findings import verdict_word
 from agent_forensics.model.text import money, one_line
 
 if TYPE_CHECKING:
     from agent_forensics.casefile import Casefile
-    from agent_forensics.model.summary import Order
+    from agent_forensics.model.summary import Order, SessionSummary
+    from agent_forensics.store.labels import Labels
 
 
 @click.command(
@@ -30,6 +32,13 @@ def command(
     casefile: "Casefile", words: tuple[str, ...], sort: "Order | None", limit: int | None, as_json: bool
 ) -> None:
     """List sessions with their verdicts and totals: all, or those that match a QUERY."""
+    if (
+        not (words or limit or as_json)
+        and sort in (None, "newest")
+        and (ready := casefile.sessions_as_ready())
+    ):
+        _print(ready, casefile.labels(), more_to_come=True)
+        return
     with progress("Analysing") as update:
         if words:
             from agent_forensics.query.search import find_sessions
@@ -49,35 +58,33 @@ def command(
     elif not sessions:
         say("No sessions yet. Record one with Forensics(...), or run `forensics import`.")
     else:
-        labels = casefile.labels([session.session_id for session in sessions] if limit else None)
-        scored = any(labels[s.session_id].outcome for s in sessions)
-        title_width = max(shutil.get_terminal_size().columns // 4, 20) if sys.stdout.isatty() else 60
-        rows = [
-            (
-                s.session_id,
-                verdict_word(s.verdict),
-                *([labels[s.session_id].outcome] if scored else []),
-                s.events,
-                s.tool_calls,
-                s.failed_tool_calls,
-                money(s.cost_usd) or None,
-                one_line(s.title, title_width) or None,
-                s.headline,
-            )
-            for s in sessions
-        ]
-        print_table(
-            (
-                "SESSION",
-                "VERDICT",
-                *(["OUTCOME"] if scored else []),
-                "EVENTS",
-                "TOOLS",
-                "FAILED",
-                "COST",
-                "TITLE",
-                "WORST FINDING",
-            ),
-            rows,
-            right=range(2 + scored, 6 + scored),
+        _print([sessions], casefile.labels([session.session_id for session in sessions] if limit else None))
+
+
+def _print(
+    pieces: Iterable[list["SessionSummary"]], labels: Mapping[str, "Labels"], *, more_to_come: bool = False
+) -> None:
+    title_width = max(shutil.get_terminal_size().columns // 4, 20) if sys.stdout.isatty() else 60
+    table = None
+    for sessions in filter(None, pieces):
+        if table is None:
+            known = list(labels) if more_to_come else [s.session_id for s in sessions]
+            scored = any(labels[key].outcome for key in known)
+            headings = ["SESSION", "VERDICT", *["OUTCOME"] * scored, "EVENTS", "TOOLS", "FAILED", "COST"]
+            table = Table([*headings, "TITLE", "WORST FINDING"], right=range(2 + scored, 6 + scored))
+        table.print(
+            [
+                (
+                    s.session_id,
+                    verdict_word(s.verdict),
+                    *[labels[s.session_id].outcome] * scored,
+                    s.events,
+                    s.tool_calls,
+                    s.failed_tool_calls,
+                    money(s.cost_usd) or None,
+                    one_line(s.title, title_width) or None,
+                    s.headline,
+                )
+                for s in sessions
+            ]
         )

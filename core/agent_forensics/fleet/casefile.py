@@ -110,6 +110,9 @@ class FleetCasefile(Casefile):
     def newest(self, count: int, progress: Callable[[int, int], None] | None = None) -> list[SessionSummary]:
         return self.sessions(limit=count)
 
+    def sessions_as_ready(self) -> None:
+        """All are ready."""
+
     def summaries(
         self, session_ids: Sequence[str], progress: Callable[[int, int], None] | None = None
     ) -> list[SessionSummary]:

@@ -1,7 +1,8 @@
 """Each session's totals, findings, prompts and guardrail checks, worked out once."""
 
 import sqlite3
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from functools import lru_cache
 from operator import attrgetter
@@ -97,6 +98,20 @@ class SessionIndex(DerivedIndex):
         return next(
             ((row, found) for row in self.select(where="session_id = ?", parameters=[session_id])), None
         )
+
+    def as_ready(self) -> Iterator[list[SessionSummary]]:
+        """Every session, newest first, in pieces that come as the index reaches them."""
+        given, below = set[str](), self.reader.head().seq
+        for step in self.catch_up(whole=True):
+            if step.complete:
+                piece = [summary for summary in self.select() if summary.session_id not in given]
+            elif (floor := self.backlog.frontier()) < below and not self._due(time.time(), 1):
+                piece = self.select(where="last_seq > ? AND last_seq <= ?", parameters=(floor, below))
+                below = floor
+            else:
+                continue
+            given.update(summary.session_id for summary in piece)
+            yield piece
 
     def complete_checks(self) -> None:
         """Lists the checks of long sessions, which is too slow to do at each of their new events."""
