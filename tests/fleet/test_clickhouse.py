@@ -339,7 +339,8 @@ def test_an_absent_fleet_is_named_and_not_created(fleet, cli, tmp_path, monkeypa
 
 def test_no_method_of_a_fleet_falls_through_to_a_file():
     public = {name for name in vars(Casefile) if not name.startswith("_")}
-    assert public - set(vars(fleet_casefile.FleetCasefile)) == {"refresh", "labels_of"}
+    built_on_others = {"labels_of", "load", "session_so_far"}
+    assert public - set(vars(fleet_casefile.FleetCasefile)) == {*built_on_others, "index"}
 
 
 def test_the_app_opens_a_fleet_on_its_problem(demo, fleet, ship):

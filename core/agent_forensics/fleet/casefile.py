@@ -89,6 +89,9 @@ class FleetCasefile(Casefile):
         events = self.head().seq
         yield Progress(events, events, True)
 
+    def refresh(self, progress: Callable[[int, int], None] | None = None) -> None:
+        self.head()
+
     def index_in_background(self) -> None:
         """ClickHouse needs none."""
 
