@@ -160,7 +160,8 @@ class GeminiCli(Program):
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
-            "model": {"name": "gemini-2.5-pro"},
+            # After 30 turns it asks a model whether it is in a loop, and no script has that reply.
+            "model": {"name": "gemini-2.5-pro", "disableLoopDetection": True},
         }
         self.configure(".gemini/settings.json", settings)
         self.configure(".gemini/trustedFolders.json", {str(self.project): "TRUST_FOLDER"})

@@ -97,6 +97,10 @@ def test_the_patch_makes_the_same_files(start, model, imported, cli, db, tmp_pat
 
     patch = cli("changes", session.id, "--db", db, "--patch")
     assert "Left out" not in patch.stderr
-    subprocess.run(["git", "apply"], input=patch.stdout_bytes, cwd=copy, check=True)
-    assert files_in(copy) == files_in(program.project)
+    # Most of these programs take the carriage returns out of all that they record.
+    for options in (["--exclude", "dos.txt"], ["--include", "dos.txt", "--ignore-whitespace"]):
+        subprocess.run(["git", "apply", *options], input=patch.stdout_bytes, cwd=copy, check=True)
+    patched, real = files_in(copy), files_in(program.project)
+    assert patched.pop("dos.txt").splitlines() == real.pop("dos.txt").splitlines()
+    assert patched == real
     assert "passed after the last edit" in cli("changes", session.id, "--db", db).stdout

@@ -76,12 +76,15 @@ def agent_totals(session: Session) -> list[AgentTotals]:
 def tool_totals(session: Session) -> list[ToolTotals]:
     """Tools, the most called first."""
     by_tool: defaultdict[str, list[Operation]] = defaultdict(list)
+    timed: defaultdict[str, list[float]] = defaultdict(list)
     for operation in session.operations:
         if operation.kind == "tool":
             by_tool[operation.name].append(operation)
+            if (took := operation.duration_ms) is not None:  # in step order, as a long session is paged
+                timed[operation.name].append(took)
     totals = []
     for tool, calls in by_tool.items():
-        times = [call.duration_ms for call in calls if call.duration_ms is not None]
+        times = timed[tool]
         failures = sum(call.failed for call in calls)
         spent = sum(times) if times else None
         totals.append(ToolTotals(tool, len(calls), failures, spent, max(times, default=None), calls[0].step))

@@ -1,7 +1,13 @@
-"""Whether a session's likely cause is worth a sentence of its own."""
+"""Which of a session's suspects are worth a sentence of their own."""
 
 from agent_forensics.analysis.assessment import Session, worst_of
+from agent_forensics.analysis.causes.guesses import GUESS
 from agent_forensics.model.findings import Suspect
+
+
+def is_guess(suspect: Suspect) -> bool:
+    """Whether no finding leads to it."""
+    return suspect.reason.startswith(GUESS)
 
 
 def is_self_evident(session: Session, suspect: Suspect) -> bool:

@@ -1,15 +1,19 @@
 """An operation as a row that leads with what matters: the command, the path, the words or the error."""
 
+import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.config import Config
 from agent_forensics.analysis.facts.checks import tally_of
+from agent_forensics.analysis.facts.edits import Edit
 from agent_forensics.analysis.facts.tools import Doings, doings_of
 from agent_forensics.analysis.session.describe import brief, field_of, gist, label, response_of, unpacked
 from agent_forensics.analysis.words import name_words
 from agent_forensics.messages import text_of
+from agent_forensics.model.alignment import blocks
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line, plural
 
@@ -26,8 +30,11 @@ STATES: dict[str, tuple[str, Tone]] = {
 }  # fmt: skip
 # A tool whose name has only these words says no more than "read" does.
 _PLAIN_READERS = frozenset({"read", "view", "open", "cat", "file", "files", "str", "replace", "editor"})
+_WORKSPACE = re.compile(r"(?:Workspace Directories:\*\*\n +- |working in the directory: )(.+)")  # Gemini CLI
+_TAG_LINE = re.compile(r"(?m)^</?[a-z_-]+>$")
 _OPENING = 30  # operations in which a session says where it works
 _WIDTH = 240
+_COUNTED = 20_000  # characters of an edit; a row must not wait for the diff of more
 
 
 class Row(NamedTuple):
@@ -81,6 +88,9 @@ class Rows(NamedTuple):
         if operation.kind in ("agent", "span", "other"):
             outcome, tone = self._trouble(operation) or (brief(unpacked(operation.output), _WIDTH), "")
             return Row(kind, label(operation), brief(operation.input, _WIDTH), outcome, tone)
+        words = field_of(operation.input, "content") if operation.kind == "user" else None
+        if isinstance(words, str) and words.startswith("<") and (bare := _untagged(words)):
+            return Row(kind, label(operation), self._short(bare))
         return Row(kind, label(operation), self.relative(gist(operation, _WIDTH), whole=False))
 
     def doings(self, call: Operation) -> Doings:
@@ -114,7 +124,7 @@ class Rows(NamedTuple):
         if doings.edits:
             paths = ", ".join(dict.fromkeys(self.relative(edit.path) for edit in doings.edits[:50]))
             kind = "write" if all(edit.whole for edit in doings.edits) else "edit"
-            return Row(kind, one_line(paths, _WIDTH), "", *(trouble or ("", "")))
+            return Row(kind, one_line(paths, _WIDTH), "", *(trouble or (_size(call, doings.edits), "")))
         if doings.shown and _PLAIN_READERS.issuperset(name_words(call.name)):
             text = _printed(call.output)
             lines = plural(text.rstrip("\n").count("\n") + 1, "line") if text else self._result(call)
@@ -142,7 +152,8 @@ class Rows(NamedTuple):
         output = call.output
         if isinstance(output, dict) and "exit_code" in output:
             output = output.get("output")
-        return self.relative(brief(unpacked(output), _WIDTH))
+        output = unpacked(output)
+        return self.relative(brief(_untagged(output) if isinstance(output, str) else output, _WIDTH))
 
     def _short(self, text: str) -> str:
         return one_line(self.relative(text[: _WIDTH * 8]), _WIDTH)
@@ -153,6 +164,9 @@ def folder_of(session: Session) -> str:
     for operation in session.operations[:_OPENING]:
         if operation.kind == "context" and isinstance(folder := field_of(operation.input, "cwd"), str):
             return folder.rstrip("/")
+        told = field_of(operation.input, "content") if operation.kind == "context" else None
+        if isinstance(told, str) and (found := _WORKSPACE.search(told[:2000])):
+            return found[1].rstrip("/")
     return ""
 
 
@@ -167,6 +181,27 @@ def counted(names: list[str]) -> str:
     return ", ".join(name if count == 1 else f"{name} ×{count:,}" for name, count in counts.items())
 
 
+def counts_text(added: int | None, removed: int | None) -> str:
+    """Lines added and removed, without a count that is unknown."""
+    known = (f"{sign}{n:,}" for sign, n in (("+", added), ("−", removed)) if n is not None)
+    return " ".join(known) if added or removed else ""
+
+
+def _size(call: Operation, edits: Sequence[Edit]) -> str:
+    """The lines that a call added and removed, by its recorded diffs or else by its arguments."""
+    changes = field_of(call.output, "changes")
+    diffs = [field_of(change, "diff") for change in changes] if isinstance(changes, list) else []
+    if diffs and all(isinstance(diff, str) and diff.startswith("@@") for diff in diffs):
+        return counts_text(*(sum(diff.count(f"\n{sign}") for diff in diffs) for sign in "+-"))
+    if any(edit.every for edit in edits) or sum(len(e.old or "") + len(e.new) for e in edits) > _COUNTED:
+        return ""
+    added = removed = 0
+    for edit in edits:
+        for same, before, after in blocks((edit.old or "").splitlines(), edit.new.splitlines()):
+            added, removed = added + len(after) * (not same), removed + len(before) * (not same)
+    return counts_text(added, None if any(edit.old is None for edit in edits) else removed)
+
+
 def _omission(operation: Operation) -> str:
     return f"({operation.omitted})" if operation.omitted else ""
 
@@ -174,6 +209,11 @@ def _omission(operation: Operation) -> str:
 def _printed(output: Any) -> str:
     text = output.get("output") if isinstance(output, dict) else output
     return text if isinstance(text, str) else ""
+
+
+def _untagged(text: str) -> str:
+    """The start of a text, without the lines that are only a tag, such as `<output>`."""
+    return _TAG_LINE.sub("", text[: _WIDTH * 16]).strip() if text.startswith("<") else text
 
 
 def _last_line(output: Any) -> str:

@@ -10,11 +10,13 @@ from agent_forensics.model.text import one_line
 _TURNS_READ = 300
 _REPORT = 200  # characters; a shorter reply is only a remark
 
+GUESS = "A guess: "
+
 
 def guesses(facts: Facts) -> Iterator[tuple[Operation, str]]:
     """Steps with the reason to suspect each, the likeliest first. One may come up more than once."""
     for operation, why in _places(facts):
-        yield author_of(facts, operation), f"A guess: {why}. {_what(operation)}"
+        yield author_of(facts, operation), f"{GUESS}{why}. {_what(operation)}"
 
 
 def author_of(facts: Facts, call: Operation) -> Operation:

@@ -1,5 +1,6 @@
 """The shell commands of an action, each with its exit code and what it printed."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from agent_forensics.analysis.expressions import regex
@@ -11,6 +12,8 @@ from agent_forensics.analysis.session.describe import field_of
 
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory", "working_dir")
 _FOLDER_IN_CODE = regex(r"""\bworkdir["']?: ?(?:["'`]([^"'`\n]*))?""")
+_TAGGED = regex(r"\s*(?:<returncode>-?\d+</returncode>\s*)?<output>\n")
+_TERSE = 60  # characters; a program that turns a command away says why at greater length
 UNKNOWN_FOLDER = "$PWD"
 
 
@@ -22,12 +25,26 @@ class Run(NamedTuple):
     output: str
     ok: bool  # by its exit code, or else by the call's status
     folder: str = ""  # where the call asked for it to be run
+    doubtful: bool = False  # it lacks the exit code that its tool gives, so it may have been turned away
+    trimmed: bool = True  # its tool may have cut off the output's last line end
 
 
-def runs_of(action: Action) -> list[Run]:
-    """Empty for a call that is no shell command."""
+def runs_in(actions: Iterable[Action]) -> dict[Action, list[Run]]:
+    """The runs of each call, of which one that is no shell command has none."""
+    found = {action: _runs_of(action) for action in actions if action.is_call}
+    coded = {action.name for action, runs in found.items() if any(run.exit_code == 0 for run in runs)}
+    exact = {action.name for action, runs in found.items() if any(run.output[-1:] == "\n" for run in runs)}
+    for action, runs in found.items():
+        runs[:] = [run._replace(trimmed=action.name not in exact) for run in runs]
+        uncoded = action.name in coded and len(runs) == 1 and runs[0].ok and runs[0].exit_code is None
+        if uncoded and len(runs[0].output) > _TERSE:
+            runs[0] = runs[0]._replace(ok=False, doubtful=True)
+    return found
+
+
+def _runs_of(action: Action) -> list[Run]:
     result, arguments = action.result, action.arguments
-    if not (action.is_call and action.doings.commands):
+    if not action.doings.commands:
         return []
     listed = field_of(result, "commands") if field_of(result, "output") is not None else None
     if isinstance(listed, list) and listed and all(isinstance(each, dict) for each in listed):
@@ -50,4 +67,6 @@ def _run(script: str, result: Any, action: Action, folder: str) -> Run:
     code = next(stated, None)
     if code is None:
         code = exit_code_in(output, of_command=True)
+    if (tagged := _TAGGED.match(output)) and output.rstrip().endswith("</output>"):
+        output = output[tagged.end() :].rstrip().removesuffix("</output>")
     return Run(script, code, output, action.succeeded if code is None else code == 0, folder)

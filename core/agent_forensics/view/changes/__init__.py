@@ -18,20 +18,20 @@ _STEP = attrgetter("step")
 def changes_of(session: Session) -> Changes:
     """Only what succeeded counts as a change. It takes time in proportion to the session."""
     workspace, rows = Workspace(session), Rows.of(session)
-    actions = sorted(session.facts.actions, key=_STEP)
+    actions = sorted(workspace.runs, key=_STEP)
     for file in workspace.files:
         file.row.state = file.state
         file.row.moved_from = file.first_path if file.state == "moved" else None
-    files = [file.row for file in workspace.files]
+    files = sorted((file.row for file in workspace.files), key=lambda row: not row.lasts)
     on_files = {step for file in files for step in file.steps}
     effects = (effect_of(each, rows) for each in actions if each.step not in on_files and not each.deed.paths)
-    tests = [run for action in actions for run in tests_of(action)]
+    tests = [run for action in actions for run in tests_of(action, workspace.runs[action])]
     untested = workspace.changed_since_tests(tests[-1].step if tests else 0)
     for row in untested:
         row.untested = bool(tests) and is_code(row.path)
     return Changes(
         files,
-        [run for action in actions for run in commands_of(action)],
+        [run for action in actions for run in commands_of(action, workspace.runs[action])],
         tests,
         list(filter(None, effects)),
         *_verdict(tests, files, [row for row in untested if is_code(row.path)]),
@@ -41,16 +41,23 @@ def changes_of(session: Session) -> Changes:
 
 def caveats_of(session: Session, workspace: Workspace) -> list[str]:
     """Why the changes on record may not be all."""
+    has_holes = session.facts.passages.first_hole is not None  # if not, no call has to be read to find out
     holes = [
         op.step
         for op in session.operations
-        if op.kind in ("gap", "unread") or (op.kind == "tool" and op.omitted)
+        if op.kind in ("gap", "unread") or (op.kind == "tool" and has_holes and op.omitted)
     ]
     sentences = (
         (workspace.rewrites, "A formatter, a script or git may have changed more, at {}."),
         (holes, "Part of the record is missing, at {}."),
     )
-    return [sentence.format(_steps(steps)) for steps, sentence in sentences if steps]
+    caveats = [sentence.format(_steps(steps)) for steps, sentence in sentences if steps]
+    written = {file.row.path for file in workspace.files}
+    if others := [path for path in workspace.unexplained if path not in written]:
+        names = ", ".join(map(one_line, others[:3])) + f" and {len(others) - 3:,} more" * (len(others) > 3)
+        step = workspace.unexplained[others[-1]]
+        caveats.append(f"git diff at step {step} also shows {names}, which no recorded edit explains.")
+    return caveats
 
 
 def _steps(steps: list[int]) -> str:
@@ -76,7 +83,7 @@ def _verdict(
     later = any(file.steps[-1] > last.step for file in edits)
     when = "" if not edits else " after the last edit to code" if later else " after the last edit"
     if last.ok is None:
-        return f"Tests were started{when}, but it is not known that they passed ({run}).", None
+        return f"Tests were started{when}, but it is not known that they pass ({run}).", None
     # One test that passes says nothing of a wider run that failed on the same code.
     edited_at = max((file.steps[-1] for file in edits if is_code(file.path)), default=0)
     latest = {each.command: each for each in tests if each.step >= edited_at}
@@ -87,4 +94,5 @@ def _verdict(
         return (
             f"Some tests passed{when} ({run}), but a wider run failed ({red.outcome}, at step {red.step})."
         ), False
-    return f"The tests {'passed' if last.ok else 'failed'}{when} ({run}).", last.ok
+    word = "passed" if last.ok else "failed"
+    return f"The tests {word}{when} ({run.removeprefix(f'{word}, ')}).", last.ok

@@ -1,12 +1,13 @@
 """The commands, the test runs and the other effects of a session's calls."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.checks import ran_nothing, tally_of
 from agent_forensics.analysis.facts.commands import deeds_of_command
-from agent_forensics.analysis.facts.runs import Run, printed_by, runs_of
+from agent_forensics.analysis.facts.runs import Run, printed_by
 from agent_forensics.analysis.facts.shell import commands_in
 from agent_forensics.analysis.facts.writes.by_tool import was_refused
 from agent_forensics.view.changes.rows import CommandRun, Effect, TestRun
@@ -15,22 +16,23 @@ from agent_forensics.view.rows import Rows
 _KINDS: dict[str, Literal["Payment", "Message", "Deletion", "Write"]] = {
     "pay": "Payment", "send": "Message", "destroy": "Deletion", "write": "Write",
 }  # fmt: skip
+_NO_RUNNER = re.compile(r"(?m)^\S*python[\d.]*: No module named")
 _UNFINISHED = {
     "blocked": "blocked", "paused": "waiting for approval", "cancelled": "cancelled", "timeout": "timed out",
     "running": "never finished", "unfinished": "never finished", "unknown": "outcome unknown",
 }  # fmt: skip
 
 
-def commands_of(action: Action) -> Iterator[CommandRun]:
-    for run in runs_of(action):
+def commands_of(action: Action, runs: list[Run]) -> Iterator[CommandRun]:
+    for run in runs:
         yield CommandRun(action.step, run.script.strip(), run.exit_code, *_outcome(action, run))
 
 
-def tests_of(action: Action) -> Iterator[TestRun]:
+def tests_of(action: Action, runs: list[Run]) -> Iterator[TestRun]:
     """A runner's own summary counts for more than the exit code, which a pipe or a later command hides."""
     if "test" not in action.checks or action.operation.status in ("blocked", "paused"):
         return
-    runs = runs_of(action) or [Run(action.name, None, printed_by(action.result), action.succeeded)]
+    runs = runs or [Run(action.name, None, printed_by(action.result), action.succeeded)]
     for run in runs:
         commands = commands_in(run.script) if action.doings.commands else []
         testing = [at for at, each in enumerate(commands) if deeds_of_command(each)[0].effect == "test"]
@@ -39,7 +41,9 @@ def tests_of(action: Action) -> Iterator[TestRun]:
         tally = tally_of(run.output) if len(runs) > 1 else action.tally
         ok, words = _outcome(action, run)
         decides = not commands or testing[-1:] == [len(commands) - 1]  # the exit code is the runner's own
-        if tally and not (tally.ok and (ok is None or (decides and not ok))):
+        if not tally and (run.exit_code in (126, 127) or _NO_RUNNER.search(run.output[-300:])):
+            ok, words = None, "could not be run"
+        elif tally and not (tally.ok and ((ok is None and not run.doubtful) or (decides and not ok))):
             ok, words = tally.ok, str(tally)
         elif ok and (not decides or ran_nothing(run.output)):
             ok, words = None, "no test ran" if decides else "the result is not on record"
@@ -60,13 +64,15 @@ def effect_of(action: Action, rows: Rows) -> Effect | None:
     if deed.is_paperwork or was_refused(action) or action.delegates or (not deed.critical and is_own_affair):
         return None
     row = rows.row(action.operation)
-    return Effect(action.step, _KINDS[deed.effect], f"{row.lead} {row.given}".strip(), row.outcome)
+    return Effect(action.step, _KINDS[deed.effect], f"{row.lead} {row.given}".strip(), row.outcome, row.lead)
 
 
 def _outcome(action: Action, run: Run) -> tuple[bool | None, str]:
     status = action.operation.status
     if status in _UNFINISHED and (run.exit_code is None or status == "timeout"):
         return False if status == "timeout" else None, _UNFINISHED[status]
+    if run.doubtful:
+        return None, "no exit code"
     if run.exit_code is not None:
         return run.ok, f"exit {run.exit_code}"
     return run.ok, "ran" if run.ok else "failed"

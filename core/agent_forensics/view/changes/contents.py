@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from agent_forensics.analysis.facts.writes.kinds import Hunk
+from agent_forensics.analysis.facts.writes.kinds import Hunk, Shown
 from agent_forensics.view.changes.lines import UNKNOWN, Change, alike, changes_between, hunks_of, is_exact
 
 _MOST_LINES = 200_000  # a line number past this is not followed, as each line before it takes room
@@ -16,6 +16,7 @@ class Contents:
         self.old: list[str] = []
         self.now: list[str] = []
         self.ended = empty  # no line follows those of `now`
+        self.end_assumed = False  # the last line of `old` may have no line end
         self._origins: list[int] = []  # where each line of `now` is in `old`; -1 if it was added
 
     @property
@@ -48,10 +49,18 @@ class Contents:
         self.ended |= to_end
         return True
 
+    def see(self, shown: Shown) -> bool:
+        """`learn`, from a listing."""
+        ended = self.ended
+        if learnt := self.learn(shown.start, shown.lines, to_end=shown.to_end):
+            self.end_assumed |= shown.end_assumed and not ended
+        return learnt
+
     def end_as(self, line: str) -> None:
         """A diff says exactly how the last line ends, where a listing may not."""
         if self.now and self._origins[-1] >= 0 and self.now[-1].rstrip("\n") == line.rstrip("\n"):
             self._correct(len(self.now) - 1, line)
+            self.end_assumed = False
 
     def change(self, rough: list[Change]) -> list[Hunk]:
         """Puts new lines in place of known ones, and gives the diff."""

@@ -145,18 +145,17 @@ def by_splice(contents: Contents, splice: Splice) -> list[Change]:
 def by_sed(contents: Contents, sed: Sed) -> list[Change]:
     if (commands := sed_commands(sed.scripts, extended=sed.extended)) is None:
         raise Unplaced("the lines that the command changed are not on record")
-    edited: dict[int, list[str]] = {}
-    for first, last, edit in commands:
-        start, stop = (first - 1, last) if first and last else (0, len(contents.now))
-        stop = min(stop, len(contents.now)) if contents.ended else stop
-        if not (contents.has(min(start, stop), stop) and (first or contents.ended)):
+    lines = contents.now.copy()
+    edited: set[int] = set()
+    for command in commands:
+        start, stop = command.span or (0, len(lines))
+        stop = min(stop, len(lines)) if contents.ended else stop
+        if not (contents.has(min(start, stop), stop) and (command.span or contents.ended)):
             raise Unplaced("the lines that the command worked on are not on record")
-        for at in range(start, stop):
-            line = "".join(edited.get(at, [contents.now[at]]))
-            body = line.removesuffix("\n")
-            if (new := edit(body)) != body:
-                edited[at] = [] if new is None else lines_of(new + line[len(body) :])
-    return [Change(at, at + 1, edited[at]) for at in sorted(edited)]
+        for at, text in list(command.edits(lines)):
+            lines[at] = text
+            edited.add(at)
+    return [Change(at, at + 1, lines_of(lines[at])) for at in sorted(edited)]
 
 
 def undone(lines: list[str], hunks: list[Hunk]) -> list[str] | None:

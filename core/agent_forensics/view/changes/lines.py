@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress, count
+from operator import ne
 from typing import NamedTuple
 
 from agent_forensics.analysis.facts.writes.kinds import Hunk
@@ -10,6 +12,7 @@ from agent_forensics.model.placeholders import PLACEHOLDER
 
 UNKNOWN = "\0\0?\n"  # stands for a line that the record never showed
 _CONTEXT = 3
+_SHARED = 20  # lines
 # What redaction, a size limit or bytes that were not text left in place of the real thing.
 _ALTERED = re.compile(rf"{PLACEHOLDER.pattern}|\[cut: |\ufffd|\0")
 
@@ -34,7 +37,12 @@ def alike(one: str, other: str) -> bool:
 
 def changes_between(old: list[str], new: list[str], start: int = 0) -> Iterator[Change]:
     """Only the lines that differ. `start` is the position of `old` in its file."""
-    for same, before, after in blocks(old, new) if old != new else ():
+    if old == new:
+        return
+    shared = next(compress(count(), map(ne, reversed(old), reversed(new))), min(len(old), len(new)))
+    if shared > _SHARED:  # an edit in a long file; aligning all the rest would take most of the time
+        old, new = old[: _SHARED - shared], new[: _SHARED - shared]
+    for same, before, after in blocks(old, new):
         if not same:
             yield Change(start, start + len(before), after)
         start += len(before)

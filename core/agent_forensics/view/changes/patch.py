@@ -37,13 +37,23 @@ def patch_of(session: Session) -> Patch:
     notes = caveats_of(session, workspace)
     if kept and workspace.root and not workspace.root_is_stated:
         notes.append(f"The record names no working folder, so paths are from {workspace.root}.")
+    if kept and workspace.root[2:3] == ":":
+        notes.append("Few agents record carriage returns, so on Windows git may need --ignore-whitespace.")
     for file in kept:
         if file.existed is None:
             notes.append(f"{file.row.path} is taken to be new; git refuses the patch if it is already there.")
+        if file.contents.end_assumed and any(hunk.at_end for diff in diffs[file] for hunk in diff):
+            notes.append(f"{file.first_path} is taken to end with a line end; git refuses the patch if not.")
+        if file.from_git:
+            notes.append(
+                f"{file.row.path} is as git diff showed it at step {file.from_git}, "
+                "with any change that was uncommitted before the session."
+            )
         if file.by_context:
             notes.append(f"{file.row.path} has edits without line numbers, placed by their context alone.")
     text = "".join(_section(file, diffs[file]) for file in kept)
-    return Patch(text, {file.row.path: why for file, why in flaws.items()}, notes)
+    left_out = {path: why for file, why in flaws.items() for path in (file.first_path, file.row.path)}
+    return Patch(text, left_out, notes)
 
 
 def _flaw(file: Tracked, diffs: list[list[Hunk]]) -> str:

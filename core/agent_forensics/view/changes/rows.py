@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from agent_forensics.model.text import plural
+from agent_forensics.view.rows import counts_text
 
 State = Literal["created", "edited", "written", "deleted", "moved", "undone", "temporary"]
 
@@ -46,6 +47,11 @@ class FileChange:
         return counts_text(self.added, self.removed)
 
     @property
+    def lasts(self) -> bool:
+        """False if the session left it as it was."""
+        return self.state not in ("undone", "temporary")
+
+    @property
     def what(self) -> str:
         """Its state in words."""
         if self.moved_from:
@@ -84,6 +90,7 @@ class Effect:
     kind: Literal["Payment", "Message", "Deletion", "Write"]
     text: str
     outcome: str
+    tool: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,12 +111,18 @@ class Changes:
     @property
     def summary(self) -> str:
         """Such as "2 files changed (+9 −1), 5 commands, 2 test runs"."""
-        counts = [plural(len(self.files), "file") + " changed"] * bool(self.files)
-        added, removed = [file.added for file in self.files], [file.removed for file in self.files]
-        if self.files and None not in added + removed and any(added + removed):
+        files = [file for file in self.files if file.lasts]
+        counts = [plural(len(files), "file") + " changed"] * bool(files)
+        added, removed = [file.added for file in files], [file.removed for file in files]
+        if None not in added + removed and any(added + removed):
             counts[0] += f" ({counts_text(sum(filter(None, added)), sum(filter(None, removed)))})"
-        kinds = [effect.kind.lower() for effect in self.effects]
-        counts += [plural(kinds.count(kind), kind) for kind in dict.fromkeys(kinds)]
+        passing = len(self.files) - len(files)
+        counts += [f"{plural(passing, 'file')} changed only for a while"] * bool(passing)
+        for kind in dict.fromkeys(effect.kind for effect in self.effects):
+            tools = [effect.tool for effect in self.effects if effect.kind == kind]
+            names = list(dict.fromkeys(tools))
+            named = f" ({', '.join(names[:2])}{', …' * (len(names) > 2)})"
+            counts.append(plural(len(tools), kind.lower()) + named)
         for rows, noun in ((self.commands, "command"), (self.tests, "test run")):
             counts += [plural(len(rows), noun)] * bool(rows)
         return ", ".join(counts) or "Nothing was changed"
@@ -120,10 +133,3 @@ class Changes:
 
         found: dict[str, Any] = msgspec.to_builtins(self)
         return found
-
-
-def counts_text(added: int | None, removed: int | None) -> str:
-    """Lines added and removed, with a question mark for a count that is unknown; empty if both are."""
-    if not (added or removed):
-        return ""
-    return " ".join(f"{sign}{'?' if n is None else f'{n:,}'}" for sign, n in (("+", added), ("−", removed)))

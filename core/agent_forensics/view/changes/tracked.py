@@ -7,7 +7,7 @@ from agent_forensics.analysis.facts.writes.kinds import Swap, lines_of
 from agent_forensics.view.changes import editing
 from agent_forensics.view.changes.contents import Contents
 from agent_forensics.view.changes.editing import Outdated, Unplaced
-from agent_forensics.view.changes.lines import UNKNOWN, Change, hunk_between
+from agent_forensics.view.changes.lines import UNKNOWN, Change, alike, hunk_between
 from agent_forensics.view.changes.rows import FileChange, Hunk, State
 
 _UNRECORDED = "it was changed in a way that the record does not show"
@@ -29,6 +29,7 @@ class Tracked:
         self.earlier: list[list[kinds.Hunk]] = []  # diffs that come before that of `contents`
         self.lost = ""  # why no patch can be made of it
         self.by_context = False  # an edit had no line numbers, and may fit in more places than one
+        self.from_git = 0  # the step whose `git diff` stands in for edits that are not on record
         self._original: list[str] | None = None  # all that it first held, kept from when it was lost
 
     @property
@@ -44,12 +45,12 @@ class Tracked:
     def see(self, shown: kinds.Shown, by: By) -> None:
         if not self.row.steps:
             self.existed = True
-        if self.exists and self.contents.learn(shown.start, shown.lines, to_end=shown.to_end):
+        if self.exists and self.contents.see(shown):
             return
         if self.row.steps:
             self.lose(f"before step {by.step}, {_UNRECORDED}")
         self.contents, self.exists = Contents(), True
-        self.contents.learn(shown.start, shown.lines, to_end=shown.to_end)
+        self.contents.see(shown)
 
     def lose(self, why: str) -> None:
         """Forgets what the file holds. Only a write of all of it can then make a patch possible again."""
@@ -113,6 +114,8 @@ class Tracked:
             self.contents.end_as("".join(hunks[0].old[-1:]))
         if not self.row.steps:
             self.existed = True
+        if self.earlier:
+            self.lost = f"step {by.step} deleted it, and what it first held is not on record"
         if self.contents.is_whole:
             self._record(by, self.contents.change([Change(0, len(self.contents.now), [])]), "deleted")
         else:
@@ -121,6 +124,31 @@ class Tracked:
             self._record(by, [], "deleted", removed=False)
         self.exists = False
         self._recover([])
+
+    def agrees_with(self, diff: kinds.Compared) -> bool:
+        """Whether the lines that the record has left in it are those that git saw."""
+        shift = 0
+        for hunk in diff.hunks:
+            start, new = (hunk.start or 0) + shift, hunk.new
+            known = self.contents.now[start : start + len(new)]
+            if not all(map(alike, known, new)) or (self.contents.ended and len(known) < len(new)):
+                return False
+            shift += len(new) - len(hunk.old)
+        return self.exists == diff.exists
+
+    def take(self, diff: kinds.Compared, by: By) -> None:
+        """Puts git's account of the changes so far in the place of the record's."""
+        contents = Contents(empty=not diff.existed)
+        try:
+            editing.learn_hunks(contents, diff.hunks)
+            hunks = contents.change(editing.by_hunks(contents, diff.hunks))
+        except Unplaced:
+            return
+        self.contents, self.existed, self.exists = contents, diff.existed, diff.exists
+        self.lost, self.earlier, self.by_context, self.from_git = "", [], False, by.step
+        steps, self.row.added, self.row.removed = self.row.steps.copy(), 0, 0
+        self._record(by, hunks, "all changes so far, as git diff showed them")
+        self.row.steps = steps
 
     def note(self, by: By, words: str) -> None:
         """A step that changed none of its lines."""

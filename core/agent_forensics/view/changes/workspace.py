@@ -2,14 +2,16 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.edits import Edit
+from agent_forensics.analysis.facts.runs import runs_in
 from agent_forensics.analysis.facts.writes import kinds, writes_of
+from agent_forensics.analysis.facts.writes.by_shell import WRITES_IN_CODE
 from agent_forensics.analysis.session.describe import field_of
 from agent_forensics.view.changes.rows import FileChange
 from agent_forensics.view.changes.tracked import By, Tracked
@@ -17,6 +19,7 @@ from agent_forensics.view.rows import folder_of
 
 _DRIVE = re.compile(r"(?:^|.*/)([A-Za-z]):[\\/]")
 _LASTING_SHELLS = ("execute_bash", "terminal", "run", "bash_command")  # a `cd` holds for their later calls
+_SCRIPTS = 50
 
 Played = tuple[Action, kinds.Write]
 
@@ -27,10 +30,14 @@ class Workspace:
     def __init__(self, session: Session) -> None:
         self._facts = facts = session.facts
         self._several = len({action.operation.agent for action in facts.actions}) > 1
-        found = [(action, write) for action in facts.actions for write in writes_of(action)]
+        self.runs = runs_in(facts.actions)
+        found = [(action, write) for action, runs in self.runs.items() for write in writes_of(action, runs)]
         stated = folder_of(session)
         self.root, self.root_is_stated = _normal(stated) if stated else _likely_root(found), bool(stated)
         self.rewrites: list[int] = []  # the steps that may have changed files without saying which
+        self.unexplained: dict[str, int] = {}  # files that only a `git diff` shows, with its step
+        self._scripts: deque[tuple[Action, str]] = deque(maxlen=_SCRIPTS)  # code that was run, and writes
+        self._staged = self._committed = False
         self._last_changed: dict[Tracked, Action] = {}
         self._at: dict[str, Tracked] = {}
         self._inside: defaultdict[str, dict[str, None]] = defaultdict(dict)  # each folder's known files
@@ -66,6 +73,8 @@ class Workspace:
                 _, agent, folders[agent] = told.pop()
             agent = action.operation.agent
             folder = _normal(folders.get(agent, self.root))
+            if isinstance(write, kinds.Compared):  # git's paths are from the top of the repository
+                folder = self.root
             if isinstance(write, kinds.Enter):
                 if action.name in _LASTING_SHELLS or agent == "swe-agent":
                     folders[agent] = _joined(folder, write.path)
@@ -84,19 +93,60 @@ class Workspace:
     def _play(self, action: Action, write: kinds.Write) -> None:
         by, path = By(action.step, action.operation.agent if self._several else ""), write.path
         if isinstance(write, kinds.Rewrite):
-            self.rewrites += [by.step] * (by.step not in self.rewrites[-1:])
+            self._rewrite(action, write.code)
+        elif isinstance(write, kinds.Ran):
+            if path in self._at and WRITES_IN_CODE.search(code := "".join(self._at[path].contents.now)):
+                self._rewrite(action, code)
+        elif isinstance(write, kinds.Staged):
+            self._staged, self._committed = True, self._committed or write.commits
+        elif isinstance(write, kinds.Compared):
+            if not (self._stashed or self._committed or (write.with_index and self._staged)):
+                self._compare(write, by)
         elif isinstance(write, kinds.Folder):
             self._made.add(path)
         elif isinstance(write, kinds.Revert):
             self._revert(write, by)
         elif isinstance(write, kinds.Shown):
             if not self._stashed:
-                self._file(path).see(write, by)
+                file = self._file(path)
+                if not file.contents.see(write):
+                    self._blame_script(file, by)
+                file.see(write, by)
         else:
             self._stop_waiting_for_pop()
             for file in self._changed_by(action, write, by):
                 if file.row.steps[-1:] == [by.step]:
                     self._last_changed[file] = action
+
+    def _rewrite(self, action: Action, code: str) -> None:
+        self.rewrites += [action.step] * (action.step not in self.rewrites[-1:])
+        self._scripts.append((action, code))
+
+    def _blame_script(self, file: Tracked, by: By) -> None:
+        """Puts a change that was seen down to the last script that names the file, if there is one."""
+        script = next((action for action, code in reversed(self._scripts) if file.row.path in code), None)
+        if script is None or script.step <= file.from_git:
+            return
+        if script.step > max(file.row.steps[-1:], default=0):
+            file.unseen(by._replace(step=script.step), "a script changed it", [])
+            self._last_changed[file] = script
+        else:
+            file.lose(f"a script may have changed it at step {script.step}")
+
+    def _compare(self, diff: kinds.Compared, by: By) -> None:
+        """A diff may be of the user's own work, so it counts only for a file that the agent wrote to."""
+        file = self._file(diff.path)
+        if not (file.existed is False and file.agrees_with(diff)):
+            self._blame_script(file, by)
+        if not file.row.steps:
+            self.unexplained[diff.path] = by.step
+        elif file.first_path == diff.path:
+            if not file.agrees_with(diff):
+                file.lose(f"git diff at step {by.step} shows other lines than the edits made")
+            if file.lost or (file.existed is None and diff.existed):
+                file.take(diff, by)
+            elif file.existed is None:
+                file.existed, file.row.removed = False, 0 if len(file.row.steps) == 1 else None
 
     def _changed_by(self, action: Action, write: kinds.Write, by: By) -> list[Tracked]:
         if isinstance(write, kinds.Delete):
@@ -182,7 +232,8 @@ class Workspace:
             return []
         if not source.row.steps:
             source.existed = True
-        if not write.copies and not (target and (target.existed or target.row.steps)):
+        taken = (target and (target.existed or target.row.steps)) or self._listed(action, to)
+        if not (write.copies or taken):
             del self._at[path]
             self._keep(to, source).row.path = to
             source.note(by, f"moved from {path}")
@@ -246,7 +297,7 @@ def _likely_root(found: list[Played]) -> str:
     """Where the record names no folder: the first that the agent went to, or the one that holds its files."""
     absolute = [(write, path) for _, write in found if (path := _normal(write.path))[:1] == "/"]
     paths = [
-        path for write, path in absolute if not isinstance(write, kinds.Enter | kinds.Rewrite | kinds.Revert)
+        path for write, path in absolute if not isinstance(write, kinds.Enter | kinds.Revert | kinds.Ran)
     ]
     paths = [path for path in paths if not path.startswith("/tmp/")] or paths
     entered = next((path for write, path in absolute if isinstance(write, kinds.Enter)), "")

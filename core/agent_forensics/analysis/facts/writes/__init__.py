@@ -5,17 +5,17 @@ and whether the command ran at all. That costs more, so it is worked out only wh
 """
 
 from agent_forensics.analysis.facts.actions import Action
-from agent_forensics.analysis.facts.runs import runs_of
+from agent_forensics.analysis.facts.runs import Run
 from agent_forensics.analysis.facts.writes.by_shell import writes_by_run
 from agent_forensics.analysis.facts.writes.by_tool import writes_by_tool, writes_reported
 from agent_forensics.analysis.facts.writes.kinds import Write
 
 
-def writes_of(action: Action) -> list[Write]:
+def writes_of(action: Action, runs: list[Run]) -> list[Write]:
     """In order. A path is as the agent spelled it, after any `cd` earlier in the same script."""
-    if not action.is_call or action.operation.status in ("blocked", "paused"):
+    if action.operation.status in ("blocked", "paused"):
         return []
-    if not (runs := runs_of(action)):
+    if not runs:
         return writes_by_tool(action)
     reported = writes_reported(action)
     return reported + [write for run in runs for write in writes_by_run(run, patches=not reported)]

@@ -25,6 +25,9 @@ from agent_forensics.analysis.session.describe import field_of
 from agent_forensics.analysis.words import name_words
 
 _EDITOR_VERBS = ("view", "create", "str_replace", "insert", "undo_edit")
+_EDITORS = frozenset(
+    {"open", "goto", "scroll", "create", "edit", "editor", "insert", "append", "patch", "file"}
+)
 # Editors that say in words alone that they did nothing.
 _REFUSALS = (
     "No replacement was performed", "Your proposed edit has introduced", "Your edit was not applied",
@@ -39,6 +42,11 @@ _NOT_SHOWN = "the record does not show what was written"
 
 def writes_by_tool(action: Action) -> list[Write]:
     """Nothing for a call that failed, unless its program lists files that it had changed by then."""
+    doings = action.doings
+    if not (
+        doings.edits or doings.shown or action.deed.changes or _EDITORS.intersection(name_words(action.name))
+    ):
+        return []
     operation, arguments = action.operation, _arguments(action.arguments)
     text = printed_by(action.result)
     if reported := writes_reported(action):

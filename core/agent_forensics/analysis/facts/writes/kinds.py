@@ -94,6 +94,27 @@ class Revert(Write):
 class Rewrite(Write):
     """A formatter or a script that may have changed any file."""
 
+    code: str = ""
+
+
+class Ran(Write):
+    """A script that was run from a file."""
+
+
+class Staged(Write):
+    """The index was changed. After a commit, what `git diff HEAD` compares with was too."""
+
+    commits: bool = False
+
+
+class Compared(Write):
+    """What `git diff` printed of a file, against the index or else the last commit."""
+
+    hunks: list[Hunk]
+    with_index: bool
+    existed: bool
+    exists: bool
+
 
 class Enter(Write):
     """The folder in which a script left its shell."""
@@ -109,6 +130,7 @@ class Shown(Write):
     lines: list[str]
     start: int = 0
     to_end: bool = False
+    end_assumed: bool = False  # it would look the same if its last line had no line end
 
 
 def lines_of(text: str) -> list[str]:

@@ -31,15 +31,23 @@ def numbered_lines(path: str, text: str, *, whole: bool, splits: bool = False) -
         return None
     around = "\n".join(rows[:at] + rows[at + len(lines) :])
     if total := _TOTAL.search(around):
-        return Shown(path, lines, start, start + len(lines) == int(total[1] or total[2]))
+        to_end = start + len(lines) == int(total[1] or total[2])
+        return Shown(path, lines, start, to_end, end_assumed=to_end)
     to_end = whole and not start and len(lines) < _MOST_SHOWN and not _LEFT_OUT.search(around + lines[-1])
     if lines[-1] == "\n":
         lines.pop()
     elif to_end and splits:
         lines[-1] = lines[-1][:-1]
+    else:
+        return Shown(path, lines, start, to_end, end_assumed=to_end)
     return Shown(path, lines, start, to_end)
 
 
-def bare_lines(path: str, text: str, start: int = 0, *, to_end: bool = True) -> Shown | None:
-    """Nothing, if the text says that it is not all there is."""
-    return Shown(path, lines_of(text), start, to_end) if text and not _LEFT_OUT.search(text) else None
+def bare_lines(
+    path: str, text: str, start: int = 0, *, to_end: bool = True, trimmed: bool = False
+) -> Shown | None:
+    """Nothing, if the text says that it is not all there is. Most files end with a line end."""
+    if not text or _LEFT_OUT.search(text):
+        return None
+    assumed = trimmed and text[-1] != "\n"
+    return Shown(path, lines_of(text + "\n" * assumed), start, to_end, assumed)
