@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from agent_forensics import Forensics
-from agent_forensics.outputs.mcp_tools import Tools
+from agent_forensics.outputs.mcp.session_tools import SessionTools
 from agent_forensics.store.labels import tags_entry
 from agent_forensics.triage.incidents import set_state
 from tests.policy.support import REFUND, by_policy, refund, rule, verdicts
@@ -48,7 +48,7 @@ def test_an_alert_is_sent_live(policy, f):
 def test_an_assistant_is_told(policy, f):
     policy(REFUND)
     refund(f, 120)
-    assert "Refunded more" in str(Tools(f.casefile).explain_session("s"))
+    assert "Refunded more" in str(SessionTools(f.casefile).explain_session("s"))
 
 
 def test_the_pytest_fixture_fails_a_run_that_ends_without_a_step(policy, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from agent_forensics.cli import tail
 from agent_forensics.model.events import Event
-from agent_forensics.outputs.mcp_tools import Tools
+from agent_forensics.outputs.mcp.file_tools import FileTools
 from agent_forensics.query.guardrails import checks_across
 from agent_forensics.query.search import search
 from agent_forensics.query.sql import run_sql
@@ -31,7 +31,7 @@ def test_sql_search_and_exports_give_every_row(many, casefile, db, cli):
 def test_an_assistant_can_page_through_a_search(many, casefile):
     steps, offset = [], 0
     while offset is not None:
-        page = Tools(casefile).search("pick", offset=offset, limit=100)
+        page = FileTools(casefile).search("pick", offset=offset, limit=100)
         steps += [hit["step"] for hit in page["hits"]]
         offset = page["next_offset"]
     assert steps == list(range(1500, 0, -1))

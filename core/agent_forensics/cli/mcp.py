@@ -16,6 +16,6 @@ if TYPE_CHECKING:
 def command(casefile: "Casefile") -> None:
     """Serve the file to an assistant, read-only, by the Model Context Protocol on stdin and stdout."""
     require("mcp", "mcp")
-    from agent_forensics.outputs.mcp_server import server_for
+    from agent_forensics.outputs.mcp.server import server_for
 
     server_for(casefile).run("stdio")
