@@ -4,6 +4,7 @@ import dataclasses
 import os
 import sys
 import time
+import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO, TypeVar, cast
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from agent_forensics.analysis.config import CustomDetector
     from agent_forensics.casefile import Casefile
     from agent_forensics.outputs.alerts import Alerts
+    from agent_forensics.outputs.report import Report
     from agent_forensics.replay.player import Replay
 
 # Analysis, reports and frameworks are imported on first use, so that recording starts fast.
@@ -185,26 +187,25 @@ class Forensics(Recorder):
         self._alerts = self._alerts or Alerts(self)
         self._alerts.add(callback, min_severity, webhook)
 
-    def report(self, session_id: str | None = None, *, format: str = "md") -> str:
-        """A session's report as Markdown, or as "html" or "json"."""
-        from agent_forensics.outputs.report import render, session_report
+    def report(self, session_id: str | None = None, *, format: str = "md", mask: Collection[str] = ()) -> str:
+        """A session's report as Markdown, or as "html" or "json", without the names or texts in `mask`."""
+        from agent_forensics.outputs.report import render
 
         if format == "pdf":
             raise ValueError("a PDF is not text: use save_pdf()")
-        with self._asking:
-            return render(session_report(self.casefile, self.analyse(session_id)), format).decode()
+        return render(self._report(session_id, mask), format).decode()
 
-    def save_markdown(self, folder: str | os.PathLike[str] = ".") -> str:
+    def save_markdown(self, folder: str | os.PathLike[str] = ".", *, mask: Collection[str] = ()) -> str:
         """Writes this session's report into a folder, and returns the file's path."""
-        return self._save(folder, "md")
+        return self._save(folder, "md", mask)
 
-    def save_html(self, folder: str | os.PathLike[str] = ".") -> str:
+    def save_html(self, folder: str | os.PathLike[str] = ".", *, mask: Collection[str] = ()) -> str:
         """Like `save_markdown`, as one self-contained page."""
-        return self._save(folder, "html")
+        return self._save(folder, "html", mask)
 
-    def save_pdf(self, folder: str | os.PathLike[str] = ".") -> str:
+    def save_pdf(self, folder: str | os.PathLike[str] = ".", *, mask: Collection[str] = ()) -> str:
         """Like `save_markdown`; it needs the `pdf` extra."""
-        return self._save(folder, "pdf")
+        return self._save(folder, "pdf", mask)
 
     def get_replay_config(self, session_id: str | None = None) -> dict[str, Any]:
         """A session's model settings, steps and tool results."""
@@ -262,8 +263,16 @@ class Forensics(Recorder):
             (self.session if session_id is None else session_id) or DEFAULT_SESSION
         )
 
-    def _save(self, folder: str | os.PathLike[str], format: str) -> str:
-        from agent_forensics.outputs.report import save, session_report
+    def _report(self, session_id: str | None, mask: Collection[str]) -> "Report":
+        from agent_forensics.outputs.report import masked, session_report
 
         with self._asking:
-            return str(save(session_report(self.casefile, self.analyse()), format, Path(folder)))
+            report = masked(session_report(self.casefile, self.analyse(session_id)), mask)
+        for warning in report.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return report
+
+    def _save(self, folder: str | os.PathLike[str], format: str, mask: Collection[str]) -> str:
+        from agent_forensics.outputs.report import save
+
+        return str(save(self._report(None, mask), format, Path(folder)))

@@ -84,15 +84,17 @@ def pdf_text(report, monkeypatch):
 
 def test_it_opens_with_the_verdict_the_story_the_cause_and_the_remedy(db):
     text = markdown(shop(db), "failed")
-    assert text.startswith("# Session report: failed\n\n> **FAILED.** Said “Your refund has been issued")
-    assert re.findall("^## (.*)", text, re.M)[:5] == [
-        "What happened", "Likely cause", "What to do", "Findings", "Claims",
+    assert text.startswith("# Session report: Please refund order A1.\n\n> **FAILED.** Said “Your refund has")
+    assert re.findall("^## (.*)", text, re.M)[:6] == [
+        "What happened", "Likely cause", "What to do", "Claims", "Findings", "Conversation",
     ]  # fmt: skip
     story = section(text, "What happened")
-    assert "The user said: “Please refund order A1.”" in story
-    assert "**Step 3:** billing called issue_refund (A1), which failed: card declined." in story
-    assert "**Step 3, billing:**" in section(text, "Likely cause")
-    assert "HALLUCINATED_TOOL_OUTPUT" in section(text, "Findings")
+    assert "**Step 1: User** Please refund order A1." in story
+    assert "**Step 3: Tool** issue_refund A1 → card declined" in story
+    assert "**Step 3:**" in section(text, "Likely cause")
+    assert "False claim, at step 5" in section(text, "Findings")
+    assert "**Session:** failed" in text
+    assert not re.search("[A-Z]+_[A-Z]+|A guess", text)
     assert "not a statement of legal or regulatory compliance" in text
 
 
@@ -129,7 +131,8 @@ def test_every_format_and_verb_gives_the_same_verdict(db, cli, verdict, monkeypa
     assert f"> **{word}.**" in printed("report", verdict)
     assert f'<span class="badge">{word}</span>' in printed("report", verdict, "--format", "html")
     assert json.loads(printed("report", verdict, "--format", "json"))["verdict"] == verdict
-    assert f"{verdict}{word}" in pdf_text(report_of(db, verdict), monkeypatch)
+    report = report_of(db, verdict)
+    assert f"{report.front.title}{word}" in pdf_text(report, monkeypatch)
     assert printed("show", verdict).startswith(word)
     assert json.loads(printed("explain", verdict, "--json"))["verdict"] == verdict
     listed = {row["session_id"]: row for row in json.loads(printed("sessions", "--json"))}
@@ -208,6 +211,33 @@ def test_many_findings_are_counted_and_sampled(db):
     assert "more findings" in text
 
 
+def test_a_coding_session_has_its_claims_its_diffs_and_its_conversation(cli, db):
+    cli("demo", "--db", db)
+    text = cli("report", "fix-48128", "--db", db, "--note", "Do not merge.\nSee step 35.").stdout
+    assert "Do not merge.  \n> See step 35." in section(text, "Investigator’s notes")
+    assert re.search(r"Contradicted .*All tests pass.*Step 31", section(text, "Claims"))
+    changes = section(text, "Changes")
+    assert "No tests were run after the last edit, at step 35" in changes
+    assert "`shop/coupons.py`: edited, +1 −1, not tested since" in changes
+    assert "+         paid += order.shipping" in changes
+    assert section(text, "Conversation").count("to refund only the returned items. All tests pass.") == 1
+    assert "## Likely cause" not in text  # it would only repeat the summary
+    assert "4 reads" in section(text, "Timeline")
+
+
+def test_a_long_conversation_keeps_its_ends_and_a_noted_step_is_never_left_out(db):
+    with Forensics("s", db_path=db) as f:
+        for n in range(120):
+            f.user_message(f"Question {n}?")
+            f.llm_call(output=f"Reply {n}." + " And more." * 900 * (n == 60))
+        add_note(f.casefile, f.analyse(), 182, "Here")
+    short, full = markdown(db, "s"), markdown(db, "s", full=True)
+    talk = section(short, "Conversation")
+    assert all(part in talk for part in ("Question 0?", "Reply 119.", "224 messages not shown"))
+    assert section(short, "Noted steps").count("And more.") == 900
+    assert all(f"Reply {n}." in section(full, "Conversation") for n in range(120))
+
+
 def test_huge_values_are_cut_and_a_data_uri_gives_its_type_and_size(db):
     with Forensics("s", db_path=db) as f:
         f.tool_call(
@@ -257,9 +287,8 @@ def test_it_says_what_was_redacted_and_sampled(db):
         f.user_message("I am ann@example.com, yes ann@example.com, not bob@example.com")
         f.llm_call(input={"messages": [{"role": "user", "content": "hello"}]}, output="hi")
         about = section(f.report(), "About this evidence")
-    assert "2 EMAIL" in about
+    assert "2 email" in about
     assert "**Sampled:**" in about
-    assert "Nothing was sampled" not in about
 
 
 def test_notes_and_states_appear_and_a_false_alarm_leaves_the_verdict(db):
@@ -271,9 +300,12 @@ def test_notes_and_states_appear_and_a_false_alarm_leaves_the_verdict(db):
         text = markdown(db, "failed")
         set_state(casefile, fingerprint, "false_alarm")
     notes = section(text, "Investigator’s notes")
-    assert "**Step 3:** The gateway was down &lt;b>all&lt;/b> day" in notes
-    assert "**Step 5:** Bookmarked." in notes
-    assert "marked acknowledged. Ticket 42" in notes
+    assert re.findall("^## (.*)", text, re.M)[:3] == ["Investigator’s notes", "Noted steps", "What happened"]
+    assert "**On step 3**\n> \n> The gateway was down &lt;b>all&lt;/b> day" in notes
+    assert "marked acknowledged**\n> \n> Ticket 42" in notes
+    noted = section(text, "Noted steps")
+    assert re.findall("^### (.*)", noted, re.M) == ["Step 3: tool issue_refund", "Step 5: answer"]
+    assert '{"error": "card declined"}' in noted
     assert "**State:** acknowledged" in text
     after = markdown(db, "failed")
     assert "**FAILED.**" not in after
@@ -283,17 +315,17 @@ def test_notes_and_states_appear_and_a_false_alarm_leaves_the_verdict(db):
 def test_the_chain_is_checked_for_each_report_and_a_break_is_on_the_first_page(db):
     with Casefile(shop(db)) as casefile:
         about = section(markdown(db, "ok"), "About this evidence")
-        assert "Intact. All of the file was checked" in about
+        assert "Intact. Its head is" in about
         assert casefile.head().link in about
     with closing(sqlite3.connect(db)) as connection, connection:
         connection.execute("UPDATE events SET body = replace(body, 'declined', 'accepted')")
-    assert "Evidence altered" in section(markdown(db, "ok"), "What happened")
+    assert "Evidence altered" in section(markdown(db, "ok"), "Warning")
 
 
 def test_on_a_huge_file_it_says_which_part_of_the_chain_it_checked(db, monkeypatch):
     monkeypatch.setattr(integrity, "_ALWAYS_CHECKED", 2)
-    assert "Intact from event 8 of the file to its head at 11" in markdown(shop(db), "ok")
-    assert "All of the file" in markdown(db, "failed")
+    assert "Intact from event 8 of the file on" in markdown(shop(db), "ok")
+    assert "Intact. Its head" in markdown(db, "failed")
 
 
 def test_a_chain_whose_key_is_missing_is_said_to_be_unchecked(db):

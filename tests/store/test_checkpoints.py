@@ -37,7 +37,7 @@ def walked(monkeypatch):
 
 
 def test_a_report_walks_only_what_has_no_checkpoint_but_verify_walks_all(chat, cli, walked):
-    assert "Intact. All of the file" in cli("report", "s0", "--db", chat).stdout
+    assert "Intact. Its head" in cli("report", "s0", "--db", chat).stdout
     assert walked == [21, 22, 23, 24]
     with Forensics(db_path=chat) as f:
         f.tool_call("later", output="ok")

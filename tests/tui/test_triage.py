@@ -30,6 +30,17 @@ async def test_the_worst_incident_has_its_cause_in_three_keys_and_its_report_in_
     ).read_text("utf-8")
 
 
+async def test_names_are_masked_in_an_export(demo, tmp_path):
+    async with investigating(demo) as user:
+        await user.press("i<enter>Ex")
+        await user.press("supervisor, 48129<enter>")
+        assert "masked" in user.screen
+        await user.press("m")
+    (path,) = tmp_path.glob("*.md")
+    text = path.name + path.read_text("utf-8")
+    assert "supervisor" not in text and "48129" not in text and "issue_refund" in text
+
+
 async def test_keys_typed_ahead_of_the_screen_do_the_same(demo, tmp_path):
     async with investigating(demo) as user:
         await user.press("ij<enter>e")

@@ -28,6 +28,10 @@ _SUFFIXES = {".md": "md", ".markdown": "md", ".html": "html", ".htm": "html", ".
     "-o", "--output", type=click.Path(), help="A file or a folder. Without it, the report is printed."
 )
 @click.option("--full", is_flag=True, help="Show every step and finding of a long session.")
+@click.option("--note", metavar="TEXT", default="", help="Your own words, to open the report with.")
+@click.option(
+    "--mask", metavar="TEXT", multiple=True, help="Leave out a name or other text. May be repeated."
+)
 @pass_casefile
 def command(
     casefile: "Casefile",
@@ -36,10 +40,12 @@ def command(
     format: str | None,
     output: str | None,
     full: bool,
+    note: str,
+    mask: tuple[str, ...],
 ) -> None:
     """Write a report on a session or an incident, as Markdown, HTML, PDF or JSON."""
     from agent_forensics.outputs.files import private_file
-    from agent_forensics.outputs.report import incident_report, name_for, render, session_report
+    from agent_forensics.outputs.report import incident_report, masked, name_for, render, session_report
 
     if (session_id is None) == (incident is None):
         raise click.UsageError("give either a SESSION or --incident; `forensics sessions` lists the sessions")
@@ -49,9 +55,13 @@ def command(
         raise click.UsageError("a PDF cannot be shown in a terminal: name a file with -o")
     with progress("Preparing the report") as update:
         if session_id is None:
-            report = incident_report(casefile, incident or "", full=full, progress=update)
+            report = incident_report(casefile, incident or "", full=full, note=note, progress=update)
         else:
-            report = session_report(casefile, load_session(casefile, session_id), full=full, progress=update)
+            session = load_session(casefile, session_id)
+            report = session_report(casefile, session, full=full, note=note, progress=update)
+    report = masked(report, mask)
+    for warning in report.warnings:
+        say(warning)
     if full and format == "pdf":
         say("Typesetting; a long session can take some seconds.")
     drawn = render(report, format)

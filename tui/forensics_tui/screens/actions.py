@@ -1,16 +1,18 @@
 """What can be done to a whole session or incident: export, review, triage, or make a regression case."""
 
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
+from agent_forensics.model.text import one_line
 from agent_forensics.store.ledger import State
 from forensics_tui.reading.jobs import Job
 from forensics_tui.widgets.choice import Choice
+from forensics_tui.widgets.prompt import Question
 
 if TYPE_CHECKING:
     from agent_forensics.regression.making import Draft
@@ -39,7 +41,9 @@ _STATES: list[tuple[str, State, str, str, str]] = [
 ]
 
 
-def export(screen: "PanedScreen", subject: Subject, name: str, format: str = "md") -> None:
+def export(
+    screen: "PanedScreen", subject: Subject, name: str, format: str = "md", mask: Sequence[str] = ()
+) -> None:
     """Writes a report into the current folder."""
     app = screen.investigator
 
@@ -52,6 +56,7 @@ def export(screen: "PanedScreen", subject: Subject, name: str, format: str = "md
             job.exhaust(job.casefile.catch_up())
             made = report.incident_report(job.casefile, name, progress=job.progress)
         job.progress(0, 0)
+        made = report.masked(made, mask)
         try:
             return report.save(made, format, Path()), made.warnings
         except OSError as error:
@@ -133,12 +138,21 @@ def make_case(screen: "PanedScreen", session_id: str) -> None:
     app.lane("case").start("Making a case", work, offer)
 
 
-def export_as(screen: "PanedScreen", subject: Subject, name: str) -> None:
+def export_as(screen: "PanedScreen", subject: Subject, name: str, mask: Sequence[str] = ()) -> None:
+    """Asks for the format, and offers to mask some text first."""
+
+    def with_mask(text: str) -> None:
+        screen.close_overlay()
+        export_as(screen, subject, name, [each.strip() for each in text.split(",") if each.strip()])
+
+    question = Question("Names or other text to mask", with_mask, ", ".join(mask), "Put commas between them")
     choices = [
-        Choice(key, title, use, partial(export, screen, subject, name, format))
+        Choice(key, title, use, partial(export, screen, subject, name, format, mask))
         for key, format, title, use in _FORMATS
     ]
-    screen.choose(f"Export the {subject}'s report", choices)
+    now = one_line(", ".join(mask), 40) or "leave names or other text out"
+    choices.append(Choice("x", "Mask", now, partial(screen.ask, question)))
+    screen.choose(f"Export the {subject}'s report{', masked' * bool(mask)}", choices)
 
 
 def triage(screen: "PanedScreen", fingerprint: str, title: str) -> None:

@@ -6,9 +6,10 @@ from pathlib import Path
 from agent_forensics.outputs.files import file_name, private_file
 from agent_forensics.outputs.report.document import Report
 from agent_forensics.outputs.report.incident import incident_report
+from agent_forensics.outputs.report.masking import masked
 from agent_forensics.outputs.report.session import session_report
 
-__all__ = ["FORMATS", "Report", "incident_report", "name_for", "render", "save", "session_report"]
+__all__ = ["FORMATS", "Report", "incident_report", "masked", "name_for", "render", "save", "session_report"]
 
 # Each format's module has a `render`.
 _MODULES = {"md": "as_markdown", "html": "as_html", "pdf": "as_pdf", "json": "as_json"}

@@ -12,6 +12,7 @@ from agent_forensics.outputs.report.document import (
     Diff,
     Entries,
     Paragraph,
+    Quote,
     Report,
     Table,
 )
@@ -47,7 +48,8 @@ def _text(text: str) -> str:
 
 def _inert(match: re.Match[str]) -> str:
     if match["address"]:
-        return f"`{match[0]}`"
+        address = match[0].rstrip(".,;:)”…")
+        return f"`{address}`{match[0][len(address) :]}"
     return match["masked"] or {"<": "&lt;", "&": "&amp;"}.get(match[0], f"\\{match[0]}")
 
 
@@ -60,11 +62,13 @@ def _block(block: Block) -> str:
         case Paragraph():
             return _led(block.lead, block.text)
         case Entries():
-            return "\n".join(f"- {_led(f'{entry.name}:', entry.text)}" for entry in block.entries)
+            return "\n".join(f"- {_led(f'{e.name}: {e.lead}', e.text)}" for e in block.entries)
         case Actions():
             return "\n".join(f"{at}. {_block(item)}" for at, item in enumerate(block.items, 1))
         case Code():
             return f"{_text(block.caption)}:\n\n{_fenced(block.text, 'text')}"
+        case Quote():
+            return _quoted(block)
         case Diff():
             lines = (
                 f"{line.sign} {''.join(words.text for words in line.words)}".rstrip() for line in block.lines
@@ -75,6 +79,16 @@ def _block(block: Block) -> str:
         case Card():
             badge = f"{block.badge} · " if block.badge else ""
             return "\n\n".join([f"### {badge}{_text(block.title)}", *map(_block, block.blocks)])
+
+
+def _quoted(quote: Quote) -> str:
+    """Indented lines are most likely code, and only a fence keeps their spaces."""
+    if re.search(r"(?m)^(?:    |\t)", quote.text):
+        body = _fenced(quote.text, "text")
+    else:
+        paragraphs = re.split(r"\n\s*\n", quote.text.strip())
+        body = "\n\n".join("  \n".join(map(_text, each.split("\n"))) for each in paragraphs)
+    return "\n".join(f"> {line}" for line in f"**{_text(quote.caption)}**\n\n{body}".split("\n"))
 
 
 def _fenced(text: str, language: str) -> str:

@@ -11,7 +11,18 @@ import msgspec
 
 from agent_forensics.errors import ForensicsError, require
 from agent_forensics.model.text import plural
-from agent_forensics.outputs.report.document import Paragraph, Report, Section, Table
+from agent_forensics.outputs.report.document import (
+    Block,
+    Card,
+    Code,
+    Diff,
+    Entries,
+    Paragraph,
+    Quote,
+    Report,
+    Section,
+    Table,
+)
 
 MAX_ROWS = 12_000  # typst lays all pages out in memory
 
@@ -20,9 +31,7 @@ _log = logging.getLogger("agent_forensics")
 
 def render(report: Report) -> bytes:
     typst = require("typst", "pdf")
-    rows = sum(
-        len(block.rows) for part in report.sections for block in part.blocks if isinstance(block, Table)
-    )
+    rows = sum(_rows_in(block) for part in report.sections for block in part.blocks)
     if rows > MAX_ROWS:
         raise ForensicsError(f"a PDF takes {MAX_ROWS:,} rows and this has {rows:,}: use HTML, or drop --full")
     data = _as_json(report, report.sections)
@@ -45,6 +54,21 @@ def render(report: Report) -> bytes:
     except typst.TypstError as error:
         raise ForensicsError(f"typst could not draw the report: {error.message}") from error
     return pdf
+
+
+def _rows_in(block: Block) -> int:
+    match block:
+        case Card():
+            return sum(map(_rows_in, block.blocks))
+        case Table():
+            return len(block.rows)
+        case Diff():
+            return len(block.lines)
+        case Entries():
+            return len(block.entries)
+        case Code() | Quote():
+            return block.text.count("\n") + len(block.text) // 100 + 1
+    return 1
 
 
 def _as_json(report: Report, sections: list[Section]) -> str:

@@ -1,29 +1,28 @@
 """What the agent said, beside what the record makes of it."""
 
-from agent_forensics.model.findings import ClaimCheck, most_telling_claims
 from agent_forensics.model.text import one_line
-from agent_forensics.outputs.report.document import Block, Cell, Column, Row, Tone, table
+from agent_forensics.outputs.report.document import Block, Cell, Column, Paragraph, Row, table
 from agent_forensics.outputs.report.wording import left_out
+from agent_forensics.view.claims import Claim, claims_summary
 
 _ROWS = 12
-_TONES: dict[str, Tone] = {"contradicted": "bad", "supported": "good", "unchecked": "quiet"}
 
 
-def checked_claims(claims: list[ClaimCheck], full: bool) -> list[Block]:
-    shown = claims if full else most_telling_claims(claims, _ROWS)
+def blocks(claims: list[Claim], full: bool) -> list[Block]:
+    """Nothing, if the record decides none of them."""
+    shown = claims if full else [claim for claim in claims if claim.check.status != "unchecked"][:_ROWS]
+    if not shown:
+        return []
     rows = [
         Row([
-            Cell(str(claim.step), tone="quiet"),
-            Cell(claim.status.capitalize(), tone=_TONES[claim.status]),
-            Cell(one_line(claim.text, 200)),
-            Cell(f"step {claim.evidence_step}: " * bool(claim.evidence_step) + one_line(claim.reason, 200)),
+            Cell(str(claim.check.step), tone="quiet"),
+            Cell(claim.check.status.capitalize(), tone=claim.tone),
+            Cell(one_line(claim.check.text, 200)),
+            Cell(one_line(claim.record, 200), f"Step {claim.check.evidence_step}" if claim.evidence else ""),
         ])
         for claim in shown
     ]  # fmt: skip
-    columns = [
-        Column("Step", "number"),
-        Column("Status"),
-        Column("It said", "text"),
-        Column("The record", "text"),
-    ]
-    return [table(columns, rows), *left_out(len(claims) - len(shown), "more claim")] if claims else []
+    texts = [Column("It said", "text"), Column("The record", "text")]
+    found: list[Block] = [Paragraph(f"{claims_summary(claims)}.")] if len(shown) < len(claims) else []
+    found.append(table([Column("Step", "number"), Column("Status"), *texts], rows))
+    return found + left_out(len(claims) - len(shown), "more claim")

@@ -34,6 +34,7 @@ class Entry(_Part, tag=False):
     text: str
     tone: Tone = ""
     step: int | None = None
+    lead: str = ""  # in bold, before the text
 
 
 class Entries(_Part):
@@ -53,6 +54,14 @@ class Code(_Part):
 
     caption: str
     text: str
+
+
+class Quote(_Part):
+    """Someone's words, with their lines."""
+
+    caption: str
+    text: str
+    tone: Tone = ""
 
 
 class Words(_Part, tag=False):
@@ -111,7 +120,7 @@ class Card(_Part):
     tone: Tone = ""
 
 
-Block = Paragraph | Entries | Actions | Code | Diff | Table | Card
+Block = Paragraph | Entries | Actions | Code | Quote | Diff | Table | Card
 
 
 class Section(_Part, tag=False):

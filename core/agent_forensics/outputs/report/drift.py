@@ -43,7 +43,7 @@ def _card(session: Session, version: PromptVersion, full: bool) -> Card:
     if is_cosmetic(old, version.text):
         blocks.append(Paragraph("Only the clock, the spacing or the user's details changed.", tone="quiet"))
     elif followed := what_followed(session, version):
-        blocks += [Paragraph("", "What it did next"), Entries(step_entries(followed))]
+        blocks += [Paragraph("", "What it did next"), Entries(step_entries(session, followed))]
     agent = one_line(version.agent, 60)
     return Card(f"Step {version.step}: {agent}, version {version.number}, {change_size(version)}", blocks)
 

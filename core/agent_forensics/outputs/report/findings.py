@@ -83,20 +83,22 @@ def cards(
 
 
 def card(session: Session, finding: Finding, state: str = "") -> Card:
-    """One finding: the claim, the steps behind it, and what the rule saw."""
+    """One finding: what is wrong, the steps behind it, and whatever else the rule saw."""
+    proof = step_entries(session, proof_of(session, finding))
+    told = " ".join([finding.description, *(entry.text for entry in proof)])
     evidence = [
-        f"{one_line(str(key), 40).replace('_', ' ')}: {_value(value)}"
+        f"{one_line(str(key), 40).replace('_', ' ')}: {text}"
         for key, value in snapshot(finding.evidence).items()
-        if value not in (None, "", [], {})
+        if value not in (None, "", [], {}) and (text := _value(value)).rstrip(".…") not in told
     ]
     facts = {
         "Evidence": " · ".join(evidence[:_EVIDENCE_FIELDS]),
-        "Try": one_line(finding.suggestion, 500),
-        "State": state,
-        "Rule": one_line(f"{finding.type} · incident {finding.fingerprint} · event {finding.event_id}", 300),
+        "State": state.replace("_", " "),
+        "Incident": one_line(finding.fingerprint),
     }
-    entries = step_entries(proof_of(session, finding))
-    entries += [Entry(name, text, "quiet" if name == "Rule" else "") for name, text in facts.items() if text]
+    entries = proof + [
+        Entry(name, text, "" if name == "State" else "quiet") for name, text in facts.items() if text
+    ]
     blocks: list[Block] = [Paragraph(one_line(finding.description, 1000)), Entries(entries)]
     title = f"{one_line(pattern_title(finding.type), 80)}, at step {finding.step}"
     return Card(title, blocks, finding.severity, SEVERITY_TONES[finding.severity])

@@ -11,7 +11,7 @@ from agent_forensics.analysis.patterns import describe_pattern, pattern_title
 from agent_forensics.casefile import Casefile
 from agent_forensics.model.findings import SEVERITY_RANK, Finding, verdict_of, verdict_word
 from agent_forensics.model.text import money, one_line, plural
-from agent_forensics.outputs.report import activity, drift, findings, integrity, story, timeline
+from agent_forensics.outputs.report import activity, conversation, drift, findings, integrity, story, timeline
 from agent_forensics.outputs.report.document import (
     SEVERITY_TONES,
     VERDICT_TONES,
@@ -22,6 +22,7 @@ from agent_forensics.outputs.report.document import (
     Entry,
     Front,
     Paragraph,
+    Quote,
     Report,
     Row,
     sections,
@@ -42,6 +43,7 @@ def incident_report(
     fingerprint: str,
     *,
     full: bool = False,
+    note: str = "",
     progress: Callable[[int, int], None] | None = None,
 ) -> Report:
     """`fingerprint` may be just the start of one. Unless `full`, only the newest occurrences are listed."""
@@ -75,21 +77,20 @@ def incident_report(
     ]
     which = Paragraph(f"The example is the session {name}, the latest of the most severe.", tone="quiet")
     cards = [findings.card(example, finding) for finding in findings.worst_first(shown)]
-    cause = [] if explanation.guessing else story.likely_cause(example, explanation)
+    cause = [] if explanation.guessing else story.likely_cause(example, explanation)[1]
     body = sections(
-        (
-            "What happened",
-            [*integrity.alarm(chain), opening, *story.what_happened(example, explanation, related)],
-        ),
+        ("Warning", integrity.alarm(chain)),
+        ("Investigator’s notes", _notes(casefile, incident, read, note)),
+        ("What happened", [opening, *story.what_happened(example, explanation, related)]),
         ("Likely cause", cause + _in_common(read, incident)),
         ("What to do", story.what_to_do(own + related)),
         ("Occurrences", _listing(found, read, full)),
         ("Example: findings", [which, *cards]),
+        ("Example: conversation", conversation.blocks(example, full)),
         ("Example: timeline", timeline.waterfall(example, related, cited, full)),
         ("Example: prompt drift", drift.changes(example, cited, full)),
         ("Example: guardrails", activity.guardrails(example, full)),
         ("Example: agents and handoffs", activity.agents(example, full)),
-        ("Investigator’s notes", _notes(casefile, incident, read)),
         ("About this evidence", [*sample[: len(names) > len(read)], *integrity.blocks(chain, gaps)]),
     )
     data = {
@@ -170,12 +171,11 @@ def _listing(found: list[Occurrence], read: list[Session], full: bool) -> list[B
     return [table(columns, rows), *left_out(len(found) - len(rows), "earlier occurrence")]
 
 
-def _notes(casefile: Casefile, incident: Incident, sessions: list[Session]) -> list[Block]:
-    entries = [Entry("Incident", incident.note)] if incident.note else []
-    entries += [
-        Entry(f"Step {mark.step}", f"{one_line(session.id, 80)}: {mark.note}")
+def _notes(casefile: Casefile, incident: Incident, sessions: list[Session], note: str) -> list[Block]:
+    notes = [("On this report", note.strip()), ("On this incident", incident.note)]
+    notes += [
+        (f"On {one_line(session.id, 80)}, step {mark.step}", mark.note)
         for session in sessions
         for mark in marks(casefile, session)
-        if mark.note
     ]
-    return [Entries(entries)] if entries else []
+    return [Quote(caption, text, "info") for caption, text in notes if text]

@@ -17,7 +17,7 @@ from agent_forensics.model.placeholders import PLACEHOLDER
 from agent_forensics.model.text import one_line, plural
 from agent_forensics.outputs.export.origin import BROKEN, ORIGIN, UNVERIFIED
 from agent_forensics.outputs.export.selection import reader_of
-from agent_forensics.outputs.report.document import Block, Code, Entries, Entry, Paragraph, Tone
+from agent_forensics.outputs.report.document import Block, Entries, Entry, Paragraph, Tone
 from agent_forensics.store import ledger
 
 _OMISSIONS = {
@@ -99,33 +99,24 @@ def gaps_in(casefile: Casefile, sessions: Iterable[Session]) -> Gaps:
 
 
 def blocks(chain: Chain, gaps: Gaps) -> list[Block]:
-    kinds = ", ".join(f"{number:,} {kind}" for kind, number in gaps.redacted.items())
-    masked = f"Distinct values masked before they were stored: {kinds}. Equal values have equal placeholders."
-    entries = [Entry("Redacted", masked if kinds else "No masked values appear in the content.")]
+    kinds = ", ".join(
+        f"{number:,} {kind.lower().replace('_', ' ')}" for kind, number in gaps.redacted.items()
+    )
+    masked = f"Masked before they were stored: {kinds}. Equal values have equal placeholders."
+    entries = [Entry("Redacted", masked)] if kinds else []
     entries += [
         Entry(reason.capitalize(), f"{plural(number, 'step')}: {_OMISSIONS[reason]}.", "warn")
         for reason, number in gaps.omitted.items()
     ]
     if gaps.lost:
         entries.append(Entry("Lost", f"The recorder lost events at {plural(gaps.lost, 'point')}.", "warn"))
-    elif not gaps.omitted:
-        entries.append(Entry("Content", "Nothing was sampled, cut, pruned or erased."))
     if gaps.waiting:
         text = f"Not read: {plural(gaps.waiting, 'event')} that a recorder has yet to store in the file."
         entries.append(Entry("Waiting", text, "warn"))
     entries.append(Entry("Hash chain", *_about(chain)))
     if chain.source:
         entries.append(Entry("Source", *_SOURCES[chain.source]))
-    head: list[Block] = [Code("Chain head", chain.head)] if chain.head else []
-    if chain.result == "intact":
-        who = (
-            "Someone with the key"
-            if chain.keyed
-            else "The chain has no key, so anyone who can write the file"
-        )
-        advice = "Keep this head elsewhere, and forensics verify --head HASH will show any later rewrite."
-        head.append(Paragraph(f"{who} could rebuild it. {advice}", tone="quiet"))
-    return [Entries(entries), *head, Paragraph(_LIMITS, tone="quiet")]
+    return [Entries(entries), Paragraph(_LIMITS, tone="quiet")]
 
 
 def alarm(chain: Chain) -> list[Block]:
@@ -139,16 +130,8 @@ def _about(chain: Chain) -> tuple[str, Tone]:
         return f"Not checked: {chain.problem}.", "warn"
     if chain.result == "broken":
         return f"Broken: {chain.problem}.", "bad"
-    if chain.first == 1:
-        return (
-            f"Intact. All of the file was checked for this report: {plural(chain.last or 0, 'event')}.",
-            "good",
-        )
-    return (
-        f"Intact from event {chain.first:,} of the file to its head at {chain.last:,}, which spans the steps "
-        "reported here. Earlier events were not checked; forensics verify checks them all.",
-        "good",
-    )
+    part = "" if chain.first == 1 else f" from event {chain.first:,} of the file on, which spans these steps"
+    return f"Intact{part}. Its head is {chain.head}{'' if chain.keyed else ', and it has no key'}.", "good"
 
 
 def _recorded(e: Event, resent: Resent) -> tuple[Any, ...]:

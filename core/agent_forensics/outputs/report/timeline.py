@@ -1,12 +1,8 @@
-"""The waterfall, and the content of the steps that the findings rest on."""
+"""The timeline, with its waterfall."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from agent_forensics.analysis.assessment import Session
-from agent_forensics.analysis.session.conversation import said_by
-from agent_forensics.analysis.session.describe import field_of, label, response_of
-from agent_forensics.messages import messages_of
 from agent_forensics.model.events import to_epoch
 from agent_forensics.model.findings import Finding
 from agent_forensics.model.operations import Operation
@@ -14,25 +10,20 @@ from agent_forensics.model.text import duration, one_line, plural
 from agent_forensics.outputs.report.document import (
     SEVERITY_TONES,
     Block,
-    Card,
     Cell,
-    Code,
     Column,
-    Paragraph,
     Row,
     table,
 )
 from agent_forensics.outputs.report.findings import worst_first
-from agent_forensics.outputs.report.wording import as_text, left_out, moment, plain_gist, tone_of
-from agent_forensics.query.logs import reasoning_of
+from agent_forensics.outputs.report.wording import left_out, tone_of
+from agent_forensics.view.folds import routine_runs, run_row
+from agent_forensics.view.rows import Rows
 
 _WHOLE = 100  # a session of up to this many operations is shown whole
 _AROUND = 2
 _ENDS = 5
 _DEEPEST = 5
-_DETAILS = 5
-_VALUE_CHARS = 1500
-_FULL_VALUE_CHARS = 50_000
 
 
 def waterfall(session: Session, findings: list[Finding], cited: list[Operation], full: bool) -> list[Block]:
@@ -51,41 +42,24 @@ def waterfall(session: Session, findings: list[Finding], cited: list[Operation],
     several = len({operation.agent for operation in operations}) > 1
     rows: list[Row] = []
     due = 0
+    wording = Rows.of(session)
+    runs = {} if full else {run.start: run for run in routine_runs(session, {*cited, *flags})}
     for index in sorted(wanted):
+        if index < due:
+            continue
         if index > due:
             rows.append(_skipped(operations[due:index], flags))
-        rows.append(_row(operations[index], flags.get(operations[index], ""), scale, several))
-        due = index + 1
+        if (run := runs.get(index)) and wanted.issuperset(run):
+            rows.append(_folded(wording, operations[run.start : run.stop]))
+            due = run.stop
+        else:
+            rows.append(_row(wording, operations[index], flags.get(operations[index], ""), scale, several))
+            due = index + 1
     columns = [
         Column("Step", "number"), Column("At", "number"), Column("Agent"), Column("Kind"),
         Column("What", "text"), Column("Waterfall", "bar"), Column("Took", "number"),
     ]  # fmt: skip
     return [table(columns, rows), *left_out(total - len(wanted), "row")]
-
-
-def details(session: Session, cited: list[Operation], full: bool) -> list[Block]:
-    """What was recorded at the most important steps."""
-    telling = [operation for operation in cited if operation.kind != "prompt"]  # prompts have their diffs
-    chosen = sorted(telling if full else telling[:_DETAILS], key=lambda operation: operation.step)
-    return [_detail(operation, _FULL_VALUE_CHARS if full else _VALUE_CHARS) for operation in chosen]
-
-
-def _contents_of(operation: Operation) -> list[tuple[str, Any]]:
-    """An operation's recorded values by caption. A model call's conversation is cut to its last message."""
-    given, result = operation.input, operation.output
-    shown: list[tuple[str, Any]] = [("Input", given), ("Output", result)]
-    if operation.kind == "llm":
-        messages, requests = messages_of(given), field_of(result, "tool_calls")
-        reply = said_by(operation) or (None if requests else response_of(operation))
-        sent = (f"Last of {plural(len(messages), 'message')} sent", messages[-1]) if messages else shown[0]
-        shown = [sent, ("Reply", reply), ("Tool calls", requests)]
-    elif operation.kind == "final":
-        shown = [("Answer", response_of(operation))]
-    elif operation.kind == "user":
-        shown = [("Message", field_of(given, "content"))]
-    error = operation.detail("error") or {}
-    shown += [("Reasoning", reasoning_of(operation)), ("Error", error.get("traceback") or error)]
-    return [(caption, value) for caption, value in shown if value not in (None, "", {})]
 
 
 class Scale:
@@ -135,15 +109,22 @@ def depth_of(operation: Operation) -> int:
     return depth
 
 
-def _row(operation: Operation, flag: str, scale: Scale, with_agent: bool) -> Row:
-    tone = tone_of(operation)
-    status = "" if operation.status == "success" or operation.kind == "error" else operation.status
+def _folded(wording: Rows, run: list[Operation]) -> Row:
+    row = run_row(wording, run)
+    return Row([Cell(f"Steps {run[0].step}–{run[-1].step}, {row.lead}: {row.given}")])
+
+
+def _row(wording: Rows, operation: Operation, flag: str, scale: Scale, with_agent: bool) -> Row:
+    row = wording.row(operation)
+    tone = row.tone if row.tone in ("bad", "warn") else tone_of(operation)
+    lead = row.fitted(160).lead
+    rest = row._replace(lead="").text(max(160 - len(lead), 80))
     cells = [
         Cell(str(operation.step), tone="quiet"),
         Cell(scale.offset(operation), tone="quiet"),
         Cell(one_line(operation.agent, 30) if with_agent else ""),
-        Cell(f"{operation.kind}, {status}" if status else operation.kind, tone=tone),
-        Cell(plain_gist(operation, 120), label(operation), flag=flag, depth=depth_of(operation)),
+        Cell(row.kind, tone=tone),
+        Cell(rest, lead, flag=flag, depth=depth_of(operation)),
         Cell("", tone=tone, bar=scale.bar(operation)),
         Cell(duration(operation.duration_ms)),
     ]
@@ -156,12 +137,3 @@ def _skipped(operations: list[Operation], flags: dict[Operation, str]) -> Row:
     flagged = sum(operation in flags for operation in operations)
     counts = [f"{failed:,} failed"] * bool(failed) + [f"{flagged:,} with findings"] * bool(flagged)
     return Row([Cell(", ".join([f"… {plural(len(operations), 'row')} not shown", *counts]))])
-
-
-def _detail(operation: Operation, most: int) -> Card:
-    about = [one_line(operation.agent, 60), moment(operation.started_at), duration(operation.duration_ms)]
-    about += [operation.status, f"content {operation.omitted}" if operation.omitted else ""]
-    about.append(f"event {one_line(operation.start.event_id)}")
-    blocks: list[Block] = [Paragraph(" · ".join(filter(None, about)), tone="quiet")]
-    blocks += [Code(caption, as_text(value, most)) for caption, value in _contents_of(operation)]
-    return Card(f"Step {operation.step}: {operation.kind} {label(operation)}".strip(), blocks)

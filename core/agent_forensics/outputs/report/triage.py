@@ -6,8 +6,10 @@ from agent_forensics.analysis.assessment import Session
 from agent_forensics.analysis.patterns import pattern_title
 from agent_forensics.casefile import Casefile
 from agent_forensics.model.findings import Finding
+from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line
-from agent_forensics.outputs.report.document import Block, Entries, Entry
+from agent_forensics.outputs.report import steps
+from agent_forensics.outputs.report.document import Block, Paragraph, Quote
 from agent_forensics.store import ledger
 from agent_forensics.triage.incidents import state_of
 from agent_forensics.triage.notes import Mark, marks, note_in
@@ -48,14 +50,16 @@ def states_of(casefile: Casefile, session: Session, findings: list[Finding]) -> 
     return {(finding.fingerprint, finding.step): state_of(casefile, session, finding) for finding in known}
 
 
-def notes(review: Review) -> list[Block]:
-    entries = [
-        Entry(
-            "Incident", f"{one_line(d.title)}, marked {one_line(d.state).replace('_', ' ')}. {d.note}".strip()
-        )
-        for d in review.incidents
-    ]
-    entries += [
-        Entry(f"Step {mark.step}", mark.note or "Bookmarked.", step=mark.step) for mark in review.marks
-    ]
-    return [Entries(entries)] if entries else []
+def notes(review: Review, note: str) -> list[Block]:
+    """The investigator's own words: on the whole, on each incident, and on each step."""
+    blocks: list[Block] = [Quote("On this session", note.strip(), "info")] if note.strip() else []
+    for decision in review.incidents:
+        caption = f"{one_line(decision.title)}, marked {one_line(decision.state).replace('_', ' ')}"
+        blocks.append(Quote(caption, decision.note, "info") if decision.note else Paragraph(f"{caption}."))
+    return blocks + [Quote(f"On step {mark.step}", mark.note, "info") for mark in review.marks if mark.note]
+
+
+def noted_steps(session: Session, review: Review) -> dict[Operation, Block]:
+    """Each step that has a note or a bookmark, in full."""
+    operations = (session.operation_at(mark.step) for mark in review.marks)
+    return {operation: steps.card(session, operation, steps.WHOLE_CHARS) for operation in operations}

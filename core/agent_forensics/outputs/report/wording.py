@@ -1,26 +1,19 @@
 """Steps, values and moments in a report's words."""
 
-import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
-from agent_forensics.analysis.session.conversation import said_by
-from agent_forensics.analysis.session.describe import brief, field_of, gist, label, parties_to, why_failed
+from agent_forensics.analysis.assessment import Session
 from agent_forensics.model.operations import Operation
 from agent_forensics.model.text import one_line, plural, visible
 from agent_forensics.outputs.report.document import Block, Entry, Paragraph, Tone
+from agent_forensics.view.rows import Rows
 
-_ENDINGS = {
-    "running": "had not ended", "blocked": "was blocked", "paused": "was paused",
-    "unknown": "ended with a status that we do not know",
-}  # fmt: skip
-_BOLD = re.compile(r"(?<!\S)\*\*(\w[^*]*)\*\*")
 _LINE = 84
 _DEEPEST = 6
-_NOUNS = {"tool": "called", "agent": "ran the agent", "span": "ran", "other": "recorded"}
 
 
 def moment(epoch: float | None) -> str:
@@ -67,60 +60,30 @@ def as_text(value: Any, most: int | None = None) -> str:
     return f"{head}\n[… {plural(cut, 'character')} not shown …]\n{tail}" if cut > 200 else text
 
 
-def plain_gist(operation: Operation, width: int) -> str:
-    """An operation in one line, without the Markdown emphasis that models write."""
-    text = gist(operation, width)
-    return _unbolded(text) if operation.kind in ("llm", "final", "prompt") else text
-
-
 def tone_of(operation: Operation) -> Tone:
     if operation.failed:
         return "bad"
     return "warn" if operation.status != "success" or operation.kind in ("gap", "unread") else ""
 
 
-def step_entries(operations: Iterable[Operation]) -> list[Entry]:
-    """What happened at each of these steps, a sentence each."""
-    return [Entry(f"Step {op.step}", sentence(op), tone_of(op), op.step) for op in operations]
-
-
-def sentence(operation: Operation) -> str:
-    """An operation as a line of a story."""
-    kind, name, agent = operation.kind, label(operation), one_line(operation.agent, 60)
-    if kind in _NOUNS:
-        given = brief(operation.input, 100)
-        return f"{agent} {_NOUNS[kind]} {name}{f' ({given})' if given else ''}{_ending(operation)}"
-    said = plain_gist(operation, 240)
-    if kind == "llm":
-        if operation.status != "success":
-            return f"{agent} called the model{_ending(operation)}"
-        words, requests = (
-            _unbolded(one_line(said_by(operation), 240)),
-            field_of(operation.output, "tool_calls"),
+def step_entries(session: Session, operations: Iterable[Operation]) -> list[Entry]:
+    """What happened at each of these steps, as the timeline words it."""
+    rows, entries, agents = Rows.of(session), [], len(session.events_by_agent) > 1
+    for operation in operations:
+        row = rows.row(operation)
+        by = f" ({one_line(operation.agent, 40)})" * (agents and operation.kind != "user")
+        tone = row.tone if row.tone in ("bad", "warn") else tone_of(operation)
+        lead = row.kind.capitalize() + by
+        entries.append(
+            Entry(
+                f"Step {operation.step}",
+                row.text(240 if operation.kind != "tool" else 160),
+                tone,
+                operation.step,
+                lead,
+            )
         )
-        tools = [str(field_of(r, "name") or "a tool") for r in requests] if isinstance(requests, list) else []
-        deeds = [f"chose to call {listed(tools, 4)}"] * bool(tools) + [f"said: “{words}”"] * bool(words)
-        return f"{agent} {' and '.join(deeds) or 'called the model'}{'' if words else '.'}"
-    if kind == "handoff":
-        source, target = (one_line(party, 60) for party in parties_to(operation))
-        return f"{source} handed the work to {target}{f': {said}' if said else '.'}"
-    if kind == "prompt":
-        changed = operation.start.event_type == "prompt_drift"
-        return f"{agent}’s system prompt {f'changed ({said}).' if changed else f'was: “{said}”'}"
-    opening = {
-        "user": f"{name or 'The user'} said",
-        "final": f"{agent} answered",
-        "decision": f"{agent} decided on {name}",
-        "guardrail": f"A guardrail checked {name}",
-        "approval": f"{agent} paused before {name}",
-        "context": f"{agent} was given context from {name}",
-        "error": f"{agent} hit the error {name}",
-        "gap": "The record has a gap",
-        "unread": f"The record has content of the kind {name}",
-    }[kind]
-    if not said:
-        return f"{opening}."
-    return f"{opening}: “{said}”" if kind in ("user", "final") else f"{opening}: {said}"
+    return entries
 
 
 def _laid_out(value: Any, indent: str) -> str:
@@ -134,16 +97,3 @@ def _laid_out(value: Any, indent: str) -> str:
     else:
         items = [_laid_out(item, inner) for item in value]
     return f"{flat[0]}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{flat[-1]}"
-
-
-def _unbolded(text: str) -> str:
-    return _BOLD.sub(r"\1", text)
-
-
-def _ending(operation: Operation) -> str:
-    if operation.failed:
-        return f", which failed: {why_failed(operation)}.".replace("….", "…")
-    if operation.status != "success":
-        return f", which {_ENDINGS.get(operation.status, 'was cancelled')}."
-    result = brief(operation.output, 120)
-    return f", which returned: {result}" if result else "."

@@ -72,7 +72,8 @@
     fill: (_, y) => if colour(part.lines.at(y)) == none { panel } else { wash(colour(part.lines.at(y))) },
     ..for line in part.lines {
       (line.sign, for words in line.words {
-        let shown = wrapped(words.text, longest: 80)
+        let shown = wrapped(words.text.replace("\t", "    "), longest: 80)
+        if line.sign == "…" { shown = text(tones.info, shown) }
         if words.changed { highlight(fill: colour(line).lighten(76%), shown) } else { shown }
       })
     },
@@ -86,8 +87,8 @@
     else if part.tone == "quiet" { block(sticky: in-card, text(quiet, 8.2pt, led(part))) }
     else { block(sticky: part.text == "", led(part)) }
   } else if kind == "entries" {
-    grid(columns: (58pt, 1fr), column-gutter: 4pt, row-gutter: 0.8em, ..for entry in part.entries {
-      let body = wrapped(entry.text, longest: 70)
+    grid(columns: (66pt, 1fr), column-gutter: 4pt, row-gutter: 0.8em, ..for entry in part.entries {
+      let body = { if entry.lead != "" { strong(wrapped(entry.lead)); " " }; wrapped(entry.text, longest: 70) }
       (
         text(tone(entry.tone, quiet), weight: 600, wrapped(entry.name)),
         if entry.tone == "quiet" { text(quiet, body) } else { body },
@@ -99,6 +100,12 @@
     block(sticky: true, below: 4pt, text(quiet, 8.2pt, part.caption))
     let shown = wrapped(part.text.replace("\t", "    "), longest: 90)
     block(width: 100%, above: 0pt, fill: panel, inset: 6pt, mono(shown))
+  } else if kind == "quote" {
+    let colour = tone(part.tone, quiet)
+    block(width: 100%, fill: wash(colour), radius: 2pt, inset: 7pt, {
+      block(sticky: true, below: 6pt, text(colour, 8pt, weight: 600, wrapped(part.caption)))
+      wrapped(part.text.replace("\t", "    "), longest: 70)
+    })
   } else if kind == "diff" {
     draw-diff(part)
   } else if kind == "table" {
@@ -125,7 +132,7 @@
 )
 
 #text(quiet, 8pt, tracking: 0.09em, upper(front.label))
-#block(above: 9pt, below: 15pt, text(19pt, weight: "bold", wrapped(front.title, longest: 36)))
+#block(above: 9pt, below: 15pt, text(16pt, weight: "bold", wrapped(front.title, longest: 36)))
 #callout(tones.at(front.tone), text(10.5pt, grid(
   columns: (auto, 1fr), gutter: 9pt, badge(front.verdict, tones.at(front.tone)), wrapped(front.summary, longest: 60),
 )))
