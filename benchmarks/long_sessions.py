@@ -11,7 +11,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.support import CACHE, Row, Shape, database, print_rows, private_copy, released
+from benchmarks.support import (
+    BYTECODE,
+    Row,
+    Shape,
+    database,
+    print_rows,
+    private_copy,
+    released,
+    released_database,
+)
 from benchmarks.viewer_terminal import Terminal
 
 OURS = Path(sys.executable).parent
@@ -36,14 +45,15 @@ class Cost(NamedTuple):
 def _environment(home: Path) -> dict[str, str]:
     """An empty home, so no checkpoints, and bytecode that is kept as an installed program's is."""
     homes = dict.fromkeys(("HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"), str(home))
-    return homes | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
+    return homes | BYTECODE
 
 
 @contextmanager
-def _fresh(events: int, shape: Shape = "huge") -> Iterator[Path]:
+def _fresh(events: int, shape: Shape = "huge", *, by_released: bool = False) -> Iterator[Path]:
     """A file that has no index, in a home of its own."""
+    source = (released_database if by_released else database)(events, shape)
     with tempfile.TemporaryDirectory() as folder:
-        yield private_copy(database(events, shape), Path(folder))
+        yield private_copy(source, Path(folder))
 
 
 def _app(path: Path, programs: Path = OURS) -> Terminal:
@@ -61,7 +71,7 @@ def _command(path: Path, *arguments: str, programs: Path = OURS) -> Cost:
 
 
 def _first_screen(events: int, programs: Path = OURS) -> float:
-    with _fresh(events) as path, _app(path, programs) as terminal:
+    with _fresh(events, by_released=programs != OURS) as path, _app(path, programs) as terminal:
         return terminal.until(_STEP.search, 120) - terminal.started
 
 
@@ -88,10 +98,10 @@ def _whole(events: int, most_mib: int) -> Row:
 
 
 def _show() -> Iterator[Row]:
-    with _fresh(SHORT) as path:
+    with _fresh(SHORT, by_released=True) as path:
         _command(path, "show", "run-0")
         _command(path, "show", "run-0", programs=released())
-    with _fresh(LONG) as path:
+    with _fresh(LONG, by_released=True) as path:
         before = _command(path, "show", "run-0", programs=released())
         costs = {"no index": _command(path, "show", "run-0")}
         _command(path, "sessions")

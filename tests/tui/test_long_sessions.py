@@ -1,6 +1,7 @@
 """A long session is there to be read, searched and jumped through while it loads."""
 
 import sys
+import threading
 from contextlib import asynccontextmanager
 
 import pytest
@@ -131,6 +132,34 @@ async def test_content_that_is_erased_meanwhile_leaves_the_screen(long, gate, cl
         await user.settle()
         await user.press("gG")
         assert "private words" not in user.screen
+
+
+async def test_findings_are_listed_as_they_come(db, gate):
+    with Forensics("long", db_path=db) as f:
+        f.tool_call("delete_database", {"name": "orders"}, "ok")
+        for number in range(301):
+            f.tool_call("get_page", {"page": number}, {"text": f"words {number}"})
+    async with loading_app(db) as user:
+        user.send("<enter>3")
+        await user.until(lambda: "Try:" in user.pane("panel") and "So far: " in user.pane("timeline"))
+
+
+async def test_a_panel_that_reads_the_whole_session_again_gives_way_to_the_next_key(long, gate, monkeypatch):
+    def endless(subject):
+        begun.set()
+        while True:
+            list(subject.session.events)
+
+    begun = threading.Event()
+    monkeypatch.setattr(paging, "_ROOM", 0)
+    monkeypatch.setattr("forensics_tui.panels.agents.page", endless)
+    async with loading_app(long) as user:
+        gate.open()
+        await user.settle()
+        user.send("<enter>6")
+        await user.until(begun.is_set)
+        await user.press("w")
+        assert "Likely cause" in user.pane("panel")
 
 
 async def test_a_parent_that_is_read_much_later_takes_in_its_children(db, gate):

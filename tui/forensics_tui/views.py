@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from agent_forensics.triage.notes import Mark
 
 PAGE = 100  # sessions listed beyond the cursor
-_MOST_SUMMED_UP = 5000  # actions; the changes of more are worked out only when their panel is opened
+_MOST_SUMMED_UP = 2000  # actions; the changes of more are worked out only when their panel is opened
 
 
 class Wish(msgspec.Struct, frozen=True):

@@ -49,7 +49,7 @@ def columns_for(view: SessionView, width: int, window: tuple[float, float] | Non
     summary = view.summary
     agents = max(map(cells, summary.agents[:50])) if len(summary.agents) > 1 and width >= 60 else 0
     return Columns(
-        max(len(str(summary.events)), 2),
+        max(len(str(view.steps)), 2),
         6
         if window and (width >= 96 or (width >= 76 and not timed)) and (timed or window[1] - window[0] >= 1)
         else 0,

@@ -29,6 +29,7 @@ class Panel(NamedTuple):
     badge: Callable[[SessionView], tuple[int, str]] = lambda _: (0, "")  # a count, and its style
     rows: int = 0  # if it is about the selected operation, how many of them share a page
     early: bool = False  # it is true of a session that has not all been read
+    slow: bool = False  # it reads all of a long session again, and is given up if the user moves on
 
 
 CHAT_ROWS = 5000
@@ -37,13 +38,13 @@ PANELS = {
     "why": Panel("Why", rows=1),
     "failures": Panel(
         "Failures", lambda view: view.findings,
-        lambda view: (view.summary.findings, "bad" if view.summary.high else "warn"),
+        lambda view: (view.summary.findings, "bad" if view.summary.high else "warn"), early=True,
     ),
     "guardrails": Panel(
         "Guardrails", lambda view: view.insight.checks, lambda view: (view.insight.checks, "")
     ),
     "drift": Panel("Drift", lambda view: view.drifts, lambda view: (view.drifts, "warn")),
-    "agents": Panel("Agents", lambda view: len(view.summary.agents) > 1),
+    "agents": Panel("Agents", lambda view: len(view.summary.agents) > 1, slow=True),
     "chat": Panel(
         "Chat", lambda view: view.summary.title or view.summary.llm_calls, rows=CHAT_ROWS, early=True
     ),
@@ -51,7 +52,9 @@ PANELS = {
         "Claims", lambda view: view.insight.claims,
         lambda view: (view.insight.false_claims, "bad") if view.insight.false_claims else (0, ""),
     ),
-    "changes": Panel("Changes", lambda view: view.insight.changes, lambda view: (view.insight.files, "")),
+    "changes": Panel(
+        "Changes", lambda view: view.insight.changes, lambda view: (view.insight.files, ""), slow=True
+    ),
     "context": Panel("Context", lambda view: view.summary.llm_calls, rows=1, early=True),
 }  # fmt: skip
 

@@ -202,13 +202,16 @@ class Follower(threading.Thread):
         era = self._edition, self._era_began
         yield "session", (wish.session_id, wish.opening), (self._head, era), self._open.read
         panel = wish.session_id, wish.panel, wish.step, wish.side_by_side
-        yield "panel", panel, self._open.stamp, self._open.read_panel
+        yield "panel", panel, self._open.stamp, partial(self._open.read_panel, self._is_latest)
         yield "matches", (wish.session_id, wish.query), self._open.stamp, self._open.read_matches
         left = self._left_to_workers = self._lister.left_to_workers
         yield "index", None, (self._head, era, left is None), self._index
         indexed = self._lister.steps, left
         yield "list", (wish.order, wish.rows, wish.only), (indexed, era), partial(self._read_list, era)
         yield "insight", None, self._open.stamp, self._open.read_insight
+
+    def _is_latest(self, wish: Wish) -> bool:
+        return self.wish is wish and not (self._errands or self._stopping)
 
     def _serve(self, casefile: Casefile, wish: Wish) -> tuple[bool, bool]:
         """Returns whether there is work to go on with at once, and whether any is waiting its turn."""

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from agent_forensics.analysis.assessment import Session
+from agent_forensics.analysis.session.paging import only_while
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import UnknownSessionError
 from agent_forensics.store.ledger import WHOLE_FILE
@@ -105,16 +106,24 @@ class OpenSession:
                 self._deliver(partial(self._audience.show_session, wish.session_id, self._view))
         return False
 
-    def read_panel(self, casefile: Casefile, wish: Wish) -> bool:
-        if (session := self.session) and wish.panel:
-            operation = session.operation_at(min(wish.step or 1, len(session.events)))
-            if self.loading and not PANELS[wish.panel].early:
+    def read_panel(self, wanted: Callable[[Wish], bool], casefile: Casefile, wish: Wish) -> bool:
+        """A slow one is given up as soon as its wish is no longer `wanted`."""
+        if not ((session := self.session) and wish.panel):
+            return False
+        panel, page = PANELS[wish.panel], None
+        operation = session.operation_at(min(wish.step or 1, len(session.events)))
+        subject = Subject(casefile, session, operation, wish.side_by_side)
+        if self.loading:
+            with session.so_far():
+                page = build(wish.panel, subject) if panel.early else None
+            if not (page and page.blocks):
                 page = Page([], "This is shown once the whole session has been read.")
-            else:
-                with session.so_far() if self.loading else nullcontext():
-                    page = build(wish.panel, Subject(casefile, session, operation, wish.side_by_side))
+        else:
+            with only_while(lambda: not panel.slow or wanted(wish)):
+                page = build(wish.panel, subject)
+        if page is not None:
             self._deliver(partial(self._audience.show_panel, wish, page))
-        return False
+        return page is None
 
     def read_matches(self, casefile: Casefile, wish: Wish) -> bool:
         if not (self.session and wish.query):

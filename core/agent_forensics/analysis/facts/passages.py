@@ -193,8 +193,9 @@ class Passages:
 
     def _old_sightings(self, wanted: bytes | float, limit: int) -> list[Passage]:
         if not self._index:
-            self._index = WordIndex()
-            self._index.extend((each.tokens, each.numbers) for each in islice(self.since(0), self._released))
+            index = WordIndex()  # kept only once it is whole, as reading old events may be given up
+            index.extend((each.tokens, each.numbers) for each in islice(self.since(0), self._released))
+            self._index = index
         found = [self.all[position] for position in self._index.find(wanted, limit)]
         for passage in found:
             self._consulted[passage] = self._consulted.pop(passage, None)

@@ -2,7 +2,8 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Protocol, overload
 
 from agent_forensics import forks
@@ -32,6 +33,25 @@ class Source(Protocol):
 def blank_if_unreadable() -> None:
     """Call on a thread that only draws: where others get an error, it will get empty events."""
     _thread.blanks = True
+
+
+class Abandoned(BaseException):
+    """Not an error, so nothing on the way that catches those may stop it."""
+
+
+@contextmanager
+def only_while(wanted: Callable[[], bool]) -> Iterator[None]:
+    """Ends the block early, and quietly, if it has to read a page again after it has ceased to be `wanted`.
+
+    Use it only for work on a session that has been judged, and that leaves nothing half done in it.
+    """
+    _thread.wanted = wanted
+    try:
+        yield
+    except Abandoned:
+        pass
+    finally:
+        _thread.wanted = None
 
 
 class PagedEvents(Sequence[Event]):
@@ -90,6 +110,8 @@ class PagedEvents(Sequence[Event]):
             if number in self._pages and self._edition == self._source.edition:
                 self._pages.move_to_end(number)
                 return self._pages[number][0]
+        if (wanted := getattr(_thread, "wanted", None)) and not wanted():
+            raise Abandoned
         # Not under the lock, as a thread that holds the source's may be waiting for this one.
         edition = self._source.edition
         try:
