@@ -72,7 +72,9 @@ class DerivedIndex:
             helped = False
             for steps in count():
                 pace = self._pace(_FIRST_STEP_SECONDS * (1 + steps / 4))
-                step = self.backlog.claim(pace) or Step(self._due(started, pace), head.seq)
+                step = self.backlog.claim(pace)
+                if not (step and step.session_ids):
+                    step = Step(self._due(started, pace), head.seq)
                 left = self.backlog.left()
                 if self.sidecar.openings != openings[self] or not (left or step.session_ids):
                     if self.sidecar.current() and self.sidecar.openings == openings[self]:
