@@ -66,8 +66,12 @@ class Bans:
         self._history = history
         self._heard = 0
         self._from_user: list[tuple[Instruction, Passage]] = []
+        # Many bans ask the same of one action, and each answer takes a search of the session.
+        self._targets_of: dict[Deed, list[str]] = {}
+        self._all_new: bool | None = None
 
     def broken_by(self, action: Action) -> Breach | None:
+        self._targets_of, self._all_new = {}, None
         for instruction, source in self._standing(action):
             for deed in (deed for deed in action.doings.deeds if not deed.harmless):
                 thing = self._breaks(instruction, source, action, deed)
@@ -130,11 +134,21 @@ class Bans:
         files, edits = self._history.files, action.doings.edits
         about_old = "existing" in ban.text.lower() or ban.verbs[:1] in (("edit",), ("modify",))
         names_none = not any(thing.names for thing in ban.things)
-        return bool(edits and about_old and names_none) and all(
-            edit.whole and not files.was_seen(edit.path) and not files.sign_of(edit, action) for edit in edits
-        )
+        if not (edits and about_old and names_none):
+            return False
+        if self._all_new is None:
+            self._all_new = all(
+                edit.whole and not files.was_seen(edit.path) and not files.sign_of(edit, action)
+                for edit in edits
+            )
+        return self._all_new
 
     def _targets(self, action: Action, deed: Deed) -> list[str]:
+        if deed not in self._targets_of:
+            self._targets_of[deed] = self._find_targets(action, deed)
+        return self._targets_of[deed]
+
+    def _find_targets(self, action: Action, deed: Deed) -> list[str]:
         """What a deed is done to: each file that the agent did not make, or else the whole call."""
         if deed.paths:
             others = [path for path in deed.paths if not self._history.files.made_by_agent((path,))]
