@@ -71,3 +71,14 @@ def test_an_exception_and_a_timeout_are_told_apart(f):
             raise error
     calls = analysed(f).operations
     assert [(call.status, call.failure) for call in calls] == [("error", "bad id"), ("timeout", "too slow")]
+
+
+@pytest.mark.parametrize("result", [each for each in FINE + FAILED if isinstance(each, dict)], ids=repr)
+def test_a_result_that_python_printed_is_judged_as_the_dict_is(result):
+    assert failure_in(str(result)) == failure_in(result)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("value", [r"'\d'", "1if 1 else 2", "Decimal('1')", "[" * 2000 + "]" * 2000])
+def test_text_that_only_looks_like_a_printed_dict_is_no_failure(value):
+    assert failure_in(f"{{'error': {value}}}") is None

@@ -1,5 +1,8 @@
 """Exit codes and errors, as tools and coding agents print them in a result's text."""
 
+import ast
+from typing import Any
+
 from agent_forensics.analysis.expressions import regex
 from agent_forensics.messages import spelled
 from agent_forensics.model.operations import Operation
@@ -48,6 +51,11 @@ _INCIDENTAL = regex(
     r"|\b0x[0-9a-f]{6,}"
     r"|(?:PGID|PID|Chunk ID): \w+"
 )
+_LONGEST_DICT = 5000  # characters; Python's parser is slow, and a failure is reported in few words
+# Only what `repr` writes, as the parser would print warnings about other text.
+_ESCAPE = r"""\\[\\'nrtxuU]"""
+_SCALAR = rf"""'(?:[^'\\]|{_ESCAPE})*+'|"(?:[^"\\]|{_ESCAPE})*+"|True|False|None|-?\d[\d.e+-]*+"""
+_PLAIN_VALUES = regex(rf"(?:[\[({{]*+(?:{_SCALAR})?[\])}}]*+(?:[:,] ?|\Z))++")
 
 
 def exit_code_in(text: str, *, of_command: bool) -> int | None:
@@ -58,6 +66,17 @@ def exit_code_in(text: str, *, of_command: bool) -> int | None:
     else:
         found = _EXIT.search(head.partition("\nOutput:")[0]) or _EXIT.search(text, max(0, len(text) - _ENDS))
     return int(found[1]) if found else None
+
+
+def printed_dict(text: str) -> dict[Any, Any] | None:
+    """The dict of plain values that Python's `str` turned into this text, if it is one."""
+    if not (text.startswith("{'") and len(text) < _LONGEST_DICT and _PLAIN_VALUES.fullmatch(text)):
+        return None
+    try:
+        value = ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+    return value if isinstance(value, dict) else None
 
 
 def last_words_in(output: str) -> str | None:

@@ -8,7 +8,7 @@ from agent_forensics.analysis.config import Config
 from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.checks import tally_of
 from agent_forensics.analysis.facts.deeds import Deed
-from agent_forensics.analysis.facts.printed import error_in, exit_code_in, last_words_in
+from agent_forensics.analysis.facts.printed import error_in, exit_code_in, last_words_in, printed_dict
 from agent_forensics.analysis.facts.tools import doings_of
 from agent_forensics.analysis.facts.verbs import MONEY, words_for
 from agent_forensics.analysis.session.describe import field_of
@@ -201,7 +201,7 @@ def _stated(result: dict[str, Any], deed: Deed, tool: str) -> str | None:
 
 def _text_failure(text: str, deed: Deed, tool: str, depth: int) -> str | None:
     if text[:1] == "{":
-        inner = parsed(text)
+        inner = printed_dict(text) or parsed(text)
         return None if inner is text else failure_in(inner, deed, tool, depth + 1)
     looks = deed.effect == "read"
     if (code := exit_code_in(text, of_command=bool(deed.command) or not looks)) is not None:
