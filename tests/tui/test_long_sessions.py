@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from contextlib import asynccontextmanager
 
 import pytest
@@ -30,6 +31,8 @@ class Gate:
         ):
             part = loading.load_more(casefile, session_id, hurry=hurry)
             self._last = part and ((session_id, casefile.head()[:2]), part)
+        else:
+            time.sleep(0.02)
         return self._last and self._last[1]
 
     def open(self):

@@ -43,9 +43,9 @@ def runs_in(actions: Iterable[Action]) -> dict[Action, list[Run]]:
 
 
 def _runs_of(action: Action) -> list[Run]:
-    result, arguments = action.result, action.arguments
     if not action.doings.commands:
         return []
+    result, arguments = action.result, action.arguments
     listed = field_of(result, "commands") if field_of(result, "output") is not None else None
     if isinstance(listed, list) and listed and all(isinstance(each, dict) for each in listed):
         folders = set(_FOLDER_IN_CODE.findall(plain(arguments)))

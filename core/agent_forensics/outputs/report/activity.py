@@ -92,6 +92,8 @@ def tools(session: Session, full: bool) -> list[Block]:
 
 def cost(session: Session) -> list[Block]:
     """Tokens and cost by model, and where the figures come from."""
+    if session.total_usage == UNKNOWN:
+        return []
     shares: defaultdict[str, list[Usage]] = defaultdict(list)
     estimated = unpriced = 0
     for operation in session.operations:
@@ -102,8 +104,6 @@ def cost(session: Session) -> list[Block]:
             unpriced += operation.cost_usd is None and not operation.detail("cached")
         elif any(used):
             shares["(outside model calls)"].append(used)
-    if session.total_usage == UNKNOWN:
-        return []
     if len(shares) > 1:
         shares["Total"] = [used for group in shares.values() for used in group]
     rows = []
