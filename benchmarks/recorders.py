@@ -1,9 +1,10 @@
-"""Times one recorder on the workload: `python -m benchmarks.recorders NAME FOLDER SESSIONS`.
+"""Times one recorder on the workload: `python -m benchmarks.recorders NAME FOLDER SESSIONS [source]`.
 
 Peers run this in an environment of their own, where `agent_forensics` is theirs.
 """
 
 import json
+import os
 import re
 import sys
 import time
@@ -83,9 +84,27 @@ def opentelemetry(folder, sessions):
     provider.shutdown()
 
 
-def main(name, folder, count):
+def reading_source(count):
+    """Real text: an agent reads ten files of Python's own library, and sends each with its history."""
+    files = sorted(Path(os.__file__).parent.glob("*.py")) + sorted(
+        Path(os.__file__).parent.glob("[a-m]*/*.py")
+    )
+    for at in range(0, min(len(files), 10 * count), 10):
+        calls, messages = [], [{"role": "user", "content": f"Review these files, from {files[at].name} on."}]
+        for file in files[at : at + 10]:
+            text = file.read_text(encoding="utf-8", errors="replace")[:20_000]
+            calls.append(("tool_call", {"action": "open_file", "input": {"path": file.name}, "output": text}))
+            messages = [*messages, {"role": "tool", "content": text}]
+            calls.append(
+                ("llm_call", {"input": {"messages": messages}, "output": "Next.", "model": "gpt-4o"})
+            )
+        yield calls
+
+
+def main(name, folder, count, text="made-up"):
     folder = Path(folder)
-    sessions = [list(workload.calls(number)) for number in range(int(count))]
+    made_up = (list(workload.calls(number)) for number in range(int(count)))
+    sessions = list(reading_source(int(count)) if text == "source" else made_up)
     recorder = {"forensics": forensics, "structlog": structlog, "opentelemetry": opentelemetry}[name]
     steps = recorder(folder, sessions)
     next(steps)  # imports and set-up are not timed

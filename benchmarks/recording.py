@@ -7,14 +7,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from agent_forensics import Forensics
 from benchmarks import workload
-from benchmarks.support import CACHE, ROOT, Row, peer_environment, print_rows
+from benchmarks.support import CACHE, ROOT, Row, peer_environment, print_rows, released
 
 ROUNDS = 5
-SESSIONS = 500
+SESSIONS = 300
+OTEL = "OTel SDK, neither redacted nor durable"
 PEERS = (
     "agent-forensics==0.4.0",
     "structlog",
@@ -43,33 +45,30 @@ def medians(runs: list[list[float]]) -> list[float]:
     return [statistics.median(column) for column in zip(*runs, strict=True)]
 
 
-def call_rows(peer: Path) -> Iterator[Row]:
-    recorders = [
-        (sys.executable, "forensics"),
-        (peer, "forensics"),
-        (peer, "structlog"),
-        (peer, "opentelemetry"),
-    ]
-    runs = []
+def timed(recorders: list[tuple[str | Path, str]], *text: str) -> list[float]:
+    """Each recorder's microseconds a call and bytes a session."""
+    runs: list[list[float]] = []
     for _ in range(ROUNDS):  # in turns, so that a busy moment falls on all of them
         runs.append([])
         for python, name in recorders:
             with tempfile.TemporaryDirectory() as folder:
-                runs[-1] += figures(python, "-m", "benchmarks.recorders", name, folder, SESSIONS)
-    ours, our_bytes, theirs, their_bytes, logged, _, traced, _ = medians(runs)
-    for label, micros, target in (
-        ("agent-forensics", theirs, 15),
-        ("structlog with redaction", logged, 3),
-        ("OTel SDK, neither redacted nor durable", traced, None),
-    ):
-        yield Row(
-            "Mean time per recorded call",
-            f"{ours:.0f} µs",
-            f"{label}: {micros:,.0f} µs",
-            f"{micros / ours:.1f}×",
-            f"{target}×" if target else "",
-            micros / ours >= target if target else None,
-        )
+                runs[-1] += figures(python, "-m", "benchmarks.recorders", name, folder, SESSIONS, *text)
+    return medians(runs)
+
+
+def call_row(measure: str, ours: float, label: str, theirs: float, target: float | None = None) -> Row:
+    ratio = theirs / ours
+    aim = (f"{target}×", ratio >= target) if target else ("", None)
+    return Row(measure, f"{ours:.0f} µs", f"{label}: {theirs:,.0f} µs", f"{ratio:.2f}×", *aim)
+
+
+def call_rows(peer: Path) -> Iterator[Row]:
+    measure, us, otel = "Mean time per recorded call", (sys.executable, "forensics"), (peer, "opentelemetry")
+    ours, our_bytes, theirs, their_bytes, traced, _ = timed([us, (peer, "forensics"), otel])
+    yield call_row(measure, ours, OTEL, traced, 1.2)
+    yield call_row(measure, ours, "agent-forensics", theirs, 15)
+    on_source, _, traced, _ = timed([us, otel], "source")
+    yield call_row("The same, for an agent that reads source code", on_source, OTEL, traced)
     yield Row(
         "Evidence bytes per session",
         f"{our_bytes / 1000:.1f} kB",
@@ -118,15 +117,24 @@ def request_rows() -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    peer = peer_environment("recorders", *PEERS) / "python"
-    yield from call_rows(peer)
-    yield growth_row()
+    yield from call_rows(peer_environment("recorders", *PEERS) / "python")
     (millis,) = medians([figures(sys.executable, "-c", IMPORT) for _ in range(9)])
     yield Row(
         "`from agent_forensics import Forensics`", f"{millis:.0f} ms", target="100 ms", met=millis <= 100
     )
+
+
+def further_rows() -> Iterator[Row]:
+    us, before = (sys.executable, "forensics"), (released() / "python", "forensics")
+    logger = peer_environment("recorders", *PEERS) / "python", "structlog"
+    ours, _, earlier, _, logged, _ = timed([us, before, logger])
+    yield call_row("Mean time per recorded call", ours, "structlog with redaction", logged, 3)
+    yield call_row("Mean time per recorded call", ours, "1.0.0", earlier)
+    ours, _, earlier, _ = timed([us, before], "source")
+    yield call_row("The same, for an agent that reads source code", ours, "1.0.0", earlier)
+    yield growth_row()
     yield from request_rows()
 
 
 if __name__ == "__main__":
-    print_rows(rows())
+    print_rows(chain(rows(), further_rows()))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import compress, count
 from operator import attrgetter, is_not
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -32,6 +32,7 @@ MAX_NAME_CHARS = 10_000
 RESENT = frozenset({"llm_call_start", "prompt_state", "prompt_drift"})  # their inputs repeat earlier ones
 _SHARED_LISTS = (*MESSAGE_KEYS, "tools", "system")
 _SHARED_TEXT_CHARS = 128  # below this, a reference saves nothing
+_SHORTEST_COMPARED = 16  # items; fewer are as quick to look up one by one
 _SCALARS = (str, int, float)
 _CACHE_BYTES = 32 << 20
 _CACHE_NAMES = 20_000
@@ -65,6 +66,17 @@ class _Names(dict[str, str]):
         return stored
 
 
+class _Sent(NamedTuple):
+    """A list of messages or tools, as it was last sent."""
+
+    fingerprint: bytes | memoryview
+    contents: list[Content]
+    masked: bool
+
+
+_NEVER_SENT = _Sent(b"", [], False)
+
+
 class Encoder:
     """Safe to share between threads. It remembers recent messages, so only new ones are redacted."""
 
@@ -73,6 +85,7 @@ class Encoder:
         self._memo = Memo(self.redactor)
         self._names = _Names(self.redactor)
         self._contents: dict[bytes, tuple[Content, bool]] = {}  # and whether anything in it was masked
+        self._lists: dict[bytes, _Sent] = {}  # the latest list that began with each pair of items
         self._content_bytes = 0
 
     def encode(self, event: Event) -> Record:
@@ -152,21 +165,41 @@ class Encoder:
     def _take_parts(self, value: Any, parts: Parts, snapshot: Snapshot) -> Any:
         """Moves messages, tool definitions and prompts into `parts`; returns the rest of the input."""
         if _is_list_of_objects(value):
-            parts[""] = self._contents_of(value, snapshot)
+            parts[""] = self._resent(value, snapshot)
             return None
         if type(value) is not dict:
             return value
         rest = value.copy()
         for key, item in rest.items():
             if key in _SHARED_LISTS and _is_list_of_objects(item):
-                parts[key], rest[key] = self._contents_of(item, snapshot), None
+                parts[key], rest[key] = self._resent(item, snapshot), None
             elif key in SYSTEM_KEYS and type(item) is str and len(item) >= _SHARED_TEXT_CHARS:
                 parts[key], rest[key] = self._contents_of([item], snapshot)[0], None
         return rest
 
+    def _resent(self, items: list[Any], snapshot: Snapshot) -> list[Content]:
+        """A list that has only grown costs one comparison of bytes, and its new items."""
+        items = items[:]  # another thread may be changing it
+        if len(items) < _SHORTEST_COMPARED:
+            return self._contents_of(items, snapshot)
+        try:
+            start, whole = _fingerprint(items[:2]), _fingerprint(items)
+        except Exception:
+            return self._contents_of(items, snapshot)
+        header = 3 if len(items) < 1 << 16 else 5  # bytes, in which MessagePack gives a length of 16 or more
+        last = self._lists.get(start, _NEVER_SENT)
+        known = last if whole.startswith(last.fingerprint, header) else _NEVER_SENT
+        masked, snapshot.masked = snapshot.masked, known.masked
+        contents = known.contents + self._contents_of(items[len(known.contents) :], snapshot)
+        if not snapshot.cut:
+            self._lists[start] = _Sent(memoryview(whole)[header:], contents, snapshot.masked)
+            self._content_bytes += len(whole) - len(last.fingerprint) + (0 if last.contents else len(start))
+        snapshot.masked |= masked
+        return contents
+
     def _contents_of(self, items: list[Any], snapshot: Snapshot) -> list[Content]:
         contents, known = [], self._contents
-        for item in items[:]:
+        for item in items:
             try:
                 key = _fingerprint(item)  # by value, since callers edit messages in place
             except Exception:  # an SDK object or an odd value, which has to be copied to be compared
@@ -184,7 +217,7 @@ class Encoder:
                 snapshot.masked = True
             contents.append(content)
         if self._content_bytes > _CACHE_BYTES:
-            self._contents, self._content_bytes = {}, 0
+            self._contents, self._lists, self._content_bytes = {}, {}, 0
         return contents
 
 

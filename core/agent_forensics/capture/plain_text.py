@@ -12,14 +12,18 @@ from agent_forensics.model.regex import regex
 ESCAPED_NEWLINE = "\f\n"  # ends a line like any other, but a quoted string goes on past it
 
 _ESCAPE = r"(?:\x1b|\\+(?:u001[bB]|x1[bB]|033|e)|\^\[|␛)"
-# Both of these are read by RE2, which says whether there is any, and then by `re`.
-DISGUISES = (
-    rf"{_ESCAPE}(?:\[[0-9;:?]*[A-Za-z]|\(B)|\\(?:u[0-9a-fA-F]{{4}}|/)"
-    "|[\u200b-\u200d\u2060\ufeff\xad０-９＠Ａ-Ｚａ-ｚ．＿－＋]"
-)
+_CODE = r"(?:\[[0-9;:?]*[A-Za-z]|\(B)"
+_ODD_LETTERS = "\u200b-\u200d\u2060\ufeff\xad０-９＠Ａ-Ｚａ-ｚ．＿－＋"
+# These two are read by RE2, which says whether there is any.
+DISGUISES = rf"{_ESCAPE}{_CODE}|\\(?:u[0-9a-fA-F]{{4}}|/)|[{_ODD_LETTERS}]"
 WEB_ESCAPES = r"%(?:2[027BbCc]|3[ADad]|40|0[Aa])|&(?:quot|apos|lt|gt|nbsp|#\d\d|#x[0-9a-fA-F]{2});"
-# A run of backslashes is entered only at its first, which keeps the search linear.
-_DISGUISE = regex(rf"((?=[^ -\[\]_-~])(?<!\\)(?:\\+(?:u(?!001[bB])[0-9a-fA-F]{{4}}|/)|{DISGUISES}))")
+# It starts with a set of characters, as only then does `re` skip quickly over the rest. A run of backslashes
+# is entered only at its first, which keeps the search linear.
+_DISGUISE = regex(
+    rf"([\\\x1b␛^{_ODD_LETTERS}](?<!\\.)(?:(?<=\\)\\*(?:u(?!001[bB])[0-9a-fA-F]{{4}}|/)"
+    rf"|(?:(?<=[\x1b␛])|(?<=\\)\\*(?:u001[bB]|x1[bB]|033|e)|(?<=\^)\[){_CODE}"
+    rf"|(?<=\\)u001[bB]|(?<=[{_ODD_LETTERS}])))"
+)
 _LINE_ESCAPE = regex(r"(\\\\{0,3}[nrt])")
 _BLANKS = {
     "\\" * n + letter: "\f" * n + blank for n in range(1, 5) for letter, blank in ("n\n", "r\f", "t\t")

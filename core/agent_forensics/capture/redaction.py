@@ -5,6 +5,7 @@ import re
 import time
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 import re2
 
@@ -184,7 +185,12 @@ def named_placeholder(kind: str, value: str) -> str:
 
 def key_id() -> str:
     """Tells one redaction key from another, and says nothing more about it."""
-    return tag_of("the id of this key")[:8]
+    return _id_of(redaction_key())
+
+
+@lru_cache(maxsize=4)
+def _id_of(key: bytes) -> str:
+    return hmac.digest(key, b"the id of this key", "sha256").hex()[:8]
 
 
 def tag_of(value: str) -> str:

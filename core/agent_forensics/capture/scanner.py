@@ -129,14 +129,22 @@ def _in_base64(word: str) -> Iterator[str]:
 def _hinted(text: str) -> list[int]:
     """The ranks of the finders, and of the disguises, that a text may hold."""
     data = text.encode()
+    for_all, for_forms, for_words = _searches()
     if len(data) < _SHORT_BYTES:
-        return _search_for(_ALL)(data) or []
+        return for_all(data) or []
     # RE2 builds a state for each mix of half-matched hints that it meets. Digits and punctuation mix with
     # every word, so two passes over real text cost half as much as one.
-    return [ranks[at] for ranks in (_FORMS, _WORDS) for at in _search_for(ranks)(data) or ()]
+    forms, words = for_forms(data), for_words(data)
+    return (
+        [*(_FORMS[at] for at in forms or ()), *(_WORDS[at] for at in words or ())] if forms or words else []
+    )
 
 
 @cache
+def _searches() -> list[Any]:
+    return [_search_for(ranks) for ranks in (_ALL, _FORMS, _WORDS)]
+
+
 def _search_for(ranks: Sequence[int]) -> Any:
     encoded = [spelling for word in _WORDS_IN_BASE64 for spelling in _in_base64(word)]
     encoded += [rf"\b{next(_in_base64(start))}" for start in _STARTS_IN_BASE64]

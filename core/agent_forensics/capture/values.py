@@ -25,20 +25,23 @@ _ITEM_CHARS = 4  # what an item costs besides its text, so that many empty ones 
 _CUT_MARGIN = 10_000  # read past a cut, so that a secret across it is still recognised
 _MAX_OBJECT_DEPTH = 2  # ordinary objects reach clients, loggers and the rest of the process
 _SHORT = 2000
-_REMEMBERED = 4000
+_LONGEST_REMEMBERED = 200_000
+_REMEMBERED_CHARS = 4_000_000
+_ENTRY_CHARS = 250  # what remembering a text costs besides the text
 _DEEP = 5  # from here down, values that refer to each other could multiply without end
 _MAX_REPEATS = 10_000
 _NOTHING_TOLD: Mapping[Any, None] = {}
 
 
 class Memo:
-    """What snapshots have worked out lately. Keys recur, and an answer comes back as the next message."""
+    """What snapshots have worked out lately. Keys recur, and an answer or result comes back as a message."""
 
-    __slots__ = ("plain_keys", "redactor", "texts")
+    __slots__ = ("chars", "plain_keys", "redactor", "texts")
 
     def __init__(self, redactor: Redactor | None) -> None:
         self.redactor = redactor
-        self.texts: dict[str, str] = {}  # short ones, to their redacted form
+        self.texts: dict[str, str] = {}  # to their redacted form
+        self.chars = 0
         self.plain_keys: set[str] = set()  # need no redaction, and say nothing about their values
 
 
@@ -121,13 +124,13 @@ class Snapshot:
         """A string made valid, redacted and, past the limit, cut."""
         length = len(text)
         room, self.room = self.room, self.room - length
-        if length <= _SHORT:
-            texts = self._memo.texts
-            if (known := texts.get(text)) is None:
-                if len(texts) > _REMEMBERED:
-                    texts.clear()
-                    self._memo.plain_keys.clear()
-                known = texts[text] = self._redact(text)
+        if length <= _SHORT or (length <= room and length <= _LONGEST_REMEMBERED):
+            memo = self._memo
+            if (known := memo.texts.get(text)) is None:
+                if memo.chars > _REMEMBERED_CHARS:
+                    memo.texts, memo.plain_keys, memo.chars = {}, set(), 0
+                known = memo.texts[text] = self._redact(text)
+                memo.chars += length + _ENTRY_CHARS
             elif known != text:
                 self.masked = True
             return known
