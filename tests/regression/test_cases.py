@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import weakref
 
 import pytest
 from hypothesis import given
@@ -529,3 +530,28 @@ def test_any_value_survives_the_file_and_the_test(value):
 )
 def test_what_counts_as_the_same_argument(then, now, is_same):
     assert Likeness("[EMAIL:111111] [EMAIL:222222]").same({"it": then}, {"it": now}) == is_same
+
+
+def test_finding_the_agent_leaves_its_variables_alone(db):
+    f = Forensics(db_path=db)
+
+    class Heavy:
+        pass
+
+    def note(settings):
+        f.tool_call("lookup", settings)
+
+    scope = {"note": note, "f": f, "Heavy": Heavy, "ref": weakref.ref}
+    exec(
+        "def keeps(a):\n  given = locals()\n  later = 1\n  note(a)\n  return given\n"
+        "def drops(a):\n  it = Heavy()\n  gone = ref(it)\n  note(a)\n  del it\n  return gone()\n",
+        scope,
+    )
+    with f:
+        assert scope["keeps"]("x") == {"a": "x"}
+    with f:
+        assert scope["drops"]("y") is None
+    with f:
+        exec("class Settings:\n  early = 1\n  note('z')", scope)
+    assert scope["Settings"].early == 1
+    assert "drops" in f.events()[2].entry_point

@@ -142,7 +142,7 @@ class SessionSecrets:
         ]
         for content in new:
             self._learn(record.session_id, content.json)
-        secrets, body = self._sessions.get(record.session_id), hash(record.body)
+        secrets, body = self._sessions.get(record.session_id), hash(_as_sent(record.body))
         for content in new:
             stored[content.digest] = _masked_content(content, secrets) if secrets else None
         self._stored_count += len(new) + (body not in stored)
@@ -164,6 +164,13 @@ class SessionSecrets:
 def secrets_for(_path: Path, redactor: Redactor | None) -> SessionSecrets:
     """One for each file, as a server may make a new recorder for every request of a session."""
     return SessionSecrets(redactor)
+
+
+def _as_sent(body: str) -> str:
+    """A request's body without the note that only a session's first call has."""
+    if '"entry_point":' not in body:
+        return body
+    return _to_json(msgspec.structs.replace(decode_body(body), entry_point=None)).decode()
 
 
 def _in_json(text: str) -> str:

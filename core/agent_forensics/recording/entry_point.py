@@ -100,12 +100,16 @@ class _Stack:
         return any(type(value_at(self._input, it)) is str for it in places if isinstance(it, list))
 
     def _call_of(self, frame: FrameType) -> Entry | None:
-        code, scope, given = frame.f_code, frame.f_globals, frame.f_locals
-        if code.co_name[0] == "<" or "<locals>" in code.co_qualname:
+        code, scope = frame.f_code, frame.f_globals
+        if (
+            code.co_name[0] == "<"
+            or "<locals>" in code.co_qualname
+            or not code.co_flags & inspect.CO_OPTIMIZED
+        ):
             return None
         owner, _, method = code.co_qualname.partition(".")
         function = inspect.getattr_static(scope.get(owner), method, None) if method else scope.get(owner)
-        defaults, arguments = _defaults(function), {}
+        defaults, given, arguments = _defaults(function), _locals(frame), {}
         is_bound = bool(method) and code.co_varnames[:1] in (("self",), ("cls",))
         for name in code.co_varnames[is_bound : code.co_argcount + code.co_kwonlyargcount]:
             if name not in defaults:
@@ -149,6 +153,19 @@ def _is_whole(entry: Entry | None) -> bool:
     """Whether all of a function's arguments are known, and one of them came to the call."""
     places = list(entry.arguments.values()) if entry else []
     return None not in places and any(isinstance(place, list) for place in places)
+
+
+def _locals(frame: FrameType) -> dict[str, Any]:
+    """A function's variables, read without a trace.
+
+    Before Python 3.13 the frame keeps a dict of them, which holds them alive and which `locals()` shares.
+    """
+    if not {"locals", "vars", "eval", "exec"}.isdisjoint(frame.f_code.co_names):
+        return {}
+    variables = dict(kept := frame.f_locals)
+    if sys.version_info < (3, 13) and not sys.gettrace():  # a debugger writes it back to the frame
+        kept.clear()
+    return variables
 
 
 def _has_loop(code: CodeType) -> bool:
