@@ -6,6 +6,7 @@ from typing import Any
 from agent_forensics.analysis.expressions import regex
 from agent_forensics.messages import spelled
 from agent_forensics.model.operations import Operation
+from agent_forensics.model.regex import regex as plain_regex
 
 _ENDS = 400  # characters at each end of an output in which a wrapper states the exit code
 _EXIT = regex(
@@ -55,7 +56,7 @@ _LONGEST_DICT = 5000  # characters; Python's parser is slow, and a failure is re
 # Only what `repr` writes, as the parser would print warnings about other text.
 _ESCAPE = r"""\\[\\'nrtxuU]"""
 _SCALAR = rf"""'(?:[^'\\]|{_ESCAPE})*+'|"(?:[^"\\]|{_ESCAPE})*+"|True|False|None|-?\d[\d.e+-]*+"""
-_PLAIN_VALUES = regex(rf"(?:[\[({{]*+(?:{_SCALAR})?[\])}}]*+(?:[:,] ?|\Z))++")
+_PLAIN_VALUES = plain_regex(rf"(?:[\[({{]*+(?:{_SCALAR})?[\])}}]*+(?:[:,] ?|\Z))++")
 
 
 def exit_code_in(text: str, *, of_command: bool) -> int | None:
