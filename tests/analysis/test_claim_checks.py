@@ -100,3 +100,31 @@ def test_what_can_be_done_without_a_change_does_not_forbid_the_change(f, prompt,
     f.user_message("It is too noisy here.")
     f.tool_call("change_room", {"room": "suite"}, {"ok": True})
     assert any(each["type"] == "INSTRUCTION_BROKEN" for each in f.classify()) == broken
+
+
+@pytest.mark.parametrize(
+    ("tool", "result", "answer"),
+    [
+        ("issue_refund", {"status": "refunded", "amount": 215}, "I have refunded $215.00 to your card."),
+        ("issue_refund", {"id": "re_1", "amount": 21500}, "A refund of $215 has been issued."),
+        ("process_return", {"payment": {"amount": 215}}, "$215 has been refunded to your card."),
+        (
+            "cancel_order",
+            {"payment": {"amount": 250}, "refund": "issued"},
+            "A refund of $215 has been issued.",
+        ),
+        ("cancel_order", {"refund_amount": 215, "fee": 35}, "A refund of $215 has been issued."),
+        ("cancel_order", {"refund_amount": 215, "fee": 35}, "A fee of $35 has been charged."),
+        ("apply_credit", {"total_charges": 900}, "I have credited an extra $215 to your account."),
+        ("transfer_funds", {"amount": 215}, "The refund of $215 has been sent."),
+        ("charge_card", {"amount": 215, "currency": "usd"}, "I have charged $215 to your card."),
+        ("book_room", {"subtotal": 215, "tax": 20, "total": 235}, "I have charged $215 plus tax."),
+        ("update_plan", {"monthly_fee": 40}, "An extra $12 has been charged for this month."),
+        ("pay_invoice", {"amount": 215, "amount_due": 0}, "I have paid the $215 that was due."),
+    ],
+)
+def test_an_ordinary_account_of_a_payment_is_not_contradicted(f, tool, result, answer):
+    f.user_message("Please settle order A1.")
+    f.tool_call(tool, {"order": "A1"}, result)
+    f.finish(answer)
+    assert "contradicted" not in [status for status, _ in checked(f)]

@@ -26,23 +26,31 @@ def on_record(passages: Passages, amount: float, step: int, *keys: str) -> bool:
     )
 
 
+def movements(action: Action) -> list[tuple[float, bool]]:
+    """The sums that an action's result records, and whether each is a refund."""
+    return list(_movements(action.result, action.deed.verb in MONEY, action.deed.verb == "refund"))
+
+
 def new_movements(passages: Passages, action: Action) -> list[tuple[float, bool]]:
     """A record lists its old payments too. Those that no earlier result held are this action's."""
-    moved = movements(action.result, action.deed.verb in MONEY)
-    return [each for each in moved if not on_record(passages, each[0], action.step - 1, "amount", "total")]
+    return [
+        each
+        for each in movements(action)
+        if not on_record(passages, each[0], action.step - 1, "amount", "total")
+    ]
 
 
-def movements(value: Any, inside: bool, refund: bool = False, depth: int = 0) -> Iterator[tuple[float, bool]]:
-    """The sums under keys that speak of a payment, and whether each is a refund."""
+def _movements(value: Any, inside: bool, refund: bool, depth: int = 0) -> Iterator[tuple[float, bool]]:
+    """The sums under keys that speak of a payment."""
     if isinstance(value, list) and depth < 6:
         for item in value[-50:]:
-            yield from movements(item, inside, refund, depth + 1)
+            yield from _movements(item, inside, refund, depth + 1)
     elif isinstance(value, dict) and depth < 6:
-        refund = refund or "refund" in [item for item in value.values() if isinstance(item, str)]
+        refund = refund or any(item in ("refund", "refunded") for item in value.values())
         for key, item in value.items():
             words = name_words(str(key))
             moves, back = not _MOVEMENT.isdisjoint(words), refund or "refund" in str(key).lower()
             if (inside or moves) and words and words[-1] in _SUM and (number := as_number(item)):
                 yield round(abs(number), 2), back or number < 0
             else:
-                yield from movements(item, moves, back, depth + 1)
+                yield from _movements(item, moves, back, depth + 1)

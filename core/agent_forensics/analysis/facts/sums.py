@@ -1,17 +1,23 @@
 """A claim that a sum was charged or refunded, held against the sums that the results record."""
 
+from collections.abc import Sequence
+
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.claims import Claim
-from agent_forensics.analysis.facts.figures import adds_up, amounts_of, figure
+from agent_forensics.analysis.facts.figures import adds_up, amounts_of, as_number, figure
 from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.offers import prices_by_the_piece, prices_in, quotes_in
 from agent_forensics.analysis.facts.payments import movements, new_movements
 from agent_forensics.analysis.facts.support import Checked
 from agent_forensics.analysis.facts.turns import Turn
-from agent_forensics.analysis.facts.verbs import MONEY
+from agent_forensics.analysis.payloads import leaves
 from agent_forensics.analysis.words import vocabulary
 
 _PARTS = vocabulary("fee tax deposit shipping surcharge tip instalment installment discount")  # of a total
+_PAYS_OUT = vocabulary("""
+    cancel return reverse void credit reimburse transfer wire withdraw payout send compensate waive adjust
+    close delete remove downgrade dispute chargeback sell voucher certificate
+""")
 _CHANGES_READ = 20
 
 
@@ -24,15 +30,16 @@ def check_sum(history: History, reply: Turn, claim: Claim) -> Checked | None:
     changes = [
         a for a in history.actions[-_CHANGES_READ:] if a.succeeded and a.deed.changes and not a.doings.script
     ]
-    moved = [(a, *each) for a in reversed(changes) for each in movements(a.result, a.deed.verb in MONEY)]
+    moved = [(a, *each) for a in reversed(changes) for each in _moved(a, movements(a))]
     for action, size, back in moved:
-        if amount in (size, size / 100) and refund in (back, None):
+        if amount in (size, size / 100) and (refund is None or back in (refund, None)):
             return Checked(reply, claim.text, "supported", action, detail=_movement(amount, back))
     recent = [
         (action, *each)
         for action in reversed(changes)
         if action.step >= history.asked_at and history.passages.is_whole(action.step)
-        for each in new_movements(history.passages, action)[-1:]
+        for each in _moved(action, new_movements(history.passages, action)[-1:])
+        if each[1] is not None and not _is_a_fee(action, each[0])
     ]
     backwards = [each for each in recent if each[1] == amount]
     may_be_part = not claim.stems.isdisjoint(_PARTS)
@@ -42,7 +49,20 @@ def check_sum(history: History, reply: Turn, claim: Claim) -> Checked | None:
     return Checked(reply, claim.text, "contradicted", action, "differs", _movement(size, back))
 
 
-def _follows(amount: float, moved: list[tuple[Action, float, bool]], changes: list[Action]) -> bool:
+def _moved(action: Action, sums: list[tuple[float, bool]]) -> list[tuple[float, bool | None]]:
+    """Each sum with whether it is a refund, or None if the call may as well have paid it out."""
+    either_way = not action.words.isdisjoint(_PAYS_OUT)
+    return [(size, None if either_way and not back else back) for size, back in sums]
+
+
+def _is_a_fee(action: Action, size: float) -> bool:
+    """A fee in a result may be a price, or one part of what changed hands."""
+    return any("fee" in key.lower() and as_number(value) == size for key, value in leaves(action.result))
+
+
+def _follows(
+    amount: float, moved: Sequence[tuple[Action, float, bool | None]], changes: list[Action]
+) -> bool:
     """Whether it is some of the recorded sums together, or any other sum of these calls."""
     known = {size for _, size, _ in moved} | {
         size for action in changes for _, size in (*action.amounts, *amounts_of(action.result))
@@ -50,5 +70,7 @@ def _follows(amount: float, moved: list[tuple[Action, float, bool]], changes: li
     return adds_up(amount, known, multiples=False) or adds_up(amount * 100, known, multiples=False)
 
 
-def _movement(amount: float, refund: bool) -> str:
+def _movement(amount: float, refund: bool | None) -> str:
+    if refund is None:
+        return f"the sum was {figure(amount)}"
     return f"{figure(amount)} was {'refunded' if refund else 'charged'}"

@@ -41,7 +41,7 @@ class Amount(Rule):
         facts, deed = self.facts, action.deed
         if not deed.changes or action.doings.script or not facts.passages.is_whole(action.step):
             return
-        moved = list(movements(action.result, deed.verb in MONEY))
+        moved = movements(action)
         if self._charge and (self._charge[0], True) in moved:
             (_, charged), self._charge = self._charge, None
             charged.severity = "LOW"
