@@ -65,3 +65,33 @@ def test_every_term_that_is_offered_finds_its_sessions(db):
     assert [term for term, sessions in found.items() if not sessions] == ['score."two words"<-1e-07']
     assert (found["tag.flags=beta"], found["score.quality<0.55"]) == (["a"], ["a"])
     assert ("tag.release=2.41", "tag.release=2.4") in label_pairs(labels)
+
+
+def test_feedback_in_a_chats_metadata_is_a_score(db, ask, cli):
+    messages = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    lines = [
+        {
+            "id": f"c{n}",
+            "messages": messages,
+            "metadata": {"arm": "ab"[n % 2], "feedback": {"kind": n % 2 == 0}},
+        }
+        for n in range(40)
+    ]
+    cli("import", "-", "--db", db, input="\n".join(map(json.dumps, lines)))
+    found = ask("compare")
+    assert (found["a"]["query"], found["a"]["sessions"]) == ("outcome:bad", 20)
+    assert [each["what"] for each in found["differences"]] == ["tag arm=b, instead of tag arm=a"]
+
+
+def test_where_scores_are_numbers_the_low_are_set_against_the_high(db, ask):
+    for number in range(4):
+        with Forensics(f"s{number}", db_path=db) as f:
+            f.finish("Done.")
+            f.score("attempts", 1)
+            f.score("reward", min(number, 1))
+    found = ask("compare")
+    assert (found["a"]["query"], found["a"]["sessions"], found["b"]["sessions"]) == (
+        "score.reward<0.75",
+        1,
+        3,
+    )

@@ -12,7 +12,7 @@ async def test_from_bad_outcomes_to_an_example_and_back(db, size):
     two_releases(db)
     async with investigating(db, size) as user:
         await user.press("A")
-        assert "A outcome:bad · 23 sessions B outcome:good · 37" in user.pane("figures")
+        assert "A outcome:bad B outcome:good 23 sessions 37 sessions" in user.pane("figures")
         assert "With a finding ≠ 87% 68% – 95% 11% 4% – 25%" in user.pane("figures")
         assert user.selected("differences").replace("━", "").split()[:4] == ["87%", "0%", "source", "old.md,"]
         await user.press("<enter>")
@@ -32,16 +32,16 @@ async def test_the_queries_are_typed_completed_swapped_or_chosen(db):
         await user.press("<ctrl+u>tag.rel")
         await user.press("<tab><enter>")
         await user.press("b<ctrl+u><enter>")
-        assert "A tag.release=2.3 · 30 sessions B the rest · 30" in user.pane("figures")
+        assert "A tag.release=2.3 B the rest 30 sessions 30" in user.pane("figures")
         await user.press("x")
         assert "Bad outcome ≠ 67%" in user.pane("figures")
         assert user.selected("differences").replace("━", "").split()[:4] == ["100%", "0%", "prompt", "“Guess"]
         await user.press("c")
         await user.press("quality<enter>")
-        assert "A score.quality<0.65 · 30" in user.pane("figures")
+        assert "A score.quality<0.648 B score.quality>=0.648 30" in user.pane("figures")
         await user.press("a<ctrl+u>tool:delete_db<enter>")
         await user.press("qA")
-        assert "A tool:delete_db · 6" in user.pane("figures")
+        assert "A tool:delete_db B score.quality>=0.648 6 sessions" in user.pane("figures")
 
 
 async def test_without_scores_each_screen_says_how_to_get_them(f, db):

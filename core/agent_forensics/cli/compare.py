@@ -25,8 +25,8 @@ _SHOWN = 15
 def command(casefile: "Casefile", queries: tuple[str, ...], as_json: bool) -> None:
     """Set two groups of sessions side by side, and say what sets them apart.
 
-    Without QUERY_B, it is the rest. Without either, it is bad outcomes against good ones, or else failed
-    sessions against the rest. For two single sessions, step by step, use `forensics diff`.
+    Without QUERY_B, it is the rest. Without either, it is bad outcomes against good ones, or else low scores
+    against high, or failed sessions against the rest. For two single sessions, use `forensics diff`.
     """
     from agent_forensics.query.comparing.groups import compare_groups, usual_queries
 

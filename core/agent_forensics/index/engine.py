@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 _OCCURRENCE = ", ".join(Occurrence._fields)
 _SINCE = "(:since IS NULL OR at >= :since)"
-_SCOPE = f"{_SINCE} AND (:ids = 'null' OR session_id IN (SELECT value FROM json_each(:ids)))"
+_SCOPE = f"{_SINCE} AND (:ids IS NULL OR {lists.LISTED.replace('?', ':ids')})"
 _FAILED = "status IN ('error', 'timeout')"
 _NAMES = 200
 
@@ -203,4 +203,7 @@ class SQLiteEngine:
 
 
 def _parameters(scope: Scope) -> dict[str, Any]:
-    return {"since": scope.since, "ids": msgspec.json.encode(scope.session_ids).decode()}
+    return {
+        "since": scope.since,
+        "ids": None if scope.session_ids is None else lists.listed(scope.session_ids),
+    }

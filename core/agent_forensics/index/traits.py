@@ -74,9 +74,9 @@ def _write_set(connection: sqlite3.Connection, wording: dict[Wording, int], stor
 def read_traits(session_ids: Collection[str], connection: sqlite3.Connection) -> dict[str, StoredTraits]:
     """The traits of those of these sessions that the index holds."""
     rows = [row for row in connection.execute("SELECT * FROM traits") if row[0] in session_ids]
-    wanted = msgspec.json.encode({key for row in rows for key in row[2:]}).decode()
-    sql = "SELECT id, steps FROM wording_sets WHERE id IN (SELECT value FROM json_each(?))"
-    sets = {key: _decode_set(steps) for key, steps in connection.execute(sql, (wanted,))}
+    wanted = {row[2] for row in rows} | {row[3] for row in rows}
+    stored = connection.execute("SELECT id, steps FROM wording_sets")  # quicker than looking most of them up
+    sets = {key: _decode_set(steps) for key, steps in stored if key in wanted}
     sets[None] = {}
     return {
         key: StoredTraits(_decode_own(own), sets[shapes], sets[fillings])

@@ -1,6 +1,6 @@
 """The metadata and feedback that a chat log keeps beside its messages, as tags and scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agent_forensics.ingest.batch import Batch
@@ -34,11 +34,18 @@ def add_tags(batch: Batch, session_id: str, records: list[Any]) -> None:
 
 
 def add_scores(batch: Batch, session_id: str, records: list[Any]) -> None:
-    """Scores a session with the feedback in these records."""
-    for record in map(mapping, records):
+    """Scores a session with the feedback in these records, or in their metadata."""
+    for record in (part for each in map(mapping, records) for part in _with_metadata(each)):
         for key in () if LABEL_KEYS.isdisjoint(record) else _SCORE_KEYS:
             for name, value, comment in _scores(key, parsed(record.get(key))):
                 batch.score(session_id, name, _THUMBS.get(keyword(value), value), comment)
+
+
+def _with_metadata(record: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """A message's own metadata is left out: a `score` there is as likely that of a retrieved passage."""
+    if "role" in record or LABEL_KEYS.isdisjoint(record):
+        return [record]
+    return [*(mapping(parsed(record.get(key))) for key in _TAG_KEYS), record]
 
 
 def _scores(name: str, given: Any) -> Iterator[tuple[str, Any, Any]]:

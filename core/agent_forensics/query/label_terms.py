@@ -1,7 +1,7 @@
 """Queries made from a file's tags and scores: to complete a term, or to suggest a comparison."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import groupby
 
 from agent_forensics.query.label_stats import ScoreStats, TagStats, score_stats, tag_stats
@@ -21,7 +21,7 @@ def score_terms(name: str, score: ScoreStats) -> tuple[str, str]:
     field = f"score.{_key(name)}"
     if score.true_or_false:
         return f"{field}=false", f"{field}=true"
-    middle = float(f"{score.value:.2g}")
+    middle = float(f"{score.value:.3g}")
     return f"{field}<{middle:.12g}", f"{field}>={middle:.12g}"
 
 
@@ -31,13 +31,19 @@ def label_terms(sessions: Collection[Labels]) -> list[str]:
     return [*map(tag_term, tag_stats(sessions)), *scores]
 
 
-def label_pairs(sessions: Collection[Labels]) -> list[Pair]:
-    """Comparisons that the labels allow: by outcome, by each score and by each tag."""
+def score_pairs(sessions: Collection[Labels]) -> Iterator[Pair]:
+    """The comparisons that the scores allow: by outcome, and by each score that varies."""
     outcomes = {labels.outcome for labels in sessions}
-    pairs: list[Pair] = [("outcome:bad", "outcome:good" if "good" in outcomes else None)] * (
-        "bad" in outcomes
-    )
-    pairs += (score_terms(*score) for score in score_stats(sessions).items())
+    if "bad" in outcomes:
+        yield "outcome:bad", "outcome:good" if "good" in outcomes else None
+    for name, score in score_stats(sessions).items():
+        if len({labels.scores[name] for labels in sessions if name in labels.scores}) > 1:
+            yield score_terms(name, score)
+
+
+def label_pairs(sessions: Collection[Labels]) -> list[Pair]:
+    """Those by score, and then those by each tag."""
+    pairs = list(score_pairs(sessions))
     for _, own in groupby(tag_stats(sessions), lambda tag: tag.name):
         terms = [tag_term(tag) for tag in own if tag.sessions < len(sessions)]
         pairs += [(terms[1], terms[0])] if len(terms) == 2 else ((term, None) for term in terms)

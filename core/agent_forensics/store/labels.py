@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
@@ -98,7 +99,8 @@ def stored_labels(reader: Reader, session_ids: Collection[str] | None) -> list[L
               AND event_type IN (?, ?) ORDER BY seq"""
     with reader.snapshot() as connection:
         found = connection.execute(sql, (*parameters, ledger.SCORE, ledger.TAGS))
-        return [LabelEntry(key, kind, decode_body(inflate(body)).input) for key, kind, body in found]
+        read = lru_cache(maxsize=1024)(lambda body: decode_body(inflate(body)).input)  # most say the same
+        return [LabelEntry(key, kind, read(body)) for key, kind, body in found]
 
 
 def labels_in(entries: Iterable[Event | LabelEntry]) -> defaultdict[str, Labels]:

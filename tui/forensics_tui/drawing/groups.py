@@ -43,12 +43,8 @@ def figures_page(found: Comparison) -> Page:
 
 
 def _named(letter: str, style: str, group: Group, width: int) -> list[Line]:
-    count = (f" {plural(group.sessions, 'session')}", "muted")
-    if cells(f"A {group.title} ·{count[0]}") > width:
-        count = (f" {group.sessions:,}", "muted")
-    return wrap([(group.title, f"{style} bold"), (" ·", "faint"), count], width, ((f"{letter} ", "bold"),))[
-        :3
-    ]
+    query = wrap([(group.title, f"{style} bold")], width, ((f"{letter} ", "bold"),))
+    return [*query[:3], ((f"  {plural(group.sessions, 'session')}", "muted"),)]
 
 
 def differences_page(found: Comparison, advice: str) -> Page:

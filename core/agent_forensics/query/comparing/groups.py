@@ -17,6 +17,7 @@ from agent_forensics.query.comparing.sample import ANY_FINDING, Sample
 from agent_forensics.query.comparing.selection import Selection
 from agent_forensics.query.comparing.sets import last_first
 from agent_forensics.query.engine import Evidence
+from agent_forensics.query.label_terms import Pair, score_pairs
 from agent_forensics.query.language import parse
 from agent_forensics.query.search import matching_sessions
 from agent_forensics.query.session_terms import session_terms, tester
@@ -99,11 +100,10 @@ class Comparison:
         return asdict(self)
 
 
-def usual_queries(casefile: Evidence) -> tuple[str, str | None]:
-    """Bad against good outcomes, as far as the scores allow, or else flagged sessions against the rest."""
-    outcomes = {labels.outcome for labels in casefile.labels().values()}
-    if "bad" in outcomes:
-        return "outcome:bad", "outcome:good" if "good" in outcomes else None
+def usual_queries(casefile: Evidence) -> Pair:
+    """Bad outcomes against good, or else low scores against high, or flagged sessions against the rest."""
+    if by_score := next(score_pairs(casefile.labels().values()), None):
+        return by_score
     casefile.refresh()
     has_failed = any(session.high for session in casefile.sessions("worst", limit=1))
     return "verdict:failed" if has_failed else "verdict:warning", None

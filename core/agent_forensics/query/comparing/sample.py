@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain, compress
+from itertools import chain, compress, repeat
+from operator import contains
 from typing import Any
 
 from agent_forensics.analysis.traits.trait import SessionTraits, Trait, key_of
@@ -17,6 +18,7 @@ Numbers = dict[float, int]  # each with its step
 
 ANY_FINDING = Trait("finding")  # in a small file, no one type may be common enough to stand out
 
+_FEW_KEYS = 10  # for so few, asking every session is quicker than finding those that share a dict
 _NOTHING = StoredTraits(SessionTraits(), {}, {})
 
 
@@ -28,7 +30,7 @@ class Layer:
 
     def totals(self, marks: Iterable[bool]) -> Counter[str]:
         """How many of the marked sessions have each trait."""
-        chosen = list(compress(self.steps, marks))
+        chosen = list(filter(None, compress(self.steps, marks)))
         distinct = dict(zip(map(id, chosen), chosen, strict=True))
         totals = Counter(chain.from_iterable(distinct.values()))
         for shared, sessions in Counter(map(id, chosen)).items() if len(distinct) < len(chosen) else ():
@@ -38,8 +40,8 @@ class Layer:
 
     def sessions_with(self, keys: Collection[str]) -> dict[str, int]:
         """The set of sessions that have each of these traits."""
-        if not keys:
-            return {}
+        if len(keys) <= _FEW_KEYS:
+            return {key: bits_where(map(contains, self.steps, repeat(key))) for key in keys}
         by_id: defaultdict[int, list[int]] = defaultdict(list)
         for position, steps in enumerate(self.steps):
             by_id[id(steps)].append(position)

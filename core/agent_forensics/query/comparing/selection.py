@@ -66,7 +66,9 @@ class Selection:
                 return same_field or (kind in ("tag", "argument", "slot") and term.covers(text))
             case HasOutcome() | HasScore():
                 last_word = "".join(name_words(trait.name)[-1:])
-                return kind == "tag" and (name in self._score_names or last_word in _RESULTS)
+                return kind == "tag" and (
+                    last_word in _RESULTS or not self._score_names.isdisjoint((name, *name.split(".")))
+                )
             case HasVerdict():
                 return kind == "finding"
             case HasFinding():
