@@ -145,3 +145,20 @@ def test_the_p_of_a_table_is_fishers(counts):
     ways = [comb(a_of, own) * comb(b_of, a + b - own) for own in range(a + b + 1)]
     exact = 2 * min(sum(ways[: a + 1]), sum(ways[a:])) / sum(ways)
     assert exp(-Counts(*counts).surprise) == pytest.approx(exact)
+
+
+def test_what_was_kept_for_comparing_is_forgotten_with_its_session(db, cli, tmp_path):
+    def traces():
+        stored = b"".join(path.read_bytes() for path in tmp_path.rglob("sessions-*"))
+        return [word for word in ("walrus-like", "walrus.md", "otter-like") if word.encode() in stored]
+
+    for animal in ("walrus", "otter"):
+        with Forensics(animal[0], db_path=db) as f:
+            f.prompt_state(f"Be {animal}-like.")
+            f.tool_call("lookup", {"page": f"{animal}.md"}, {"ok": True})
+    cli("compare", "--db", db)
+    assert len(traces()) == 3
+    cli("forget", "--session", "w", "--yes", "--db", db)
+    assert "walrus-like" not in traces()
+    cli("compare", "--db", db)
+    assert traces() == ["otter-like"]

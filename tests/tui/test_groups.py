@@ -79,3 +79,20 @@ async def test_statistics_are_narrowed_by_a_query_and_lead_to_a_comparison(db):
         assert "lookup 21" in user.pane("tools") and "outcome:bad" in user.pane("tools")
         await user.press("<shift+tab><shift+tab>jj<enter>")
         await user.until("A tag.release=2.4")
+
+
+@pytest.mark.parametrize("size", [(30, 10), (40, 13), (200, 60)])
+async def test_awkward_labels_stay_text_at_any_size(db, size):
+    for number in range(40):
+        odd = number % 2 == 1
+        tags = {"[bold]\x1b[2J": "[/x]\x1b]0;t\x07" * odd, "long": "界" * 5000 * odd, 'q"': {"deep": [odd]}}
+        with Forensics(f"s{number}\x1b[31m", db_path=db, tags=tags) as f:
+            f.prompt_state("Be kind." + " Ring \x07 [red]" * odd + "界" * 900)
+            f.score("[link]\x1b[1m", odd)
+            f.score("huge", 1.7e308 if odd else -1.7e308)
+    async with investigating(db, size) as user:
+        for keys in ("A", "<enter>", "<tab>", "z", "zx", "c", "<down><down><enter>", "atag.", "<escape>qs"):
+            await user.press(keys)
+            assert user.app.is_running and not {"\x1b", "\x07"} & set(user.screen), keys
+        await user.press("A")
+        assert user.selected("differences").split()[0] in ("100%", "0%")

@@ -8,6 +8,7 @@ from agent_forensics.query.chance import Estimate, mean, percent, share
 from agent_forensics.store.labels import Labels, Score, tag_text
 
 _MOST_VALUES = 50  # a tag with more is an id, or a quantity
+_LONGEST = 200  # characters; a longer value is prose
 
 
 @dataclass(slots=True)
@@ -19,7 +20,7 @@ class ScoreStats(Estimate):
     def spell(self, value: float) -> str:
         if self.true_or_false:
             return percent(value)
-        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
 
     def title(self, name: str) -> str:
         return f"{name}, {'true' if self.true_or_false else 'mean'}"
@@ -49,7 +50,7 @@ def score_stats(sessions: Iterable[Labels]) -> dict[str, ScoreStats]:
 
 
 def tag_stats(sessions: Iterable[Labels]) -> list[TagStats]:
-    """By name, and then the commonest value first. Objects are left out, and a list counts by its items."""
+    """By name, commonest value first, without objects and prose. A list counts by its items."""
     seen: defaultdict[str, defaultdict[str, Counter[str | None]]] = defaultdict(lambda: defaultdict(Counter))
     for labels in sessions:
         outcome = labels.outcome
@@ -57,7 +58,8 @@ def tag_stats(sessions: Iterable[Labels]) -> list[TagStats]:
             items = given if isinstance(given, list) else [given]
             if len(values := seen[name]) <= _MOST_VALUES:
                 for value in {tag_text(item) for item in items if not isinstance(item, dict)}:
-                    values[value][outcome] += 1
+                    if 0 < len(value) <= _LONGEST:
+                        values[value][outcome] += 1
     found = [
         TagStats(name, value, outcomes.total(), share(outcomes["bad"], outcomes["bad"] + outcomes["good"]))
         for name, values in seen.items()

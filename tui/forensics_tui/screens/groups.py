@@ -48,7 +48,7 @@ class GroupsScreen(Browser):
 
     @property
     def loading_for_keys(self) -> bool:
-        return super().loading_for_keys or bool(self.investigator.lane("preview").job)
+        return any(self.investigator.lane(name).job for name in ("screen", "preview", "names"))
 
     def cycle(self) -> Sequence[Canvas]:
         return [pane for pane in self.panes if pane.count or pane is self.items]
@@ -163,7 +163,7 @@ class GroupsScreen(Browser):
             labels = job.casefile.labels()
             return label_pairs([labels[session.session_id] for session in job.casefile.sessions()])
 
-        self.investigator.lane("screen").start("Reading the tags and scores", work, offer)
+        self.investigator.lane("names").start("Reading the tags and scores", work, offer)
 
 
 def _height(pane: PagePane, columns: int) -> int:

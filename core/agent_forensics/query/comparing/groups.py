@@ -63,7 +63,7 @@ class Difference:
         counted += f" {one_line(self.among)}." if self.among else "."
         if not self.explained_by:
             return counted
-        return f"{counted} No difference is left among sessions alike in {one_line(self.explained_by, 70)}."
+        return f"{counted} Among sessions alike in {one_line(self.explained_by, 70)}, no difference is left."
 
 
 @dataclass(slots=True)
