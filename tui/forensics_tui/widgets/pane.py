@@ -199,7 +199,7 @@ class Pane(Canvas, can_focus=True):
             return
         self._measure_heading()
         self.cursor = min(self.cursor, self.count - 1)
-        spare = self.view_height - len(self._lines(self.cursor))
+        spare = max(self.view_height - len(self._lines(self.cursor)), 0)  # a taller item shows its start
         latest = (self.cursor, 0)
         earliest = self._back(self.cursor, spare)
         if centre:  # what followed a step matters as much as what led to it
@@ -267,6 +267,9 @@ class Pane(Canvas, can_focus=True):
 
     def action_bottom(self) -> None:
         self._go(self.count - 1)
+        if self.count:
+            self.scroll_lines(len(self._lines(self.cursor)))
+            self.redraw()
 
     def action_copy(self) -> None:
         if self.count:
