@@ -1,8 +1,11 @@
 """Search across all sessions, as it is typed."""
 
+import time
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar, cast
 
+from agent_forensics.errors import ForensicsError
 from agent_forensics.model.text import plural
 from agent_forensics.query.fields import FIELDS
 from agent_forensics.query.language import Query
@@ -24,6 +27,8 @@ from forensics_tui.views import Insight, view_of
 from forensics_tui.widgets.page_pane import PagePane
 
 _MOST_SESSIONS, _MOST_STEPS = 200, 1000
+_QUICK_SECONDS = 0.1  # an answer that comes this soon takes the last one's place, with nothing in between
+_SCREENFUL, _PAINT_SECONDS = 20, 0.025  # so many sessions are painted before the others' snippets are read
 _NOTHING = "Nothing matches. Text is literal and ignores case; try fewer words, or part of one."
 _SO_FAR = ("so far", "warn")
 
@@ -40,6 +45,7 @@ class SearchScreen(Browser):
         self._by_step = False
         self._hits: list[Hit] = []
         self._found = 0
+        self._outdated = False  # what is listed answers an earlier query
 
     @property
     def list_lines(self) -> int:
@@ -82,8 +88,12 @@ class SearchScreen(Browser):
 
         def find_sessions(job: Job) -> None:
             for ranking in rankings(job, query):
-                found = ranking.best(_MOST_SESSIONS), len(ranking), ranking.progress.complete
-                job.send(self._take_sessions, found)
+                totals = len(ranking), ranking.progress.complete
+                if self._outdated and len(ranking) > _SCREENFUL:
+                    job.send(self._take_sessions, (ranking.best(_SCREENFUL), *totals))
+                    time.sleep(_PAINT_SECONDS)
+                    job.progress(ranking.progress.done, ranking.progress.total)
+                job.send(self._take_sessions, (ranking.best(_MOST_SESSIONS), *totals))
 
         def find_steps(job: Job) -> None:
             for results in search(job.casefile, query, _MOST_STEPS):
@@ -91,9 +101,27 @@ class SearchScreen(Browser):
                 if results.hits or results.complete or results.more:
                     job.send(self._take_steps, results)
 
-        self.load("Searching", find_steps if self._by_step else find_sessions, lambda _: None)
-        self.items.label = joined([("Matches", "bold"), ("searching…", "warn")])
-        self.fill(Page(empty="Searching…"))
+        def failed(error: ForensicsError) -> None:
+            self._show_no_hits(f"✗ {error}")
+
+        lane, self._outdated = self.investigator.lane("screen"), True
+        lane.start("Searching", find_steps if self._by_step else find_sessions, lambda _: None, failed)
+        self.set_timer(_QUICK_SECONDS, partial(self._say_searching, lane.job))
+
+    def _say_searching(self, job: Job | None) -> None:
+        if job is self.investigator.lane("screen").job:
+            self.investigator.animate_for_now()
+            if self._outdated:
+                self._show_no_hits("Searching…", ("searching…", "warn"))
+
+    def _show_no_hits(self, why: str, *state: Span) -> None:
+        self.items.label = joined([("Matches", "bold"), *state])
+        self.fill(Page(empty=why))
+
+    def _show_hits(self, page: Page) -> None:
+        """Those of a new query begin at the top."""
+        more_of_the_same, self._outdated = not self._outdated, False
+        self.fill(page, keep=more_of_the_same)
 
     def _take_sessions(self, found: tuple[list[Match], int, bool]) -> None:
         matches, self._found, complete = found
@@ -102,11 +130,12 @@ class SearchScreen(Browser):
         else:
             self._say(("best first", "muted") if complete else _SO_FAR)
         page = sessions_page(matches, _NOTHING)
-        if self.items.cursor:  # a cursor that was moved stays on its hit while better ones come in above
+        # A cursor that was moved stays on its hit while better ones come in above.
+        if self.items.cursor and not self._outdated:
             hits = [block.item for block in page.blocks]
             if self.items.selected_item in hits:
                 self.items.shift(hits.index(self.items.selected_item) - self.items.cursor)
-        self.fill(page, keep=True)
+        self._show_hits(page)
 
     def _take_steps(self, results: Results) -> None:
         self._hits += results.hits
@@ -116,7 +145,7 @@ class SearchScreen(Browser):
         else:
             self._say(("newest first", "muted") if results.complete else _SO_FAR)
         empty = f"No one step has all of that. {self.investigator.keymap.first('by_step')} lists sessions."
-        self.fill(steps_page(self._hits, empty), keep=True)
+        self._show_hits(steps_page(self._hits, empty))
 
     def _say(self, state: Span) -> None:
         count = plural(self._found, "step" if self._by_step else "session")
