@@ -2,12 +2,13 @@
 
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,15 +71,18 @@ def _command(path: Path, *arguments: str, programs: Path = OURS) -> Cost:
     return Cost(float(seconds), float(mib))
 
 
-def _first_screen(events: int, programs: Path = OURS) -> float:
-    with _fresh(events, by_released=programs != OURS) as path, _app(path, programs) as terminal:
+def _first_screen(path: Path, programs: Path = OURS) -> float:
+    shutil.rmtree(f"{path}.index", ignore_errors=True)
+    with _app(path, programs) as terminal:
         return terminal.until(_STEP.search, 120) - terminal.started
 
 
 def _first_screens() -> Iterator[Row]:
     """In turns, after one round that is not counted."""
     sizes = SHORT, LONG, HUGE
-    rounds = [[_first_screen(events) for events in sizes] for _ in range(6)][1:]
+    with ExitStack() as stack:
+        paths = [stack.enter_context(_fresh(events)) for events in sizes]
+        rounds = [list(map(_first_screen, paths)) for _ in range(6)][1:]
     short, *longer = map(statistics.median, zip(*rounds, strict=True))
     for events, took in zip(sizes[1:], longer, strict=True):
         times = f"{took:.2f} s", f"{short:.2f} s for {SHORT:,} events", f"{took / short:.2f}×"
@@ -139,7 +143,9 @@ def rows() -> Iterator[Row]:
 
 
 def _further_rows() -> Iterator[Row]:
-    yield Row(f"1.0.0's first screen, {LONG:,} events", f"{_first_screen(LONG, released()):.2f} s")
+    with _fresh(LONG, by_released=True) as path:
+        took = min(_first_screen(path, released()) for _ in range(2))
+    yield Row(f"1.0.0's first screen, {LONG:,} events", f"{took:.2f} s")
     for events, shape in ((LONG, "huge"), (10_000, "resent")):
         for kind in ("jsonl", "csv", "db"):
             with _fresh(events, shape) as path:

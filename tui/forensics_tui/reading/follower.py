@@ -28,7 +28,6 @@ _PROGRESS_POLL = 0.25  # for what nothing reports: a fleet's news, and how far t
 _TROUBLE_POLL = 2
 _TAIL_START_SECONDS = 0.25  # the first screen comes before its imports
 _MOST_UNSEEN = 30
-_PAINT_SECONDS = 0.025
 _CAN_WAIT = ("index", "list", "insight")
 _RECHECK_SECONDS = 10  # a verdict can change with time alone, as a running call comes to count as hung
 _IDLE_RECHECK_SECONDS = 60  # when no session in sight is running
@@ -223,7 +222,7 @@ class Follower(threading.Thread):
                 continue  # it would have to read the rest of the session at one go
             pace = self._paces[name]
             # What the user has just opened is painted before this thread takes any more turns.
-            giving_way = name in _CAN_WAIT and time.monotonic() < self._open.opened_at + _PAINT_SECONDS
+            giving_way = name in _CAN_WAIT and self._open.painting
             if pace.due(asked, news) and not giving_way:
                 with pace.doing(asked, news):
                     unfinished = work(casefile, wish)

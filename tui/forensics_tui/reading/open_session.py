@@ -21,6 +21,7 @@ from forensics_tui.views import Insight, Loading, SessionView, Wish, insight_of,
 if TYPE_CHECKING:
     from forensics_tui.reading.matches import Scan
 
+_PAINT_SECONDS, _PART_PAINT_SECONDS = 0.025, 0.15  # longer where much work is waiting
 _PART_SECONDS, _ROWS_A_SECOND = 0.1, 300_000  # between views of a loading session, which cost by the row
 
 
@@ -33,7 +34,7 @@ class OpenSession:
         self.session: Session | None = None
         self.stamp: object = None  # changes when anything about the session does
         self.loading = False  # it has more to be read or judged
-        self.opened_at = -float("inf")
+        self._opened_at = -float("inf")
         self._view: SessionView | None = None
         self._opening = 0
         self._part_due = 0.0
@@ -48,12 +49,18 @@ class OpenSession:
         """Whether the screen has a session that is still loading."""
         return bool(self.loading and self._view and self._view.loading)
 
+    @property
+    def painting(self) -> bool:
+        """Whether it was sent so lately that the screen may still be drawing it."""
+        return time.monotonic() < self._opened_at + (_PART_PAINT_SECONDS if self.in_part else _PAINT_SECONDS)
+
     def read(self, casefile: Casefile, wish: Wish) -> bool:
         if wish.session_id is None:
             self.loading = False
             return False
-        if self.in_part and self._scan and self._scan.behind and wish.opening == self._opening:
-            return True  # a search keeps up with the reading, and so finds its steps in memory
+        searching = self._scan and self._scan.behind  # if it keeps up, it finds its steps in memory
+        if self.in_part and wish.opening == self._opening and (searching or self.painting):
+            return True
         part = load_more(casefile, wish.session_id, hurry=wish.hurry)
         self.loading = part is not None
         if part:
@@ -75,7 +82,7 @@ class OpenSession:
             self._view = view_of(session, before.insight if before else insight_of(casefile, session))
             self.session, self.stamp, self._opening = session, stamp, wish.opening
             if not before:
-                self.opened_at = time.monotonic()
+                self._opened_at = time.monotonic()
                 self._insight_read(stamp)
         self._deliver(partial(self._audience.show_session, wish.session_id, self._view))
         return False
@@ -87,7 +94,7 @@ class OpenSession:
             if not view.loading or now < self._part_due:
                 return
         else:
-            self.opened_at, self._scan = now, None
+            self._opened_at, self._scan = now, None
         with session.so_far():
             self._view = view_of(session, Insight(labels=casefile.labels_of(session.id)), loading)
         self.session, self.stamp, self._opening = (
