@@ -35,9 +35,10 @@ def card(session: Session, operation: Operation, most: int) -> Card:
     """Each value is cut to `most` characters."""
     rows = Rows.of(session)
     row = rows.row(operation)
-    about = [one_line(operation.agent, 60), moment(operation.started_at), duration(operation.duration_ms)]
+    agent = one_line(operation.agent, 60) if len(session.events_by_agent) > 1 else ""
+    about = [agent, moment(operation.started_at), duration(operation.duration_ms)]
     about += [row.outcome if row.tone else "", f"content {operation.omitted}" if operation.omitted else ""]
-    blocks: list[Block] = [Paragraph(" · ".join(filter(None, about)), tone="quiet")]
+    blocks: list[Block] = [Paragraph(" · ".join(filter(None, about)), tone="quiet")] * any(about)
     blocks += [
         Code(caption, as_text(part, most))
         for title, value in _contents_of(operation)

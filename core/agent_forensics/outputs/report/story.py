@@ -38,7 +38,8 @@ def what_happened(
     if not operations:
         return [Paragraph("Nothing has been recorded in this session yet.")]
     opening = next((op for op in operations if op.kind == "user"), operations[0])
-    closing = next((op for op in reversed(operations) if op.kind not in ("agent", "span")), operations[-1])
+    ends = (op for op in reversed(operations) if op.kind not in ("agent", "span", "user"))
+    closing = next(ends, operations[-1])
     if findings:
         middle = cited_steps(session, explanation, worst_first(findings)[:_STORY_STEPS])
     else:

@@ -51,7 +51,7 @@ def as_text(value: Any, most: int | None = None) -> str:
     if not isinstance(value, str):
         value = _laid_out(value, "")
     text = visible(value)
-    if most is None:
+    if most is None or len(text) <= most:
         return text
     lines = text.split("\n")
     head = "\n".join(lines[: most // 100])[: most * 2 // 3]
