@@ -221,3 +221,11 @@ async def test_the_mouse_works_the_footer_a_menu_and_the_prompt(demo):
         await click("Search all sessions")
         await user.press("s")
         assert user.app.front.prompt.text == "refunds"
+
+
+async def test_the_last_search_is_replaced_by_typing_and_kept_by_an_arrow(demo):
+    async with investigating(demo) as user:
+        await user.press("Fone<escape>Ftwo")
+        assert user.app.front.prompt.text == "two"
+        await user.press("<escape>F<right>fold")
+        assert user.app.front.prompt.text == "twofold"

@@ -195,3 +195,4 @@ def test_a_file_that_cannot_be_shown_gets_one_line(demo, fault):
         demo.write_bytes(demo.read_bytes()[: 200 if fault == "is damaged" else 0] + b"nonsense" * 500)
     result = CliRunner().invoke(main, ["--db", str(demo)])
     assert result.exit_code == 2 and fault in result.stderr and result.stderr.count("\n") == 1
+    assert ("leave out --db" in result.stderr) == (fault == "is not a database")

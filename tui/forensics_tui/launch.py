@@ -93,7 +93,7 @@ def _source(
     from dataclasses import replace
 
     from agent_forensics.analysis.config import load_config
-    from agent_forensics.errors import ForensicsError, LegacyFileError, MissingFileError
+    from agent_forensics.errors import ForensicsError, LegacyFileError, MissingFileError, StoreError
     from agent_forensics.model.events import DEFAULT_PATH
     from forensics_tui.source import Source
 
@@ -115,6 +115,10 @@ def _source(
                 pass
             except LegacyFileError:
                 files = (source.location,)
+            except StoreError as error:
+                if source.file and _is_text(source.file):
+                    raise ForensicsError(f"{error}; to view a transcript or trace, leave out --db") from error
+                raise
     if not files:
         return source
     from agent_forensics.ingest.mirror import Mirror
@@ -126,10 +130,19 @@ def _source(
 
 def _is_database(path: Path) -> bool:
     """`forensics-tui shop.db` means what `--db shop.db` does."""
+    return _first_bytes(path) == b"SQLite format 3\0"
+
+
+def _is_text(path: Path) -> bool:
+    first = _first_bytes(path)
+    return bool(first) and b"\0" not in first
+
+
+def _first_bytes(path: Path) -> bytes:
     if not (path.is_file() and os.access(path, os.R_OK)):  # a pipe would lose what was read from it
-        return False
+        return b""
     with path.open("rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
+        return file.read(16)
 
 
 def _leave_tidily(app: "Investigator") -> None:

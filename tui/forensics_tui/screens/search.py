@@ -53,16 +53,12 @@ class SearchScreen(Browser):
 
     def opened(self, *, returning: bool = False) -> None:
         if not returning:
-            self.ask(
-                query_question(
-                    self,
-                    "Search all sessions",
-                    self.prompt.text,
-                    self._search,
-                    self.close_overlay,
-                    names_in_file(self),
-                )
-            )
+            question = query_question(
+                self, "Search all sessions", self.prompt.text, self._search, self.close_overlay,
+                names_in_file(self),
+            )  # fmt: skip
+            question.selected = True
+            self.ask(question)
             self._search(self._query)
 
     def stopped(self) -> None:

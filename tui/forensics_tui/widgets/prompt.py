@@ -37,6 +37,7 @@ class Question(msgspec.Struct):
     cancel: Callable[[], None] = lambda: None
     offers: Callable[[str, int], list[Offer]] = lambda *_: []
     history: list[str] = []
+    selected: bool = False  # so that typing replaces `text`
     multiline: bool = False  # the answer wraps, and keeps the line breaks that are pasted into it
 
 
@@ -73,6 +74,8 @@ class Prompt(Canvas):
             field.display = field is self.field
         self.text, self.at, self._offers, self._cycle = question.text, len(question.text), [], None
         self.field.put(self.text, self.at)
+        if question.selected:
+            self.field.select_all()
         self._show_fault("")
 
     def _new_field(self, question: Question) -> "LineField | TextField":
