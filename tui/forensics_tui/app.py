@@ -28,7 +28,7 @@ from forensics_tui.screens.session import SessionScreen
 from forensics_tui.services import Services
 from forensics_tui.source import Source
 from forensics_tui.typeahead import TypeAhead, Typed
-from forensics_tui.views import Wish
+from forensics_tui.views import ViewRequest
 
 _TYPE_AHEAD_SECONDS = 1
 _FIRST_PAINT_SECONDS = 0.2
@@ -60,10 +60,10 @@ class Investigator(Services, inherit_bindings=False):
         self.error_console = Console(quiet=True)
         self.fault: BaseException | None = None
         self._typeahead = TypeAhead(self, self._hand_over)
-        self._patient = True
+        self._keys_wait = True
         self._visited: dict[str, PanedScreen] = {}
         self.main = SessionScreen(session_id)
-        self.follower = Follower(source, Wish(session_id), self.main, self.deliver)
+        self.follower = Follower(source, ViewRequest(session_id), self.main, self.deliver)
         self._config_watch = ConfigWatch(source, self.deliver, self._take_config)
 
     def get_default_screen(self) -> Screen[Any]:
@@ -185,14 +185,14 @@ class Investigator(Services, inherit_bindings=False):
         """Keys typed ahead of a quick load are meant for what it brings. A slow one is waited for once."""
         screen = self.front
         if not screen.loading_for_keys:
-            self._patient = True
-        elif self._patient and screen.is_active and screen.active in screen.panes:
+            self._keys_wait = True
+        elif self._keys_wait and screen.is_active and screen.active in screen.panes:
             bound = screen.active_bindings.get(key)
             action = bound and bound.binding.action.rpartition(".")[2]
             if action in _LEAVING or (screen.active is self.main.sessions and action in ("down", "up")):
                 return
             await _while(lambda: self.front.loading_for_keys, _TYPE_AHEAD_SECONDS)
-            self._patient = not self.front.loading_for_keys
+            self._keys_wait = not self.front.loading_for_keys
 
     async def show(self, name: str, *, returning: bool = False) -> Any:
         """Brings the screen in `screens/NAME.py` to the front. It keeps its state between visits."""
@@ -226,7 +226,7 @@ class Investigator(Services, inherit_bindings=False):
         self.main.visit(place, origin)
 
     def action_command_palette(self) -> None:
-        from forensics_tui.screens.palette import commands
+        from forensics_tui.screens.commands import commands
 
         self.front.pick("Search the commands and themes", commands(self.front))
 

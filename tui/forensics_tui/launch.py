@@ -71,7 +71,7 @@ def main(
             while source.mirror and source.mirror.status().loading and time.monotonic() < patience:
                 time.sleep(0.01)
             app = Investigator(source, session, keymap)
-            _leave_tidily(app)
+            _exit_on_signals(app)
             gc.freeze()
             app.run()
     except ForensicsError as error:
@@ -145,7 +145,7 @@ def _first_bytes(path: Path) -> bytes:
         return file.read(16)
 
 
-def _leave_tidily(app: "Investigator") -> None:
+def _exit_on_signals(app: "Investigator") -> None:
     """A closed window or a `kill` still restores the terminal and deletes a temporary import."""
     import asyncio
 

@@ -149,7 +149,7 @@ class Services(Scoped, App[None], inherit_bindings=False):
     def save(self, write: Callable[[Casefile], None], done: str) -> None:
         """Adds to the ledger, and says how that went."""
 
-        def errand(casefile: Casefile) -> None:
+        def work(casefile: Casefile) -> None:
             try:
                 write(casefile)
                 next(casefile.catch_up())  # a false alarm changes what the index counts
@@ -165,7 +165,7 @@ class Services(Scoped, App[None], inherit_bindings=False):
             else:
                 self.say(done, "good")
 
-        self.follower.errand(errand)
+        self.follower.run_soon(work)
 
     def say(self, text: str, style: str = "") -> None:
         self.message, self._message_until = (text, style), time.monotonic() + _MESSAGE_SECONDS

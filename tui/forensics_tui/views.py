@@ -26,7 +26,7 @@ PAGE = 100  # sessions listed beyond the cursor
 _MOST_SUMMED_UP = 2000  # actions; the changes of more are worked out only when their panel is opened
 
 
-class Wish(msgspec.Struct, frozen=True):
+class ViewRequest(msgspec.Struct, frozen=True):
     """What the screen wants kept up to date."""
 
     session_id: str | None = None

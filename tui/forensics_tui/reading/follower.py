@@ -15,20 +15,20 @@ from msgspec.structs import replace
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
 from agent_forensics.store.reader import Head
-from forensics_tui.reading.audience import Audience
+from forensics_tui.reading.first_screen import FirstScreen
 from forensics_tui.reading.jobs import Deliver, reraise
 from forensics_tui.reading.listing import Lister
 from forensics_tui.reading.open_session import OpenSession
 from forensics_tui.reading.pace import Pace
 from forensics_tui.source import Source
-from forensics_tui.views import Listing, Wish
+from forensics_tui.views import Listing, ViewRequest
 
 _BEHIND_SECONDS, _UNSEEN_SECONDS = 0.004, 0.03  # until the next turn, with work or messages waiting
 _PROGRESS_POLL = 0.25  # for what nothing reports: a fleet's news, and how far the index's workers are
 _TROUBLE_POLL = 2
 _TAIL_START_SECONDS = 0.25  # the first screen comes before its imports
-_MOST_UNSEEN = 30
-_CAN_WAIT = ("index", "list", "insight")
+_MOST_UNSEEN = 30  # messages that the screen has yet to take
+_CAN_WAIT = ("index", "list", "insight")  # the tasks that give way to a paint
 _RECHECK_SECONDS = 10  # a verdict can change with time alone, as a running call comes to count as hung
 _IDLE_RECHECK_SECONDS = 60  # when no session in sight is running
 
@@ -36,19 +36,19 @@ _IDLE_RECHECK_SECONDS = 60  # when no session in sight is running
 class Follower(threading.Thread):
     """Sleeps until something is asked of it, or the file's tail, which runs on the event loop, has news."""
 
-    def __init__(self, source: Source, wish: Wish, audience: Audience, deliver: Deliver) -> None:
+    def __init__(self, source: Source, request: ViewRequest, screen: FirstScreen, deliver: Deliver) -> None:
         super().__init__(name="follower", daemon=True)
-        self._source, self._audience, self._deliver = source, audience, deliver
-        self.wish = wish
-        self._served: Wish | None = None
+        self._source, self._screen, self._deliver = source, screen, deliver
+        self.request = request
+        self._served: ViewRequest | None = None
         self._wake = threading.Event()
         self._stopping = False
-        self._errands: deque[Callable[[Casefile], None]] = deque()
+        self._short_jobs: deque[Callable[[Casefile], None]] = deque()
         self._left_to_workers: int | None = None
         self._head: Head | None = None
         self._trouble = ""
         self._tail: asyncio.Task[None] | None = None
-        self._rechecked_at = self._era_began = time.monotonic()
+        self._rechecked_at = self._reread_at = time.monotonic()
         self._listing: Listing | None = None
         self._edition = 0  # raised when something other than the evidence changes what is to be shown
         self._prices: threading.Thread | None = None
@@ -61,22 +61,22 @@ class Follower(threading.Thread):
             "panel": Pace(0.2, 10),
             "matches": Pace(0.1, 4),
         }
-        self._open = OpenSession(audience, deliver, partial(self._paces["insight"].done, None))
+        self._open = OpenSession(screen, deliver, partial(self._paces["insight"].done, None))
 
     @property
     def settled(self) -> bool:
         """Whether all that was asked for has been sent."""
-        return self._served is self.wish and not self._errands
+        return self._served is self.request and not self._short_jobs
 
     def want(self, **changes: Any) -> None:
-        wish = replace(self.wish, **changes)
-        if wish != self.wish:
-            self.wish = wish
+        request = replace(self.request, **changes)
+        if request != self.request:
+            self.request = request
             self._wake.set()
 
-    def errand(self, work: Callable[[Casefile], None]) -> None:
+    def run_soon(self, work: Callable[[Casefile], None]) -> None:
         """Runs short work that needs the open session. It is never cancelled, not even by quitting."""
-        self._errands.append(work)
+        self._short_jobs.append(work)
         self._wake.set()
 
     def wake(self) -> None:
@@ -110,11 +110,11 @@ class Follower(threading.Thread):
         self._stopping = True
         self._wake.set()
         if self.is_alive():
-            self.join(30 if self._errands else 0.3)
+            self.join(30 if self._short_jobs else 0.3)
 
     @property
     def _wanted(self) -> bool:
-        return not self._stopping or bool(self._errands)
+        return not self._stopping or bool(self._short_jobs)
 
     def run(self) -> None:
         try:
@@ -131,28 +131,28 @@ class Follower(threading.Thread):
 
     def _turn(self, casefile: Casefile) -> float:
         """Does what is due, and says how long to wait."""
-        while self._errands:
+        while self._short_jobs:
             self._served = None
             self._edition += 1
             try:
-                self._errands[0](casefile)
+                self._short_jobs[0](casefile)
             finally:
-                self._errands.popleft()
+                self._short_jobs.popleft()
             for pace in self._paces.values():
                 pace.reset()
-        if self._audience.message_queue_size > _MOST_UNSEEN:  # as while a pager has the terminal
+        if self._screen.message_queue_size > _MOST_UNSEEN:  # as while a pager has the terminal
             return _UNSEEN_SECONDS
-        wish = self.wish
+        request = self.request
         try:
             self._notice(casefile)
             self._recheck(casefile)
-            busy, behind = self._serve(casefile, wish)
+            busy, behind = self._serve(casefile, request)
         except ForensicsError as error:
             if str(error) != self._trouble:
-                self._deliver(partial(self._audience.show_file, None, True, error))
-            self._trouble, self._head, self._served = str(error), None, wish
+                self._deliver(partial(self._screen.show_file, None, True, error))
+            self._trouble, self._head, self._served = str(error), None, request
             return _TROUBLE_POLL
-        self._served = None if behind else wish
+        self._served = None if behind else request
         if busy:
             return 0.001
         if behind:
@@ -171,68 +171,74 @@ class Follower(threading.Thread):
         self._head, self._served = head, None
         if fresh:
             self._open.forget()
-            listing, opening = self._lister.begin(self.wish, head)
+            listing, opening = self._lister.begin(self.request, head)
             for pace in self._paces.values():
                 pace.reset()
             self._trouble = ""
-            self._deliver(partial(self._audience.show_file, head, True, None))
-            self._deliver(partial(self._audience.show_listing, listing, opening))
-            if last is None and not self.wish.session_id and opening:
+            self._deliver(partial(self._screen.show_file, head, True, None))
+            self._deliver(partial(self._screen.show_listing, listing, opening))
+            if last is None and not self.request.session_id and opening:
                 self._wake.wait(1)  # the first session comes before the rest of the index
 
     def _recheck(self, casefile: Casefile) -> None:
-        """Begins a new era, in which all is read again, if something may have changed with no new event."""
+        """Has everything read again if something may have changed with no new event."""
         now, listing = time.monotonic(), self._listing
         if now < self._rechecked_at + _RECHECK_SECONDS:
             return
         self._rechecked_at = now
         if (
             not listing
-            or now >= self._era_began + _IDLE_RECHECK_SECONDS
+            or now >= self._reread_at + _IDLE_RECHECK_SECONDS
             or casefile.config.detectors  # which may read files of their own
             or (self._open.session and not self._open.loading and self._open.session.recheck_at)
             or any(row.activity == "running" for row in listing.rows)
             or (self._source.file and casefile.reader.waiting() != listing.waiting)
         ):
-            self._era_began = now
+            self._reread_at = now
 
-    def _tasks(self, wish: Wish) -> Iterator[tuple[str, object, object, Callable[[Casefile, Wish], bool]]]:
+    def _tasks(
+        self, request: ViewRequest
+    ) -> Iterator[tuple[str, object, object, Callable[[Casefile, ViewRequest], bool]]]:
         """Each with what was asked of it and what is new for it, which the one before may have changed."""
-        era = self._edition, self._era_began
-        yield "session", (wish.session_id, wish.opening), (self._head, era), self._open.read
-        panel = wish.session_id, wish.panel, wish.step, wish.side_by_side
+        reread = self._edition, self._reread_at
+        yield "session", (request.session_id, request.opening), (self._head, reread), self._open.read
+        panel = request.session_id, request.panel, request.step, request.side_by_side
         yield "panel", panel, self._open.stamp, partial(self._open.read_panel, self._is_latest)
-        yield "matches", (wish.session_id, wish.query), self._open.stamp, self._open.read_matches
+        yield "matches", (request.session_id, request.query), self._open.stamp, self._open.read_matches
         left = self._left_to_workers = self._lister.left_to_workers
-        yield "index", None, (self._head, era, left is None), self._index
+        yield "index", None, (self._head, reread, left is None), self._index
         indexed = self._lister.steps, left
-        yield "list", (wish.order, wish.rows, wish.only), (indexed, era), partial(self._read_list, era)
+        yield (
+            "list",
+            (request.order, request.rows, request.only),
+            (indexed, reread),
+            partial(self._read_list, reread),
+        )
         yield "insight", None, self._open.stamp, self._open.read_insight
 
-    def _is_latest(self, wish: Wish) -> bool:
-        return self.wish is wish and not (self._errands or self._stopping)
+    def _is_latest(self, request: ViewRequest) -> bool:
+        return self.request is request and not (self._short_jobs or self._stopping)
 
-    def _serve(self, casefile: Casefile, wish: Wish) -> tuple[bool, bool]:
+    def _serve(self, casefile: Casefile, request: ViewRequest) -> tuple[bool, bool]:
         """Returns whether there is work to go on with at once, and whether any is waiting its turn."""
         busy = behind = False
-        for name, asked, news, work in self._tasks(wish):
-            if self.wish is not wish:
+        for name, asked, news, work in self._tasks(request):
+            if self.request is not request:
                 return True, True
             if self._open.loading and name != "session" and (name == "insight" or not self._open.in_part):
                 continue  # it would have to read the rest of the session at one go
             pace = self._paces[name]
-            # What the user has just opened is painted before this thread takes any more turns.
             giving_way = name in _CAN_WAIT and self._open.painting
             if pace.due(asked, news) and not giving_way:
                 with pace.doing(asked, news):
-                    unfinished = work(casefile, wish)
+                    unfinished = work(casefile, request)
                 if unfinished:
                     pace.reset()
                     busy = True
             behind |= pace.behind(asked, news)
         return busy, behind | self._price(casefile) | self._open.loading
 
-    def _index(self, casefile: Casefile, wish: Wish) -> bool:
+    def _index(self, casefile: Casefile, request: ViewRequest) -> bool:
         lister, head = self._lister, self._head
         if self._open.loading and self._open.session:  # the index would come to this one, and want all of it
             return lister.step_around(self._open.session.id)
@@ -245,13 +251,13 @@ class Follower(threading.Thread):
         self._left_to_workers = lister.left_to_workers
         return not handed_over
 
-    def _read_list(self, era: object, casefile: Casefile, wish: Wish) -> bool:
-        listing = self._lister.read(wish, era)
+    def _read_list(self, reread: object, casefile: Casefile, request: ViewRequest) -> bool:
+        listing = self._lister.read(request, reread)
         if self._source.file:
             listing = replace(listing, waiting=casefile.reader.waiting())
         self._listing = listing
-        self._deliver(partial(self._audience.show_file, self._head, False, None))
-        self._deliver(partial(self._audience.show_listing, listing, None))
+        self._deliver(partial(self._screen.show_file, self._head, False, None))
+        self._deliver(partial(self._screen.show_listing, listing, None))
         return False
 
     def _price(self, casefile: Casefile) -> bool:

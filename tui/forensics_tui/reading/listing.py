@@ -14,7 +14,7 @@ from agent_forensics.model.progress import Progress
 from agent_forensics.model.summary import Order, SessionSummary
 from agent_forensics.store.reader import Head
 from forensics_tui.reading.loading import AT_ONCE
-from forensics_tui.views import Listing, Wish
+from forensics_tui.views import Listing, ViewRequest
 
 if TYPE_CHECKING:
     from agent_forensics.index.workers import Workers
@@ -36,7 +36,7 @@ class Lister:
         self._places: dict[str, int] = {}
         self._rows: dict[str, SessionSummary] = {}
         self._order: Order | None = None
-        self._era: object = None
+        self._reread: object = None
         self._last_seq = self._total = 0
         self._at_least = 0  # the newest step's seq, if its session was too long to be in at the start
         self._around: tuple[str, Iterator[Progress]] | None = None
@@ -44,7 +44,7 @@ class Lister:
         self.steps = 0
         self.has_tokens = False  # so that there is something to put a price on
 
-    def begin(self, wish: Wish, head: Head) -> tuple[Listing, str | None]:
+    def begin(self, request: ViewRequest, head: Head) -> tuple[Listing, str | None]:
         """Just enough for a first screen, and the session to open: the newest with a problem, if any."""
         self._order = self._around = self._unindexed = None
         if self._file and head.seq >= _LARGE and not sidecar_folder(self._file).exists():
@@ -55,7 +55,7 @@ class Lister:
             if self.progress.complete or not worst or worst[0].high or worst[0].medium:
                 break
         self._at_least = 0 if worst else self.progress.total
-        listing = self.read(wish, None)
+        listing = self.read(request, None)
         candidates = [*listing.rows, *worst]
         problems = (row for row in candidates if row.high or row.medium)
         unread = () if candidates or self.progress.complete else self._casefile.reader.newest_ids(1)
@@ -106,8 +106,8 @@ class Lister:
         if self._workers:
             self._workers.stop()
 
-    def read(self, wish: Wish, era: object) -> Listing:
-        """Within one `era`, new events change only the rows of their own sessions."""
+    def read(self, request: ViewRequest, reread: object) -> Listing:
+        """While `reread` stays the same, new events change only the rows of their own sessions."""
         casefile, progress = self._casefile, self.progress
         if (left := self.left_to_workers) is not None:
             progress = Progress(max(progress.total - left, 0), progress.total, False)
@@ -115,27 +115,27 @@ class Lister:
         if self._unindexed and not total and not progress.complete:
             return replace(self._unindexed, progress=progress)
         last_seq = newest[0].last_seq if newest else 0
-        if wish.order != self._order:
+        if request.order != self._order:
             self._places = {}
-        enough = len(self._rows) >= (total if wish.rows < 0 or wish.only is not None else wish.rows)
-        only_news = newest and newest[-1].last_seq <= self._last_seq < last_seq and era == self._era
+        enough = len(self._rows) >= (total if request.rows < 0 or request.only is not None else request.rows)
+        only_news = newest and newest[-1].last_seq <= self._last_seq < last_seq and reread == self._reread
         added = sum(row.last_seq > self._last_seq and row.session_id not in self._rows for row in newest)
         vanished = total < self._total + added  # as one does whose trace has moved to another
-        if only_news and not vanished and enough and wish.order == self._order == "newest":
+        if only_news and not vanished and enough and request.order == self._order == "newest":
             self._rows.update((row.session_id, row) for row in newest)
             for row in newest:
                 self._places.setdefault(row.session_id, row.last_seq)
         else:
-            read = casefile.sessions(wish.order, 0, wish.rows if wish.only is None else -1)
+            read = casefile.sessions(request.order, 0, request.rows if request.only is None else -1)
             self._rows = {row.session_id: row for row in read}
             self._places = {key: self._places.get(key, row.last_seq) for key, row in self._rows.items()}
             self.has_tokens |= any(row.input_tokens or row.output_tokens for row in read)
-        self._order, self._era, self._last_seq, self._total = wish.order, era, last_seq, total
+        self._order, self._reread, self._last_seq, self._total = request.order, reread, last_seq, total
         rows = [self._rows[key] for key in sorted(self._places, key=self._places.__getitem__, reverse=True)]
-        if wish.order == "worst":
+        if request.order == "worst":
             rows.sort(key=lambda row: (not row.high, not row.medium))
-        if wish.only is not None:
-            rows = [row for row in rows if row.session_id in wish.only]
+        if request.only is not None:
+            rows = [row for row in rows if row.session_id in request.only]
         outcomes = {
             key: own.outcome for key, own in casefile.labels([row.session_id for row in rows]).items()
         }

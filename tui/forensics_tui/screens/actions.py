@@ -142,7 +142,7 @@ def export_as(screen: "PanedScreen", subject: Subject, name: str, mask: Sequence
     """Asks for the format, and offers to mask some text first."""
 
     def with_mask(text: str) -> None:
-        screen.close_overlay()
+        screen.leave_prompt()
         export_as(screen, subject, name, [each.strip() for each in text.split(",") if each.strip()])
 
     question = Question("Names or other text to mask", with_mask, ", ".join(mask), "Put commas between them")

@@ -186,7 +186,7 @@ class IncidentsScreen(Browser):
 
     def action_note(self) -> None:
         def submit(note: str) -> None:
-            self.close_overlay()
+            self.leave_prompt()
             self.investigator.save(
                 lambda casefile: set_state(casefile, incident.fingerprint, incident.state, note),
                 f"Note {'saved on' if note.strip() else 'removed from'} {incident.title}.",

@@ -183,12 +183,12 @@ class PanedScreen(Scoped, Screen[None], inherit_bindings=False):
 
         self.app.push_screen(PagePopup(title, page, width))
 
-    def close_overlay(self) -> None:
+    def leave_prompt(self) -> None:
         self.activate(self.pane)
 
     def prompt_cancelled(self) -> None:
         if not self.STANDING_PROMPT:
-            self.close_overlay()
+            self.leave_prompt()
         elif self.investigator.stop_job():
             self.stopped()
         else:
@@ -196,7 +196,7 @@ class PanedScreen(Scoped, Screen[None], inherit_bindings=False):
 
     def prompt_left(self) -> None:
         if self.STANDING_PROMPT:
-            self.close_overlay()
+            self.leave_prompt()
 
     def cycle(self) -> Sequence[Canvas]:
         """What Tab goes through."""

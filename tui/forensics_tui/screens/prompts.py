@@ -38,7 +38,7 @@ class PromptsScreen(Browser):
             eras = prompt_history(job.casefile)
             empty = "No system prompt was recorded. Record one with forensics.prompt_state(prompt)."
             page = table(_COLUMNS, eras, _cells, _place, empty)
-            changes = [at for at, era in enumerate(eras) if era.earlier]
+            changes = [at for at, reread in enumerate(eras) if reread.earlier]
             page.start = max(changes, key=lambda at: eras[at].first_seen, default=0)
             return page
 
@@ -70,26 +70,26 @@ class PromptsScreen(Browser):
         self.update_preview()
 
 
-def _place(era: PromptEra) -> Place:
-    return Place(era.first_session, era.first_step, "drift")
+def _place(reread: PromptEra) -> Place:
+    return Place(reread.first_session, reread.first_step, "drift")
 
 
-def _fared(era: PromptEra, style: str) -> Span:
-    sessions = f"{era.failed:,} of {plural(era.sessions, 'session')} that had v{era.number}"
-    return f"{era.failure_rate:>4.0%} failed: {sessions}", style
+def _fared(reread: PromptEra, style: str) -> Span:
+    sessions = f"{reread.failed:,} of {plural(reread.sessions, 'session')} that had v{reread.number}"
+    return f"{reread.failure_rate:>4.0%} failed: {sessions}", style
 
 
-def _cells(era: PromptEra) -> list[Cell]:
-    style = "bad" if era.failed else "faint"
+def _cells(reread: PromptEra) -> list[Cell]:
+    style = "bad" if reread.failed else "faint"
     return [
-        (era.agent, "bold"),
-        (f"v{era.number}", "warn" if era.earlier else ""),
-        (clock.moment(era.first_seen, "%Y-%m-%d %H:%M"), "muted"),
-        (clock.age(era.last_seen), "muted"),
-        (f"{era.sessions:,}", ""),
-        (f"{era.failed:,}", style),
+        (reread.agent, "bold"),
+        (f"v{reread.number}", "warn" if reread.earlier else ""),
+        (clock.moment(reread.first_seen, "%Y-%m-%d %H:%M"), "muted"),
+        (clock.age(reread.last_seen), "muted"),
+        (f"{reread.sessions:,}", ""),
+        (f"{reread.failed:,}", style),
         lambda width: (
-            (f"{era.failure_rate:>4.0%} ", style),
-            (signs.bar(era.failure_rate, min(width - 5, 30)), "bad"),
+            (f"{reread.failure_rate:>4.0%} ", style),
+            (signs.bar(reread.failure_rate, min(width - 5, 30)), "bad"),
         ),
     ]

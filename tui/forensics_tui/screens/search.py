@@ -54,7 +54,7 @@ class SearchScreen(Browser):
     def opened(self, *, returning: bool = False) -> None:
         if not returning:
             question = query_question(
-                self, "Search all sessions", self.prompt.text, self._search, self.close_overlay,
+                self, "Search all sessions", self.prompt.text, self._search, self.leave_prompt,
                 names_in_file(self),
             )  # fmt: skip
             question.selected = True

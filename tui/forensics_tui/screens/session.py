@@ -37,7 +37,7 @@ class SessionScreen(SessionState):
         elif self.origin:
             origin, self.origin = self.origin, None
             await app.show(origin, returning=True)
-        elif app.follower.wish.query:
+        elif app.follower.request.query:
             from forensics_tui.screens.session_search import set_query
 
             set_query(self, None)
@@ -102,8 +102,8 @@ class SessionScreen(SessionState):
     def action_follow(self) -> None:
         timeline = self.timeline
         at_end = timeline.following and timeline.cursor == timeline.count - 1
-        watching = at_end and (self.roaming or timeline.visibly_following)
-        timeline.following = self.roaming = not watching
+        watching = at_end and (self.follows_newest or timeline.visibly_following)
+        timeline.following = self.follows_newest = not watching
         if not watching:
             timeline.go_to_end()
             self.update_panels()

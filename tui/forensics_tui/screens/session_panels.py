@@ -9,7 +9,7 @@ from forensics_tui.drawing.page import Page
 from forensics_tui.panels import PANELS
 from forensics_tui.panels.detail import detail_page, run_page
 from forensics_tui.services import Services
-from forensics_tui.views import SessionView, Wish
+from forensics_tui.views import SessionView, ViewRequest
 from forensics_tui.widgets.page_pane import PagePane
 from forensics_tui.widgets.panel_pane import PanelPane
 
@@ -54,7 +54,7 @@ class Panels:
     @property
     def loading(self) -> bool:
         awaited = self._view and self._operation and self.open != "detail"
-        return bool(awaited) and self._shown != _asked(self._app.follower.wish)
+        return bool(awaited) and self._shown != _asked(self._app.follower.request)
 
     def pick(self, name: str, *, from_start: bool = False) -> None:
         """Unless it is read `from_start`, the conversation opens at the selected step."""
@@ -62,7 +62,7 @@ class Panels:
         if from_start and name == self.tabbed.tab:
             self.tabbed.rewind()
         if not (self.wide and name == "detail"):
-            self._picked, self._picked_in = name, self._app.follower.wish.session_id
+            self._picked, self._picked_in = name, self._app.follower.request.session_id
         self._refresh()
 
     def resize(self, wide: bool) -> None:
@@ -102,7 +102,7 @@ class Panels:
         tabbed.numbers = {key: self._app.keymap.first(f"panel_{key}") for key in PANELS}
         if name == "detail" or not (view and operation):
             follower.want(panel=None, step=None)
-        elif not (stay and follower.wish.panel == name and PANELS[name].rows == 1):
+        elif not (stay and follower.request.panel == name and PANELS[name].rows == 1):
             share = PANELS[name].rows
             index = 0 if self._from_start else operation.index
             step = view.operations[index // share * share].step if share else None
@@ -139,10 +139,10 @@ class Panels:
             page = run_page(view, self._run) if self._run else detail_page(view, operation, self.side_by_side)
             self.detail.show(page, keep=same)
 
-    def take(self, wish: Wish, page: Page) -> None:
+    def take(self, request: ViewRequest, page: Page) -> None:
         """A page from the reading thread, which may be for something that is no longer wanted."""
-        asked = _asked(wish)
-        if asked[:2] != _asked(self._app.follower.wish)[:2]:
+        asked = _asked(request)
+        if asked[:2] != _asked(self._app.follower.request)[:2]:
             return
         again = asked == self._shown
         # News must not fold up what the user has unfolded and is reading.
@@ -153,8 +153,8 @@ class Panels:
         self._shown = asked
 
 
-def _asked(wish: Wish) -> tuple[object, ...]:
-    return wish.session_id, wish.panel, wish.step, wish.side_by_side
+def _asked(request: ViewRequest) -> tuple[object, ...]:
+    return request.session_id, request.panel, request.step, request.side_by_side
 
 
 def _label(name: str, view: SessionView | None) -> Line:

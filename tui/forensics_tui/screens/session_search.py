@@ -26,7 +26,7 @@ def set_query(screen: SessionState, query: Query | None) -> None:
 def ask_in_session(screen: SessionState, *, filtering: bool) -> None:
     """Moves to the first match as it is typed; cancelling goes back to where the cursor was."""
     app, timeline = screen.investigator, screen.timeline
-    before, origin, was_filtering = app.follower.wish.query, timeline.selected, timeline.filtering
+    before, origin, was_filtering = app.follower.request.query, timeline.selected, timeline.filtering
 
     def typed(query: Query | None) -> None:
         screen.seeking = origin if query else None
@@ -45,7 +45,7 @@ def ask_in_session(screen: SessionState, *, filtering: bool) -> None:
             screen.go_to(timeline.view.operation_at(origin.step))
 
     def look_up(column: str, part: str, then: Callable[[list[str]], None]) -> None:
-        def errand(casefile: Casefile) -> None:
+        def work(casefile: Casefile) -> None:
             try:
                 app.deliver(
                     partial(then, names_in(casefile.session_so_far(screen.wanted or ""))(column, part))
@@ -53,7 +53,7 @@ def ask_in_session(screen: SessionState, *, filtering: bool) -> None:
             except ForensicsError:
                 return  # the session has gone, which the screen is about to say
 
-        app.follower.errand(errand)
+        app.follower.run_soon(work)
 
     timeline.following = False
     title = "Show only the steps that match" if filtering else "Search this session"
@@ -73,7 +73,7 @@ def ask_for_sessions(screen: SessionState) -> None:
 
     question = query_question(
         screen, "List only the sessions that match", before.text if before else "",
-        screen.sessions.filter_by, screen.close_overlay, names_in_file(screen),
+        screen.sessions.filter_by, screen.leave_prompt, names_in_file(screen),
     )  # fmt: skip
     question.cancel = cancel
     screen.timeline.following = False

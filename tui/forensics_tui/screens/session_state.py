@@ -14,7 +14,7 @@ from forensics_tui.drawing.page import Page, Place
 from forensics_tui.screens.paned import PanedScreen
 from forensics_tui.screens.session_panels import Panels
 from forensics_tui.screens.waiting import waiting_for
-from forensics_tui.views import Listing, SessionView, Wish
+from forensics_tui.views import Listing, SessionView, ViewRequest
 from forensics_tui.widgets.canvas import Canvas
 from forensics_tui.widgets.pane import Pane
 from forensics_tui.widgets.session_list import SessionList
@@ -41,12 +41,12 @@ class SessionState(PanedScreen):
         self.seeking: Operation | None = None  # a search goes to its first match from here
         self.origin: str | None = None  # the screen that led here
         self.before_reading: tuple[Pane, str] | None = None  # the active pane and open panel to go back to
-        self.roaming = session_id is None  # following may go on to newer sessions
+        self.follows_newest = session_id is None  # following may go on to newer sessions
         self.timeline.following = True
         self._answered: str | None = None  # the session that the timeline is about
         self._resting: tuple[int, bool] | None = None  # where a loading session opened, and if following
         self._named = session_id  # this one is waited for, if it is not there
-        self._opened_at = self._grew_at = self._roamed_at = 0.0
+        self._opened_at = self._grew_at = self._switched_at = 0.0
         self._known_seq: int | None = None  # anything later is news
         if session_id:
             self.active = self.pane = self.timeline
@@ -83,7 +83,7 @@ class SessionState(PanedScreen):
 
     def activate(self, widget: Canvas) -> None:
         if widget in self.panes and widget is not self.pane:
-            self.roaming = False  # someone who goes into a session means to stay in it
+            self.follows_newest = False  # someone who goes into a session means to stay in it
         super().activate(widget)
 
     def cycle(self) -> Sequence[Canvas]:
@@ -106,21 +106,21 @@ class SessionState(PanedScreen):
 
     def rearrange(self) -> None:
         if self.wanted != self._answered and time.monotonic() > self._opened_at + _SLOW_OPENING:
-            self._vacate(f"Reading {self.wanted}…")
+            self._show_no_session(f"Reading {self.wanted}…")
         self.panels.say_if_slow()
         super().rearrange()
 
     def tick(self) -> None:
-        self._roam()
+        self._follow_newest()
         super().tick()
 
     def open(self, session_id: str, *, by_user: bool = True) -> None:
         if by_user:
-            self.timeline.following = self.roaming = False
+            self.timeline.following = self.follows_newest = False
             self.origin = self.timeline.awaited_step = None
         self.wanted, self._opened_at = session_id, time.monotonic()
         follower = self.investigator.follower
-        follower.want(session_id=session_id, opening=follower.wish.opening + 1, panel=None, hurry=False)
+        follower.want(session_id=session_id, opening=follower.request.opening + 1, panel=None, hurry=False)
         self.sessions.select(session_id)
         if session_id == self._answered:
             self.update_panels()
@@ -154,7 +154,7 @@ class SessionState(PanedScreen):
 
     def go_to(self, operation: Operation, *, stay: bool = False) -> None:
         self.timeline.awaited_step = None
-        self.timeline.following = self.roaming = False
+        self.timeline.following = self.follows_newest = False
         self.timeline.go_to(operation)
         self.update_panels(stay=stay)
 
@@ -164,7 +164,7 @@ class SessionState(PanedScreen):
         self.activate(self.panels.detail)
 
     def stop_following(self) -> None:
-        self.timeline.following = self.roaming = False
+        self.timeline.following = self.follows_newest = False
         self.timeline.redraw()
 
     def update_panels(self, *, stay: bool = False) -> None:
@@ -174,11 +174,11 @@ class SessionState(PanedScreen):
             )
 
     def _timeline_moved(self) -> None:
-        self.roaming, self.seeking = False, None
+        self.follows_newest, self.seeking = False, None
         self.update_panels()
 
-    def _vacate(self, why: str) -> None:
-        self.timeline.vacancy = why
+    def _show_no_session(self, why: str) -> None:
+        self.timeline.why_empty = why
         if self.timeline.view or not self.panels.tabbed.tabs:
             self.timeline.take(None)
             self.panels.update(None, None)
@@ -188,7 +188,7 @@ class SessionState(PanedScreen):
         if trouble:
             self.sessions.take(None)
             self._answered, self._known_seq = self.wanted, 0
-            self._vacate(
+            self._show_no_session(
                 waiting_for(self.investigator.source)
                 if isinstance(trouble, MissingFileError)
                 else f"✗ {trouble}"
@@ -209,7 +209,7 @@ class SessionState(PanedScreen):
         if self._known_seq is None or importing or listing.last_seq < self._known_seq:
             self._known_seq = listing.last_seq
         if not self.wanted:
-            self._vacate(
+            self._show_no_session(
                 waiting_for(self.investigator.source)
                 if listing.progress.complete and not importing
                 else "Reading…"
@@ -222,7 +222,7 @@ class SessionState(PanedScreen):
             and not app.lane("filter").job
         ):
             self.sessions.filter_by(self.sessions.filter, "")
-        self._roam()
+        self._follow_newest()
         if before and self._answered:
             app.overview.tick()
         app.front.redraw_top_bar()
@@ -234,22 +234,22 @@ class SessionState(PanedScreen):
             self.open(session_ids[0], by_user=False)
         self.rearrange()
 
-    def _roam(self) -> None:
+    def _follow_newest(self) -> None:
         """While following, goes on to the session with the latest event once this one has gone quiet."""
-        if not (self.roaming and self.timeline.following and self.sessions.rows):
+        if not (self.follows_newest and self.timeline.following and self.sessions.rows):
             return
         self.sessions.unseen = 0
         newest, now = max(self.sessions.rows, key=lambda row: row.last_seq), time.monotonic()
         view = self.timeline.view
         busy = view and not view.over and now < self._grew_at + _DWELL_SECONDS
-        free = self.is_active and self.active in self.panes and now > self._roamed_at + _DWELL_SECONDS
+        free = self.is_active and self.active in self.panes and now > self._switched_at + _DWELL_SECONDS
         if (
             free
             and not busy
             and newest.last_seq > (self._known_seq or 0)
             and newest.session_id != self.wanted
         ):
-            self._roamed_at = now
+            self._switched_at = now
             self.open(newest.session_id, by_user=False)
 
     def show_session(self, asked: str, view: SessionView | None) -> None:
@@ -259,11 +259,13 @@ class SessionState(PanedScreen):
         if view is None and asked != self._named:  # the file was replaced
             self.wanted = self._answered = None
             self.investigator.follower.want(session_id=None)
-            self._vacate(f"{asked} is not in the file.")
+            self._show_no_session(f"{asked} is not in the file.")
             self._open_first([row.session_id for row in self.sessions.rows if row.session_id != asked])
             return
         if view is None:
-            self._vacate(f"There is no session named {asked}. It opens here as soon as it is recorded.")
+            self._show_no_session(
+                f"There is no session named {asked}. It opens here as soon as it is recorded."
+            )
             self.rearrange()
             return
         same = before is not None and before.id == view.id
@@ -311,20 +313,20 @@ class SessionState(PanedScreen):
         elif timeline.following:
             timeline.go_to_end()
         follower = self.investigator.follower
-        follower.want(hurry=bool(timeline.awaited_step or timeline.following or follower.wish.query))
+        follower.want(hurry=bool(timeline.awaited_step or timeline.following or follower.request.query))
 
     def show_move(self, asked: str, moved_to: str) -> None:
         if asked == self.wanted:
             self.open(moved_to, by_user=False)
 
-    def show_panel(self, wish: Wish, page: Page) -> None:
-        self.panels.take(wish, page)
+    def show_panel(self, request: ViewRequest, page: Page) -> None:
+        self.panels.take(request, page)
 
     def show_matches(self, matches: "Matches") -> None:
         timeline = self.timeline
         if not timeline.view or (matches.session_id, matches.query) != (
             timeline.view.id,
-            self.investigator.follower.wish.query,
+            self.investigator.follower.request.query,
         ):
             return
         timeline.take_matches(matches)

@@ -27,7 +27,7 @@ def note(screen: "SessionState", view: SessionView, operation: Operation) -> Non
     step = mark.step if mark else operation.step
 
     def submit(text: str) -> None:
-        screen.close_overlay()
+        screen.leave_prompt()
         if text.strip() != (mark.note if mark else ""):
             screen.investigator.save(
                 lambda casefile: notes.add_note(casefile, casefile.session_so_far(view.id), step, text),

@@ -72,7 +72,7 @@ class SqlScreen(PanedScreen):
         app = self.investigator
         sessions = app.overview.listing.rows if app.overview.listing else []
         recent = any((session.ended_at or 0) > time.time() - 86400 for session in sessions)
-        return example(list(EXAMPLES)[number], app.follower.wish.session_id or "", recent=recent)
+        return example(list(EXAMPLES)[number], app.follower.request.session_id or "", recent=recent)
 
     def run_example(self, number: int) -> None:
         self.prompt.set_text(self._example(number))
@@ -120,7 +120,7 @@ class SqlScreen(PanedScreen):
             self._table, self._first = answer, 0
             self.results.rewind()
             self._draw()
-            self.close_overlay()
+            self.leave_prompt()
 
         def failed(error: ForensicsError) -> None:
             self.stopped()

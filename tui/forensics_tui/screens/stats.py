@@ -106,9 +106,9 @@ class StatsScreen(PanedScreen):
             self._load(self._period)
 
     def stopped(self) -> None:
-        self._vacate("Stopped. Open this screen again to carry on from there.")
+        self._show_no_figures("Stopped. Open this screen again to carry on from there.")
 
-    def _vacate(self, why: str | ForensicsError) -> None:
+    def _show_no_figures(self, why: str | ForensicsError) -> None:
         self._figures = None
         for pane in (self.tools, self.models, self.chart, self.labels, self.fallbacks):
             pane.show(Page(empty=str(why) if pane is self.tools else ""))
@@ -123,8 +123,8 @@ class StatsScreen(PanedScreen):
 
         self._period, query = period, self._query
         self.tools.label = joined([("Tools", "bold"), (period[1], "accent"), (query, "accent")])
-        self._vacate("Counting…")
-        self.investigator.lane("screen").start("Counting", work, self._take, self._vacate)
+        self._show_no_figures("Counting…")
+        self.investigator.lane("screen").start("Counting", work, self._take, self._show_no_figures)
 
     def _take(self, figures: Statistics) -> None:
         self._figures = figures
@@ -212,7 +212,7 @@ class StatsScreen(PanedScreen):
     async def _show_search(self, query: str) -> None:
         screen = await self.investigator.show("search")
         screen.prompt.set_text(query)
-        screen.close_overlay()
+        screen.leave_prompt()
 
     async def _show_groups(self, queries: Pair) -> None:
         (await self.investigator.show("groups")).compare(queries)
@@ -220,7 +220,7 @@ class StatsScreen(PanedScreen):
     def action_filter_sessions(self) -> None:
         def accepted() -> None:
             self._query = self.prompt.text.strip()
-            self.close_overlay()
+            self.leave_prompt()
             self._load(self._period)
 
         title = "Count only the sessions that match"

@@ -97,7 +97,7 @@ class SessionList(Pane):
     @property
     def _ranks(self) -> dict[str, int]:
         """Empty unless the list is in the order of a search."""
-        by_worst = self.investigator.follower.wish.order == "worst"
+        by_worst = self.investigator.follower.request.order == "worst"
         return self._filtered.ranks if self._filtered and not by_worst else {}
 
     def _snippet(self, row: SessionSummary) -> str:
@@ -170,7 +170,7 @@ class SessionList(Pane):
         return self.listing.outcomes.get(row.session_id) if self.listing else None
 
     def title(self) -> Line:
-        worst = self.investigator.follower.wish.order == "worst"
+        worst = self.investigator.follower.request.order == "worst"
         return joined(
             [
                 ("Sessions", "bold"),
@@ -223,7 +223,7 @@ class SessionList(Pane):
 
     def action_order(self) -> None:
         follower = self.investigator.follower
-        follower.want(order="worst" if follower.wish.order == "newest" else "newest")
+        follower.want(order="worst" if follower.request.order == "newest" else "newest")
         self.unseen = 0
 
 

@@ -29,7 +29,7 @@ class Timeline(Pane):
         super().__init__("timeline")
         self._moved, self._opened = moved, opened
         self.view: SessionView | None = None
-        self.vacancy = ""  # what to say while there is no session
+        self.why_empty = ""  # what to say while there is no session
         self.following = False
         self.awaited_step: int | None = None  # to go to as soon as it has been read
         self.matches: Matches | None = None
@@ -222,7 +222,7 @@ class Timeline(Pane):
 
     def empty(self) -> str:
         if not self.view:
-            return self.vacancy
+            return self.why_empty
         if self.matches and not self.matches.complete:
             return "No match so far."
         back = self.investigator.keymap.first("back")
