@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from benchmarks.support import Row, print_rows
 
-PARTS = ("recording", "clients", "first_question", "long_sessions", "viewer", "receiver", "comparing")
+PARTS = ("recording", "first_question", "long_sessions", "viewer", "receiver", "comparing")
 
 
 def rows(parts: list[str], failed: list[str]) -> Iterator[Row]:

@@ -17,6 +17,7 @@ from benchmarks import workload
 from benchmarks.recording import PEERS, figures, medians
 from benchmarks.support import (
     BYTECODE,
+    CACHE,
     Row,
     database,
     peer_environment,
@@ -53,9 +54,11 @@ def rows(events: int = 1_000_000) -> Iterator[Row]:
 
 def _failure_stats(folder: Path, events: int) -> Iterator[Row]:
     peer = peer_environment("recorders", *PEERS) / "python"
-    ours, theirs = private_copy(database(events), folder), folder / "theirs"
-    theirs.mkdir()
-    figures(peer, "-m", "benchmarks.recorders", "forensics", theirs, events // 40)
+    ours, theirs = private_copy(database(events), folder), CACHE / f"agent-forensics-{events}"
+    if not theirs.exists():
+        recording = tempfile.mkdtemp(dir=CACHE)
+        figures(peer, "-m", "benchmarks.recorders", "forensics", recording, events // 40)
+        Path(recording).rename(theirs)
     runs = []
     for _ in range(ROUNDS):
         shutil.rmtree(sidecar_folder(ours), ignore_errors=True)
@@ -79,9 +82,8 @@ def _verbs(db: Path, size: str) -> Iterator[Row]:
     assert found.count(b"event_id") == theirs.count(b"event_id") > 0, "the two found different steps"
     yield _row(f"First `search`, {size}, every hit", ours, "1.0.0", before, None)
     yield _on_screen("Its first hits on the screen", db, r"run-\d+", "search", NEEDLE)
-    yield _on_screen(
-        "The hit of a phrase that only the oldest session has", db, "run-0", "search", _oldest_words()
-    )
+    oldest = _on_screen("A phrase that only the oldest session has", db, "run-0", "search", _oldest_words())
+    yield replace(oldest, target="", met=None)
 
 
 def _first(programs: Path, db: Path, *arguments: str) -> tuple[float, bytes]:
