@@ -56,7 +56,9 @@ def test_each_tier_keeps_what_it_should(db, cli):
     assert "compressed" in places_holding(db, "found-tepid")
     assert "compressed" in places_holding(db, f"asked-{lucky}")
     assert places_holding(db, "asked-hot") == places_holding(db, PROMPT) == [db.name]
-    assert as_json(cli("sessions", "--db", db, "--json")) == totals
+    emptied = {"tepid", "cold"}  # a title is content, and goes with it
+    kept = [row | {"title": ""} if row["session_id"] in emptied else row for row in totals]
+    assert as_json(cli("sessions", "--db", db, "--json")) == kept
     assert intact(db)
     assert "Nothing to prune" in cli("prune", "--db", db).output
 

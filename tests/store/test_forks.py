@@ -49,11 +49,11 @@ print(os.waitpid(child, 0)[1])
     [
         ("f.on_failure(len)", "agent_forensics.outputs.alerts.payloads:<module>"),
         ("f.on_failure(len)", "agent_forensics.casefile:<module>"),
-        ("f.on_failure(len)", "agent_forensics.analysis.config:signature"),
+        ("f.failure_stats()", "agent_forensics.analysis.config:signature"),
         ("agent_forensics.Forensics", "agent_forensics.store.writer:<module>"),
         ("f.report()", "agent_forensics.outputs.report.session:<module>"),
         ("f.classify()", ":extend"),
-        ("f.failure_stats()", "agent_forensics.index.sessions:_write"),
+        ("f.failure_stats()", "agent_forensics.index.sessions:write"),
     ],
 )
 def test_a_child_runs_though_another_thread_was_in_a_first_call(db, busy, at):
