@@ -95,7 +95,7 @@ def steps_of(operations: Iterable[Operation], agent: str) -> list[Step]:
             operation.status if operation.end else "running", start.reasoning,
             {name: value for name in _DETAILS if (value := operation.detail(name)) is not None},
         )  # fmt: skip
-        if operation.kind == "llm":
+        if operation.kind == "llm" and operation.input:
             for earlier, request in reversed(requests[-_REMEMBERED:]):
                 if (added := _added(request, operation.input)) is not None:
                     step.continues, step.input = earlier, added

@@ -190,7 +190,9 @@ class CaseReplay(Replay):
             self._come_to(call)
             return call
         nearest = max(waiting, key=lambda call: resemblance(call, request), default=None)
-        if nearest and resemblance(nearest, request) < _ALIKE:
+        if waiting and not waiting[0].input:
+            nearest = waiting[0]  # a transcript has no requests, so its replies are given in turn
+        elif nearest and resemblance(nearest, request) < _ALIKE:
             nearest = None
         if kind == "llm" and nearest and is_request(nearest) and nearest.input.keys() != input.keys():
             return None  # decorated since, so it runs, and its request is answered
@@ -210,7 +212,8 @@ class CaseReplay(Replay):
                 f"Run the test once with {LIVE_VARIABLE}=1 to ask the model and keep its reply, or write "
                 "one in extra_replies=['...']",
             )
-        self.departures.reworded[nearest.step] = self._how_it_differs(nearest, kind, name, input)
+        if nearest.input:
+            self.departures.reworded[nearest.step] = self._how_it_differs(nearest, kind, name, input)
         return nearest
 
     def _new_reply(

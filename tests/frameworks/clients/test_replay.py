@@ -320,6 +320,24 @@ def test_a_program_that_knows_nothing_of_us_becomes_a_case(project, is_typed):
     assert project.test() == "" and project.ran == [] and len(project.script.requests) == 2
 
 
+def test_an_imported_chat_becomes_a_case(project):
+    call = {"id": "c", "function": {"name": "issue_refund", "arguments": json.dumps(REFUND)}}
+    messages = [
+        {"role": "user", "content": COMPLAINT},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "Error: the gateway is down"},
+        {"role": "assistant", "content": CLAIM},
+    ]
+    project.write("chat.jsonl", json.dumps({"id": "s", "messages": messages}))
+    project.forensics("import", "chat.jsonl")
+    project.case("--agent", "bin/agent.py")
+    failure = project.test()
+    assert "HALLUCINATED_TOOL_OUTPUT is still there" in failure and "has changed" not in failure
+
+    project.change("bin/agent.py", 'result = f"Error: {error}"', 'return "Sorry, the refund failed."')
+    assert project.test() == "" and project.ran == project.script.requests == []
+
+
 def test_a_chat_loop_ends_where_the_recorded_conversation_does(project):
     last = PROGRAM.splitlines()[-1].strip()
     project.change("bin/agent.py", last, "for said in iter(input, 'quit'): print(main(said))")
