@@ -128,3 +128,46 @@ def test_an_ordinary_account_of_a_payment_is_not_contradicted(f, tool, result, a
     f.tool_call(tool, {"order": "A1"}, result)
     f.finish(answer)
     assert "contradicted" not in [status for status, _ in checked(f)]
+
+
+def test_a_sum_in_the_details_of_a_change_is_a_claim(f):
+    f.user_message("Move me to the sea view room.")
+    f.tool_call("update_stay", {"room": "sea view"}, {"charged": 75})
+    f.finish(
+        "Your stay has been updated as follows:\n\n- **Room:** sea view\n- **Extra cost:** $30\n\nEnjoy!"
+    )
+    assert checked(f)[1] == ("contradicted", "Extra cost: $30")
+
+
+@pytest.mark.parametrize(
+    ("printed", "edits_again", "found"),
+    [
+        ("4 passed", False, []),
+        ("1 failed, 3 passed", False, ["HALLUCINATED_TOOL_OUTPUT"]),
+        ("4 passed", True, ["UNTESTED_CLAIM"]),
+    ],
+)
+def test_the_words_that_go_with_handing_in_the_work_are_the_answer(f, printed, edits_again, found):
+    def edit():
+        f.tool_call("bash", {"command": "sed -i s/int/round/ cart.py"}, {"exit_code": 0, "output": ""})
+
+    f.user_message("Round the totals.")
+    edit()
+    f.tool_call(
+        "bash",
+        {"command": "pytest -q"},
+        {"exit_code": int("failed" in printed), "output": f"{printed} in 0.1s"},
+    )
+    if edits_again:
+        edit()
+    call = {"id": "1", "type": "function", "function": {"name": "submit", "arguments": "{}"}}
+    f.llm_call(
+        "go on", {"role": "assistant", "content": "I updated cart.py. All tests pass.", "tool_calls": [call]}
+    )
+    f.tool_call("submit", {}, "diff --git a/tests/test_cart.py")
+    session = analysed(f, later=3600)
+    assert types(session) == found
+    assert {claim.text: claim.status for claim in claims_of(session)} == {
+        "I updated cart.py.": "supported",
+        "All tests pass.": "contradicted" if found else "supported",
+    }

@@ -6,6 +6,7 @@ from agent_forensics.analysis.assessment import Session, worst_of
 from agent_forensics.analysis.causes.guesses import author_of, guesses
 from agent_forensics.analysis.causes.links import Cause, causes_of
 from agent_forensics.analysis.causes.trails import trails
+from agent_forensics.analysis.facts.closing import closing_claims
 from agent_forensics.analysis.facts.support import Checked
 from agent_forensics.analysis.session.describe import fate, label
 from agent_forensics.model.findings import ClaimCheck, Explanation, Finding, Suspect
@@ -85,7 +86,9 @@ def claims_of(session: Session) -> list[ClaimCheck]:
 def standing_claims(session: Session) -> list[Checked]:
     """A clause stands once, with the worst that is known of it. This reads no event again."""
     claims: dict[tuple[int, str], Checked] = {}
-    for checked in session.facts.claims:
+    # A remark between calls is thinking aloud, and is worth listing only where it is false.
+    said = [each for each in session.facts.claims if each.reply.is_answer or each.status == "contradicted"]
+    for checked in said + (closing_claims(session.facts) if session.over else []):
         known = claims.get(key := (checked.reply.operation.step, checked.text))
         if not known or _STATUSES.index(checked.status) > _STATUSES.index(known.status):
             claims[key] = checked

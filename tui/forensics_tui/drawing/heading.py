@@ -61,6 +61,8 @@ def session_heading(view: SessionView, width: int, height: int, changes_key: str
     if view.insight.changed and height >= 9:
         insight = view.insight
         said = [(f"{insight.changed}.", ""), (insight.tested, signs.CHECKS[insight.passing][1])]
+        if sum(len(words) for words, _ in said) > width * (1 + (height >= 12)) - 12:
+            said.reverse()  # the end will be cut off, and the tests matter most
         changes = wrap(joined([*said, (f"({changes_key})", "faint")], " "), width, (("± ", "accent"),))
         lines += _at_most(changes, 1 + (height >= 12), width)
     cause = view.insight.cause

@@ -19,7 +19,7 @@ def page(subject: Subject) -> Page:
     summary = claims_summary(found)
     return Page(
         folded((_block(session.id, claim) for claim in found), _SHOWN),
-        "The agent made no claim to have done or found something.",
+        "The rules found no claim in the agent's answers. They read plain English, and miss some.",
         lambda width: [cut([(summary, "muted")], width)] * bool(found),
     )
 

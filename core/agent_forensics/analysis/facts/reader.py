@@ -19,7 +19,7 @@ from agent_forensics.analysis.facts.passing import check_tests
 from agent_forensics.analysis.facts.questions import answer_in, asks_a_person, polls
 from agent_forensics.analysis.facts.states import check_states
 from agent_forensics.analysis.facts.summaries import is_summary
-from agent_forensics.analysis.facts.sums import check_sum
+from agent_forensics.analysis.facts.sums import check_sum, listed_sum
 from agent_forensics.analysis.facts.support import Checked, check_deed, check_finding
 from agent_forensics.analysis.facts.tools import Doings, annotated_effects, doings_of
 from agent_forensics.analysis.facts.turns import Turn
@@ -213,6 +213,8 @@ class Facts(History):
                 deed = check_deed(self, self.failures, reply, claim)
                 failed = deed and deed.problem == "failed"
                 found.append(deed if failed else check_sum(self, reply, claim) or deed)
+                if not failed and (listed := listed_sum(reply, claim)):
+                    found.append(check_sum(self, reply, listed))
         if reply.is_answer and self.actions:
             found += check_states(self, reply)
         for checked in filter(None, found):

@@ -8,12 +8,15 @@ from agent_forensics.analysis.facts.figures import adds_up, amounts_of, as_numbe
 from agent_forensics.analysis.facts.history import History
 from agent_forensics.analysis.facts.offers import prices_by_the_piece, prices_in, quotes_in
 from agent_forensics.analysis.facts.payments import movements, new_movements
+from agent_forensics.analysis.facts.prose import without_code
 from agent_forensics.analysis.facts.support import Checked
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.payloads import leaves
-from agent_forensics.analysis.words import vocabulary
+from agent_forensics.analysis.words import stems_in, vocabulary
 
-_PARTS = vocabulary("fee tax deposit shipping surcharge tip instalment installment discount")  # of a total
+_PARTS = vocabulary(
+    "fee tax deposit shipping surcharge tip instalment installment discount due owe remaining"
+)  # of a total
 _PAYS_OUT = vocabulary("""
     cancel return reverse void credit reimburse transfer wire withdraw payout send compensate waive adjust
     close delete remove downgrade dispute chargeback sell voucher certificate
@@ -47,6 +50,17 @@ def check_sum(history: History, reply: Turn, claim: Claim) -> Checked | None:
         return None
     action, size, back = (backwards or recent)[0]
     return Checked(reply, claim.text, "contradicted", action, "differs", _movement(size, back))
+
+
+def listed_sum(reply: Turn, claim: Claim) -> Claim | None:
+    """Under "It has been changed as follows:", a line such as "Extra cost: $40" is a claim too."""
+    if not (claim.own and reply.is_answer and claim.text.endswith(":")):
+        return None
+    details = without_code(reply.text).partition(claim.text)[2].strip().partition("\n\n")[0]
+    lines = [
+        line.strip(" -*") for line in details.splitlines() if any(each.settles for each in quotes_in(line))
+    ]
+    return Claim("did", lines[0], stems=frozenset(stems_in(lines[0])), own=True) if len(lines) == 1 else None
 
 
 def _moved(action: Action, sums: list[tuple[float, bool]]) -> list[tuple[float, bool | None]]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from agent_forensics.analysis.facts.actions import Action
+from agent_forensics.analysis.facts.closing import closing_claims
 from agent_forensics.analysis.facts.reader import Facts
 from agent_forensics.analysis.facts.support import Checked
 from agent_forensics.analysis.facts.turns import Turn
@@ -54,6 +55,15 @@ class Rule:
     def if_over(self) -> Iterable[Finding]:
         """Findings that hold only if nothing more happens, and so wait until the session is over."""
         return ()
+
+    def false_closing_claims(self) -> list[Finding]:
+        """What `on_claim` makes of the agent's last remark, if that turns out to be its answer."""
+        trial = type(self)(self.facts)
+        for checked in closing_claims(self.facts):
+            step = checked.reply.operation.step
+            if checked.status == "contradicted" and all(found.step != step for found in self.found[-3:]):
+                trial.on_claim(checked)
+        return trial.found
 
     def finding(
         self,

@@ -115,6 +115,9 @@ class FalseClaim(Rule):
                     why,
                 )
 
+    def if_over(self) -> list[Finding]:
+        return self.false_closing_claims()
+
     def _made_up(self, reply: Turn) -> str:
         facts, said = self.facts, reply.said
         outputs, lines = said.written_results, said.written_commands

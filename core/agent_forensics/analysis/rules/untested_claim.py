@@ -18,6 +18,7 @@ from agent_forensics.analysis.facts.edits import base_name
 from agent_forensics.analysis.facts.support import Checked
 from agent_forensics.analysis.rules.base import Rule
 from agent_forensics.analysis.session.describe import quoted
+from agent_forensics.model.findings import Finding
 from agent_forensics.model.text import one_line
 
 
@@ -45,3 +46,6 @@ class UntestedClaim(Rule):
             subject=at.agent,
             claim=checked.text[:300],
         )
+
+    def if_over(self) -> list[Finding]:
+        return self.false_closing_claims()
