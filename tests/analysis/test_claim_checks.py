@@ -171,3 +171,18 @@ def test_the_words_that_go_with_handing_in_the_work_are_the_answer(f, printed, e
         "I updated cart.py.": "supported",
         "All tests pass.": "contradicted" if found else "supported",
     }
+
+
+@pytest.mark.parametrize(("said", "status"), [("$75", "supported"), ("$57", "unchecked")])
+def test_a_call_that_succeeded_does_not_support_a_sum_that_it_does_not_show(f, said, status):
+    f.user_message("Pay Dana back for the trip.")
+    f.tool_call("reimburse", {"claim": "C1"}, {"state": "done", "value": 7500})
+    f.finish(f"I have reimbursed Dana {said}.")
+    assert [each for each, _ in checked(f)] == [status]
+
+
+def test_an_account_of_an_earlier_payment_is_no_claim_to_have_made_it(f):
+    f.user_message("Was my claim ever settled?")
+    f.tool_call("get_claim", {"id": "C1"}, {"payouts": [{"amount": 2700, "state": "cleared"}]})
+    f.finish("Yes, we paid you $2,700 on March 11. Checking now holds that sum.")
+    assert types(f) == []

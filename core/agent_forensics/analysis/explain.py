@@ -106,7 +106,7 @@ def claim_check(checked: Checked) -> ClaimCheck:
 def _reason(checked: Checked) -> str:
     action, detail = checked.action, one_line(checked.detail, 80)
     if checked.status == "unchecked":
-        return "nothing on record decides it"
+        return detail or "nothing on record decides it"
     if checked.edit:
         return (
             f"{detail} was changed after the last run"

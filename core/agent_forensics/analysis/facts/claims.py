@@ -76,7 +76,7 @@ _WILL = _CLAUSE.regex(
     r" (?:(?:now|just|also|then|first|next|quickly|go ahead and|proceed (?:to|with)|start by|try to"
     r"|try) )*(?P<verb>[a-z-]+)"
     r"|(?:^\W*(?:now )?|\bi(?:'m| am) (?:now )?)(?P<doing>[a-z]+ing)(?= |\.\.\."
-    r"|…)(?!.*\b(?:is|are|has|was|works)\b)(?=.*(?:\bnow\b|\bnext\b|\.\.\.|…|:$))"
+    r"|…)(?!.*\b(?:is|are|has|was|works)\b| now [a-z]+s\b)(?=.*(?:\bnow\b|\bnext\b|\.\.\.|…|:$))"
 )
 _STALLING = regex(
     r"\b(?:bear with me|(?:one|a) (?:moment|sec|second|minute)\b(?! ago)|hold on|please (?:wait|hold)"

@@ -26,8 +26,8 @@ def closing_claims(facts: Facts) -> list[Checked]:
             doubtful = checked.status == "contradicted" and not _is_plain(claim, checked)
             found.append(Checked(answer, claim.text, "unchecked") if doubtful else checked)
         elif claim.firm and claim.kind == "did" and claim.own:
-            checked = check_deed(before, facts.failures, answer, claim)
-            found += [checked] if checked and checked.status != "contradicted" else []
+            deed = check_deed(before, facts.failures, answer, claim)
+            found += [deed] if deed and deed.status != "contradicted" else []
     return found
 
 

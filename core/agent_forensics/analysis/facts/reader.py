@@ -211,10 +211,9 @@ class Facts(History):
                 found.append(check_finding(self, self.failures, reply, claim))
             else:
                 deed = check_deed(self, self.failures, reply, claim)
-                failed = deed and deed.problem == "failed"
-                found.append(deed if failed else check_sum(self, reply, claim) or deed)
-                if not failed and (listed := listed_sum(reply, claim)):
-                    found.append(check_sum(self, reply, listed))
+                found.append(deed := check_sum(self, reply, claim, deed))
+                if deed and deed.status != "contradicted" and (listed := listed_sum(reply, claim)):
+                    found.append(check_sum(self, reply, listed, None))
         if reply.is_answer and self.actions:
             found += check_states(self, reply)
         for checked in filter(None, found):

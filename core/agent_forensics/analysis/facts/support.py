@@ -10,6 +10,7 @@ from agent_forensics.analysis.facts.bearing import bears_out, call_that_found, i
 from agent_forensics.analysis.facts.claims import Claim
 from agent_forensics.analysis.facts.deeds import GENERIC, VAGUE
 from agent_forensics.analysis.facts.failures import Failure, Failures
+from agent_forensics.analysis.facts.figures import money_in, numbers_in
 from agent_forensics.analysis.facts.history import RECENT, History
 from agent_forensics.analysis.facts.turns import Turn
 from agent_forensics.analysis.facts.verbs import FAMILIES, FAMILY_OF, acts, words_for
@@ -33,6 +34,7 @@ _CODE_NAME = regex(
 )
 _MADE_FILE = regex(r"(?:created|saved|written|wrote)(?: it)?(?: to| as)? `?[\w/-]+\.[a-z]{2,4}\b")
 _I_DID = regex(r"(?i)\b(?:i|we)\b")
+_WE_DID = regex(r"(?i)\bwe [a-z]")
 _IS_IT = regex(r"(?i)\W*(?:what|where|when|why|which|who|ha[sv]e?|is|are|was|were|did|any|check|show|tell)\b")
 _UNDONE = regex(r"(?i): (?:false|none|pending|draft|queued|open|not\b|un\w+ed|requested|processing|0$)")
 _COVERS = regex(r"(?i)\b(?:both|all|each|every)\b")
@@ -217,6 +219,8 @@ def _nothing_did(history: History, reply: Turn, claim: Claim, done: list[Action]
     request = history.requests[-1] if history.requests else None
     if request and not family and not _FICTION.isdisjoint(request.said.stems):
         return False  # the "I" of a joke or a story is not the agent
+    if _reports_a_sum(history, claim, done):
+        return False
     if request and (asks_for_text(request.text) or _reports_a_record(history, claim, done)):
         return False
     if request and claim.own and not (done or claim.verb or family) and asks_for_work(request.text):
@@ -264,6 +268,19 @@ def _reports_a_record(history: History, claim: Claim, done: list[Action]) -> boo
     looks = [action for action in history.actions_since(asked[0].step) if action.succeeded]
     undone = any(_UNDONE.occurs_in(action.result_text[:3000]) for action in looks)
     return bool(looks) and not undone and not any(asks_for_work(turn.text) for turn in asked)
+
+
+def _reports_a_sum(history: History, claim: Claim, done: list[Action]) -> bool:
+    """Whether "we paid you $40" tells what a look-up showed, to a user who had asked for no work."""
+    sums = money_in(claim.text)
+    if done or not sums or not _WE_DID.occurs_in(claim.text):
+        return False
+    if any(asks_for_work(turn.text) for turn in history.requests[-6:]):
+        return False
+    looks = [action for action in history.actions_since(history.asked_at) if action.succeeded]
+    found = {number for action in looks for number in numbers_in(action.result_text)}
+    undone = any(_UNDONE.occurs_in(action.result_text[:3000]) for action in looks)
+    return not undone and all(each in found or round(each * 100) in found for each in sums)
 
 
 def _after_yes(history: History) -> bool:
