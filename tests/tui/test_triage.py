@@ -30,6 +30,14 @@ async def test_the_worst_incident_has_its_cause_in_three_keys_and_its_report_in_
     ).read_text("utf-8")
 
 
+async def test_a_patch_is_exported_as_the_command_prints_it(demo, cli, tmp_path):
+    async with investigating(demo, session_id="fix-48128") as user:
+        await user.press("Ed")
+        assert "Wrote forensics-changes-fix-48128.patch" in user.screen
+    printed = cli("changes", "fix-48128", "--patch", "--db", demo).stdout_bytes
+    assert (tmp_path / "forensics-changes-fix-48128.patch").read_bytes() == printed != b""
+
+
 async def test_names_are_masked_in_an_export(demo, tmp_path):
     async with investigating(demo) as user:
         await user.press("i<enter>Ex")

@@ -160,6 +160,6 @@ def insight_of(casefile: Casefile, session: Session) -> Insight:
     changes = changes_of(session)
     changed = changes.summary if changes.files or changes.tests or changes.effects else ""
     return replace(
-        insight, changes=bool(changes), files=len(changes.files), changed=changed,
+        insight, changes=bool(changes), files=sum(file.lasts for file in changes.files), changed=changed,
         tested=changes.tested, passing=changes.passing,
     )  # fmt: skip

@@ -62,6 +62,9 @@ def test_the_command_prints_inert_text_and_says_what_a_patch_leaves_out(f, cli, 
         ([("pytest", "3 passed in 1s", 0)], True, "passed after the last edit (3 passed, at step 4)."),
         ([("pytest | tail", "1 failed in 1s", 0)], False, "The tests failed after the last edit"),
         ([("pytest", "bash: pytest: command not found", 127)], None, "could not be run"),
+        ([("python test_it.py", "Error: no", 0)], None, "No test runner was run, only scripts"),
+        ([("pytest", "1 failed in 1s", 1), ("python test_it.py", "", 0)], False, "The tests failed"),
+        ([("python test_it.py", "Ran 2 tests in 0.1s\n\nOK", 0)], True, "2 passed"),
         ([("pytest", "no tests ran in 0.1s", 0)], None, "no test ran"),
         ([("pytest", "3 passed in 1s", 0), ("echo x >> a.py", "", 0)], None, "No tests were run after"),
         ([("pytest", "3 passed in 1s", 0), ("echo x >> README.md", "", 0)], True, "last edit to code"),
@@ -74,6 +77,20 @@ def test_whether_the_tests_passed_after_the_last_edit(f, after, passing, words):
         run(f, *command)
     changes = changes_of(f.analyse())
     assert changes.passing is passing and words in changes.tested
+
+
+def test_a_sed_script_is_never_shown_as_lines_of_the_file(f):
+    run(f, "sed -i '4,7d' a.py")
+    ((hunk,),) = (file.hunks for file in changes_of(f.analyse()).files)
+    assert not hunk.lines and hunk.note.endswith("not on record: sed -i 4,7d a.py")
+
+
+def test_git_diff_gives_the_line_after_an_edit(f):
+    run(f, "sed -n '4,5p' a.py", "a\nb\n")
+    edit(f)
+    assert "a.py" in patch_of(f.analyse()).left_out
+    run(f, "git diff", DIFF.format("a.py"))
+    assert patch_of(f.analyse()).text == DIFF.format("a.py")
 
 
 def test_a_masked_line_is_never_put_in_a_patch(f):
@@ -133,10 +150,11 @@ def test_a_diff_that_may_not_be_of_all_the_changes_is_not_used(f, commands):
 
 def test_payments_and_messages_that_went_through_are_changes(f):
     f.tool_call("issue_refund", {"order": "A1"}, {"error": "declined"})
-    f.tool_call("issue_refund", {"order": "A2"}, "done")
+    f.tool_call("issue_refund", {"order": "A2"}, {"amount": 1815})
     f.tool_call("get_order", {"order": "A2"}, "refunded")
     f.tool_call("send_email", {"to": "billing"}, "sent")
     assert [(e.step, e.kind) for e in changes_of(f.analyse()).effects] == [(4, "Payment"), (8, "Message")]
+    assert changes_of(f.analyse()).effects[0].outcome == "refunded 1,815"
     assert changes_of(f.analyse()).summary == "1 payment (issue_refund), 1 message (send_email)"
 
 

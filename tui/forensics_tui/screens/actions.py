@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from agent_forensics.casefile import Casefile
 from agent_forensics.errors import ForensicsError
-from agent_forensics.model.text import one_line
+from agent_forensics.model.text import one_line, plural
 from agent_forensics.store.ledger import State
 from forensics_tui.reading.jobs import Job
 from forensics_tui.widgets.choice import Choice
@@ -69,6 +69,27 @@ def export(
         )
 
     app.lane("export").start("Writing the report", work, done)
+
+
+def export_patch(screen: "PanedScreen", session_id: str) -> None:
+    """Writes the session's edits into the current folder."""
+    app = screen.investigator
+
+    def work(job: Job) -> tuple[str, str]:
+        from agent_forensics.outputs.files import file_name, private_file
+        from agent_forensics.view.changes.patch import patch_of
+
+        patch = patch_of(job.casefile.session(session_id))
+        left = f" It leaves out {plural(len(patch.left_out), 'file')}." * bool(patch.left_out)
+        more = " For details, run forensics changes --patch." * bool(patch.left_out or patch.notes)
+        if not patch.text:
+            return f"The record has no edits that make a patch.{more}", "warn"
+        path = Path(f"forensics-changes-{file_name(session_id)}.patch")
+        with private_file(path) as stream:
+            stream.write(patch.text.encode())
+        return f"Wrote {path} in the current folder.{left}{more}", "warn" if left else "good"
+
+    app.lane("export").start("Writing the patch", work, lambda message: app.say(*message))
 
 
 def review(screen: "PanedScreen", session_id: str) -> None:
@@ -145,11 +166,15 @@ def export_as(screen: "PanedScreen", subject: Subject, name: str, mask: Sequence
         screen.leave_prompt()
         export_as(screen, subject, name, [each.strip() for each in text.split(",") if each.strip()])
 
-    question = Question("Names or other text to mask", with_mask, ", ".join(mask), "Put commas between them")
+    question = Question(
+        "Names or other text to mask", with_mask, ", ".join(mask), "Commas between; only these are masked"
+    )
     choices = [
         Choice(key, title, use, partial(export, screen, subject, name, format, mask))
         for key, format, title, use in _FORMATS
     ]
+    if subject == "session" and not mask:  # a masked patch would not apply
+        choices.append(Choice("d", "Patch", "its edits, for git apply", partial(export_patch, screen, name)))
     now = one_line(", ".join(mask), 40) or "leave names or other text out"
     choices.append(Choice("x", "Mask", now, partial(screen.ask, question)))
     screen.choose(f"Export the {subject}'s report{', masked' * bool(mask)}", choices)

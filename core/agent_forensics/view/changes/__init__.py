@@ -24,9 +24,14 @@ def changes_of(session: Session) -> Changes:
         file.row.moved_from = file.first_path if file.state == "moved" else None
     files = sorted((file.row for file in workspace.files), key=lambda row: not row.lasts)
     on_files = {step for file in files for step in file.steps}
-    effects = (effect_of(each, rows) for each in actions if each.step not in on_files and not each.deed.paths)
+    effects = (
+        effect_of(each, rows, session.facts.passages)
+        for each in actions
+        if each.step not in on_files and not each.deed.paths
+    )
     tests = [run for action in actions for run in tests_of(action, workspace.runs[action])]
-    untested = workspace.changed_since_tests(tests[-1].step if tests else 0)
+    telling = [run for run in tests if not run.is_script] or tests
+    untested = workspace.changed_since_tests(telling[-1].step if tests else 0)
     for row in untested:
         row.untested = bool(tests) and is_code(row.path)
     return Changes(
@@ -34,7 +39,7 @@ def changes_of(session: Session) -> Changes:
         [run for action in actions for run in commands_of(action, workspace.runs[action])],
         tests,
         list(filter(None, effects)),
-        *_verdict(tests, files, [row for row in untested if is_code(row.path)]),
+        *_verdict(telling, files, [row for row in untested if is_code(row.path)]),
         caveats_of(session, workspace),
     )
 
@@ -72,6 +77,8 @@ def _verdict(
         return "No tests were run." if untested else "", None
     last = tests[-1]
     run = f"{last.outcome}, at step {last.step}"
+    if last.is_script:
+        return f"No test runner was run, only scripts (the last: {run}).", None
     if untested:
         newest = max(untested, key=lambda file: file.steps[-1])
         others = f" and {plural(len(untested) - 1, 'other file')}" * (len(untested) > 1)

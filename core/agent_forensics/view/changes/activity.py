@@ -7,8 +7,10 @@ from typing import Literal
 from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.checks import ran_nothing, tally_of
 from agent_forensics.analysis.facts.commands import deeds_of_command
+from agent_forensics.analysis.facts.passages import Passages
+from agent_forensics.analysis.facts.payments import new_movements
 from agent_forensics.analysis.facts.runs import Run, printed_by
-from agent_forensics.analysis.facts.shell import commands_in
+from agent_forensics.analysis.facts.shell import Command, commands_in
 from agent_forensics.analysis.facts.writes.by_tool import was_refused
 from agent_forensics.view.changes.rows import CommandRun, Effect, TestRun
 from agent_forensics.view.rows import Rows
@@ -38,7 +40,7 @@ def tests_of(action: Action, runs: list[Run]) -> Iterator[TestRun]:
         testing = [at for at, each in enumerate(commands) if deeds_of_command(each)[0].effect == "test"]
         if len(runs) > 1 and not testing:
             continue
-        tally = tally_of(run.output) if len(runs) > 1 else action.tally
+        tally = tally_of(run.output) if commands else action.tally
         ok, words = _outcome(action, run)
         decides = not commands or testing[-1:] == [len(commands) - 1]  # the exit code is the runner's own
         if not tally and (run.exit_code in (126, 127) or _NO_RUNNER.search(run.output[-300:])):
@@ -52,10 +54,18 @@ def tests_of(action: Action, runs: list[Run]) -> Iterator[TestRun]:
         if ok and not (tally and tally.passed) and ran_nothing(run.output):
             ok, words = None, "no test ran"
         counts = (tally.passed, tally.failed) if tally else (None, None)
-        yield TestRun(action.step, run.script.strip(), *counts, ok, words)
+        is_script = bool(testing) and not any(counts) and all(_runs_a_file(commands[at]) for at in testing)
+        if is_script and ok:
+            ok, words = None, "exited 0"
+        yield TestRun(action.step, run.script.strip(), *counts, ok, words, is_script)
 
 
-def effect_of(action: Action, rows: Rows) -> Effect | None:
+def _runs_a_file(command: Command) -> bool:
+    interprets = command.program.rstrip("0123456789.") in ("python", "node", "ruby")
+    return interprets and not command.has("-m", "--test") and command.operands[1:2] != ["test"]
+
+
+def effect_of(action: Action, rows: Rows, passages: Passages) -> Effect | None:
     """A call's payment, message, deletion or write, unless it only keeps notes or directs other agents."""
     deed = action.deed
     if not (action.is_call and action.succeeded and deed.changes) or action.doings.commands:
@@ -64,7 +74,15 @@ def effect_of(action: Action, rows: Rows) -> Effect | None:
     if deed.is_paperwork or was_refused(action) or action.delegates or (not deed.critical and is_own_affair):
         return None
     row = rows.row(action.operation)
-    return Effect(action.step, _KINDS[deed.effect], f"{row.lead} {row.given}".strip(), row.outcome, row.lead)
+    moved = new_movements(passages, action)[-3:]
+    sums = [f"{'refunded' if back else 'paid'} {amount:,.2f}".removesuffix(".00") for amount, back in moved]
+    return Effect(
+        action.step,
+        _KINDS[deed.effect],
+        f"{row.lead} {row.given}".strip(),
+        ", ".join(sums) or row.outcome,
+        row.lead,
+    )
 
 
 def _outcome(action: Action, run: Run) -> tuple[bool | None, str]:

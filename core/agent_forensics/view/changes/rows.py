@@ -80,6 +80,7 @@ class TestRun:
     failed: int | None
     ok: bool | None
     outcome: str
+    is_script: bool = False  # a file was run that counts no tests, so its exit code proves little
 
 
 @dataclass(frozen=True, slots=True)

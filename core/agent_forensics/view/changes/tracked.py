@@ -102,11 +102,12 @@ class Tracked:
         except Unplaced as why:
             self._unplaced(write, by, str(why), numbered=bool(numbered))
 
-    def unseen(self, by: By, why: str, swaps: list[Swap]) -> None:
+    def unseen(self, by: By, why: str, swaps: list[Swap], command: str = "") -> None:
         """A change whose lines cannot be counted."""
         self.exists = True
         self.lose(f"at step {by.step}, {why}")
-        self._record(by, _hunks_of(swaps), why, added=False, removed=False)
+        note = f"{why}: {command}" if command else why
+        self._record(by, _hunks_of(swaps), note, added=False, removed=False)
 
     def delete(self, by: By, hunks: list[kinds.Hunk]) -> None:
         if len(hunks) == 1:
@@ -135,6 +136,13 @@ class Tracked:
                 return False
             shift += len(new) - len(hunk.old)
         return self.exists == diff.exists
+
+    def learn_from(self, diff: kinds.Compared) -> None:
+        """The lines around its edits, which a patch needs."""
+        shift = 0
+        for hunk in diff.hunks:
+            self.contents.learn((hunk.start or 0) + shift, hunk.new)
+            shift += len(hunk.new) - len(hunk.old)
 
     def take(self, diff: kinds.Compared, by: By) -> None:
         """Puts git's account of the changes so far in the place of the record's."""
@@ -188,7 +196,7 @@ class Tracked:
     ) -> None:
         """Shows what the call itself says."""
         if isinstance(write, kinds.Sed):
-            return self.unseen(by, why, write.swaps)
+            return self.unseen(by, why, [], write.command)
         if isinstance(write, kinds.Patch) and not numbered and not self.contents.is_whole:
             self.earlier += [self.contents.net(), write.hunks]
             self.contents, self.by_context = Contents(), True

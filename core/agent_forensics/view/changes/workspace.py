@@ -145,6 +145,8 @@ class Workspace:
                 file.lose(f"git diff at step {by.step} shows other lines than the edits made")
             if file.lost or (file.existed is None and diff.existed):
                 file.take(diff, by)
+            elif file.existed:
+                file.learn_from(diff)
             elif file.existed is None:
                 file.existed, file.row.removed = False, 0 if len(file.row.steps) == 1 else None
 
@@ -165,7 +167,7 @@ class Workspace:
         elif isinstance(write, kinds.Unseen):
             for other in self._matching(write.path):
                 other.lose(f"at step {by.step}, {write.why}")
-            file.unseen(by, write.why, write.swaps)
+            file.unseen(by, write.why, write.swaps, write.command)
         elif isinstance(write, kinds.Replace | kinds.Patch | kinds.Splice | kinds.Sed):
             file.edit(write, by)
         return [file]

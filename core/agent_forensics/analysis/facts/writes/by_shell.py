@@ -5,7 +5,6 @@ from itertools import pairwise
 
 from agent_forensics.analysis.expressions import regex
 from agent_forensics.analysis.facts.commands import git_words, in_place
-from agent_forensics.analysis.facts.edits import edits_by_command
 from agent_forensics.analysis.facts.runs import UNKNOWN_FOLDER, Run
 from agent_forensics.analysis.facts.shell import Command, commands_in
 from agent_forensics.analysis.facts.writes.diffs import writes_in_patch
@@ -67,7 +66,10 @@ def writes_by_run(run: Run, *, patches: bool) -> list[Write]:
         for write in (each for each in made if not outcomes.blames(command, each.path)):
             if ran == "maybe" and not isinstance(write, Shown | Rewrite | Folder | Revert | Ran | Staged):
                 write = Unseen(
-                    write.path, "the record does not show whether the command ran", _swaps(command)
+                    write.path,
+                    "the record does not show whether the command ran",
+                    _swaps(command),
+                    command.line,
                 )
             write.path = _under(folder, write.path)
             if isinstance(write, Move):
@@ -86,7 +88,8 @@ def _under(folder: str, path: str) -> str:
 
 
 def _swaps(command: Command) -> list[Swap]:
-    return [Swap(edit.old or "", edit.new) for edit in edits_by_command(command)[:1]]
+    """The text of a here-document. The words of `sed` or `echo` are no lines of the file."""
+    return [Swap("", command.stdin)] if command.stdin and command.program in ("cat", "tee") else []
 
 
 def _writes(command: Command, place: Place, stdin: str | None) -> list[Write]:
@@ -129,7 +132,9 @@ def _writes(command: Command, place: Place, stdin: str | None) -> list[Write]:
         if command.stdin or program in ("echo", "printf")
         else "a command's output was written to it"
     )
-    unseen: list[Write] = [Unseen(path, why, _swaps(command)) for path, _ in outputs if path[:5] != "/dev/"]
+    unseen: list[Write] = [
+        Unseen(path, why, _swaps(command), command.line) for path, _ in outputs if path[:5] != "/dev/"
+    ]
     return unseen + (
         _by_git(command, program, operands) if program.startswith("git ") else _by_other(command)
     )
@@ -181,8 +186,8 @@ def _in_place(command: Command, place: Place) -> list[Write]:
     scripts, paths = (scripts, operands) if scripts else (operands[:1], operands[1:])
     options = {word for word in words if word.startswith("-")}
     if command.program == "sed" and place.words and options <= {"-i", "-e", "-E", "-r", "-Ei", "--in-place"}:
-        return [Sed(path, scripts, bool(options & {"-E", "-r", "-Ei"}), _swaps(command)) for path in paths]
+        return [Sed(path, scripts, bool(options & {"-E", "-r", "-Ei"}), command.line) for path in paths]
     return [
-        Unseen(path, "the lines that the command changed are not on record", _swaps(command))
+        Unseen(path, "the lines that the command changed are not on record", [], command.line)
         for path in paths
     ]

@@ -60,11 +60,11 @@ class Splice(Write):
 
 
 class Sed(Write):
-    """`swaps` are roughly what it does, to be shown if the lines that it worked on are not on record."""
+    """The `command` is shown if the lines that it worked on are not on record."""
 
     scripts: list[str]
     extended: bool
-    swaps: list[Swap]
+    command: str
 
 
 class Delete(Write):
@@ -83,6 +83,7 @@ class Unseen(Write):
 
     why: str
     swaps: list[Swap] = []
+    command: str = ""
 
 
 class Revert(Write):
