@@ -42,7 +42,7 @@ async def test_stats_rank_tools_and_answer_the_guides_queries_in_two_keys(demo):
         await user.press("s3")
         assert "claude-sonnet-4-5" in user.pane("rows")
         await user.press("s<enter>")
-        assert "tool:track_parcel" in user.pane("prompt") and "10 matches" in user.pane("hits")
+        assert "tool:track_parcel" in user.pane("prompt") and "5 sessions" in user.pane("hits")
 
 
 async def test_the_slowest_tools_of_today_have_percentiles(db, f):

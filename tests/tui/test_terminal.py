@@ -93,7 +93,7 @@ def test_browsing_copying_and_paging_leave_the_evidence_as_it_was(terminal, tmp_
             ("i", "worst first"),
             ("s", "track_parcel"),
             ("qc", "closest good run"),
-            ("Frefund\r", "newest first"),
+            ("Frefund\r", "best first"),
             ("V", "The chain holds"),
             ("qe", "Wrote"),
         ]:

@@ -32,7 +32,7 @@ class SessionList(Pane):
         self._filtered: Filtered | None = None
         self.unseen = 0  # sessions that came in above the cursor
         self._to_end = False
-        self._on_best = False  # the cursor keeps to the filter's best match, until the user moves it
+        self._keeps_to_best = False  # the cursor keeps to the filter's best match, until the user moves it
 
     def take(self, listing: Listing | None) -> None:
         before, was_listed = self.listing, self._index() is not None
@@ -44,7 +44,7 @@ class SessionList(Pane):
         if self._to_end and listing and listing.whole:
             self._to_end = False
             super().action_bottom()
-        elif self._on_best and self.rows and self.rows[0].session_id in ranks:
+        elif self._keeps_to_best and self.rows and self.rows[0].session_id in ranks:
             self.rewind()
             self.go_to(self.rows[0].session_id)
         elif (index := self._index()) is not None:
@@ -57,7 +57,7 @@ class SessionList(Pane):
 
     def select(self, session_id: str | None) -> None:
         """Moves the cursor to a session that was opened some other way."""
-        self._on_best &= session_id == self.selected
+        self._keeps_to_best &= session_id == self.selected
         self.selected = session_id
         if (index := self._index()) is not None and index != self.cursor:
             self.put_cursor(index, centre=True)
@@ -77,7 +77,7 @@ class SessionList(Pane):
         from forensics_tui.reading.ranked import Filtered, filtered
 
         app, self.filter, self.finder = self.investigator, query, finder(query)
-        self._on_best = bool(query and label)
+        self._keeps_to_best = bool(query and label)
 
         def show(found: Filtered | None) -> None:
             self._filtered = found
@@ -203,7 +203,7 @@ class SessionList(Pane):
 
     def moved(self) -> None:
         if self.rows:
-            self._to_end = self._on_best = False
+            self._to_end = self._keeps_to_best = False
             self.selected = self.rows[self.cursor].session_id
             self.unseen = min(self.unseen, self.cursor)
             self._ask_for_enough()
