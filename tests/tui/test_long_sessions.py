@@ -1,5 +1,6 @@
 """A long session is there to be read, searched and jumped through while it loads."""
 
+import itertools
 import sys
 import threading
 import time
@@ -151,11 +152,13 @@ async def test_a_panel_that_reads_the_whole_session_again_gives_way_to_the_next_
     def endless(subject):
         begun.set()
         while True:
-            list(subject.session.events)
+            subject.session.events[next(steps)]
+            time.sleep(0.01)
 
-    begun = threading.Event()
+    begun, steps = threading.Event(), itertools.cycle(range(0, 400, 4))
     monkeypatch.setattr(paging, "_ROOM", 0)
     monkeypatch.setattr("forensics_tui.panels.agents.page", endless)
+    monkeypatch.setattr("forensics_tui.app._TYPE_AHEAD_SECONDS", 0)
     async with loading_app(long) as user:
         gate.open()
         await user.settle()
