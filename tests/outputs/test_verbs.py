@@ -23,6 +23,7 @@ CALLS = {
     "prune": "--dry-run", "forget": "--session SESSION --dry-run", "hold": "SESSION",
     "ship": "--to otlp://HOOK", "score": "SESSION helpful false", "run": "true", "rules": "",
     "review": "SESSION --dry-run", "changes": "SESSION", "compare": "verdict:failed verdict:ok",
+    "case": "SESSION",
 }  # fmt: skip
 CREATING = {"import", "run", "serve", "demo"}  # these start a file where there is none
 SERVING = {"serve", "mcp", "ship"}  # given a sound file, these wait for or call on another program

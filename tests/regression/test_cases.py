@@ -1,6 +1,7 @@
 import ast
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -262,6 +263,22 @@ def test_an_unredacted_session_gives_a_redacted_case(project):
         text = project.read(f"tests/cases/{name}")
         assert "ann.lee" not in text and "Xk29" not in text and "[EMAIL:" in text
     assert project.test().startswith(FALSE_CLAIM) and "has changed" not in project.test()
+    fix(project, APOLOGY)
+    assert project.test() == ""
+
+
+def test_text_that_redaction_keeps_can_be_masked(project):
+    project.change("shop.py", "Ticket: ", "Ticket from Zoë  O'Neil: ")
+    project.change("shop.py", '"total": 40', '"total": 40, "street": "12 Elm Road (rear)"')
+    project.record(MAIN.format(order="A1", redact=True).replace("Please refund", "I am ZOË O'NEIL. Refund"))
+    said = project.case("--mask", "Zoë O'Neil", "--mask", "12 Elm Road (rear)", "--mask", " ")
+
+    assert "names, street addresses" in said and 'question="I am [MASKED:' in project.read(
+        "tests/cases/test_it.py"
+    )
+    for name in ("it.json", "test_it.py"):
+        assert not re.search("(?i)neil|elm", project.read(f"tests/cases/{name}"))
+    assert project.test().startswith(FALSE_CLAIM)
     fix(project, APOLOGY)
     assert project.test() == ""
 

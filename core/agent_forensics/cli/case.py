@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 @click.option("--never-says", multiple=True, metavar="TEXT", help="Words that the answer must not have.")
 @click.option("--calls", multiple=True, metavar="TOOL", help="A tool that the agent must call.")
 @click.option("--never-calls", multiple=True, metavar="TOOL", help="A tool that the agent must not call.")
+@click.option(
+    "--mask", metavar="TEXT", multiple=True, help="Leave out a name or other text. May be repeated."
+)
 @click.option("--force", is_flag=True, help="Replace a case and a test of the same name.")
 @pass_casefile
 def command(
@@ -41,6 +44,7 @@ def command(
     output: Path,
     name: str,
     agent: str,
+    mask: tuple[str, ...],
     force: bool,
     **checks: tuple[str, ...],
 ) -> None:
@@ -49,12 +53,13 @@ def command(
     Run it in the project's folder. Without a check, the test is for the session's worst findings, or
     else for any change in its tool calls or its answer.
     """
-    from agent_forensics.regression.making import draft
+    from agent_forensics.regression.making import STILL_IN_IT, draft
     from agent_forensics.regression.verdict import Checks
 
     asked = Checks(**{key: values for key, values in checks.items() if values})
-    case = draft(casefile, session_id, output, name, agent, asked)
+    case = draft(casefile, session_id, output, name, agent, asked, mask)
     case.write(replace=force)
-    say(f"Wrote {' and '.join(map(str, case.texts))}. Read them before you commit them.")
+    say(f"Wrote {' and '.join(map(str, case.texts))}.")
+    say(f"{STILL_IN_IT} Read them before you commit; --mask TEXT leaves out more.")
     say(case.summary)
     say(f"To see it fail: {case.command}")

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from agent_forensics.replay.tape import calls_around
 
 FOLDER = "tests/cases"
 MOST_STEPS = 5000
+STILL_IN_IT = "Secrets are masked, but names, street addresses and what was said are not."
 
 # A replay cannot raise these: they come from a reviewer, a bill, the provider or the record's own gaps.
 _NOT_REPLAYED = (
@@ -79,6 +81,7 @@ def draft(
     name: str = "",
     agent: str = "",
     checks: Checks | None = None,
+    mask: Sequence[str] = (),
 ) -> Draft:
     """The project is the working folder. Without `checks`, the test is for the worst findings."""
     session = _short_session(casefile, session_id)
@@ -90,19 +93,18 @@ def draft(
     speaker, last = calls[0].agent, session.operations[-1]
     crashed = last.kind == "error" and "traceback" in (last.start.error or {})
     scores = {key: [it, said] if (said := labels.comments[key]) else it for key, it in labels.scores.items()}
-    case = _redacted(
-        CaseFile(
-            file.FORMAT, session.id, session.events[0].timestamp[:10], _way_back(folder), speaker,
-            [f"{it.severity} {_name_of(it)} at step {it.step}" for it in found[:20]], crashed,
-            scores, labels.tags, _with_crashed_tool(file.steps_of(session.operations, speaker), session),
-        )
+    case = CaseFile(
+        file.FORMAT, session.id, session.events[0].timestamp[:10], _way_back(folder), speaker,
+        [f"{it.severity} {_name_of(it)} at step {it.step}" for it in found[:20]], crashed,
+        scores, labels.tags, _with_crashed_tool(file.steps_of(session.operations, speaker), session),
     )  # fmt: skip
+    redacted = _redact(case, mask)
     recorded = file.operations_of(case.steps, case.agent)
     if not checks.findings and checks != Checks() and not any(checks.unmet(recorded)):
         raise ForensicsError("the recorded session passes these checks, so the test would not show its bug")
     trouble = min((step for finding in found[:1] for step in (finding.step, *finding.steps)), default=0)
     reaches = max((it.step for it in calls if (it.end_step or trouble) < trouble), default=calls[0].step)
-    start = start_of(session, case, recorded, agent)
+    start = start_of(session, case, recorded, agent, redacted)
     name = (
         re.sub(r"[^a-z0-9]+", "_", (name or case.session).lower().removeprefix("test_"))[:60].strip("_")
         or "case"
@@ -170,9 +172,16 @@ def _with_crashed_tool(steps: list[Step], session: Session) -> list[Step]:
     return steps
 
 
-def _redacted(case: CaseFile) -> CaseFile:
-    """The file goes into a repository, however the session was recorded."""
-    encoder = Encoder(Redaction())
+def _as_word(text: str) -> str:
+    """A pattern for it in any case. RE2 knows the edges only of ASCII words."""
+    first, last = (r"\b" * (it.isascii() and it.isalnum()) for it in (text[0], text[-1]))
+    return first + r"\s+".join(map(re.escape, text.split())) + last
+
+
+def _redact(case: CaseFile, mask: Sequence[str]) -> Callable[[Any], Any]:
+    """The file goes into a repository, however the session was recorded. Returns what redacts more of it."""
+    words = sorted(filter(None, map(str.strip, mask)), key=len, reverse=True)
+    encoder = Encoder(Redaction({"MASKED": f"(?i){'|'.join(map(_as_word, words))}"} if words else ()))
     secrets = SessionSecrets(encoder.redactor)
 
     def each(change: Any) -> None:
@@ -190,4 +199,4 @@ def _redacted(case: CaseFile) -> CaseFile:
     each(masked)
     # Only now are all its secrets known, and one may appear before the step that names it.
     each(lambda value, is_answer: secrets.masked("", value, answer=is_answer))
-    return case
+    return lambda value: secrets.masked("", encoder.copy(value))

@@ -2,6 +2,7 @@
 
 import keyword
 import re
+import textwrap
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -21,7 +22,7 @@ from agent_forensics.regression.verdict import Checks
 
 _TARGET = re.compile(r"((?:[\w -][\w. -]*/)*)(\w+(?:\.\w+)*):(\w+(?:\.\w+)?)").fullmatch
 _UNKNOWN = "your_module:your_agent"
-_WIDTH = 100
+_WIDTH = 70  # which the app can show on a narrow terminal
 
 
 @dataclass
@@ -32,7 +33,13 @@ class Start:
     to_do: str = ""
 
 
-def start_of(session: Session, case: CaseFile, recorded: Sequence[Operation], agent: str) -> Start:
+def start_of(
+    session: Session,
+    case: CaseFile,
+    recorded: Sequence[Operation],
+    agent: str,
+    redacted: Callable[[Any], Any],
+) -> Start:
     """`recorded` is the session as the case has it. `agent` is the function or script that the user named."""
     said = [
         text_of(it.input.get("content"))
@@ -41,7 +48,7 @@ def start_of(session: Session, case: CaseFile, recorded: Sequence[Operation], ag
     ]
     if not said and (first := next((it for it in recorded if it.kind == "llm"), None)):
         said = [message.text for message in read_request(first.input) if message.role == "user"][-1:]
-    entry, input = _entry(session, recorded)
+    entry, input = _entry(session)
     if agent.endswith(".py"):
         entry = entry if entry.program[:1] == [agent] else Entry(program=[agent])
     elif agent and not _TARGET(agent):
@@ -60,7 +67,7 @@ def start_of(session: Session, case: CaseFile, recorded: Sequence[Operation], ag
 
     def source(place: Any) -> str:
         with suppress(LookupError, TypeError, ValueError):
-            return roles[place] if isinstance(place, str) else literal(value_at(input, place))
+            return roles[place] if isinstance(place, str) else literal(redacted(value_at(input, place)))
         return "..."
 
     start = (_program if entry.program else _function)(entry, source, said)
@@ -85,13 +92,18 @@ def source_of(name: str, checks: Checks, reaches: int, start: Start) -> str:
     ]
     if not settings:
         lines += [
-            "    # This fails until the agent's tool calls or its answer change. To ask for more than a",
-            "    # change, add says=[...], never_says=[...], calls=[...] or never_calls=[...].",
+            "    # This fails until the agent's tool calls or its answer change.",
+            "    # To ask for more, add says=, never_says=, calls= or never_calls=.",
         ]
-    lines += _statement("    ", "with Case", ["CASE", *settings, f"reaches={reaches}"], " as case:")
-    lines += [f"        # {start.to_do}"] * bool(start.to_do)
+    lines += [
+        "    with Case(",
+        *(f"        {it}," for it in ("CASE", *settings)),
+        f"        reaches={reaches},  # a run that stops before this step fails",
+        "    ) as case:",
+        *textwrap.wrap(start.to_do, _WIDTH, initial_indent="        # ", subsequent_indent="        # "),
+    ]
     for method, arguments in start.calls:
-        lines += _statement("        ", f"case.{method}", arguments, "")
+        lines += _statement(f"case.{method}", arguments)
     return "\n".join(lines) + "\n"
 
 
@@ -107,14 +119,14 @@ def literal(value: Any) -> str:
     return to_json(masked) if masked.isprintable() else repr(masked)
 
 
-def _entry(session: Session, recorded: Sequence[Operation]) -> tuple[Entry, Any]:
+def _entry(session: Session) -> tuple[Entry, Any]:
     """Where the session began, and the input that has its arguments."""
     noted = [operation for operation in session.operations if operation.start.entry_point]
     noted = noted if noted and noted[0].kind == "tool" else noted[:1]
     for operation in reversed(noted[:2]):
         if spelled := operation.start.entry_point:
             with suppress(ValueError):
-                return msgspec.json.decode(spelled, type=Entry), recorded[operation.index].input
+                return msgspec.json.decode(spelled, type=Entry), operation.input
     return Entry(), None
 
 
@@ -159,8 +171,9 @@ def _program(entry: Entry, source: Callable[[Any], str], said: list[str]) -> Sta
     return Start([("run_program", words + [f"typed={literal(typed)}"] * bool(typed))])
 
 
-def _statement(indent: str, head: str, arguments: list[str], tail: str) -> list[str]:
-    line = f"{indent}{head}({', '.join(arguments)}){tail}"
+def _statement(head: str, arguments: list[str]) -> list[str]:
+    indent = " " * 8
+    line = f"{indent}{head}({', '.join(arguments)})"
     if len(line) <= _WIDTH:
         return [line]
-    return [f"{indent}{head}(", *(f"{indent}    {it}," for it in arguments), f"{indent}){tail}"]
+    return [f"{indent}{head}(", *(f"{indent}    {it}," for it in arguments), f"{indent})"]

@@ -143,16 +143,18 @@ def make_case(screen: "PanedScreen", session_id: str) -> None:
             app.say(f"Wrote the case. {'Edit, then run' if case.to_do else 'Run'}: {case.command}", "good")
 
     def offer(case: "Draft") -> None:
-        where = f"{case.test} and its .json"
+        from agent_forensics.regression.making import STILL_IN_IT
+
+        where, width = f"{case.test} and its .json", max(20, min(100, app.size.width * 95 // 100 - 6))
         choice = (
             Choice("r", "Replace", f"{where}, with any edits", partial(write, case, True))
             if case.in_the_way
             else Choice("w", "Write", where, partial(write, case, False))
         )
         test = case.texts[case.test].partition("\n\n\n")[2].splitlines()
-        lines = [line if len(line) <= 100 else f"{line[:99]}…" for line in test[:_TEST_LINES]]
+        lines = [line if len(line) <= width else f"{line[: width - 1]}…" for line in test[:_TEST_LINES]]
         lines += ["        …"] * (len(test) > _TEST_LINES)
-        above = "\n".join([*lines, "", *textwrap.wrap(case.summary, 72), ""])
+        above = "\n".join([*lines, "", *textwrap.wrap(f"{case.summary} {STILL_IN_IT}", min(width, 72)), ""])
         choices = [Choice("y", "Copy", "the test", partial(app.copy, case.texts[case.test])), choice]
         screen.choose("A regression case", choices, start=not case.in_the_way, above=above)
 
