@@ -79,7 +79,7 @@ SCREENS = {
     "stats": ("s", r"\d+%"),
     "search": (f"F{NEEDLE[:-4]}", "best first|the best"),
     "prompt history": ("P", "Came in|No system prompt"),
-    "changes": ("D", r"changed nothing|(Files|Actions|Commands) ─|\d files? changed"),
+    "changes": ("D", r"changed nothing|(Files|Actions|Commands|test runs) ─"),
     "claims": ("S", r"\d claims?\b|made no claim"),
     "groups": ("A", r"beyond chance|change the queries|✗ .*(group|session)"),
 }
