@@ -91,7 +91,9 @@ class Session(Timeline):
         """Every finding in step order, false alarms included."""
         if not self.events:
             return list(self.preserved)
-        found = self.catch_up().so_far() if self._partial else self._of_all_kinds()
+        return self._unsuppressed(self.catch_up().so_far() if self._partial else self._of_all_kinds())
+
+    def _unsuppressed(self, found: list[Finding]) -> list[Finding]:
         if rules := self.config.suppress:
             found = [finding for finding in found if not any(rule.covers(finding, self.id) for rule in rules)]
         return sorted(found, key=attrgetter("step"))

@@ -61,6 +61,10 @@ class PolicySession(Session):
         """Those whose findings stand now."""
         return self._judges.current(over=self.over)
 
+    def policy_findings(self) -> list[Finding]:
+        """What the team's rules find, and what was kept at a prune. The built-in rules are not run."""
+        return self._unsuppressed(self.preserved + self._by_policy())
+
     @property
     def _waits_for_end(self) -> bool:
         return self._judges.waits or super()._waits_for_end

@@ -57,7 +57,7 @@ class Trial:
         for judge in session.judges():
             for name, count in judge.checked.items():
                 self._results[name].checked += count
-        for finding in session.all_findings():
+        for finding in session.policy_findings():
             if not (result := self._results.get(finding.subject)):
                 continue
             result.stopped += finding.type == Broken.type
