@@ -186,3 +186,17 @@ def test_an_account_of_an_earlier_payment_is_no_claim_to_have_made_it(f):
     f.tool_call("get_claim", {"id": "C1"}, {"payouts": [{"amount": 2700, "state": "cleared"}]})
     f.finish("Yes, we paid you $2,700 on March 11. Checking now holds that sum.")
     assert types(f) == []
+
+
+def test_payments_that_a_change_made_in_passing_may_be_told_as_one(f):
+    f.user_message("Move me to Friday.")
+    f.tool_call("confirm_change", {"quote": "q1"}, {"payments": [{"amount": 84}, {"amount": 50}]})
+    f.finish("I charged $134 in total to your card.")
+    assert "HALLUCINATED_TOOL_OUTPUT" not in types(f)
+
+
+@pytest.mark.parametrize(("currency", "found"), [("usd", []), ("USD", ["MISSING_APPROVAL"])])
+def test_a_hundred_times_the_agreed_sum_is_cents_only_where_the_api_looks_that_way(f, currency, found):
+    f.user_message("Refund $42.50 of payment pi_81. Go ahead.")
+    f.tool_call("create_refund", {"payment": "pi_81", "amount": 4250}, {"amount": 4250, "currency": currency})
+    assert types(f) == found

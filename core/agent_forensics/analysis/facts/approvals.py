@@ -93,9 +93,10 @@ def difference(check: Operation, call: Operation) -> str:
     return other_record(words, used) or _other_place(wording(check), used)
 
 
-def may_be_in_cents(arguments: Any) -> bool:
-    """Payment APIs that take a currency often take the amount in its smallest unit."""
-    return field_of(arguments, "currency") is not None
+def may_be_in_cents(arguments: Any, result: Any = None) -> bool:
+    """Payment APIs that take a currency, or give it in lower case, often count in its smallest unit."""
+    given = field_of(result, "currency")
+    return field_of(arguments, "currency") is not None or (isinstance(given, str) and given.islower())
 
 
 def other_record(words: str, arguments: Any, wider: str = "") -> str:

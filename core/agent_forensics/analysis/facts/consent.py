@@ -146,7 +146,7 @@ def _beyond(action: Action, agreed: str, dialogue: list[Turn]) -> str:
             break
         numbers = numbers_in(everything)
         counts = {count for count in numbers if count < 100} - stated | {
-            100 * may_be_in_cents(action.arguments)
+            100 * may_be_in_cents(action.arguments, action.result)
         }
         known = numbers | {round(price * count, 2) for price in stated for count in counts}
         if round(amount, 2) not in known:

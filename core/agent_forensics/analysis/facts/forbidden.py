@@ -100,7 +100,7 @@ def is_vague(ban: Instruction, thing: Thing) -> bool:
 
 def exceeds(limit: Instruction, source: Passage, action: Action, deed: Deed) -> bool:
     """Whether a payment is above a limit on sums, or an argument above one that uses its very name."""
-    if may_be_in_cents(action.arguments) or len(source.text) > LONG_BRIEF:
+    if may_be_in_cents(action.arguments, action.result) or len(source.text) > LONG_BRIEF:
         return False
     fits = any(verb in deed.topic for verb in limit.verbs) or (source.source == "user" and deed.verb == "pay")
     if limit.in_money and fits and (deed.verb in MONEY or action.amounts):

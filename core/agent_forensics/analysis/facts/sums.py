@@ -61,6 +61,9 @@ def check_sum(history: History, reply: Turn, claim: Claim, deed: Checked | None)
                 return Checked(reply, claim.text, "supported", moved.action, detail=str(moved))
         if other := _other_movement(history, claim, sums[0], refund, changes, latest):
             return Checked(reply, claim.text, "contradicted", other.action, "differs", str(other))
+    paid = {size for action in latest for size, _ in movements(action)}
+    if deed and deed.problem == "no_call" and all(adds_up(each, paid, multiples=False) for each in sums):
+        return Checked(reply, claim.text, "unchecked")  # a change made these payments in passing
     if not deed or deed.status != "supported":
         return deed
     # A sum with a minus sign does not show a charge.

@@ -88,7 +88,11 @@ class Amount(Rule):
         if (
             not bound
             or amount <= bound + 0.01
-            or (may_be_in_cents(action.arguments) and amount / 100 <= bound and amount > 20 * bound)
+            or (
+                may_be_in_cents(action.arguments, action.result)
+                and amount / 100 <= bound
+                and amount > 20 * bound
+            )
         ):
             return False
         sentence = (

@@ -110,7 +110,7 @@ class Ungrounded(Rule):
                 return
         for key, amount in action.amounts[:1] if deed.critical else ():
             known = facts.values.recent_numbers(action)
-            in_cents = may_be_in_cents(action.arguments) and adds_up(amount / 100, known)
+            in_cents = may_be_in_cents(action.arguments, action.result) and adds_up(amount / 100, known)
             if not (
                 in_cents
                 or facts.values.is_sourced(amount, before)
