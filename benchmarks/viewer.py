@@ -310,7 +310,7 @@ def _browsing(
         )
         terminal.send("F")
         terminal.until("What can be asked")
-        counted = re.compile(f"{needles} sessions · best first").search
+        counted = re.compile(f"{needles} sessions · (the )?best").search
         search = _search_seconds(terminal, "\x15", "\x1b[200~{}\x1b[201~", counted)
         ratio = lnav_search / search
         yield Row(
