@@ -120,10 +120,15 @@ def test_a_session_that_is_indexed_in_pages_has_the_traits_of_a_whole_one(tmp_pa
 
 
 def test_old_events_are_let_go_and_new_ones_are_followed(tmp_path):
+    def in_memory():
+        gc.collect()
+        return sum(type(each) is Event for each in gc.get_objects())
+
+    before = in_memory()  # other tests' caches hold some
     with Casefile(record(tmp_path / "f.db", turns=200)) as casefile:
         session = casefile.session("s")
         count = len(session.events)
-        assert sum(type(each) is Event and each.session_id == "s" for each in gc.get_objects()) < count / 3
+        assert in_memory() - before < count / 3
         with Forensics(db_path=casefile.path, session="s") as f:
             for number in range(100):
                 f.decision(f"more {number}")
