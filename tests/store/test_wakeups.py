@@ -31,6 +31,7 @@ class Sleeper(Wakeups):
         super().__init__(files, self.woken.set)
 
     def fall_asleep(self):
+        self.wake()  # so that it takes long enough for reports that are on their way to arrive
         wait_for(lambda: self.pause() > ASLEEP)
         self.woken.clear()
 
