@@ -1,6 +1,7 @@
 """Comparing groups in 25,000 indexed sessions, and late scores: `python -m benchmarks.comparing`."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from statistics import median
 from agent_forensics import Forensics
 from agent_forensics.casefile import Casefile
 from benchmarks import planted
-from benchmarks.support import CACHE, Row, print_rows, private_copy
+from benchmarks.support import BYTECODE, CACHE, Row, print_rows, private_copy
 
 SESSIONS, SCORES = 25_000, 10_000
 
@@ -30,7 +31,8 @@ def command(db: Path, *arguments: object) -> tuple[float, dict]:
     """How long a whole process takes, and what it prints."""
     began = time.perf_counter()
     printed = subprocess.check_output(
-        [Path(sys.executable).parent / "forensics", *map(str, arguments), "--db", db, "--json"]
+        [Path(sys.executable).parent / "forensics", *map(str, arguments), "--db", db, "--json"],
+        env=os.environ | BYTECODE,
     )
     return time.perf_counter() - began, json.loads(printed)
 

@@ -34,7 +34,7 @@ def rows() -> Iterator[Row]:
     ours, singly, theirs = json.loads(subprocess.check_output([*isolated, *inside], cwd=ROOT))
     yield Row(
         "OTLP spans stored a second", f"{ours:,.0f}", f"Phoenix {theirs:,.0f}",
-        f"{ours / theirs:.0f}×", "20×", ours >= 20 * theirs,
+        f"{ours / theirs:.0f}×", "40×", ours >= 40 * theirs,
     )  # fmt: skip
     yield Row("The same, one span in each request", f"{singly:,.0f}")
 
