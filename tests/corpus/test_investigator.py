@@ -13,5 +13,8 @@ async def test_every_airline_run_reads_as_a_conversation(shared, db):
             opening = next(message["content"] for message in run["messages"] if message["role"] == "user")
             assert " ".join(opening.split())[:12] in user.selected("timeline")
             await user.press(f"G{2 + number % 6}")
-            assert len(user.pane("panel")) > 100
+            assert user.app.front.panels.tabbed.count or user.app.front.panels.tabbed.empty()
+            await user.press("C")
+            assert " ".join(opening.split())[:12] in user.pane("panel")
+            await user.press("C")
             await user.press("<escape>j")

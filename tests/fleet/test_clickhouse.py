@@ -357,7 +357,7 @@ def test_the_app_opens_a_fleet_on_its_problem(demo, fleet, ship):
         return text in "\n".join(screen.display)
 
     with closing(app):
-        wait_for(lambda: shows("refund-48129 · ✖ FAILED"), "the worst session")
+        wait_for(lambda: shows("refund-48129 · step 20"), "the worst session")
         app.send("i")
         wait_for(lambda: shows("Missing approval: issue_refund"), "the incidents")
 

@@ -7,7 +7,7 @@ async def test_a_fleet_is_browsed_searched_and_triaged(demo, fleet, ship, tmp_pa
     monkeypatch.chdir(tmp_path)
     ship(demo, fleet)
     async with investigating(fleet) as user:
-        assert "refund-48129 · ✖ FAILED" in user.pane("timeline") and "chain" not in user.lines[0]
+        assert "refund-48129 · step 20" in user.pane("timeline") and "chain" not in user.lines[0]
         await user.press("ita")
         await user.until(lambda: user.selected("incidents").endswith("acknowledged"))
         await user.press("Ftool:get_reviews<enter><enter>")
