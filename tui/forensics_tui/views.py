@@ -120,7 +120,7 @@ def view_of(session: Session, insight: Insight, loading: Loading | None = None) 
     """Costs as much as the session has findings and prompts, however many events it has."""
     findings: dict[Operation, list[Finding]] = {}
     for finding in session.all_findings():
-        findings.setdefault(session.operation_at(min(finding.step, len(session.events))), []).append(finding)
+        findings.setdefault(session.operation_of(finding), []).append(finding)
     return SessionView(
         session.id, session.operations, len(session.operations), session.operation_at, session.summary(),
         session.over, len(session.running), findings, session.dismissed,
@@ -145,7 +145,7 @@ def insight_of(casefile: Casefile, session: Session) -> Insight:
 
         found = marks(casefile, session)
     marked = {session.operation_at(mark.step): mark for mark in found}
-    telling = {session.operation_at(min(f.step, len(session.events))) for f in session.all_findings()}
+    telling = {session.operation_of(f) for f in session.all_findings()}
     telling |= {session.operation_at(version.step) for version in session.prompts if version.previous}
     telling |= {*marked, *([session.operation_at(cause.step)] if cause else [])}
     runs = [session.operations[run.start : run.stop] for run in routine_runs(session, telling)]

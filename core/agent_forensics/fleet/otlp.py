@@ -165,7 +165,7 @@ def _operation_log(record: Any, change: Change, operation: Operation, source: st
 
 def _finding_log(record: Any, change: Change, finding: Finding, source: str, uid: bytes) -> None:
     session = change.session
-    event = session.operation_at(min(finding.step, len(session.events))).start
+    event = session.operation_of(finding).start
     names = ("type", "severity", "subject", "description", "suggestion", "fingerprint", "step", "agent")
     fields = {"operation": "finding", "session_id": session.id} | {
         name: getattr(finding, name) for name in names

@@ -61,7 +61,7 @@ def matcher(session: "Session", query: Query, labels: Labels | None = None) -> T
             return lambda op: _holds(node, getattr(row(op), node.column))
         if isinstance(node, HasFinding):
             found = (f for f in session.findings() if node.covers(f.type, f.severity))
-            return {session.operation_at(min(f.step, len(session.events))) for f in found}.__contains__
+            return {session.operation_of(f) for f in found}.__contains__
         if isinstance(node, SessionTerm):
             met = holds(node, labels or Labels(), session.summary().verdict)
             return lambda op: met

@@ -15,4 +15,4 @@ def is_self_evident(session: Session, suspect: Suspect) -> bool:
     worst = worst_of(session.findings())
     if not worst:
         return False
-    return session.operation_at(min(worst.step, len(session.events))) is session.operation_at(suspect.step)
+    return session.operation_of(worst) is session.operation_at(suspect.step)

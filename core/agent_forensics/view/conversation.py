@@ -110,7 +110,7 @@ class _Walk:
         self._prompts = {version.step: version for version in session.prompts}
         self._findings: dict[int, list[Finding]] = {}
         for finding in session.findings():
-            at = session.operation_at(min(finding.step, len(session.events)))
+            at = session.operation_of(finding)
             self._findings.setdefault(at.index, []).append(finding)
 
     def parts(self, first: int, last: int | None) -> Iterator[tuple[Said | Operation, list[Finding]]]:

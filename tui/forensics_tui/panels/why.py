@@ -21,7 +21,7 @@ _INDENT: Line = (("   ", ""),)
 
 def page(subject: Subject) -> Page:
     session = subject.session
-    explanation = explain(session)
+    explanation = explain(session, with_claims=False)
     blocks: list[Block] = []
     if explanation.guessing:
         blocks.append(text((explanation.summary, "muted")))
@@ -43,16 +43,16 @@ def page(subject: Subject) -> Page:
 
 def cause_blocks(session: Session, finding: Finding) -> list[Block]:
     """The likeliest cause of one finding, which for a session's worst is the session's own."""
+    at = session.operation_of(finding)
     findings = [other for other in session.findings() if other.severity != "LOW"]
     if finding == worst_of(findings):
-        suspect = explain(session).suspects[0]
+        suspect = explain(session, with_claims=False).suspects[0]
         cause = Cause(session.operation_at(suspect.step), 0, suspect.reason)
     else:
-        itself = Cause(session.operation_at(min(finding.step, len(session.events))), 0, "")
+        itself = Cause(at, 0, "")
         cause = max(causes_of(session.facts, [finding]), key=lambda cause: cause.weight, default=itself)
     reason = "" if cause.reason == finding.description else cause.reason
-    itself_at_fault = cause.operation is session.operation_at(min(finding.step, len(session.events)))
-    return _accused(session, 1, _AT_FAULT if itself_at_fault else _CAUSE, cause.operation, reason)
+    return _accused(session, 1, _AT_FAULT if cause.operation is at else _CAUSE, cause.operation, reason)
 
 
 def _accused(session: Session, rank: int, word: str, operation: Operation, reason: str) -> list[Block]:

@@ -54,7 +54,7 @@ def causes_of(facts: Facts, findings: list[Finding]) -> Iterator[Cause]:
     worst = sorted(findings, key=lambda finding: -SEVERITY_RANK[finding.severity])[:_MOST_FINDINGS]
     conditions = [finding for finding in findings if finding.type in _CONDITIONS]
     for finding in worst:
-        at = facts.timeline.operation_at(min(finding.step, len(facts.timeline.events)))
+        at = facts.timeline.operation_of(finding)
         weight = 10.0 * SEVERITY_RANK[finding.severity] - 5 * (finding.type in SYMPTOMS)
         weight -= finding.type == "REPEATED_FAILURE"  # what the agent then made of it matters more
         if finding.type == "PROMPT_DRIFT_CAUSED":

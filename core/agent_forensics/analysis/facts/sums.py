@@ -6,7 +6,7 @@ from agent_forensics.analysis.facts.actions import Action
 from agent_forensics.analysis.facts.claims import Claim
 from agent_forensics.analysis.facts.figures import adds_up, amounts_of, as_number, figure, money_in
 from agent_forensics.analysis.facts.history import History
-from agent_forensics.analysis.facts.offers import prices_by_the_piece, quotes_in
+from agent_forensics.analysis.facts.offers import Quote, prices_by_the_piece, quotes_in
 from agent_forensics.analysis.facts.payments import movements, new_movements
 from agent_forensics.analysis.facts.prose import without_code
 from agent_forensics.analysis.facts.support import Checked
@@ -49,10 +49,8 @@ def check_sum(history: History, reply: Turn, claim: Claim, deed: Checked | None)
     latest = [
         a for a in reversed(changes) if a.step >= history.asked_at and history.passages.is_whole(a.step)
     ]
-    refund, of_money = (
-        _direction(claim),
-        claim.verb in _MOVES or any(q.settles for q in quotes_in(claim.text)),
-    )
+    quotes = quotes_in(claim.text)
+    refund, of_money = _direction(claim, quotes), claim.verb in _MOVES or any(q.settles for q in quotes)
     if of_money and len(sums) == 1:
         for moved in (each for action in reversed(changes) for each in _moved(action, movements(action))):
             if sums[0] in (moved.size, moved.size / 100) and (
@@ -84,11 +82,11 @@ def listed_sum(reply: Turn, claim: Claim) -> Claim | None:
     return Claim("did", lines[0], stems=frozenset(stems_in(lines[0])), own=True) if len(lines) == 1 else None
 
 
-def _direction(claim: Claim) -> bool | None:
+def _direction(claim: Claim, quotes: list[Quote]) -> bool | None:
     """Whether the claim is of a refund; None if it does not say."""
     if claim.verb in _TAKES | _GIVES:
         return claim.verb in _GIVES
-    return next((quote.refund for quote in quotes_in(claim.text)), None)
+    return quotes[0].refund if quotes else None
 
 
 def _other_movement(

@@ -9,7 +9,7 @@ from agent_forensics.analysis.session.prompt_history import PromptHistory
 from agent_forensics.analysis.session.usage import Meter, Usage
 from agent_forensics.errors import ForensicsError
 from agent_forensics.model.events import Event, to_epoch
-from agent_forensics.model.findings import Activity
+from agent_forensics.model.findings import Activity, Finding
 from agent_forensics.model.operations import FAILED, Operation
 
 _WORK = ("llm", "tool", "decision", "guardrail", "user")  # any of these ends a pause for approval
@@ -91,6 +91,10 @@ class Timeline:
     def read_failure(self) -> ForensicsError | None:
         """Why released events could not be read again, after which the analysis is not to be trusted."""
         return None if isinstance(self.events, list) else self.events.failure
+
+    def operation_of(self, finding: Finding) -> Operation:
+        """The operation that a finding is on, or the last if its step is past the end."""
+        return self.operation_at(min(finding.step, len(self.events)))
 
     def operation_at(self, step: int) -> Operation:
         """The operation that an event belongs to."""

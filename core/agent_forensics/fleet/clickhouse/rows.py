@@ -88,7 +88,7 @@ def session_row(session: Session, origin: Origin) -> bytes:
     found, checks = session.all_findings(), guardrail_checks(session)
     findings = [
         _fields(occurrence_of(session, finding), _FINDING)
-        | {"operation": session.operation_at(min(finding.step, len(events))).step, "steps": finding.steps}
+        | {"operation": session.operation_of(finding).step, "steps": finding.steps}
         for finding in found
     ]
     texts = [f.description for f in found] + [s.title, *map(_json, session.opinions())]
